@@ -1,0 +1,8 @@
+"""Tickets, runs, the outbox and staff."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""The domain: everything that the web process, the workers and the command line share."""

@@ -1,0 +1,1 @@
+"""How messages reach us and how replies reach customers."""

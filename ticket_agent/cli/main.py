@@ -1,0 +1,30 @@
+import sys
+
+import typer
+
+from ticket_agent.cli import access, knowledge, serve, triage
+from ticket_agent.errors import Refusal
+
+app = typer.Typer(
+    help="A self-hosted support ticket engine.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+evaluate = typer.Typer(help="Score triage or retrieval on your own files.", no_args_is_help=True)
+evaluate.command("triage")(triage.evaluate)
+evaluate.command("retrieval")(knowledge.evaluate)
+
+app.add_typer(serve.commands)
+app.add_typer(knowledge.commands, name="kb")
+app.add_typer(triage.commands)
+app.add_typer(evaluate, name="eval")
+app.add_typer(access.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        sys.exit(str(refusal))

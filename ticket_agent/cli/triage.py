@@ -1,0 +1,7 @@
+import typer
+
+commands = typer.Typer(no_args_is_help=True)
+
+
+def evaluate() -> None:
+    raise NotImplementedError

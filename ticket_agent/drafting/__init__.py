@@ -1,0 +1,1 @@
+"""Writing a reply from articles, and checking it."""

@@ -1,0 +1,1 @@
+"""The LangGraph graph: classify, rag, human, reply."""

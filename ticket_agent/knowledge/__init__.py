@@ -1,0 +1,1 @@
+"""Articles: importing, versioning, indexing and searching them."""

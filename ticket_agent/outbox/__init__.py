@@ -1,0 +1,1 @@
+"""The one way out: every reply leaves from here."""

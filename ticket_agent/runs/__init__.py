@@ -1,0 +1,1 @@
+"""Taking tickets through the graph: claiming, executing and committing runs."""

@@ -1,0 +1,94 @@
+"""Settings come from `TICKET_AGENT_*` variables, then from files in the home folder."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ticket_agent.errors import InvalidInput
+
+PREFIX = "TICKET_AGENT_"
+SETTINGS_FILE = "settings.env"
+# Written by `up` while it runs, so that other commands reach the same servers with the same settings.
+RUNNING_FILE = "running.env"
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must be an address that starts with http:// or https://")
+    return url
+
+
+def _signing_secret(secret: SecretStr) -> SecretStr:
+    encoded = secret.get_secret_value().removeprefix("whsec_")
+    try:
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if len(key) < 16:
+        raise ValueError(
+            "must be whsec_ and a random key in base64; make one with: echo whsec_$(openssl rand -base64 32)"
+        )
+    return secret
+
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+SigningSecret = Annotated[SecretStr, AfterValidator(_signing_secret)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", frozen=True)
+
+    home: Path
+    public_url: HttpUrl | None = None
+
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    chroma_url: HttpUrl | None = None
+
+    model: str | None = None
+    model_base_url: HttpUrl | None = None
+    model_api_key: SecretStr | None = None
+    model_timeout: float = Field(60, gt=0)
+    backup_model: str | None = None
+    backup_model_base_url: HttpUrl | None = None
+    backup_model_api_key: SecretStr | None = None
+
+    encoder: str = "Xenova/all-MiniLM-L6-v2"
+    encoder_base_url: HttpUrl | None = None
+    encoder_api_key: SecretStr | None = None
+
+    webhook_secret: SigningSecret | None = None
+    reply_url: HttpUrl | None = Field(None, repr=False)
+    reply_secret: SigningSecret | None = None
+
+    workers: int = Field(min(os.cpu_count() or 1, 2), ge=1)
+    runs_in_flight: int = Field(200, ge=1)
+    run_deadline: float = Field(300, gt=0)
+    lease_seconds: float = Field(15, gt=0)
+    settle_seconds: float = Field(3, ge=0)
+
+
+def find_home(*, demo: bool = False) -> Path:
+    """The demo has a default home of its own, so that trying it never touches a real installation."""
+    chosen = os.environ.get(f"{PREFIX}HOME") or platformdirs.user_data_dir(f"ticket-agent{'-demo' if demo else ''}")
+    return Path(chosen).expanduser().resolve()
+
+
+def load_settings(home: Path | None = None, *, join_running: bool = True) -> Settings:
+    home = home or find_home()
+    files = [home / SETTINGS_FILE, *([home / RUNNING_FILE] if join_running else [])]
+    try:
+        return Settings(home=home, _env_file=files)
+    except ValidationError as error:
+        problems = (
+            f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg'].removeprefix('Value error, ')}"
+            for problem in error.errors()
+        )
+        raise InvalidInput("\n".join(problems)) from None

@@ -1,0 +1,1 @@
+"""Running the whole product with one command: private servers and their supervisor."""

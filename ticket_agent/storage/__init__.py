@@ -1,0 +1,1 @@
+"""Postgres, the only store of record: connections, migrations and installation-wide values."""

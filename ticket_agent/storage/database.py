@@ -1,0 +1,59 @@
+"""Connections. Domain functions take a `Session`; whoever opens the transaction commits it."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from sqlalchemy import create_engine, event, func, make_url, select
+from sqlalchemy.orm import Session, sessionmaker
+
+from ticket_agent.errors import Refusal
+from ticket_agent.settings import Settings
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        if not settings.database_url:
+            raise Refusal(
+                f"Nothing is running in {settings.home}. Start `ticket-agent up` first, "
+                "or set TICKET_AGENT_HOME to the home of the one that runs."
+            )
+        self.engine = create_engine(
+            make_url(settings.database_url).set(drivername="postgresql+psycopg"),
+            pool_size=6,
+            max_overflow=6,
+            pool_timeout=10,
+            pool_pre_ping=True,
+            hide_parameters=True,  # they hold customers' text, and errors are logged
+            connect_args={"connect_timeout": 5},
+        )
+        event.listen(self.engine, "connect", _configure_connection)
+        self._sessions = sessionmaker(self.engine, expire_on_commit=False)
+
+    def transaction(self) -> AbstractContextManager[Session]:
+        """Commits on leaving, or rolls back on an exception. Do slow work outside: idling for 20 s ends it."""
+        return self._sessions.begin()
+
+    @contextmanager
+    def exclusively(self, job: str, *, wait: bool = True) -> Iterator[bool]:
+        """Lets one process at a time do `job`. Yields False if another has it and `wait` is off."""
+        key = zlib.crc32(job.encode())
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            # Polling, because a session blocked on the lock would deadlock the holder's CREATE INDEX CONCURRENTLY.
+            while not (held := bool(connection.scalar(select(func.pg_try_advisory_lock(key))))) and wait:
+                connection.execute(select(func.pg_sleep(0.1)))
+            try:
+                yield held
+            finally:
+                if held:
+                    connection.execute(select(func.pg_advisory_unlock(key)))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _configure_connection(connection: Any, _record: object) -> None:
+    # A frozen process must not keep its row locks.
+    connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+    connection.commit()

@@ -1,0 +1,30 @@
+"""The single row of values that belong to the whole installation."""
+
+from sqlalchemy import BigInteger, CheckConstraint, update
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from ticket_agent.storage.base import Base
+
+
+class Installation(Base):
+    __tablename__ = "installation"
+    __table_args__ = (CheckConstraint("id = 1", name="single_row"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    demo: Mapped[bool]
+    # Raised by every change to what workers keep in memory: articles, classifier, categories, guidance.
+    generation: Mapped[int] = mapped_column(BigInteger, default=0)
+    guidance: Mapped[str] = mapped_column(default="")
+    auto_send_stopped: Mapped[bool] = mapped_column(default=False)
+    # Used where the settings name no secret. Kept here so that every process has the same ones.
+    webhook_secret: Mapped[str]
+    reply_secret: Mapped[str]
+
+
+def installation(session: Session) -> Installation:
+    return session.get_one(Installation, 1)
+
+
+def announce_change(session: Session) -> None:
+    """Makes every worker reload before it runs another ticket. Call it last: it locks the row until the commit."""
+    session.execute(update(Installation).values(generation=Installation.generation + 1))

@@ -1,0 +1,65 @@
+"""Bringing a database to the schema that this code needs."""
+
+import base64
+import secrets
+from importlib import import_module
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import MetaData
+
+from ticket_agent.bundle import bundled
+from ticket_agent.errors import Refusal
+from ticket_agent.storage.base import Base
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import Installation
+
+SUBJECTS_WITH_TABLES = ("access", "knowledge", "outbox", "tickets", "triage")
+
+
+def migrate(database: Database, *, demo: bool = False) -> None:
+    """Safe to repeat, and to run from several processes at once. A new database becomes a demo or a real one."""
+    config = _config()
+    with database.exclusively("migrate"):
+        with database.engine.begin() as connection:
+            current = MigrationContext.configure(connection).get_current_revision()
+            known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+            if current is not None and current not in known:
+                raise Refusal("This database was written by a newer ticket-agent. Upgrade ticket-agent to open it.")
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+        _create_checkpoint_tables(database)
+        with database.transaction() as session:
+            if session.get(Installation, 1) is None:
+                session.add(Installation(id=1, demo=demo, webhook_secret=_new_secret(), reply_secret=_new_secret()))
+
+
+def model_metadata() -> MetaData:
+    for subject in SUBJECTS_WITH_TABLES:
+        import_module(f"ticket_agent.{subject}.models")
+    return Base.metadata
+
+
+def is_ours(name: str | None, kind: str, _parents: object) -> bool:
+    """LangGraph migrates its own checkpoint tables."""
+    return not (kind == "table" and str(name).startswith("checkpoint"))
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(bundled("alembic")).replace("%", "%%"))
+    return config
+
+
+def _create_checkpoint_tables(database: Database) -> None:
+    from langgraph.checkpoint.postgres import PostgresSaver
+
+    # setup() builds indexes concurrently, which no transaction allows.
+    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        PostgresSaver(connection.connection.driver_connection).setup()  # type: ignore[arg-type]
+
+
+def _new_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()

@@ -1,0 +1,1 @@
+"""Turning a customer's words into something that triage and retrieval can compare."""

@@ -1,0 +1,1 @@
+"""Tickets and the acts that change them."""

@@ -1,0 +1,1 @@
+"""What a ticket is about, how urgent it is, and how sure we are."""

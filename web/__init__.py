@@ -1,0 +1,1 @@
+"""The FastAPI app: webhooks, API and console."""
