@@ -1,9 +1,10 @@
 from typing import Literal
+from uuid import UUID
 
-from sqlalchemy import CheckConstraint, Text
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ticket_agent.storage.base import Base
+from ticket_agent.storage.base import Base, Serial, Timestamp
 
 Policy = Literal["review", "auto", "person"]
 Priority = Literal["low", "normal", "high", "urgent"]
@@ -22,3 +23,40 @@ class Category(Base):
     policy: Mapped[Policy] = mapped_column(Text, default="review")
     # The least confidence at which the `auto` policy sends.
     threshold: Mapped[float] = mapped_column(default=0.9)
+
+
+class Example(Base):
+    """A ticket's text with its right category. A row is replaced, never edited, so the ids tell what was learnt."""
+
+    __tablename__ = "examples"
+
+    id: Mapped[Serial]
+    text: Mapped[str]
+    # None: out of scope.
+    category: Mapped[str | None] = mapped_column(
+        ForeignKey(Category.name, onupdate="CASCADE", ondelete="CASCADE"), index=True
+    )
+    # An example comes from a reviewed ticket or from a file. The digest of its text finds it in the next import.
+    ticket_id: Mapped[UUID | None] = mapped_column(unique=True)
+    digest: Mapped[str | None] = mapped_column(index=True)
+    created_at: Mapped[Timestamp]
+    # The question found in the text, its vector and the encoder that made it, kept between trainings.
+    question: Mapped[str | None]
+    vector: Mapped[bytes | None]
+    encoder: Mapped[str | None]
+
+
+class ClassifierVersion(Base):
+    __tablename__ = "classifier_versions"
+
+    id: Mapped[Serial]
+    created_at: Mapped[Timestamp]
+    encoder: Mapped[str]
+    example_count: Mapped[int]
+    training_seconds: Mapped[float]
+    # Digests of what it learnt from. Articles are slow to read, so theirs is checked once a generation.
+    examples_digest: Mapped[str]
+    articles_digest: Mapped[str]
+    checked_generation: Mapped[int] = mapped_column(BigInteger)
+    # Plain arrays in NumPy's format. Only the newest version keeps them.
+    weights: Mapped[bytes | None] = mapped_column(deferred=True)

@@ -1,0 +1,100 @@
+"""Categories: their names, and importing them."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast, get_args
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.errors import InvalidInput
+from ticket_agent.storage.installation import announce_change
+from ticket_agent.tables import Row, read_table
+from ticket_agent.triage.models import Category, Example, Priority
+
+MAX_NAME_LENGTH = 100
+MAX_CATEGORIES = 1000
+
+
+@dataclass(frozen=True)
+class CategoryImport:
+    added: int
+    changed: int
+
+
+def spelling_key(name: str) -> str:
+    """Equal for names that differ only in case or spacing."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def category_name(row: Row, column: str) -> str:
+    name = " ".join(row.values[column].split())
+    if len(name) > MAX_NAME_LENGTH:
+        raise InvalidInput(
+            f"{row.place}: the category is longer than {MAX_NAME_LENGTH} characters. Is it in the right column?"
+        )
+    return name
+
+
+def first_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Each category's name as it was first written, by its `spelling_key`."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(spelling_key(name), name)
+    if len(spellings) > MAX_CATEGORIES:
+        raise InvalidInput(
+            f"That makes {len(spellings):,} categories, and the limit is {MAX_CATEGORIES:,}. "
+            "Does the category column hold something else?"
+        )
+    return spellings
+
+
+def ensure_categories(session: Session, names: Iterable[str]) -> dict[str, Category]:
+    """Creates those that are missing, on the `review` policy. Returns all categories by their `spelling_key`."""
+    categories = {spelling_key(category.name): category for category in session.scalars(select(Category))}
+    for key, name in first_spellings([*(category.name for category in categories.values()), *names]).items():
+        if key not in categories:
+            categories[key] = Category(name=name)
+            session.add(categories[key])
+    session.flush()
+    return categories
+
+
+def import_categories(session: Session, path: Path) -> CategoryImport:
+    """Adds and updates from a table of `name,description,priority`. An empty cell and the policy change nothing."""
+    rows: dict[str, Row] = {}
+    for row in read_table(path, ["name"], ["description", "priority"], aliases={"name": ["category"]}):
+        if not (key := spelling_key(category_name(row, "name"))):
+            raise InvalidInput(f"{row.place}: the name is empty.")
+        if _settings(rows.setdefault(key, row)) != _settings(row):
+            raise InvalidInput(f"{row.place}: this category is described differently in {rows[key].place}.")
+    if not rows:
+        raise InvalidInput(f"{path.name} has no categories.")
+
+    existing = set(session.scalars(select(Category.name)))
+    categories = ensure_categories(session, (category_name(row, "name") for row in rows.values()))
+    changed = 0
+    for key, row in rows.items():
+        category = categories[key]
+        description, priority = _settings(row)
+        category.description = description or category.description
+        category.priority = priority or category.priority
+        changed += category.name in existing and session.is_modified(category)
+    session.flush()
+    announce_change(session)
+    return CategoryImport(added=len(categories) - len(existing), changed=changed)
+
+
+def list_categories(session: Session) -> list[tuple[Category, int]]:
+    """Each category with its number of examples."""
+    counted = select(Category, func.count(Example.id)).outerjoin(Example).group_by(Category.name)
+    return [(category, count) for category, count in session.execute(counted.order_by(Category.name))]
+
+
+def _settings(row: Row) -> tuple[str, Priority | None]:
+    priority = row.values.get("priority", "").strip().lower()
+    if priority and priority not in get_args(Priority):
+        raise InvalidInput(f"{row.place}: the priority must be one of {', '.join(get_args(Priority))}.")
+    return row.values.get("description", "").strip(), cast(Priority, priority) if priority else None
