@@ -1,0 +1,118 @@
+"""One child process: its log, its record on disk, and how it ends."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+STOP_SECONDS = 15  # a worker drains for up to 10
+LOG_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    command: Sequence[str | Path]
+    folder: Path
+    environment: Mapping[str, str] = field(repr=False)
+    is_ready: Callable[[], bool] = lambda: True
+    before_start: Callable[[], None] = lambda: None
+    stop_signal: int = signal.SIGTERM
+
+
+class Child:
+    def __init__(self, program: Program, home: Path) -> None:
+        self.program = program
+        self.log = home / "logs" / f"{program.name}.log"
+        self._record = home / "run" / f"{program.name}.pid"
+        for file in (self.log, self._record):
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+        self.start()
+
+    def start(self) -> None:
+        self.program.before_start()
+        with self.log.open("ab") as log:
+            # A session of its own keeps the terminal's Ctrl-C from it, so that children stop in order.
+            self._popen = subprocess.Popen(
+                self.program.command,
+                cwd=self.program.folder,
+                env=self.program.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.started_at = time.monotonic()
+        self.process = psutil.Process(self._popen.pid)
+        record = {"pid": self.process.pid, "started": self.process.create_time(), "stop": self.program.stop_signal}
+        self._record.write_text(json.dumps(record))
+
+    def exit_code(self) -> int | None:
+        return self._popen.poll()
+
+    def forget(self) -> None:
+        """For a child that has ended."""
+        self._popen.wait()
+        self._record.unlink(missing_ok=True)
+
+    def last_words(self) -> str:
+        lines = self.log.read_text(errors="replace").splitlines()[-15:]
+        return "\n".join([f"The end of {self.log}:", *(f"  {line}" for line in lines)])
+
+    def rotate_log(self) -> None:
+        # Copied and emptied, because the child keeps the file open.
+        with suppress(OSError):
+            if self.log.stat().st_size > LOG_BYTES:
+                shutil.copyfile(self.log, self.log.with_suffix(".log.1"))
+                self.log.write_bytes(b"")
+
+
+def end(requests: Iterable[tuple[psutil.Process, int]], patience: float = STOP_SECONDS) -> None:
+    """Sends each process its signal. What is left of them and their descendants after `patience` is killed."""
+    family = []
+    for process, stop_signal in requests:
+        with suppress(psutil.NoSuchProcess):
+            family += [process, *process.children(recursive=True)]
+            process.send_signal(stop_signal)
+    _wait_for_end(family, patience)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    _wait_for_end(family, STOP_SECONDS)
+
+
+def end_leftovers(home: Path) -> None:
+    """Ends what a killed `up` left behind. The start time tells it from a stranger that has the same pid since."""
+    records = list((home / "run").glob("*.pid"))
+    leftovers = []
+    for file in records:
+        with suppress(ValueError, psutil.Error):  # a record cut short, or a process that is gone
+            record = json.loads(file.read_text())
+            process = psutil.Process(record["pid"])
+            # Linux derives start times from the boot time, which moves when the clock is corrected.
+            if abs(process.create_time() - record["started"]) < 2:
+                leftovers.append((process, record["stop"]))
+    end(leftovers, patience=3)
+    for file in records:
+        file.unlink()
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _wait_for_end(processes: list[psutil.Process], seconds: float) -> None:
+    # psutil.wait_procs would wait for zombies, which a container without an init never reaps.
+    deadline = time.monotonic() + seconds
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)
