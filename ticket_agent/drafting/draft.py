@@ -1,9 +1,11 @@
-"""What goes into a draft and what comes out. The dictionaries are kept in checkpoints, so their keys are a stored format."""
+"""What goes into a draft and what comes out. Checkpoints keep the dictionaries, so their keys are a stored format."""
 
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 from ticket_agent.knowledge.hits import Hit
+
+Purpose = Literal["triage", "draft", "rewrite"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Draft(TypedDict):
 
 
 class ModelCall(TypedDict):
-    purpose: Literal["triage", "draft", "rewrite"]
+    purpose: Purpose
     model: str
     input_tokens: int
     output_tokens: int

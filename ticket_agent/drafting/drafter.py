@@ -1,0 +1,127 @@
+"""Drafts a reply, checks it, and decides when to ask again or to ask the backup model."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ticket_agent.drafting.checks.review import BEYOND_REWRITING, check_written
+from ticket_agent.drafting.citations import cited_numbers, renumber, tidy, without_citations
+from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall, Source
+from ticket_agent.drafting.prompt import (
+    NO_ANSWER,
+    PROMPT_VERSION,
+    Prompt,
+    draft_prompt,
+    rewrite_messages,
+    triage_messages,
+)
+from ticket_agent.drafting.quoting import quote
+from ticket_agent.settings import Settings
+
+if TYPE_CHECKING:
+    from ticket_agent.drafting.model import Answer, ChatModel
+
+__all__ = ["PROMPT_VERSION", "Drafter"]
+
+_DECLINED = re.compile(rf"{NO_ANSWER}|(?i:^\W*no[ _\\]+answer\W*$)")
+
+
+class Drafter:
+    """One for each worker process, made and used inside its event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._models = _connect(settings)
+        self.has_model = bool(self._models)
+
+    async def draft(self, brief: Brief) -> Drafted:
+        """Makes at most three calls: one draft by each model, and one rewrite."""
+        if not self._models:
+            quoted = quote(brief)
+            return Drafted(quoted, _first_fault(quoted), [])
+        prompt = draft_prompt(brief)
+        calls: list[ModelCall] = []
+        failed: list[Draft] = []
+        for model in self._models:
+            answer = await model.ask(prompt.messages, "draft")
+            while True:
+                calls.append(answer.call)
+                if _DECLINED.search(answer.text):
+                    return Drafted(None, "The chat model found no answer to this question in the articles.", calls)
+                if not answer.text:
+                    break
+                draft = _written(answer, brief, prompt)
+                if all(finding["check"] in BEYOND_REWRITING for finding in draft["findings"]):
+                    return Drafted(draft, _first_fault(draft), calls)
+                failed.append(draft)
+                if len(failed) > 1:
+                    break
+                answer = await model.ask(rewrite_messages(prompt, answer.text, draft["findings"]), "rewrite")
+        return _for_review(brief, failed, calls)
+
+    async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> tuple[str | None, list[ModelCall]]:
+        """The candidate that the model chooses. None if it chooses none, there is no model, or the call fails."""
+        calls: list[ModelCall] = []
+        for model in self._models if candidates else []:
+            answer = await model.ask(triage_messages(text, candidates), "triage")
+            calls.append(answer.call)
+            if answer.text:
+                return None if answer.cut_off else _chosen(answer.text, candidates), calls
+        return None, calls
+
+    async def close(self) -> None:
+        for model in self._models:
+            await model.close()
+
+
+def _connect(settings: Settings) -> list["ChatModel"]:
+    if not settings.model:
+        return []
+    from ticket_agent.drafting.model import ChatModel
+
+    server = (settings.model_base_url, settings.model_api_key)
+    models = [ChatModel(settings.model, *server, settings.model_timeout)]
+    if settings.backup_model:
+        # An address and its key stay together, so that neither server sees the other's key.
+        own = (settings.backup_model_base_url, settings.backup_model_api_key)
+        models.append(ChatModel(settings.backup_model, *(own if any(own) else server), settings.model_timeout))
+    return models
+
+
+def _written(answer: "Answer", brief: Brief, prompt: Prompt) -> Draft:
+    as_numbered = tidy(answer.text)
+    cited = [number for number in cited_numbers(as_numbered) if 1 <= number <= len(prompt.sources)]
+    return Draft(
+        text=without_citations(as_numbered),
+        kind="written",
+        cited_text=renumber(as_numbered, cited),
+        sources=[Source(article=brief.hits[n - 1].article, version=brief.hits[n - 1].version) for n in cited],
+        findings=check_written(as_numbered, brief, prompt, cut_off=answer.cut_off),
+    )
+
+
+def _for_review(brief: Brief, failed: list[Draft], calls: list[ModelCall]) -> Drafted:
+    outages = [f"The chat model {call['model']} {call['error']}." for call in calls if call["error"]]
+    with_text = [draft for draft in failed if draft["text"]]
+    if not with_text:
+        return Drafted(quote(brief), " ".join(outages) or "The chat model wrote nothing but citations.", calls)
+    # A draft that cites nothing escapes most checks, so its few findings say little. The later one wins a tie.
+    best = min(reversed(with_text), key=lambda draft: (not draft["sources"], len(draft["findings"])))
+    return Drafted(best, " ".join([f"The chat model's draft failed a check. {_first_fault(best)}", *outages]), calls)
+
+
+def _first_fault(draft: Draft) -> str | None:
+    return draft["findings"][0]["message"] if draft["findings"] else None
+
+
+def _chosen(answer: str, candidates: Mapping[str, str]) -> str | None:
+    """Only a bare name counts: in a sentence it might be the one that the model rules out."""
+    if answer in candidates:
+        return answer
+    first_line = answer.partition("\n")[0]
+    said = {_letters(part) for part in (first_line, *first_line.split(":", 1))}
+    named = [name for name in candidates if _letters(name) in said]
+    return named[0] if len(named) == 1 else None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())

@@ -1,0 +1,149 @@
+"""One chat model on an OpenAI-compatible server. Only imported when a model is configured."""
+
+import asyncio
+import os
+import random
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+from langchain_core.messages import BaseMessage
+from langchain_openai import ChatOpenAI
+from langsmith import tracing_context
+from pydantic import SecretStr
+
+from ticket_agent.drafting.draft import ModelCall, Purpose
+from ticket_agent.drafting.failures import explain
+from ticket_agent.drafting.prompt import Messages
+from ticket_agent.text.clean import storable
+
+OPENAI_URL = "https://api.openai.com/v1"
+RETRIES = 2
+FIRST_BACKOFF = 0.5
+# vLLM rejects a cap that does not fit in its context beside the prompt, so the usual one is small.
+ANSWER_TOKENS = 1024
+# Reasoning counts against the cap.
+REASONING_TOKENS = 8192
+# Far above any reply. It bounds the checks' work when a server ignores the cap.
+LONGEST_ANSWER = 6000
+
+# Some chat templates open the tag themselves, so that only its end is in the answer.
+_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]", re.IGNORECASE)
+_REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Answer:
+    # Empty if the call failed, and then `call["error"]` has the cause.
+    text: str
+    cut_off: bool
+    call: ModelCall
+
+
+class ChatModel:
+    def __init__(self, name: str, base_url: str | None, api_key: SecretStr | None, timeout: float) -> None:
+        self.name = name
+        self._timeout = timeout
+        base_url = (base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
+        is_openai = base_url == OPENAI_URL
+        # OpenAI's reasoning models reject `max_tokens`, and Ollama reads nothing else.
+        self._cap_field = "max_completion_tokens" if is_openai else "max_tokens"
+        self._cap = (
+            REASONING_TOKENS if is_openai or urlsplit(base_url).hostname == "api.deepseek.com" else ANSWER_TOKENS
+        )
+        inherited_key = os.environ.get("OPENAI_API_KEY") if is_openai else None
+        # Left empty, the key would be taken from the environment.
+        key = (api_key.get_secret_value().strip() if api_key else inherited_key) or "none"
+        self._client = openai.AsyncOpenAI(
+            base_url=base_url,
+            api_key=key,
+            max_retries=0,
+            timeout=None,
+            default_headers={} if is_openai else _without_inherited_headers(key),
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+        )
+        completions = self._client.chat.completions
+        self._chat = ChatOpenAI(
+            model=name,
+            base_url=base_url,
+            api_key=SecretStr(key),
+            openai_proxy=None,
+            root_async_client=self._client,
+            async_client=completions,
+            # Never called. Without it a second, synchronous client is built from the environment.
+            client=completions,
+            use_responses_api=False,
+            cache=False,
+        )
+
+    async def ask(self, messages: Messages, purpose: Purpose) -> Answer:
+        """Retries included, this takes no longer than the timeout, and raises nothing that the server causes."""
+        call = ModelCall(purpose=purpose, model=self.name, input_tokens=0, output_tokens=0, seconds=0, error=None)
+        started = time.monotonic()
+        try:
+            # The client's own timeout starts again with every byte, and a busy DeepSeek sends blank lines.
+            async with asyncio.timeout(self._timeout):
+                text, cut_off = await self._ask_with_retries(messages, call, started + self._timeout)
+        except TimeoutError:
+            text, cut_off = "", False
+            call["error"] = f"did not answer within {self._timeout:g} s"
+        call["seconds"] = round(time.monotonic() - started, 3)
+        return Answer(text[:LONGEST_ANSWER], cut_off or len(text) > LONGEST_ANSWER, call)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _ask_with_retries(self, messages: Messages, call: ModelCall, deadline: float) -> tuple[str, bool]:
+        retries = 0
+        while True:
+            cap_field, cap = self._cap_field, self._cap
+            try:
+                message = await self._send(messages, {cap_field: cap})
+            except Exception as error:  # A malformed answer surfaces as KeyError, TypeError, ValueError and others.
+                if cap_field == "max_tokens" and _wants_newer_cap_field(error):
+                    self._cap_field = "max_completion_tokens"
+                    continue
+                failure = explain(error)
+                wait = max(FIRST_BACKOFF * 2**retries * random.uniform(0.5, 1), failure.retry_after or 0)
+                if failure.retry_after is None or retries == RETRIES or time.monotonic() + wait >= deadline:
+                    call["error"] = failure.cause
+                    return "", False
+                retries += 1
+                await asyncio.sleep(wait)
+                continue
+            usage = getattr(message, "usage_metadata", None) or {}
+            call["input_tokens"] += usage.get("input_tokens", 0)
+            call["output_tokens"] += usage.get("output_tokens", 0)
+            text = _REASONING_START.split(_REASONING_END.split(storable(message.text))[-1])[0].strip()
+            finish = message.response_metadata.get("finish_reason")
+            spent_on_reasoning = finish == "length" and len(text.encode()) < cap <= usage.get("output_tokens", 0)
+            if spent_on_reasoning and cap < REASONING_TOKENS:
+                self._cap = REASONING_TOKENS
+                continue
+            if finish == "content_filter" or message.additional_kwargs.get("refusal"):
+                call["error"] = "refused to answer"
+                return "", False
+            if not text:
+                call["error"] = "was cut off before it wrote anything" if finish == "length" else "sent an empty answer"
+            # DeepSeek also stops early with "insufficient_system_resource", and vLLM with "abort".
+            return text, finish not in ("stop", "eos", "eos_token", "end_turn", None)
+
+    async def _send(self, messages: Messages, cap: dict[str, int]) -> BaseMessage:
+        # An inherited LANGSMITH_TRACING would export the customer's words. So would a calling graph's callbacks.
+        with tracing_context(enabled=False):
+            return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=cap)
+
+
+def _wants_newer_cap_field(error: Exception) -> bool:
+    """OpenAI's reasoning models say so when they are reached through Azure or a gateway."""
+    return isinstance(error, openai.BadRequestError) and "Use 'max_completion_tokens'" in error.message
+
+
+def _without_inherited_headers(key: str) -> dict[str, Any]:
+    """The SDK adds these from the environment, where they were meant for OpenAI alone."""
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+    names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
+    return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}
