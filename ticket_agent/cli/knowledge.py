@@ -1,7 +1,184 @@
+"""`kb` and `eval retrieval`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
-commands = typer.Typer(no_args_is_help=True)
+if TYPE_CHECKING:
+    from ticket_agent.knowledge.articles import Change
+    from ticket_agent.knowledge.hits import Hit
+    from ticket_agent.knowledge.importing import ImportSummary
+    from ticket_agent.knowledge.vectors import Progress
+    from ticket_agent.settings import Settings
+    from ticket_agent.storage.database import Database
+
+commands = typer.Typer(help="Import, list, search and withdraw articles.", no_args_is_help=True)
+
+LINES_SHOWN = 50
+
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME=HEADING", help="A table's heading for a column, such as body=Answer."),
+]
+
+
+@commands.command("import")
+def import_(
+    path: Annotated[Path, typer.Argument(help="Markdown, HTML or text, a CSV, xlsx or JSON export, or a folder.")],
+    column: ColumnOption = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    withdraw_missing: Annotated[
+        bool, typer.Option("--withdraw-missing", help="Withdraw every stored article that PATH lacks.")
+    ] = False,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Bring back withdrawn articles although their text is the same.")
+    ] = False,
+) -> None:
+    """Add articles, and new versions of those that changed. All are imported or none."""
+    from ticket_agent.knowledge.importing import import_articles
+    from ticket_agent.tables import parse_mapping
+    from ticket_agent.text.encoder import load_encoder
+
+    with _installation() as (settings, database), _embedding_progress() as progress:
+        summary = import_articles(
+            database,
+            settings,
+            load_encoder(settings),
+            path,
+            mapping=parse_mapping(column or []),
+            withdraw_missing=withdraw_missing,
+            restore=restore,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    _report_import(summary, dry_run=dry_run)
+
+
+@commands.command("list")
+def list_() -> None:
+    """List the articles, one a line: id, version, status and title."""
+    from ticket_agent.knowledge.articles import current_articles
+
+    with _installation() as (_, database), database.transaction() as session:
+        articles = current_articles(session).values()
+    width = min(max((len(one.article_id) for one in articles), default=0), 40)
+    lines = [f"{one.article_id:{width}}  v{one.version:<3} {one.status:9}  {one.title}" for one in articles]
+    _say("\n".join(lines) or "There are no articles yet. Add some with `ticket-agent kb import PATH`.")
+
+
+@commands.command("search")
+def search_(
+    question: str,
+    category: Annotated[str | None, typer.Option(help="The category that triage would give it.")] = None,
+    earlier: Annotated[str, typer.Option(help="What the customer asked before, if this is a follow-up.")] = "",
+) -> None:
+    """Show the articles that a ticket with this question would get."""
+    from ticket_agent.knowledge.index import ChromaIndex
+    from ticket_agent.knowledge.search import Query, search
+    from ticket_agent.knowledge.snapshot import load_snapshot
+    from ticket_agent.text.clean import storable
+    from ticket_agent.text.encoder import load_encoder
+    from ticket_agent.text.question import Asked, read_questions
+
+    with _installation() as (settings, database):
+        encoder = load_encoder(settings)
+        [read] = read_questions(encoder, [Asked(storable(question), earlier=storable(earlier))])
+        [found] = search(load_snapshot(database, encoder), [Query(read, category)], ChromaIndex(settings))
+    _say("\n".join(map(_describe_hit, found.hits)) or "No published article fits.")
+    _section("Internal, for staff only", [_describe_hit(hit) for hit in found.internal])
+    if found.doubt:
+        _say(f"A reply would wait for review. {found.doubt}")
+
+
+@commands.command()
+def withdraw(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """Stop using articles. Their versions are kept."""
+    from ticket_agent.knowledge.saving import withdraw_articles
+
+    with _installation() as (_, database):
+        changes = withdraw_articles(database, ids)
+    _section("Withdrawn", [f"{change.article.id}: {change.article.title}" for change in changes])
+    if not changes:
+        _say("Already withdrawn.")
 
 
 def evaluate() -> None:
     raise NotImplementedError
+
+
+def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:
+    added = [change.article for change in summary.changes if not change.before]
+    replaced = [change for change in summary.changes if change.before]
+    withdrawn = [change.article for change in replaced if change.article.status == "withdrawn"]
+    overwritten = [change for change in replaced if change.article.status != "withdrawn"]
+    _section(
+        f"{'Would overwrite' if dry_run else 'Overwritten'} (earlier versions are kept)",
+        [_describe_change(change) for change in overwritten],
+    )
+    for heading, articles in {
+        "Would withdraw" if dry_run else "Withdrawn": withdrawn,
+        "Stored but not in this source, and left as they are (--withdraw-missing withdraws them)": summary.missing,
+        "Withdrawn earlier and unchanged, so left withdrawn (--restore brings them back)": summary.left_withdrawn,
+    }.items():
+        _section(heading, [f"{article.id}: {article.title}" for article in articles])
+    _section("Skipped, as no kind of file that holds articles", [str(file) for file in summary.skipped_files])
+
+    statuses = [article.status for article in added]
+    held_back = [f"{statuses.count(status)} {status}" for status in sorted(set(statuses) - {"published"})]
+    _say(
+        f"{'Dry run, nothing saved' if dry_run else 'Imported'}: "
+        f"{len(added)} new{' (' + ', '.join(held_back) + ')' if held_back else ''}, "
+        f"{len(overwritten)} changed, {summary.unchanged} unchanged, {len(withdrawn)} withdrawn."
+    )
+    if not summary.indexed:
+        _say("Chroma is not answering. Workers fill it when it is back, and until then every reply waits for review.")
+
+
+def _describe_change(change: Change) -> str:
+    parts = [
+        f"{change.before.status} → {change.article.status}" if name == "status" and change.before else name
+        for name in change.fields
+    ]
+    return f"{change.article.id}, version {change.version}: {', '.join(parts)}"
+
+
+def _describe_hit(hit: Hit) -> str:
+    return f"{hit.score:.2f}  {hit.article} v{hit.version}: {hit.title}\n      {' '.join(hit.passage.split())[:200]}"
+
+
+def _section(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        more = [f"… and {len(lines) - LINES_SHOWN} more"] if len(lines) > LINES_SHOWN else []
+        _say("\n  ".join([f"{heading}:", *lines[:LINES_SHOWN], *more]))
+
+
+def _say(text: str) -> None:
+    # An article must not be able to steer the terminal.
+    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text))
+
+
+@contextmanager
+def _installation() -> Iterator[tuple[Settings, Database]]:
+    from ticket_agent.settings import load_settings
+    from ticket_agent.storage.database import Database
+
+    settings = load_settings()
+    with closing(Database(settings)) as database:
+        yield settings, database
+
+
+@contextmanager
+def _embedding_progress() -> Iterator[Progress]:
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    console = Console(stderr=True)
+    with Bars(console=console, transient=True, disable=not console.is_terminal) as bars:
+        task = bars.add_task("Embedding articles", total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)

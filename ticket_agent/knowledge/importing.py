@@ -1,0 +1,68 @@
+"""Making the stored articles agree with a folder or a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ticket_agent.knowledge.articles import Article, Change, article_of, changes_to, current_articles
+from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.saving import save_articles
+from ticket_agent.knowledge.sources import read_source
+from ticket_agent.knowledge.vectors import Progress
+from ticket_agent.settings import Settings
+from ticket_agent.storage.database import Database
+from ticket_agent.text.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    changes: list[Change]
+    unchanged: int
+    # Stored articles that the source lacks and that stay as they are.
+    missing: list[Article]
+    # Withdrawn articles that the source still has, word for word.
+    left_withdrawn: list[Article]
+    skipped_files: list[Path]
+    # False if Chroma was down.
+    indexed: bool = True
+
+
+def import_articles(
+    database: Database,
+    settings: Settings,
+    encoder: Encoder,
+    path: Path,
+    *,
+    mapping: Mapping[str, str] | None = None,
+    withdraw_missing: bool = False,
+    restore: bool = False,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> ImportSummary:
+    source = read_source(Path(path), mapping)
+    with database.transaction() as session:
+        versions = current_articles(session)
+    stored = {id: article_of(version) for id, version in versions.items()}
+
+    articles, left_withdrawn = [], []
+    for article in source.articles:
+        before = stored.pop(article.id, None)
+        if before and before.status == "withdrawn":
+            # Someone took it back, and the nightly import of the same wrong text must not undo that.
+            if before.digest == article.digest and article.status != "withdrawn" and not restore:
+                left_withdrawn.append(before)
+                continue
+        elif before and article.id in source.status_unstated:
+            article = replace(article, status=before.status)
+        articles.append(article)
+    unchanged = len(articles) - len(changes_to(versions, articles))
+
+    missing = [article for article in stored.values() if article.status != "withdrawn"]
+    if withdraw_missing:
+        articles, missing = articles + [replace(article, status="withdrawn") for article in missing], []
+    summary = ImportSummary(changes_to(versions, articles), unchanged, missing, left_withdrawn, source.skipped)
+    if dry_run:
+        return summary
+    changed = [change.article for change in summary.changes]
+    saved = save_articles(database, encoder, ChromaIndex(settings), changed, progress)
+    return replace(summary, changes=saved.changes, indexed=saved.indexed)

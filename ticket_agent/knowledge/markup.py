@@ -1,0 +1,131 @@
+"""Markdown and HTML as the plain text that a customer would be sent."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urljoin
+
+import lxml.etree
+import lxml.html
+import yaml
+from inscriptis.css_profiles import CSS_PROFILES
+from inscriptis.html_engine import Inscriptis
+from inscriptis.model.config import ParserConfig
+from markdown_it import MarkdownIt
+
+from ticket_agent.errors import InvalidInput
+from ticket_agent.tables import cell_text
+
+_markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_HTML = re.compile(r"</(?:p|div|span|a|li|[uo]l|h[1-6]|b|i|strong|em|table|body)>|<(?:p|br ?/?)>", re.IGNORECASE)
+# Struck-out text would read as still true.
+_NOT_CONTENT = "//nav | //footer | //script | //style | //noscript | //template | //button | //s | //del | //*[@hidden]"
+
+
+@dataclass(frozen=True)
+class Document:
+    # From front matter, or from the head of a page.
+    fields: dict[str, str]
+    text: str
+
+
+def read_markdown(source: str) -> Document:
+    fields, body = _front_matter(source)
+    return _titled(_parse(_markdown.render(body)), fields)
+
+
+def read_html(source: str) -> Document:
+    fields, body = _front_matter(source)
+    page = _parse(body)
+    found = {"language": page.get("lang", ""), "url": page.xpath("string(//link[@rel='canonical']/@href)")}
+    if not page.xpath("//h1"):
+        found["title"] = page.xpath("string(//head/title)")
+    return _titled(page, {name: str(value) for name, value in found.items() if value} | fields)
+
+
+def read_plain(source: str) -> Document:
+    """The first line is the title, if more follows it."""
+    fields, body = _front_matter(source)
+    first, _, rest = body.strip().partition("\n")
+    if "title" in fields or not rest.strip() or len(first) > 200:
+        return Document(fields, _tidy(body))
+    return Document(fields | {"title": first}, _tidy(re.sub(r"\A[=-]{3,}\n", "", rest)))
+
+
+def cell_as_text(cell: str, url: str) -> str:
+    """Help centres export bodies as HTML. Anything else is taken as it is written."""
+    return _text(_parse(cell), url) if _HTML.search(cell) else _tidy(cell)
+
+
+def _front_matter(source: str) -> tuple[dict[str, str], str]:
+    source = source.lstrip()
+    if source.startswith("+++"):
+        raise InvalidInput("The front matter is TOML. Write it as YAML, between two lines of ---.")
+    match = _FRONT_MATTER.match(source)
+    if not match:
+        # Read as text, it would publish an article that is marked internal.
+        if re.match(r"---\s*\n\w+:", source):
+            raise InvalidInput("The front matter has no closing line of ---.")
+        return {}, source
+    try:
+        # BaseLoader leaves every value as text: otherwise the language "no" is false, and the id 010 is 8.
+        loaded = yaml.load(match[1].replace("\t", "  ").replace("\xa0", " "), yaml.BaseLoader) or {}
+    except (yaml.YAMLError, RecursionError):
+        loaded = None
+    if not isinstance(loaded, dict):
+        raise InvalidInput("The front matter is not lines of `name: value`. Put quotes around a value with a colon.")
+    # Of a list only the first item counts, and nothing nested is followed.
+    values = {name: value[0] if isinstance(value, list) and value else value for name, value in loaded.items()}
+    fields = {name.lower(): cell_text(value) for name, value in values.items() if isinstance(value, str)}
+    return {name: value for name, value in fields.items() if value not in ("", "~", "null")}, source[match.end() :]
+
+
+def _parse(html: str) -> Any:
+    # As bytes with the encoding stated, because the page's own declaration is no longer true.
+    parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True)
+    try:
+        page = lxml.html.document_fromstring(html.encode(), parser)
+    except lxml.etree.ParserError:  # it has no content
+        return lxml.html.document_fromstring("<p></p>")
+    if any(error.level == lxml.etree.ErrorLevels.FATAL for error in parser.error_log):
+        raise InvalidInput("The HTML is nested too deeply to be read whole.")
+    for element in page.xpath(_NOT_CONTENT):
+        if element is not page:
+            element.drop_tree()
+    return page
+
+
+def _titled(page: Any, fields: dict[str, str]) -> Document:
+    """The first heading is the title unless the fields give one, and is not repeated in the text."""
+    articles = page.xpath("//article")
+    content = next(iter((articles if len(articles) == 1 else []) + page.xpath("//main")), page)
+    for heading in (content.xpath(".//h1") or page.xpath("//h1 | /html/body/*[1][self::h2 or self::h3]"))[:1]:
+        title = " ".join(heading.text_content().split())
+        if title and fields.get("title", title).casefold() == title.casefold():
+            fields = {"title": title} | fields
+            heading.drop_tree()
+    return Document(fields, _text(content, fields.get("url", "")))
+
+
+def _text(content: Any, url: str) -> str:
+    for link in content.xpath(".//a[@href]"):
+        try:
+            address = urljoin(url, link.get("href").strip())
+        except ValueError:
+            continue
+        shown = address.removeprefix("mailto:")
+        if address.startswith(("http://", "https://", "mailto:")) and shown not in link.text_content():
+            link.tail = f" ({shown}){link.tail or ''}"
+    # Columns lined up with spaces fall apart in mail and chat.
+    for row in content.xpath(".//tr"):
+        for cell in row[:-1]:
+            cell.tail = " | "
+    for part in content.xpath(".//table | .//tr | .//td | .//th"):
+        part.tag = {"table": "p", "tr": "div"}.get(part.tag, "span")
+    return _tidy(Inscriptis(content, ParserConfig(css=CSS_PROFILES["strict"])).get_text())
+
+
+def _tidy(text: str) -> str:
+    lines = (line.rstrip() for line in text.replace("\xa0", " ").split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

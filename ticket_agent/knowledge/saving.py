@@ -1,0 +1,66 @@
+"""The one way in which articles change."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ticket_agent.errors import NotFound
+from ticket_agent.knowledge.articles import Article, Change, add_versions, article_of, changes_to, current_articles
+from ticket_agent.knowledge.chroma import ChromaError
+from ticket_agent.knowledge.index import WRITING, ChromaIndex, embed_missing
+from ticket_agent.knowledge.models import SEARCHED
+from ticket_agent.knowledge.vectors import Progress, embed, store_vectors, stored_digests
+from ticket_agent.storage.database import Database
+from ticket_agent.text.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Saved:
+    changes: list[Change]
+    # False if Chroma was down. The articles are saved all the same, and upkeep sends them when it is back.
+    indexed: bool
+
+
+def save_articles(
+    database: Database,
+    encoder: Encoder,
+    index: ChromaIndex,
+    articles: Sequence[Article],
+    progress: Progress | None = None,
+) -> Saved:
+    """Adds a version of each article that differs from its current one: all of them, or none."""
+    searched = {article.digest: article for article in articles if article.status in SEARCHED}
+    with database.transaction() as session:
+        known = stored_digests(session, encoder, searched)
+    # No article points at these vectors yet. Keeping them lets an interrupted import go on where it stopped.
+    for embedded in embed(encoder, [one for digest, one in searched.items() if digest not in known], progress):
+        with database.transaction() as session:
+            store_vectors(session, encoder, embedded)
+
+    with database.exclusively(WRITING):
+        embed_missing(database, encoder, progress)
+        with database.transaction() as session:
+            changes = changes_to(current_articles(session, [article.id for article in articles]), articles)
+        if changes:
+            # Before the commit, so that no worker meets an article that Chroma lacks. `mirror` reports a failure.
+            with suppress(ChromaError):
+                index.add(database, encoder, {change.article.digest for change in changes} & searched.keys())
+            with database.transaction() as session:
+                add_versions(session, changes)
+        try:
+            index.mirror(database, encoder)
+        except ChromaError:
+            return Saved(changes, indexed=False)
+    return Saved(changes, indexed=True)
+
+
+def withdraw_articles(database: Database, ids: Sequence[str]) -> list[Change]:
+    """Needs neither the encoder nor Chroma: a wrong article can be taken back while they are down."""
+    with database.exclusively(WRITING), database.transaction() as session:
+        stored = current_articles(session, ids)
+        if unknown := [id for id in ids if id not in stored]:
+            raise NotFound(f"There is no article {unknown[0]!r}, so nothing was withdrawn. See `ticket-agent kb list`.")
+        changes = changes_to(stored, [replace(article_of(version), status="withdrawn") for version in stored.values()])
+        if changes:
+            add_versions(session, changes)
+    return changes
