@@ -56,7 +56,7 @@ class Installation:
     def pids(self, role):
         """The live children of one role: web, worker, postgres, valkey or chroma."""
         pids = []
-        for record in sorted((self.home / "run").glob(f"{role}*.pid")):
+        for record in sorted((self.home / "run").glob(f"{role}*.child")):
             with suppress(OSError, ValueError, psutil.NoSuchProcess):
                 pid = json.loads(record.read_text())["pid"]
                 pids += [pid] if is_alive(psutil.Process(pid)) else []

@@ -20,6 +20,7 @@ class Servers:
 
     def __init__(self, supervisor):
         self._supervisor = supervisor
+        self.home = supervisor.home
         self._settings = start_servers(supervisor, Settings(home=supervisor.home))
         self.database_url = self._settings.database_url
         self.redis_url = self._settings.redis_url

@@ -1,3 +1,96 @@
+import os
+import socket
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
 import typer
 
+from ticket_agent.errors import Refusal
+from ticket_agent.stack.parts import WORKER, web_command
+
+if TYPE_CHECKING:
+    from ticket_agent.settings import Settings
+
 commands = typer.Typer(no_args_is_help=True)
+
+Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+HOST, PORT = "127.0.0.1", 8000
+
+
+@commands.command()
+def up(
+    demo: Annotated[bool, typer.Option("--demo", help="Load the demo shop, in a home of its own.")] = False,
+    host: Host = HOST,
+    port: Port = PORT,
+) -> None:
+    """Run everything in the foreground, until Ctrl-C."""
+    from ticket_agent.settings import find_home, load_settings
+    from ticket_agent.stack.up import Up
+
+    Up(load_settings(find_home(demo=demo), join_running=False), host, port, demo=demo).run()
+
+
+@commands.command()
+def web(host: Host = HOST, port: Port = PORT) -> None:
+    """Run only the web process: webhooks, API and console."""
+    from ticket_agent.stack.network import reserve
+
+    settings = _settings_with_servers()
+    reserve(host, port).close()
+    _become(web_command(host, port), settings)
+
+
+@commands.command()
+def worker(
+    check: Annotated[bool, typer.Option("--check", help="Only tell whether a worker is alive on this host.")] = False,
+) -> None:
+    """Run only one worker."""
+    settings = _settings_with_servers()
+    if check:
+        _check_worker(settings)
+    else:
+        from ticket_agent.text.encoder import fetch_encoder
+
+        fetch_encoder(settings)
+        _become(WORKER, settings)
+
+
+@commands.command()
+def migrate() -> None:
+    """Create the database's tables, or bring them up to date."""
+    from ticket_agent.settings import load_settings
+    from ticket_agent.stack.connect import reached_database
+    from ticket_agent.storage import migrations
+
+    with reached_database(load_settings()) as database:
+        migrations.migrate(database)
+    typer.echo("The database is up to date.")
+
+
+def _settings_with_servers() -> "Settings":
+    from ticket_agent.settings import PREFIX, load_settings
+
+    settings = load_settings()
+    missing = [
+        PREFIX + name.upper() for name in ("database_url", "redis_url", "chroma_url") if not getattr(settings, name)
+    ]
+    if missing:
+        raise Refusal(f"Set {', '.join(missing)}, or run `ticket-agent up`, which starts servers of its own.")
+    return settings
+
+
+def _check_worker(settings: "Settings") -> None:
+    from ticket_agent.runs.presence import worker_is_alive
+    from ticket_agent.stack.connect import reached_database
+
+    with reached_database(settings) as database, database.transaction() as session:
+        if not worker_is_alive(session, host=socket.gethostname()):
+            raise Refusal("No worker on this host has a fresh heartbeat.")
+    typer.echo("A worker is alive on this host.")
+
+
+def _become(command: list[str], settings: "Settings") -> NoReturn:
+    """Replaces this process, so that a container's signals reach the part itself."""
+    from ticket_agent.stack.environment import child_environment
+
+    os.execve(command[0], command, child_environment(settings))

@@ -26,14 +26,17 @@ class Program:
     before_start: Callable[[], None] = lambda: None
     stop_signal: int = signal.SIGTERM
 
+    def log_in(self, home: Path) -> Path:
+        (home / "logs").mkdir(mode=0o700, exist_ok=True)
+        return home / "logs" / f"{self.name}.log"
+
 
 class Child:
     def __init__(self, program: Program, home: Path) -> None:
         self.program = program
-        self.log = home / "logs" / f"{program.name}.log"
-        self._record = home / "run" / f"{program.name}.pid"
-        for file in (self.log, self._record):
-            file.parent.mkdir(mode=0o700, exist_ok=True)
+        self.log = program.log_in(home)
+        self._record = home / "run" / f"{program.name}.child"
+        self._record.parent.mkdir(mode=0o700, exist_ok=True)
         self.start()
 
     def start(self) -> None:
@@ -90,7 +93,7 @@ def end(requests: Iterable[tuple[psutil.Process, int]], patience: float = STOP_S
 
 def end_leftovers(home: Path) -> None:
     """Ends what a killed `up` left behind. The start time tells it from a stranger that has the same pid since."""
-    records = list((home / "run").glob("*.pid"))
+    records = list((home / "run").glob("*.child"))
     leftovers = []
     for file in records:
         with suppress(ValueError, psutil.Error):  # a record cut short, or a process that is gone

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ticket_agent.settings import Settings
-from ticket_agent.stack.download import server_programs
+from ticket_agent.stack.download import SERVERS, fetch_programs
 from ticket_agent.stack.environment import server_environment
 from ticket_agent.stack.network import LOOPBACK, answers, free_port
 from ticket_agent.stack.postgres import private_postgres
@@ -21,9 +21,9 @@ def start_servers(supervisor: Supervisor, settings: Settings) -> Settings:
     """Returns once they answer, with their URLs filled in."""
     private = {}
     if not settings.database_url:
-        private["database_url"] = private_postgres(supervisor, server_programs())
+        private["database_url"] = private_postgres(supervisor, fetch_programs(SERVERS))
     if not settings.redis_url:
-        private["redis_url"] = _private_valkey(settings.home / "valkey", server_programs())
+        private["redis_url"] = _private_valkey(settings.home / "valkey", fetch_programs(SERVERS))
     if not settings.chroma_url:
         private["chroma_url"] = _private_chroma(settings.home / "chroma")
     programs = [program for _, program in private.values()]
