@@ -1,5 +1,8 @@
 """Refusals. Each message is a sentence for the person who caused it: the cause and, where there is one, the fix."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 
 class Refusal(Exception):
     """Shown without a traceback by the command line, and as a 4xx answer by the web process."""
@@ -31,3 +34,11 @@ class NotAllowed(Refusal):
 
 class TooManyAttempts(Refusal):
     pass
+
+
+def describe_problems(problems: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors as a sentence that names the fields, and does not echo their values."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg'].removeprefix('Value error, ')}"
+        for problem in problems
+    )

@@ -1,6 +1,7 @@
 """Settings come from `TICKET_AGENT_*` variables, then from files in the home folder."""
 
 import base64
+import fcntl
 import os
 from pathlib import Path
 from typing import Annotated
@@ -74,6 +75,9 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, gt=0)
     settle_seconds: float = Field(3, ge=0)
 
+    def link(self, path: str) -> str:
+        return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path
+
 
 def find_home(*, demo: bool = False) -> Path:
     """The demo has a default home of its own, so that trying it never touches a real installation."""
@@ -83,7 +87,9 @@ def find_home(*, demo: bool = False) -> Path:
 
 def load_settings(home: Path | None = None, *, join_running: bool = True) -> Settings:
     home = home or find_home()
-    files = [home / SETTINGS_FILE, *([home / RUNNING_FILE] if join_running else [])]
+    files = [home / SETTINGS_FILE]
+    if join_running and _is_held(home / RUNNING_FILE):
+        files.append(home / RUNNING_FILE)
     try:
         return Settings(home=home, _env_file=files)
     except ValidationError as error:
@@ -92,3 +98,15 @@ def load_settings(home: Path | None = None, *, join_running: bool = True) -> Set
             for problem in error.errors()
         )
         raise InvalidInput("\n".join(problems)) from None
+
+
+def _is_held(file: Path) -> bool:
+    """`up` locks the file for as long as it lives, so one left behind by kill -9 misleads nobody."""
+    try:
+        with file.open() as opened:
+            fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

@@ -1,3 +1,84 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
-commands = typer.Typer(no_args_is_help=True)
+from ticket_agent.access.roles import COMMAND_LINE, Role
+from ticket_agent.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+commands = typer.Typer()
+tokens = typer.Typer(help="Create and revoke API tokens.", no_args_is_help=True)
+users = typer.Typer(help="Let staff sign in.", no_args_is_help=True)
+commands.add_typer(tokens, name="token")
+commands.add_typer(users, name="user")
+
+
+@contextmanager
+def transaction() -> Iterator["Session"]:
+    from ticket_agent.settings import load_settings
+    from ticket_agent.storage.database import Database
+
+    with Database(load_settings()).transaction() as session:
+        yield session
+
+
+@tokens.command("create")
+def create_token(
+    name: str, role: Annotated[Role, typer.Option(help="A submitter can only post tickets.")] = "submitter"
+) -> None:
+    """Print a new token. It cannot be shown again."""
+    from ticket_agent.access.tokens import create_token
+
+    with transaction() as session:
+        secret = create_token(session, COMMAND_LINE, name, role)
+    print(secret)
+
+
+@tokens.command("list")
+def list_tokens() -> None:
+    """List the tokens in use."""
+    from ticket_agent.access.tokens import list_tokens
+
+    with transaction() as session:
+        for token in list_tokens(session):
+            print(f"{token.name}\t{token.role}\t{token.created_at:%Y-%m-%d}")
+
+
+@tokens.command("revoke")
+def revoke_token(name: str) -> None:
+    """End a token at once."""
+    from ticket_agent.access.tokens import revoke_token
+
+    with transaction() as session:
+        revoke_token(session, COMMAND_LINE, name)
+
+
+@users.command("link")
+def link(email: Annotated[str | None, typer.Argument(help="Leave out for the first admin.")] = None) -> None:
+    """Print a one-time link that sets a password: for the first admin, or for someone who forgot theirs."""
+    from ticket_agent.access.links import has_users, issue_link
+    from ticket_agent.access.users import find_user
+    from ticket_agent.settings import load_settings
+
+    with transaction() as session:
+        user = find_user(session, email) if email else None
+        if user is None and has_users(session):
+            raise NotFound(f"Nobody has the address {email}.") if email else InvalidInput("Give the user's address.")
+        path = issue_link(session, user)
+    print(load_settings().link(path))
+
+
+@commands.command("secret")
+def secret(which: Literal["webhook", "reply"]) -> None:
+    """Print the secret that signs incoming webhooks, or our replies."""
+    from ticket_agent.channels.signing import load_secrets
+    from ticket_agent.settings import load_settings
+    from ticket_agent.storage.database import Database
+
+    settings = load_settings()
+    secrets = load_secrets(settings, Database(settings))
+    print(secrets.incoming if which == "webhook" else secrets.reply)

@@ -30,10 +30,15 @@ class Database:
         )
         event.listen(self.engine, "connect", _configure_connection)
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
+        self._readers = sessionmaker(self.engine.execution_options(isolation_level="REPEATABLE READ"))
 
     def transaction(self) -> AbstractContextManager[Session]:
         """Commits on leaving, or rolls back on an exception. Do slow work outside: idling for 20 s ends it."""
         return self._sessions.begin()
+
+    def reading(self) -> Session:
+        """Sees one moment throughout, so that a ticket's revision and its messages agree. Never commits."""
+        return self._readers()
 
     @contextmanager
     def exclusively(self, job: str, *, wait: bool = True) -> Iterator[bool]:

@@ -16,7 +16,7 @@ from ticket_agent.storage.base import Base
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation
 
-SUBJECTS_WITH_TABLES = ("access", "knowledge", "outbox", "tickets", "triage")
+SUBJECTS_WITH_TABLES = ("access", "knowledge", "outbox", "runs", "tickets", "triage")
 
 
 def migrate(database: Database, *, demo: bool = False) -> None:
@@ -39,6 +39,7 @@ def migrate(database: Database, *, demo: bool = False) -> None:
 def model_metadata() -> MetaData:
     for subject in SUBJECTS_WITH_TABLES:
         import_module(f"ticket_agent.{subject}.models")
+    import_module("ticket_agent.audit")
     return Base.metadata
 
 

@@ -1,0 +1,76 @@
+from typing import Any, Literal
+from uuid import UUID
+
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Identity, Index, Text, text
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.drafting.draft import Draft
+from ticket_agent.storage.base import Base, Serial, Timestamp
+from ticket_agent.triage.models import Priority
+
+Status = Literal["queued", "review", "sending", "answered", "closed"]
+Channel = Literal["webhook", "api", "demo"]
+Author = Literal["customer", "staff", "assistant"]
+MessageKind = Literal["message", "note", "auto_reply", "bounce"]
+
+
+class Ticket(Base):
+    __tablename__ = "tickets"
+    __table_args__ = (
+        CheckConstraint("status IN ('queued', 'review', 'sending', 'answered', 'closed')", name="status"),
+        CheckConstraint("(status = 'review') = (review_reason IS NOT NULL)", name="review_has_reason"),
+        Index(None, "customer_key", "conversation", unique=True),
+        Index(None, "status", "number"),
+    )
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(BigInteger, Identity(), unique=True)
+    channel: Mapped[Channel] = mapped_column(Text)
+    customer_key: Mapped[str]
+    customer: Mapped[dict[str, Any]]
+    conversation: Mapped[str | None]
+    subject: Mapped[str]
+
+    status: Mapped[Status] = mapped_column(Text, default="queued")
+    # Raised by everything that staff must have seen before they act.
+    revision: Mapped[int] = mapped_column(default=1)
+    # The revision of the customer's latest message, and the one up to which messages are answered or closed.
+    asked_revision: Mapped[int] = mapped_column(default=1)
+    settled_revision: Mapped[int] = mapped_column(default=0)
+    # The unanswered messages have been in review, so only a person may answer them.
+    needs_person: Mapped[bool] = mapped_column(default=False)
+
+    # The thread's head. Checkpoint ids come from the writer's clock, so the largest need not be the latest.
+    checkpoint_id: Mapped[str | None]
+    # Copied from the head, in the transaction that writes it.
+    category: Mapped[str | None]
+    confidence: Mapped[float | None]
+    priority: Mapped[Priority] = mapped_column(Text, default="normal")
+    language: Mapped[str | None]
+    classifier_version: Mapped[int | None]
+    review_reason: Mapped[str | None]
+    draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
+    matches: Mapped[list[Any] | None] = mapped_column(JSONB(none_as_null=True))
+
+    created_at: Mapped[Timestamp]
+
+
+class Message(Base):
+    __tablename__ = "messages"
+    __table_args__ = (
+        Index(None, "ticket_id", "id"),
+        Index(None, "delivery_key", unique=True, postgresql_where=text("delivery_key IS NOT NULL")),
+    )
+
+    id: Mapped[Serial]
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"))
+    revision: Mapped[int]
+    author: Mapped[Author] = mapped_column(Text)
+    # Who wrote or approved a staff message.
+    actor: Mapped[str | None]
+    kind: Mapped[MessageKind] = mapped_column(Text, default="message")
+    text: Mapped[str]
+    # The sender's id for this delivery, by which a repeat is recognised.
+    delivery_key: Mapped[str | None]
+    created_at: Mapped[Timestamp]

@@ -1,0 +1,103 @@
+"""The product on real servers, with the worker's steps taken one at a time, so that a test can come between them."""
+
+import asyncio
+from contextlib import contextmanager
+
+from fastapi.testclient import TestClient
+from sqlalchemy import func, select, text, update
+
+from tests.support.api import Api
+from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.access.tokens import create_token, find_token, revoke_token
+from ticket_agent.audit import Event
+from ticket_agent.channels.webhook import ReplyWebhook
+from ticket_agent.drafting.drafter import Drafter
+from ticket_agent.graph.assistant import CurrentAssistant
+from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.outbox.courier import Courier
+from ticket_agent.outbox.dispatch import claim_deliveries
+from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.runs.claims import claim_runs
+from ticket_agent.runs.models import Run
+from ticket_agent.runs.runner import Runner
+from web.app import create_app
+
+
+class Desk(Api):
+    def __init__(self, http, settings, database, encoder, loop):
+        with database.transaction() as session:
+            if find_token(session, "tests"):
+                revoke_token(session, COMMAND_LINE, "tests")
+            token = create_token(session, COMMAND_LINE, "tests", "admin")
+        super().__init__(http, token, http.app.state.services.webhook_secret)
+        self.settings, self.database, self.encoder, self.wait = settings, database, encoder, loop.run
+        self.wait(self._start())
+
+    async def _start(self):
+        self.drafter, self.channel = Drafter(self.settings), ReplyWebhook(self.settings, self.database)
+        self.assistant = CurrentAssistant(self.database, self.encoder, ChromaIndex(self.settings), self.drafter)
+        self.runner = Runner(self.database, self.settings, self.assistant)
+        self.courier = Courier(self.database, self.channel)
+
+    def claim(self):
+        with self.database.transaction() as session:
+            return [claim for lane in ("decisions", "messages") for claim in claim_runs(session, lane, 100, 60)]
+
+    def run(self, claims=None):
+        self._together(self.runner.run, self.claim() if claims is None else claims)
+
+    def claim_deliveries(self):
+        with self.database.transaction() as session:
+            return claim_deliveries(session, 100, 60)
+
+    def deliver(self, deliveries=None):
+        self._together(self.courier.deliver, self.claim_deliveries() if deliveries is None else deliveries)
+
+    def pass_time(self):
+        """Every delay ends, and every lease with it."""
+        with self.database.transaction() as session:
+            for table in (Run, OutboxItem):
+                session.execute(update(table).values(due_at=func.now()))
+
+    def work(self):
+        """Until no run and no delivery is left."""
+        for _ in range(50):
+            self.pass_time()
+            self.run()
+            self.deliver()
+            if not self.count("runs") and not self.count("outbox WHERE state = 'pending'"):
+                return
+        raise AssertionError("The work does not end.")
+
+    def ask(self, *message, **more):
+        ticket = self.write(*message, **more)
+        self.work()
+        return ticket
+
+    def count(self, rows):
+        with self.database.reading() as session:
+            return session.scalar(text(f"SELECT count(*) FROM {rows}"))
+
+    def events(self, ticket, kind):
+        with self.database.reading() as session:
+            mine = select(Event.detail).where(Event.ticket_id == ticket, Event.kind == kind).order_by(Event.id)
+            return list(session.scalars(mine))
+
+    def _together(self, step, items):
+        async def gathered():
+            await asyncio.gather(*map(step, items))
+
+        self.wait(gathered())
+
+
+@contextmanager
+def open_desk(settings, database, encoder):
+    app = create_app(settings)
+    with asyncio.Runner() as loop, TestClient(app, follow_redirects=False) as http:
+        desk = Desk(http, settings, database, encoder, loop)
+        try:
+            yield desk
+        finally:
+            loop.run(desk.drafter.close())
+            loop.run(desk.channel.close())
+            app.state.services.database.close()

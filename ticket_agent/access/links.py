@@ -1,0 +1,56 @@
+"""One-time links: the only way to get a password, so there is never a default one."""
+
+from datetime import timedelta
+
+from sqlalchemy import delete, exists, func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.access.hashing import digest, new_secret, passwords
+from ticket_agent.access.models import SignInLink, User
+from ticket_agent.access.sign_in import end_sign_ins
+from ticket_agent.access.users import add_user
+from ticket_agent.errors import InvalidInput, NotFound
+from ticket_agent.storage.installation import installation
+
+LINK_LIFETIME = timedelta(days=3)
+SHORTEST_PASSWORD = 12
+
+
+def has_users(session: Session) -> bool:
+    return bool(session.scalar(select(exists().select_from(User))))
+
+
+def issue_link(session: Session, user: User | None) -> str:
+    """Returns a path that replaces the user's earlier links. With no user, it creates the first admin."""
+    secret, user_id = new_secret(), user.id if user else None
+    session.execute(delete(SignInLink).where(SignInLink.user_id == user_id))
+    session.add(SignInLink(secret_hash=digest(secret), user_id=user_id, expires_at=func.now() + LINK_LIFETIME))
+    return f"/welcome/{secret}"
+
+
+def open_link(session: Session, secret: str) -> tuple[SignInLink, User | None]:
+    """Does not use the link up: chat programs and mail scanners open links too."""
+    link = session.scalar(
+        select(SignInLink)
+        .where(SignInLink.secret_hash == digest(secret), SignInLink.expires_at > func.now())
+        .with_for_update()
+    )
+    user = session.get(User, link.user_id) if link and link.user_id else None
+    if link is None or not (user.active if user else not has_users(session)):
+        raise NotFound("This link was already used, or has expired. `ticket-agent user link` prints a new one.")
+    return link, user
+
+
+def use_link(session: Session, secret: str, *, email: str, name: str, password: str) -> User:
+    link, user = open_link(session, secret)
+    user = user or add_user(session, email, name, "admin")
+    # The demo asks for no password; each start prints a new link.
+    if password or not installation(session).demo:
+        if len(password) < SHORTEST_PASSWORD:
+            raise InvalidInput(f"Choose a password of at least {SHORTEST_PASSWORD} characters.")
+        user.password_hash = passwords.hash(password)
+        end_sign_ins(session, user)
+        audit.record(session, "password_set", actor=user.email)
+    session.delete(link)
+    return user

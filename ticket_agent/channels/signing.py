@@ -1,0 +1,48 @@
+"""Standard Webhooks signatures, in both directions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from ticket_agent.errors import NotAuthenticated
+from ticket_agent.settings import Settings
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+
+HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
+
+
+@dataclass(frozen=True)
+class Secrets:
+    incoming: str
+    reply: str
+
+
+def load_secrets(settings: Settings, database: Database) -> Secrets:
+    with database.transaction() as session:
+        generated = installation(session)
+    return Secrets(
+        settings.webhook_secret.get_secret_value() if settings.webhook_secret else generated.webhook_secret,
+        settings.reply_secret.get_secret_value() if settings.reply_secret else generated.reply_secret,
+    )
+
+
+def verify(secret: str, body: bytes, headers: Mapping[str, str]) -> None:
+    if missing := [name for name in HEADERS if not headers.get(name)]:
+        raise NotAuthenticated(f"The webhook is not signed. Missing headers: {', '.join(missing)}.")
+    try:
+        Webhook(secret).verify(body, {name: headers[name] for name in HEADERS}, json_parse=False)
+    except WebhookVerificationError as error:
+        raise NotAuthenticated(f"The webhook's signature or timestamp was refused: {error}.") from None
+
+
+def signed_headers(secret: str, webhook_id: str, body: bytes) -> dict[str, str]:
+    now = datetime.now(UTC)
+    return {
+        "content-type": "application/json",
+        "webhook-id": webhook_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(webhook_id, now, body),
+    }

@@ -1,0 +1,1 @@
+"""What a worker process does: it watches for due rows, and keeps many of them in flight."""

@@ -1,0 +1,80 @@
+"""Everything that the nodes consult, as of one moment."""
+
+import asyncio
+from dataclasses import dataclass
+
+from ticket_agent.batching import Batcher
+from ticket_agent.drafting.drafter import Drafter
+from ticket_agent.knowledge.hits import Retrieval
+from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.search import Query, search
+from ticket_agent.knowledge.snapshot import Snapshot, load_snapshot
+from ticket_agent.policy import Policies, load_policies
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+from ticket_agent.text.encoder import Encoder
+from ticket_agent.text.question import Asked, Question, read_questions
+from ticket_agent.triage.classifier import Classifier, Prediction
+from ticket_agent.triage.training import load_classifier
+
+
+@dataclass
+class Assistant:
+    generation: int
+    policies: Policies
+    guidance: str
+    classifier: Classifier
+    snapshot: Snapshot
+    encoder: Encoder
+    index: ChromaIndex | None
+    drafter: Drafter
+
+    def __post_init__(self) -> None:
+        self.understand = Batcher(self._understand)
+        self.search = Batcher(self._search)
+
+    def _understand(self, asked: list[Asked]) -> list[tuple[Question, Prediction]]:
+        questions = read_questions(self.encoder, asked)
+        return list(zip(questions, self.classifier.classify(questions), strict=True))
+
+    def _search(self, queries: list[Query]) -> list[Retrieval]:
+        return search(self.snapshot, queries, self.index)
+
+
+class CurrentAssistant:
+    """Reloads what has changed, when a run needs something newer than what is in memory."""
+
+    def __init__(self, database: Database, encoder: Encoder, index: ChromaIndex, drafter: Drafter) -> None:
+        self._database, self._encoder, self._index, self._drafter = database, encoder, index, drafter
+        self._loaded: Assistant | None = None
+        self._loading = asyncio.Lock()
+
+    async def at_least(self, generation: int) -> Assistant:
+        async with self._loading:
+            if self._loaded is None or self._loaded.generation < generation:
+                self._loaded = await asyncio.to_thread(self._load, self._loaded)
+            return self._loaded
+
+    def _load(self, previous: Assistant | None) -> Assistant:
+        # The generation is read first: a change that lands during the load causes another, and is never missed.
+        with self._database.reading() as session:
+            current = installation(session)
+            policies = load_policies(session)
+        return Assistant(
+            generation=current.generation,
+            policies=policies,
+            guidance=current.guidance,
+            classifier=load_classifier(self._database, self._encoder, previous.classifier if previous else None),
+            snapshot=load_snapshot(self._database, self._encoder, previous.snapshot if previous else None),
+            encoder=self._encoder,
+            index=self._index,
+            drafter=self._drafter,
+        )
+
+
+@dataclass
+class RunContext:
+    assistant: Assistant
+    revision: int
+    # Passed from `classify` to `rag` here, because vectors do not belong in checkpoints.
+    question: Question | None = None

@@ -1,0 +1,141 @@
+"""The four nodes. None has a side effect: only the commit of a run changes anything."""
+
+from langgraph.runtime import Runtime
+
+from ticket_agent.drafting.draft import Brief, ModelCall
+from ticket_agent.drafting.drafter import PROMPT_VERSION
+from ticket_agent.graph.assistant import Assistant, RunContext
+from ticket_agent.graph.state import Match, Reply, Research, TicketState, Triage
+from ticket_agent.knowledge.hits import Retrieval
+from ticket_agent.knowledge.search import Query
+from ticket_agent.text.question import Asked, Question
+from ticket_agent.triage.classifier import Prediction
+from ticket_agent.triage.signals import asks_for_person, priority_of
+
+# Below this confidence the chat model is asked for a second opinion on the category.
+UNSURE = 0.5
+
+
+async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    assistant = runtime.context.assistant
+    asked = _asked(state)
+    question, prediction = await assistant.understand(asked)
+    runtime.context.question = question
+    second_opinion, calls = await _second_opinion(assistant, question, prediction)
+    name = second_opinion or prediction.category
+    category = assistant.policies.categories.get(name or "")
+    words = f"{asked.subject}\n{asked.text}"
+    triage = Triage(
+        category=name,
+        confidence=prediction.confidence,
+        priority=priority_of(words, category.priority if category else "normal"),
+        language=question.language,
+        chosen_by="classifier" if name == prediction.category else "model",
+        classifier_version=assistant.classifier.version,
+        calls=calls,
+    )
+    if asks_for_person(words):
+        return {"triage": triage, "review_reason": "The customer asked for a person"}
+    # A mere guess at such a category is no reason to withhold a draft. The policy still sends it to review.
+    if (prediction.confidence >= UNSURE or second_opinion) and (reason := assistant.policies.why_person(name)):
+        return {"triage": triage, "review_reason": reason}
+    return {"triage": triage}
+
+
+async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    assistant = runtime.context.assistant
+    question = runtime.context.question or (await assistant.understand(_asked(state)))[0]
+    triage = state.get("triage")
+    retrieval = await assistant.search(Query(question, triage["category"] if triage else None))
+    research = Research(
+        matches=_matches(retrieval), calls=[], prompt_version=str(PROMPT_VERSION), generation=assistant.generation
+    )
+    update: TicketState = {"research": research, "draft": None}
+    reason: str | None = "No article answers this"
+    if retrieval.hits:
+        brief = Brief(
+            conversation=[("customer" if said.type == "human" else "support", said.text) for said in state["messages"]],
+            subject=state["turn"]["subject"],
+            language=question.language,
+            hits=retrieval.hits,
+            guidance=assistant.guidance,
+        )
+        drafted = await assistant.drafter.draft(brief)
+        update["draft"], research["calls"] = drafted.draft, drafted.calls
+        reason = drafted.problem or _why_review(state, assistant) or retrieval.doubt
+    if state.get("decision"):
+        update["decision"] = None
+    if reason:
+        update["review_reason"] = reason
+    return update
+
+
+async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    """`interrupt_before` lets any resume through, so the decision is demanded here."""
+    decision = state.get("decision")
+    if decision is None or decision["revision"] != runtime.context.revision:
+        return {"decision": None}
+    update: TicketState = {}
+    if decision["action"] == "approve":
+        update["draft"] = decision["draft"]
+    if name := decision["category"]:
+        category = runtime.context.assistant.policies.categories.get(name)
+        before = state.get("triage")
+        update["triage"] = Triage(
+            category=name,
+            confidence=1.0,
+            priority=priority_of(_asked(state).text, category.priority if category else "normal"),
+            language=before["language"] if before else "",
+            chosen_by="staff",
+            classifier_version=before["classifier_version"] if before else None,
+            calls=[],
+        )
+    return update
+
+
+async def reply(state: TicketState) -> TicketState:
+    decision = state.get("decision")
+    return {"reply": Reply(actor=decision["actor"] if decision else None)}
+
+
+def _asked(state: TicketState) -> Asked:
+    turn = state["turn"]
+    from_customer = [message for message in state["messages"] if message.type == "human"]
+    unanswered = [message.text for message in from_customer if message.id in turn["unanswered"]]
+    answered = [message.text for message in from_customer if message.id not in turn["unanswered"]]
+    # After the first answer, the subject describes the earlier question and no longer this one.
+    if answered:
+        return Asked("\n\n".join(unanswered), earlier=answered[-1])
+    return Asked("\n\n".join(unanswered), turn["subject"])
+
+
+async def _second_opinion(
+    assistant: Assistant, question: Question, prediction: Prediction
+) -> tuple[str | None, list[ModelCall]]:
+    known = assistant.policies.categories
+    candidates = {name: known[name].description for name in prediction.alternatives if name in known}
+    if prediction.confidence >= UNSURE or len(candidates) < 2 or not assistant.drafter.has_model:
+        return None, []
+    return await assistant.drafter.second_opinion(question.text, candidates)
+
+
+def _why_review(state: TicketState, assistant: Assistant) -> str | None:
+    triage = state.get("triage")
+    if state.get("review_reason") or triage is None:
+        return "Redrafted for review"
+    if reason := assistant.policies.why_review(triage["category"], triage["confidence"]):
+        return reason
+    # A ticket can talk a model into a category, and so into that category's policy.
+    if triage["chosen_by"] == "model":
+        return "The chat model chose the category"
+    if any(asks_for_person(message.text) for message in state["messages"][:-1] if message.type == "human"):
+        return "The customer asked for a person earlier"
+    return state["turn"]["review_reason"]
+
+
+def _matches(retrieval: Retrieval) -> list[Match]:
+    return [
+        Match(article=hit.article, version=hit.version, score=round(hit.score, 3), internal=internal)
+        for internal, hits in ((False, retrieval.hits), (True, retrieval.internal))
+        for hit in hits
+    ]

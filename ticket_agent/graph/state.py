@@ -1,0 +1,65 @@
+"""A thread's state. Field names are a stored format: add optional fields, and never rename one."""
+
+from typing import Annotated, Literal, TypedDict
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph import add_messages
+
+from ticket_agent.drafting.draft import Draft, ModelCall
+from ticket_agent.runs.orders import Decision
+from ticket_agent.triage.models import Priority
+
+
+class Turn(TypedDict):
+    subject: str
+    # The ids of the messages that still need an answer.
+    unanswered: list[str]
+    # Why this turn may not be answered automatically, whatever it turns out to be about.
+    review_reason: str | None
+
+
+class Triage(TypedDict):
+    category: str | None
+    confidence: float
+    priority: Priority
+    language: str
+    chosen_by: Literal["classifier", "model", "staff"]
+    classifier_version: int | None
+    calls: list[ModelCall]
+
+
+class Match(TypedDict):
+    article: str
+    version: int
+    score: float
+    internal: bool
+
+
+class Research(TypedDict):
+    """What the draft was made from."""
+
+    matches: list[Match]
+    calls: list[ModelCall]
+    prompt_version: str
+    generation: int
+
+
+class Reply(TypedDict):
+    """The intent to send the state's draft. With no actor, the authority is a policy."""
+
+    actor: str | None
+
+
+class TicketState(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    turn: Turn
+    triage: Triage | None
+    research: Research | None
+    draft: Draft | None
+    # Once set, the turn can only leave through `human`.
+    review_reason: str | None
+    decision: Decision | None
+    reply: Reply | None
+
+
+NEW_TURN = TicketState(triage=None, research=None, draft=None, review_reason=None, decision=None, reply=None)

@@ -1,0 +1,70 @@
+"""When a reply may leave without a person. Asked when it is drafted, and again when it is about to be sent."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.access.roles import Actor
+from ticket_agent.errors import InvalidInput, NotFound
+from ticket_agent.storage.installation import announce_change, installation
+from ticket_agent.triage.models import Category, Policy
+
+
+@dataclass(frozen=True)
+class Policies:
+    categories: dict[str, Category]
+    stopped: bool
+
+    def why_person(self, name: str | None) -> str | None:
+        category = self.categories.get(name or "")
+        return f"A person always answers {name} tickets" if category and category.policy == "person" else None
+
+    def why_review(self, name: str | None, confidence: float) -> str | None:
+        category = self.categories.get(name or "")
+        if category is None:
+            return "Tickets without a category are reviewed"
+        if category.policy != "auto":
+            return self.why_person(name) or f"Every {name} reply is reviewed"
+        if self.stopped:
+            return "Automatic sending is stopped"
+        if not confidence >= category.threshold:
+            return f"Confidence is {confidence:.0%}, and {name} replies need {category.threshold:.0%}"
+        return None
+
+
+def load_policies(session: Session, only: Collection[str | None] | None = None) -> Policies:
+    query = select(Category).order_by(Category.name)
+    categories = session.scalars(query if only is None else query.where(Category.name.in_(only)))
+    return Policies({category.name: category for category in categories}, installation(session).auto_send_stopped)
+
+
+def set_policy(session: Session, actor: Actor, name: str, policy: Policy, threshold: float | None = None) -> Category:
+    actor.require("admin")
+    category = session.get(Category, name, with_for_update=True)
+    if category is None:
+        raise NotFound(f"There is no category called {name!r}.")
+    if threshold is not None:
+        if not 0 <= threshold <= 1:
+            raise InvalidInput("The threshold is a confidence from 0 to 1.")
+        category.threshold = threshold
+    category.policy = policy
+    audit.record(session, "policy_set", actor=actor.name, category=name, policy=policy, threshold=category.threshold)
+    announce_change(session)
+    return category
+
+
+def set_auto_send_stopped(session: Session, actor: Actor, stopped: bool) -> None:
+    actor.require("admin")
+    installation(session).auto_send_stopped = stopped
+    audit.record(session, "auto_send_stopped" if stopped else "auto_send_resumed", actor=actor.name)
+    announce_change(session)
+
+
+def set_guidance(session: Session, actor: Actor, guidance: str) -> None:
+    actor.require("admin")
+    installation(session).guidance = guidance.strip()
+    audit.record(session, "guidance_set", actor=actor.name, guidance=guidance.strip())
+    announce_change(session)

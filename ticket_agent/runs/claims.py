@@ -1,0 +1,122 @@
+"""Taking due runs, and giving back those that failed."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import func, select, true, update
+from sqlalchemy.orm import Session
+
+from ticket_agent.runs.models import Run
+from ticket_agent.runs.orders import Decision, Hold, RunLane
+from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.leases import after
+from ticket_agent.tickets.models import Author, Message, Ticket
+
+# How much of the transcript a thread holds. Longer turns are drafted from this much, and always reviewed.
+WINDOW_MESSAGES = 20
+WINDOW_CHARACTERS = 8000
+
+
+@dataclass(frozen=True)
+class Said:
+    id: str
+    author: Author
+    text: str
+    unanswered: bool
+    clipped: bool
+
+
+@dataclass(frozen=True)
+class Claim:
+    ticket_id: UUID
+    revision: int
+    lease: UUID
+    attempts: int
+    last_error: str | None
+    decision: Decision | None
+    hold: Hold | None
+    checkpoint_id: str | None
+    subject: str
+    needs_person: bool
+    # The installation's generation when the run was claimed: the run must see nothing older.
+    generation: int
+    window: list[Said]
+
+
+def claim_runs(session: Session, lane: RunLane, limit: int, lease_seconds: float) -> list[Claim]:
+    due = (
+        select(Run.ticket_id)
+        .where(Run.lane == lane, Run.due_at <= func.now())
+        .order_by(Run.due_at)
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+        .cte()
+    )
+    runs = (
+        session.connection()
+        .execute(
+            update(Run)
+            .where(Run.ticket_id == due.c.ticket_id)
+            .values(lease=func.gen_random_uuid(), due_at=after(lease_seconds), attempts=Run.attempts + 1)
+            .returning(Run.ticket_id, Run.revision, Run.lease, Run.attempts, Run.last_error, Run.decision, Run.hold)
+        )
+        .all()
+    )
+    if not runs:
+        return []
+    # A later statement sees the ticket as of the run's revision: whoever changes either needs the run's lock.
+    tickets, windows = _read_tickets(session, [run.ticket_id for run in runs])
+    return [Claim(**run._asdict(), **tickets[run.ticket_id], window=windows[run.ticket_id]) for run in runs]
+
+
+def release(session: Session, lease: UUID, *, error: str, delay: float) -> None:
+    session.execute(update(Run).where(Run.lease == lease).values(lease=None, due_at=after(delay), last_error=error))
+
+
+def hand_back(session: Session, leases: Collection[UUID]) -> None:
+    """For a worker that is stopping: the attempt is not held against the ticket."""
+    session.execute(
+        update(Run).where(Run.lease.in_(leases)).values(lease=None, due_at=func.now(), attempts=Run.attempts - 1)
+    )
+
+
+_recent = (
+    select(Message.id, Message.author, Message.revision, func.left(Message.text, WINDOW_CHARACTERS + 1).label("text"))
+    .where(Message.ticket_id == Ticket.id, Message.kind == "message")
+    .order_by(Message.id.desc())
+    .limit(WINDOW_MESSAGES)
+    .lateral()
+)
+_tickets_with_windows = (
+    select(
+        Ticket.id,
+        Ticket.checkpoint_id,
+        Ticket.subject,
+        Ticket.needs_person,
+        select(Installation.generation).scalar_subquery(),
+        _recent.c.id,
+        _recent.c.author,
+        _recent.c.text,
+        _recent.c.revision > Ticket.settled_revision,
+    )
+    .join(_recent, true())
+    .order_by(_recent.c.id)
+)
+
+
+def _read_tickets(session: Session, ids: list[UUID]) -> tuple[dict[UUID, dict[str, Any]], dict[UUID, list[Said]]]:
+    tickets, windows = {}, defaultdict(list)
+    rows = session.connection().execute(_tickets_with_windows.where(Ticket.id.in_(ids)))
+    for ticket_id, checkpoint_id, subject, needs_person, generation, message_id, author, text, is_open in rows:
+        tickets[ticket_id] = {
+            "checkpoint_id": checkpoint_id,
+            "subject": subject,
+            "needs_person": needs_person,
+            "generation": generation,
+        }
+        unanswered, clipped = author == "customer" and is_open, len(text) > WINDOW_CHARACTERS
+        windows[ticket_id].append(Said(str(message_id), author, text[:WINDOW_CHARACTERS], unanswered, clipped))
+    return tickets, windows

@@ -1,0 +1,30 @@
+from uuid import UUID
+
+from sqlalchemy import ForeignKey, Index, Text
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.runs.orders import Decision, Hold, RunLane
+from ticket_agent.storage.base import Base, Timestamp
+from ticket_agent.storage.leases import Leased
+
+
+class Run(Leased, Base):
+    """A ticket has this row exactly while it is `queued`. With no decision and no hold, it answers new messages."""
+
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "lane", "due_at"), Index(None, "lease"))
+
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"), primary_key=True)
+    revision: Mapped[int]
+    lane: Mapped[RunLane] = mapped_column(Text)
+    decision: Mapped[Decision | None] = mapped_column(JSONB(none_as_null=True))
+    hold: Mapped[Hold | None] = mapped_column(JSONB(none_as_null=True))
+
+
+class WorkerPresence(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    seen_at: Mapped[Timestamp]

@@ -1,0 +1,75 @@
+"""Moving one ticket's thread forward, in memory."""
+
+from typing import Any, cast
+
+from langchain_core.messages import RemoveMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+
+from ticket_agent.graph.assistant import RunContext
+from ticket_agent.graph.build import graph
+from ticket_agent.graph.checkpoints import CheckpointBuffer, thread_config
+from ticket_agent.graph.state import NEW_TURN, TicketState, Turn
+from ticket_agent.runs.claims import WINDOW_MESSAGES, Claim
+from ticket_agent.runs.orders import Decision, Hold
+
+# The longest way through the graph has four steps.
+STEP_LIMIT = 10
+
+
+class Thread:
+    def __init__(self, claim: Claim, head: CheckpointTuple | None) -> None:
+        self.claim = claim
+        self.checkpoints = CheckpointBuffer(claim.ticket_id, claim.revision, head)
+        self._graph = graph.copy({"checkpointer": self.checkpoints})
+        self._config: RunnableConfig = {**thread_config(claim.ticket_id), "recursion_limit": STEP_LIMIT}
+
+    @property
+    def state(self) -> TicketState:
+        return cast(TicketState, self.checkpoints.values)
+
+    async def answer(self, context: RunContext) -> None:
+        # New input restarts the graph but keeps old values, an earlier approval among them.
+        reset = NEW_TURN if self.checkpoints.head else {}
+        await self._invoke(cast(TicketState, {**reset, **self._conversation()}), context)
+
+    async def carry_out(self, decision: Decision, context: RunContext) -> None:
+        await self._update({"decision": decision})
+        await self._invoke(None, context)
+
+    async def hold(self, hold: Hold) -> None:
+        await self._update({"decision": None, "review_reason": hold["reason"], "draft": hold["draft"]})
+
+    async def _update(self, values: TicketState) -> None:
+        # As `rag`, whose router sends both decisions and holds to `human`, wherever the thread stood.
+        await self._graph.aupdate_state(self._config, {**self._conversation(), "reply": None, **values}, as_node="rag")
+
+    async def _invoke(self, start: TicketState | None, context: RunContext) -> None:
+        await self._graph.ainvoke(start, self._config, context=context, durability="sync")
+
+    def _conversation(self) -> dict[str, Any]:
+        """The changes that bring the state in line with the transcript, which alone knows what was delivered."""
+        window = self.claim.window
+        held = {message.id for message in self.state.get("messages", [])}
+        gone = held - {said.id for said in window}
+        messages = [RemoveMessage(id=str(message_id)) for message_id in gone] + [
+            {"role": "user" if said.author == "customer" else "assistant", "content": said.text, "id": said.id}
+            for said in window
+            if said.id not in held
+        ]
+        turn = Turn(
+            subject=self.claim.subject,
+            unanswered=[said.id for said in window if said.unanswered],
+            review_reason=self._why_review(),
+        )
+        changes = {"messages": messages, "turn": None if turn == self.state.get("turn") else turn}
+        return {name: value for name, value in changes.items() if value}
+
+    def _why_review(self) -> str | None:
+        window = self.claim.window
+        if self.claim.needs_person:
+            return "The customer wrote again while waiting for a person"
+        overflows = len(window) == WINDOW_MESSAGES and window[0].unanswered
+        if overflows or any(said.clipped and said.unanswered for said in window):
+            return "The message is too long for the assistant to read in full"
+        return None

@@ -1,0 +1,86 @@
+"""The message that webhook and API callers post."""
+
+import json
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from ticket_agent.errors import InvalidInput, describe_problems
+from ticket_agent.text.clean import storable
+
+
+def _cleaned(value: Any) -> Any:
+    return storable(value).strip() if isinstance(value, str) else value
+
+
+def _identifier(value: Any) -> Any:
+    # Cleaning could make two customers' identifiers equal, so these are refused instead.
+    if isinstance(value, str) and storable(value) != value:
+        raise ValueError("must not hold NUL or an unpaired surrogate")
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def _not_empty(text: str) -> str:
+    if not text:
+        raise ValueError("must not be empty")
+    return text
+
+
+Cleaned = Annotated[str, BeforeValidator(_cleaned)]
+Words = Annotated[Cleaned, AfterValidator(_not_empty)]
+Identifier = Annotated[Annotated[str, Field(max_length=255)] | None, BeforeValidator(_identifier)]
+
+
+class Customer(BaseModel):
+    id: Identifier = Field(None, description="Your id for the customer. Where given, it alone is the identity.")
+    email: Identifier = None
+    name: Annotated[Cleaned, Field(max_length=255)] | None = None
+
+    @field_validator("email")
+    @classmethod
+    def _looks_like_an_address(cls, email: str | None) -> str | None:
+        if email is None:
+            return None
+        local, _, domain = email.strip().rpartition("@")
+        if not (local and domain and email.strip().isprintable()):
+            raise ValueError("must be an e-mail address")
+        return email.strip()
+
+    @model_validator(mode="after")
+    def _has_identity(self) -> Self:
+        if self.id is None and self.email is None:
+            raise ValueError("needs an email, an id or both")
+        return self
+
+    @property
+    def key(self) -> str:
+        return f"id:{self.id}" if self.id is not None else f"email:{str(self.email).lower()}"
+
+
+class IncomingMessage(BaseModel):
+    conversation: Identifier = Field(None, description="A known one from the same customer continues its ticket.")
+    customer: Customer
+    subject: Annotated[Cleaned, Field(max_length=2000)] | None = None
+    text: Words
+
+
+def parse_message(body: bytes) -> IncomingMessage:
+    try:
+        # Unlike pydantic's parser, json accepts half an emoji, which is no reason to lose a ticket.
+        return IncomingMessage.model_validate(json.loads(body))
+    except ValidationError as error:
+        raise InvalidInput(describe_problems(error.errors())) from None
+    except RecursionError:
+        raise InvalidInput("The body is JSON nested too deeply.") from None
+    except ValueError as error:
+        raise InvalidInput(f"The body is not valid JSON in UTF-8: {error}.") from None

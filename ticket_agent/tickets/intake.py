@@ -1,0 +1,134 @@
+"""Accepting customers' messages: the message and its pending run are committed together, or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid4
+
+from psycopg.errors import DeadlockDetected, UniqueViolation
+from sqlalchemy import insert, select, tuple_
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from ticket_agent.runs.models import Run
+from ticket_agent.storage.database import Database
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.models import Channel, Message, Ticket
+
+TRIES = 5
+
+
+@dataclass(frozen=True)
+class Submission:
+    message: IncomingMessage
+    channel: Channel
+    delivery_key: str | None = None
+
+    @property
+    def thread(self) -> tuple[str, str | None]:
+        return self.message.customer.key, self.message.conversation
+
+    @property
+    def content(self) -> tuple[str, str | None, str]:
+        return *self.thread, self.message.text
+
+
+@dataclass(frozen=True)
+class Receipt:
+    ticket_id: UUID
+    # The delivery key was seen before with another message, and this one was not stored.
+    key_reused: bool = False
+
+
+def accept(database: Database, submissions: Sequence[Submission]) -> list[Receipt]:
+    for _ in range(TRIES - 1):
+        try:
+            with database.transaction() as session:
+                return store(session, submissions)
+        except DBAPIError as error:
+            # Another process stored the same delivery or opened the same conversation; the next try finds its rows.
+            if not isinstance(error.orig, UniqueViolation | DeadlockDetected):
+                raise
+    with database.transaction() as session:
+        return store(session, submissions)
+
+
+def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
+    conversations = _lock_conversations(session, submissions)
+    delivered = _earlier_deliveries(session, submissions)
+    opening: dict[tuple[str, str | None], UUID] = {}
+    tickets: list[dict[str, Any]] = []
+    messages: list[dict[str, Any]] = []
+    receipts = []
+    for submission in submissions:
+        if earlier := delivered.get(submission.delivery_key):
+            receipts.append(Receipt(earlier[0], key_reused=earlier[1] != submission.content))
+            continue
+        if ticket := conversations.get(submission.thread):
+            _continue_ticket(session, ticket, submission)
+            ticket_id, revision = ticket.id, ticket.revision
+        elif submission.thread in opening:
+            ticket_id, revision = opening[submission.thread], 1
+        else:
+            ticket_id, revision = uuid4(), 1
+            tickets.append(_new_ticket(ticket_id, submission))
+            if submission.message.conversation is not None:
+                opening[submission.thread] = ticket_id
+        messages.append(
+            {
+                "ticket_id": ticket_id,
+                "revision": revision,
+                "author": "customer",
+                "text": submission.message.text,
+                "delivery_key": submission.delivery_key,
+            }
+        )
+        if submission.delivery_key is not None:
+            delivered[submission.delivery_key] = ticket_id, submission.content
+        receipts.append(Receipt(ticket_id))
+    runs = [{"ticket_id": ticket["id"], "revision": 1, "lane": "messages"} for ticket in tickets]
+    for table, rows in ((Ticket, tickets), (Message, messages), (Run, runs)):
+        if rows:
+            session.connection().execute(insert(table), rows)
+    return receipts
+
+
+def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[tuple[str, str | None], Ticket]:
+    threads = [submission.thread for submission in submissions if submission.message.conversation is not None]
+    if not threads:
+        return {}
+    tickets = transitions.lock_tickets(session, tuple_(Ticket.customer_key, Ticket.conversation).in_(threads))
+    return {(ticket.customer_key, ticket.conversation): ticket for ticket in tickets}
+
+
+def _earlier_deliveries(
+    session: Session, submissions: Sequence[Submission]
+) -> dict[str | None, tuple[UUID, tuple[str, str | None, str]]]:
+    keys = [submission.delivery_key for submission in submissions if submission.delivery_key is not None]
+    if not keys:
+        return {}
+    rows = session.execute(
+        select(Message.delivery_key, Ticket.id, Ticket.customer_key, Ticket.conversation, Message.text)
+        .join(Ticket)
+        .where(Message.delivery_key.in_(keys))
+    )
+    return {key: (ticket_id, (customer, conversation, text)) for key, ticket_id, customer, conversation, text in rows}
+
+
+def _new_ticket(ticket_id: UUID, submission: Submission) -> dict[str, Any]:
+    message = submission.message
+    return {
+        "id": ticket_id,
+        "channel": submission.channel,
+        "customer_key": message.customer.key,
+        "customer": message.customer.model_dump(exclude_none=True),
+        "conversation": message.conversation,
+        "subject": message.subject or "",
+    }
+
+
+def _continue_ticket(session: Session, ticket: Ticket, submission: Submission) -> None:
+    ticket.customer = ticket.customer | submission.message.customer.model_dump(exclude_none=True)
+    ticket.subject = ticket.subject or submission.message.subject or ""
+    transitions.customer_wrote(session, ticket)

@@ -1,0 +1,55 @@
+"""Reading tickets, for the API and the console."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.audit import Event
+from ticket_agent.errors import NotFound
+from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.tickets.models import Message, Status, Ticket
+
+
+@dataclass(frozen=True)
+class TicketRecord:
+    ticket: Ticket
+    messages: list[Message]
+    replies: list[OutboxItem]
+
+
+def find_ticket(session: Session, ticket_id: UUID) -> Ticket:
+    if ticket := session.get(Ticket, ticket_id):
+        return ticket
+    raise NotFound("There is no such ticket.")
+
+
+def read_ticket(session: Session, ticket_id: UUID) -> TicketRecord:
+    return _records(session, [find_ticket(session, ticket_id)])[0]
+
+
+def list_tickets(session: Session, *, status: Status | None, after: int, limit: int) -> list[TicketRecord]:
+    """Oldest first, from the ticket number `after`."""
+    query = select(Ticket).where(Ticket.number > after).order_by(Ticket.number).limit(limit)
+    return _records(session, session.scalars(query.where(Ticket.status == status) if status else query).all())
+
+
+def count_by_status(session: Session) -> dict[str, int]:
+    return dict(session.execute(select(Ticket.status, func.count()).group_by(Ticket.status)).all())
+
+
+def ticket_events(session: Session, ticket_id: UUID) -> list[Event]:
+    return list(session.scalars(select(Event).where(Event.ticket_id == ticket_id).order_by(Event.id)))
+
+
+def _records(session: Session, tickets: Sequence[Ticket]) -> list[TicketRecord]:
+    ids = [ticket.id for ticket in tickets]
+    messages, replies = defaultdict(list), defaultdict(list)
+    for message in session.scalars(select(Message).where(Message.ticket_id.in_(ids)).order_by(Message.id)):
+        messages[message.ticket_id].append(message)
+    for item in session.scalars(select(OutboxItem).where(OutboxItem.ticket_id.in_(ids)).order_by(OutboxItem.id)):
+        replies[item.ticket_id].append(item)
+    return [TicketRecord(ticket, messages[ticket.id], replies[ticket.id]) for ticket in tickets]

@@ -1,0 +1,110 @@
+"""Every change of a ticket's status. The caller holds the ticket's row lock.
+
+queued ─► review ─► queued ─► sending ─► answered
+   │                   └────► closed
+   └────► sending ─► queued (when the reply may not or cannot leave)
+
+A customer's message, or a reply by staff, leads from any status to `queued`.
+"""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, select, true, update
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.errors import NotFound
+from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.runs.models import Run
+from ticket_agent.runs.orders import Decision, Hold
+from ticket_agent.storage.leases import after
+from ticket_agent.tickets.models import Ticket
+
+# A message that lands on a waiting run is part of a burst: give the customer a moment to finish.
+BURST_PAUSE = 1.0
+
+
+def lock_tickets(session: Session, where: ColumnElement[bool]) -> list[Ticket]:
+    """Always in the same order, and before a ticket's other rows, so that two batches cannot deadlock."""
+    return list(session.scalars(select(Ticket).where(where).order_by(Ticket.id).with_for_update()))
+
+
+def lock_by_id(session: Session, ids: Collection[UUID]) -> dict[UUID, Ticket]:
+    return {ticket.id: ticket for ticket in lock_tickets(session, Ticket.id.in_(ids))}
+
+
+def lock_ticket(session: Session, ticket_id: UUID) -> Ticket:
+    if ticket := lock_by_id(session, [ticket_id]).get(ticket_id):
+        return ticket
+    raise NotFound("There is no such ticket.")
+
+
+def customer_wrote(session: Session, ticket: Ticket) -> None:
+    """Voids the draft, any decision not yet carried out, and any reply not yet attempted."""
+    waiting = session.get(Run, ticket.id)
+    if waiting and waiting.decision:
+        draft = waiting.decision["draft"]
+        audit.record(session, "decision_voided", ticket_id=ticket.id, text=draft["text"] if draft else None)
+        ticket.needs_person = True
+    _void_unattempted(session, ticket, true(), "The customer wrote again")
+    _queue(session, ticket, delay=BURST_PAUSE if waiting else 0)
+    ticket.asked_revision = ticket.revision
+
+
+def staff_decided(session: Session, ticket: Ticket, decision: Decision) -> None:
+    _void_unattempted(session, ticket, OutboxItem.actor.is_(None), "Staff answered first")
+    _queue(session, ticket, decision=decision)
+
+
+def return_to_review(session: Session, ticket: Ticket, hold: Hold) -> None:
+    """By way of a run, so that the thread pauses too."""
+    ticket.needs_person = True
+    _queue(session, ticket, hold=hold)
+
+
+def enter_review(session: Session, ticket: Ticket, reason: str) -> None:
+    ticket.status, ticket.review_reason, ticket.needs_person = "review", reason, True
+    ticket.revision += 1
+    audit.record(session, "review", ticket_id=ticket.id, reason=reason)
+
+
+def start_sending(session: Session, ticket: Ticket, *, automatic: bool) -> None:
+    ticket.status = "sending"
+    if automatic:
+        ticket.revision += 1
+        audit.record(session, "auto_approved", ticket_id=ticket.id, category=ticket.category)
+
+
+def reply_delivered(ticket: Ticket, revision: int, *, more_to_send: bool) -> None:
+    ticket.settled_revision = max(ticket.settled_revision, revision)
+    if ticket.status == "sending" and not more_to_send:
+        ticket.status, ticket.needs_person = "answered", False
+
+
+def close(ticket: Ticket) -> None:
+    ticket.status, ticket.settled_revision, ticket.needs_person = "closed", ticket.revision, False
+
+
+def _queue(
+    session: Session, ticket: Ticket, *, decision: Decision | None = None, hold: Hold | None = None, delay: float = 0
+) -> None:
+    ticket.status, ticket.review_reason, ticket.draft, ticket.matches = "queued", None, None, None
+    ticket.revision += 1
+    run = session.get(Run, ticket.id, with_for_update=True, populate_existing=True) or Run(ticket_id=ticket.id)
+    run.revision, run.decision, run.hold = ticket.revision, decision, hold
+    run.lane = "decisions" if decision or hold else "messages"
+    run.due_at, run.lease, run.attempts, run.last_error = after(delay), None, 0, None
+    session.add(run)
+
+
+def _void_unattempted(session: Session, ticket: Ticket, which: ColumnElement[bool], reason: str) -> None:
+    voided = session.scalars(
+        update(OutboxItem)
+        .where(OutboxItem.ticket_id == ticket.id, OutboxItem.state == "pending", OutboxItem.attempts == 0, which)
+        .values(state="void", last_error=reason)
+        .returning(OutboxItem)
+    )
+    for item in voided.all():
+        audit.record(session, "reply_voided", ticket_id=ticket.id, reason=reason, text=item.draft["text"])
+        ticket.needs_person |= item.actor is not None

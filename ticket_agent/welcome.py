@@ -1,0 +1,60 @@
+"""What `up` prints once everything runs."""
+
+import json
+import shlex
+from textwrap import dedent
+
+from sqlalchemy.orm import Session
+
+from ticket_agent.access.links import has_users, issue_link
+from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.access.tokens import create_token, find_token, revoke_token
+from ticket_agent.access.users import find_user
+from ticket_agent.demo import DEMO_ADMIN
+from ticket_agent.settings import SETTINGS_FILE, Settings
+from ticket_agent.storage.database import Database
+
+SAMPLE = {"customer": {"email": "ana@example.com"}, "text": "My mug arrived cracked. Can I get a new one?"}
+
+
+def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> str:
+    url = url.rstrip("/")
+    with database.transaction() as session:
+        if demo:
+            sign_in = f"Sign in (the link works once):\n  {url}{issue_link(session, find_user(session, DEMO_ADMIN))}"
+        elif has_users(session):
+            sign_in = f"Sign in:\n  {url}/sign-in"
+        else:
+            sign_in = f"Create the first admin (the link works once):\n  {url}{issue_link(session, None)}"
+        token = _demo_token(session) if demo else "$TOKEN"
+    post = dedent(f"""\
+        curl {url}/api/v1/tickets -H "Authorization: Bearer {token}" \\
+            -H 'Content-Type: application/json' -d {shlex.quote(json.dumps(SAMPLE))}""")
+    return "\n\n".join(
+        [
+            f"ticket-agent is running{' the demo shop' if demo else ''} at {url}",
+            sign_in,
+            f"Other commands find it with:\n  export TICKET_AGENT_HOME={shlex.quote(str(settings.home))}",
+            "Post a ticket:\n  " + ("" if demo else "TOKEN=$(ticket-agent token create mine --role admin)\n  ") + post,
+            _about_the_model(settings),
+        ]
+    )
+
+
+def _demo_token(session: Session) -> str:
+    """Only a token's hash is kept, so each start prints a new one."""
+    if find_token(session, "demo"):
+        revoke_token(session, COMMAND_LINE, "demo")
+    return create_token(session, COMMAND_LINE, "demo", "reviewer")
+
+
+def _about_the_model(settings: Settings) -> str:
+    if settings.model:
+        return f"Drafts are written by {settings.model}."
+    return (
+        "Drafts quote the matching article. To have a chat model write them, set these in the environment or in\n"
+        f"{settings.home / SETTINGS_FILE}, and start again:\n"
+        "  TICKET_AGENT_MODEL=llama3.2\n"
+        "  TICKET_AGENT_MODEL_BASE_URL=http://localhost:11434/v1   # any OpenAI-compatible server\n"
+        "  TICKET_AGENT_MODEL_API_KEY=...                          # if it needs one"
+    )

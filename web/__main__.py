@@ -1,0 +1,32 @@
+import argparse
+import gc
+import sys
+
+import uvicorn
+
+from ticket_agent.errors import Refusal
+from ticket_agent.logs import configure_logging
+from ticket_agent.settings import load_settings
+from web.app import create_app
+
+parser = argparse.ArgumentParser(description="The web process. `ticket-agent web` and `ticket-agent up` start it.")
+parser.add_argument("--host", required=True)
+parser.add_argument("--port", type=int, required=True)
+address = parser.parse_args()
+
+configure_logging()
+try:
+    app = create_app(load_settings())
+except Refusal as refusal:
+    sys.exit(str(refusal))
+gc.freeze()  # the libraries' objects are never garbage, so collections need not walk them
+# No access log: sign-in links and searches are part of the address.
+uvicorn.run(
+    app,
+    host=address.host,
+    port=address.port,
+    access_log=False,
+    log_config=None,
+    server_header=False,
+    timeout_graceful_shutdown=3,
+)

@@ -1,0 +1,114 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+from uuid import UUID
+
+from fastapi import Depends
+from pydantic import BaseModel, ConfigDict, Field
+
+from ticket_agent.errors import NotFound
+from ticket_agent.outbox.models import OutboxState
+from ticket_agent.tickets.models import Author, MessageKind, Status
+from ticket_agent.tickets.reading import TicketRecord
+from ticket_agent.triage.models import Priority
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause, in a sentence.")
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": description}
+    for status, description in {
+        401: "The token or signature is missing or wrong.",
+        403: "The token's role does not allow this.",
+        404: "There is no such thing.",
+        409: "The revision is stale, or the ticket's status does not allow this.",
+        413: "The body is larger than 1 MiB.",
+        422: "The content is not valid.",
+        503: "The database is away. Try again.",
+    }.items()
+}
+
+
+async def _ticket_id(ticket_id: str) -> UUID:
+    try:
+        return UUID(ticket_id)
+    except ValueError:
+        raise NotFound("There is no such ticket.") from None
+
+
+TicketId = Annotated[UUID, Depends(_ticket_id)]
+
+
+class Input(BaseModel):
+    """A misspelt field is an error: ignoring `txet` would approve the unedited draft."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Accepted(Output):
+    id: UUID
+
+
+class SourceOut(Output):
+    article: str
+    version: int
+
+
+class FindingOut(Output):
+    check: str
+    message: str
+    words: str
+
+
+class DraftOut(Output):
+    text: str
+    kind: Literal["quoted", "written", "staff"]
+    sources: list[SourceOut]
+    findings: list[FindingOut]
+
+
+class MessageOut(Output):
+    author: Author
+    kind: MessageKind
+    text: str
+    created_at: datetime
+
+
+class DeliveryOut(Output):
+    state: OutboxState
+    attempts: int
+    last_error: str | None
+    created_at: datetime
+
+
+class TicketSummary(Output):
+    id: UUID
+    number: int
+    status: Status
+    revision: int
+    conversation: str | None
+    customer: dict[str, str]
+    subject: str
+    category: str | None
+    confidence: float | None
+    priority: Priority
+    language: str | None
+    classifier_version: int | None
+    review_reason: str | None
+    draft: DraftOut | None
+    created_at: datetime
+
+
+class TicketOut(TicketSummary):
+    messages: list[MessageOut] = Field(description="A reply is listed once it is delivered.")
+    deliveries: list[DeliveryOut] = Field(description="What became of each reply that was approved.")
+
+    @classmethod
+    def of(cls, record: TicketRecord) -> Self:
+        fields = {name: getattr(record.ticket, name) for name in TicketSummary.model_fields}
+        return cls.model_validate({**fields, "messages": record.messages, "deliveries": record.replies})

@@ -1,0 +1,100 @@
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Query
+from pydantic import Field, StrictInt
+
+from ticket_agent.runs.orders import Action
+from ticket_agent.tickets import decisions, reading
+from ticket_agent.tickets.models import Status
+from web.api.auth import Reviewer, Viewer
+from web.api.schemas import ERRORS, Input, Output, TicketId, TicketOut
+from web.services import Services
+
+router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
+
+
+class TicketPage(Output):
+    items: list[TicketOut]
+    next: str | None = Field(description="The path of the next page, or null on the last.")
+
+
+class DecisionIn(Input):
+    revision: StrictInt
+    action: Action
+    text: str | None = Field(None, description="With `approve`: send this instead of the draft.")
+    category: str | None = Field(None, description="Corrects the category, which the classifier then learns.")
+
+
+class ReplyIn(Input):
+    revision: StrictInt
+    text: str
+
+
+class Recorded(Output):
+    id: UUID
+    status: Status
+    revision: int
+
+
+class CheckpointOut(Output):
+    id: str
+    created_at: str
+    next: list[str]
+    values: dict[str, Any]
+
+
+class Checkpoints(Output):
+    items: list[CheckpointOut]
+
+
+@router.get("")
+def list_tickets(
+    services: Services,
+    _: Viewer,
+    status: Status | Literal[""] = "",
+    after: Annotated[int, Query(ge=0, lt=2**63, description="Start after this ticket number.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+) -> TicketPage:
+    """Oldest first."""
+    with services.database.reading() as session:
+        records = reading.list_tickets(session, status=status or None, after=after, limit=limit + 1)
+        items = [TicketOut.of(record) for record in records[:limit]]
+    more = len(records) > limit
+    return TicketPage(
+        items=items, next=f"{router.prefix}?status={status}&limit={limit}&after={items[-1].number}" if more else None
+    )
+
+
+@router.get("/{ticket_id}")
+def get_ticket(services: Services, _: Viewer, ticket: TicketId) -> TicketOut:
+    with services.database.reading() as session:
+        return TicketOut.of(reading.read_ticket(session, ticket))
+
+
+@router.post("/{ticket_id}/decision", status_code=202)
+def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: DecisionIn) -> Recorded:
+    """Decides on a ticket in review. Of several callers with one revision, exactly one succeeds."""
+    with services.database.transaction() as session:
+        decided = decisions.decide(session, actor, ticket, **decision.model_dump())
+    services.hints.send("decisions")
+    return Recorded.model_validate(decided)
+
+
+@router.post("/{ticket_id}/replies", status_code=202)
+def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: ReplyIn) -> Recorded:
+    """Writes to the customer on a ticket that is not in review."""
+    with services.database.transaction() as session:
+        written = decisions.write_reply(session, actor, ticket, revision=reply.revision, text=reply.text)
+    services.hints.send("decisions")
+    return Recorded.model_validate(written)
+
+
+@router.get("/{ticket_id}/checkpoints")
+def list_checkpoints(services: Services, _: Viewer, ticket: TicketId) -> Checkpoints:
+    """Every step that the ticket took through the graph, oldest first."""
+    from ticket_agent.graph import history  # LangGraph takes a second to import, and little else here needs it
+
+    with services.database.reading() as session:
+        reading.find_ticket(session, ticket)
+        return Checkpoints.model_validate({"items": history.list_checkpoints(session, ticket)})

@@ -1,0 +1,32 @@
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from ticket_agent.settings import Settings
+from web import health, intake
+from web.api import categories, tickets
+from web.console.routes import install_console
+from web.errors import install_error_handlers
+from web.guards import Guards
+from web.services import AppServices
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPIOffline(
+        title="ticket-agent",
+        version=version("ticket-agent"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.services = AppServices(settings)
+    app.add_middleware(Guards)
+    install_error_handlers(app)
+    for module in (intake, tickets, categories, health):
+        app.include_router(module.router)
+    install_console(app)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    return app

@@ -1,0 +1,21 @@
+from urllib.parse import urlencode
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+
+from web.console import sign_in
+from web.console.auth import SignInNeeded, refuse_other_sites
+from web.console.rendering import see
+
+
+def install_console(app: FastAPI) -> None:
+    for module in (sign_in,):
+        app.include_router(module.router, dependencies=[Depends(refuse_other_sites)], include_in_schema=False)
+    app.add_exception_handler(SignInNeeded, _ask_to_sign_in)
+
+
+async def _ask_to_sign_in(request: Request, error: Exception) -> Response:
+    if request.headers.get("x-csrf-token") is not None:
+        return JSONResponse({"detail": str(error)}, 401)
+    here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    return see("/sign-in" if request.method != "GET" or here == "/" else f"/sign-in?{urlencode({'next': here})}")

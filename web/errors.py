@@ -1,0 +1,63 @@
+"""Turning refusals into answers: JSON for programs, a page for people."""
+
+import logging
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from ticket_agent import errors
+from ticket_agent.logs import log_failure
+from ticket_agent.text.clean import storable
+from web.console.rendering import render
+
+log = logging.getLogger("ticket_agent.web")
+
+STATUS: dict[type[Exception], int] = {
+    errors.NotAuthenticated: 401,
+    errors.NotAllowed: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.TooManyAttempts: 429,
+}
+FOR_PROGRAMS = ("/api/", "/webhooks/", "/readyz")
+DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+
+def status_of(refusal: errors.Refusal) -> int:
+    return STATUS.get(type(refusal), 422)
+
+
+def install_error_handlers(app: FastAPI) -> None:
+    for kind in (errors.Refusal, RequestValidationError, HTTPException, ClientDisconnect, *DATABASE_AWAY):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    status, cause, headers = _explain(error)
+    cause = storable(cause)
+    if request.url.path.startswith(FOR_PROGRAMS) or "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"detail": cause}, status, headers)
+    return render(request, "error.html", status, cause=cause)
+
+
+def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:
+    match error:
+        case errors.NotAuthenticated():
+            return 401, str(error), {"www-authenticate": "Bearer"}
+        case errors.Refusal():
+            return status_of(error), str(error), {}
+        case RequestValidationError():
+            return 422, errors.describe_problems(error.errors()), {}
+        case HTTPException(status_code=400):
+            return 422, "The body could not be read.", {}
+        case HTTPException():
+            return error.status_code, error.detail, dict(error.headers or {})
+        case ClientDisconnect():
+            return 400, "The body was cut short.", {}
+    log_failure(log, "A request failed", error)
+    return 503, "The database cannot be reached just now. Try again shortly.", {"retry-after": "5"}

@@ -1,0 +1,54 @@
+"""What holds for every request and every response."""
+
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+LARGEST_BODY = 1024 * 1024
+
+POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+# Swagger UI starts from an inline script. Its page shows nothing that a user wrote.
+DOCS_POLICY = b"default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"same-origin")]
+
+
+class Guards:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        return await self._app(scope, _limit_body(scope, receive), _add_headers(scope, send))
+
+
+def _limit_body(scope: Scope, receive: Receive) -> Receive:
+    """Starlette's own limit answers in plain text, and the API promises JSON."""
+    declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
+    seen = 0
+
+    async def limited() -> Message:
+        nonlocal seen
+        if declared <= LARGEST_BODY:
+            message = await receive()
+            seen += len(message.get("body", b""))
+            if seen <= LARGEST_BODY:
+                return message
+        raise HTTPException(413, f"The body is larger than the limit of {LARGEST_BODY:,} bytes.")
+
+    return limited
+
+
+def _add_headers(scope: Scope, send: Send) -> Send:
+    extra = [*HEADERS, (b"content-security-policy", DOCS_POLICY if scope["path"] == "/docs" else POLICY)]
+    # Static files are revalidated, so that an upgrade shows at once. Everything else is private.
+    extra.append((b"cache-control", b"no-cache" if scope["path"].startswith("/static") else b"no-store"))
+
+    async def with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], *extra]
+        await send(message)
+
+    return with_headers

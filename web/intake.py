@@ -1,0 +1,66 @@
+"""The two doors for a customer's message. Both answer only after it is committed."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.responses import JSONResponse
+
+from ticket_agent.channels import signing
+from ticket_agent.errors import InvalidInput
+from ticket_agent.tickets.incoming import IncomingMessage, parse_message
+from ticket_agent.tickets.intake import Receipt, Submission
+from web.api.auth import Submitter
+from web.api.schemas import ERRORS, Accepted
+from web.services import AppServices, Services, services_of
+
+LONGEST_KEY = 255
+
+router = APIRouter(tags=["intake"], responses=ERRORS)
+
+
+def _message_body() -> dict[str, Any]:
+    """The routes read the raw body, since a signature covers its bytes, so FastAPI cannot describe it."""
+    schema = IncomingMessage.model_json_schema()
+    schema["properties"]["customer"] = schema.pop("$defs")["Customer"]
+    example = {"conversation": "c-17", "customer": {"email": "ana@example.com"}, "text": "Where is my order?"}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema, "example": example}}}}
+
+
+SIGNATURE = [{"name": name, "in": "header", "required": True, "schema": {"type": "string"}} for name in signing.HEADERS]
+
+
+@router.post(
+    "/webhooks/tickets",
+    status_code=202,
+    response_model=Accepted,
+    openapi_extra=_message_body() | {"parameters": SIGNATURE},
+)
+async def receive_webhook(request: Request) -> Response:
+    """Takes a message signed as Standard Webhooks. A repeated `webhook-id` changes nothing."""
+    services, body = services_of(request), await request.body()
+    signing.verify(services.webhook_secret, body, request.headers)
+    if len(webhook_id := request.headers["webhook-id"]) > LONGEST_KEY:
+        raise InvalidInput(f"webhook-id is longer than {LONGEST_KEY} characters.")
+    return _accepted(
+        services, await services.accept(Submission(parse_message(body), "webhook", f"webhook:{webhook_id}"))
+    )
+
+
+@router.post("/api/v1/tickets", status_code=202, response_model=Accepted, openapi_extra=_message_body())
+async def submit_message(
+    request: Request,
+    services: Services,
+    _: Submitter,
+    idempotency_key: Annotated[str | None, Header(max_length=LONGEST_KEY)] = None,
+) -> Response:
+    """Opens a ticket, or continues the customer's conversation. A repeated `Idempotency-Key` changes nothing."""
+    key = f"api:{idempotency_key}" if idempotency_key else None
+    receipt = await services.accept(Submission(parse_message(await request.body()), "api", key))
+    if receipt.key_reused:
+        raise InvalidInput("This Idempotency-Key was already used for another message. Nothing was stored.")
+    return _accepted(services, receipt)
+
+
+def _accepted(services: AppServices, receipt: Receipt) -> Response:
+    services.hints.send("messages")
+    return JSONResponse({"id": str(receipt.ticket_id)}, 202)

@@ -1,0 +1,31 @@
+import os
+import socket
+import sys
+import warnings
+
+from celery.exceptions import SecurityWarning
+
+from ticket_agent.errors import Refusal
+from ticket_agent.logs import configure_logging
+from ticket_agent.settings import load_settings
+from worker.app import create_app
+
+configure_logging()
+# It warns of running as root because of pickled tasks, and we accept only JSON.
+warnings.simplefilter("ignore", SecurityWarning)
+try:
+    app = create_app(load_settings())
+except Refusal as refusal:
+    sys.exit(str(refusal))
+worker = app.Worker(
+    hostname=f"{os.getpid()}@{socket.gethostname()}",
+    pool_cls="solo",
+    quiet=True,
+    loglevel="WARNING",
+    without_gossip=True,
+    without_heartbeat=True,
+    without_mingle=True,
+)
+worker.start()
+# Training or indexing may still occupy a thread. Both are safe to cut short, and neither is worth waiting for.
+os._exit(worker.exitcode or 0)
