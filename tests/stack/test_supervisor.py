@@ -41,6 +41,16 @@ def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(supervisor, shel
     assert log.read_text() == "started\n" * 3
 
 
+def test_a_restart_that_fails_is_tried_again(supervisor, said, tmp_path):
+    program = tmp_path / "vanishing"
+    program.symlink_to("/bin/sh")
+    supervisor.start(Program("vanishing", [program, "-c", "echo started"], tmp_path, os.environ))
+    program.unlink()
+    wait_for(lambda: supervisor.tend() or any("could not be started" in line for line in said))
+    program.symlink_to("/bin/sh")
+    wait_for(lambda: supervisor.tend() or (tmp_path / "logs/vanishing.log").read_text() == "started\n" * 2)
+
+
 def test_a_child_that_never_starts_ends_the_start_up_with_its_own_words(supervisor, shell):
     broken = shell("broken", "echo the disk is full >&2; exit 1", is_ready=lambda: False)
     supervisor.start(broken)

@@ -40,6 +40,7 @@ class Child:
         self.start()
 
     def start(self) -> None:
+        self.started_at = time.monotonic()
         self.program.before_start()
         with self.log.open("ab") as log:
             # A session of its own keeps the terminal's Ctrl-C from it, so that children stop in order.
@@ -52,10 +53,10 @@ class Child:
                 stderr=log,
                 start_new_session=True,
             )
-        self.started_at = time.monotonic()
         self.process = psutil.Process(self._popen.pid)
         record = {"pid": self.process.pid, "started": self.process.create_time(), "stop": self.program.stop_signal}
-        self._record.write_text(json.dumps(record))
+        with suppress(OSError):  # on a full disk the child must still be ours to stop
+            self._record.write_text(json.dumps(record))
 
     def exit_code(self) -> int | None:
         return self._popen.poll()

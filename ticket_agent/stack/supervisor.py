@@ -89,4 +89,7 @@ class Supervisor:
                 self._say(f"{name} {cause}, and restarts in {delay:g} s. Its log is {child.log}")
             elif now >= self._restart_at[name]:
                 del self._restart_at[name]
-                child.start()
+                try:
+                    child.start()
+                except OSError as error:  # such as no memory to fork; the next round counts it as a death
+                    self._say(f"{name} could not be started: {error}")

@@ -3,11 +3,9 @@
 import os
 import signal
 import socket
-import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from ticket_agent.stack.parts import WORKER, web_command
 from ticket_agent.stack.processes import Program
 from ticket_agent.stack.servers import start_servers
 from ticket_agent.stack.supervisor import Supervisor
+from ticket_agent.stack.terminal import Terminal
 
 TICK_SECONDS = 0.1
 # An address that means "all of them" cannot be visited.
@@ -37,22 +36,24 @@ class Up:
         # Other commands run in other folders.
         encoder = str(Path(settings.encoder).resolve()) if Path(settings.encoder).is_dir() else settings.encoder
         self._settings = settings.model_copy(update={"public_url": self._url, "encoder": encoder})
-        self._supervisor = Supervisor(settings.home, _say)
+        self._terminal = Terminal()
+        self._supervisor = Supervisor(settings.home, self._terminal.say)
         self._published = ExitStack()
         self._stopping = False
 
     def run(self) -> None:
         self._catch_signals()
-        with claim_home(self._settings.home), reserve(self._host, self._port) as port:
-            _say(f"Starting in {self._settings.home}")
+        with closing(self._terminal), claim_home(self._settings.home), reserve(self._host, self._port) as port:
+            self._terminal.say(f"Starting in {self._settings.home}")
             start_up = ThreadPoolExecutor(1).submit(self._start, port)
             try:
                 while not self._stopping:
                     if start_up.done():
                         start_up.result()
-                        self._supervisor.tend()
+                    self._supervisor.tend()
                     time.sleep(TICK_SECONDS)
-                _say("Stopping")
+                self._terminal.stop_following()
+                self._terminal.say("Stopping")
             finally:
                 self._supervisor.stop()
                 self._published.close()
@@ -86,8 +87,8 @@ class Up:
             self._published.enter_context(publish(settings))
             port.close()
             self._start_web_and_workers(settings)
-            _say(welcome(database, settings, self._url, demo=self._demo))
-        _say(f"Logs are in {settings.home / 'logs'}. Ctrl-C stops everything.")
+            self._terminal.say(welcome(database, settings, self._url, demo=self._demo))
+        self._terminal.say(f"Logs are in {settings.home / 'logs'}. Ctrl-C stops everything.")
 
     def _start_web_and_workers(self, settings: Settings) -> None:
         here, environment = Path(), child_environment(settings) | {"PYTHONUNBUFFERED": "1"}
@@ -97,27 +98,6 @@ class Up:
             *(Program(f"worker-{number + 1}", WORKER, here, environment) for number in range(settings.workers)),
         ]
         for program in programs:
-            _echo(program.name, program.log_in(settings.home))
+            self._terminal.follow(program.name, program.log_in(settings.home))
         self._supervisor.start(*programs)
         self._supervisor.wait_until_ready(*programs)
-
-
-def _echo(name: str, log: Path) -> None:
-    """Copies a log's new lines to the terminal. Children write to files, so a stalled terminal never stalls them."""
-    file = log.open("a+", errors="replace")
-
-    def follow() -> None:
-        while True:
-            for line in file.readlines():
-                _say(f"{name} | {line.rstrip()}")
-            if os.fstat(file.fileno()).st_size < file.tell():  # rotated
-                file.seek(0)
-            time.sleep(TICK_SECONDS)
-
-    threading.Thread(target=follow, daemon=True).start()
-
-
-def _say(text: str) -> None:
-    # The terminal may be gone, and the children must be stopped all the same.
-    with suppress(OSError):
-        os.write(sys.stdout.fileno(), f"{text}\n".encode(errors="replace"))

@@ -1,0 +1,52 @@
+"""What `up` prints. A thread writes it, so that a stalled or closed terminal never holds up a restart or a stop."""
+
+import os
+import sys
+import threading
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._lines: deque[str] = deque(maxlen=1000)
+        self._logs: dict[str, TextIO] = {}
+        self._closed = threading.Event()
+        self._writer = threading.Thread(target=self._keep_writing, daemon=True)
+        self._writer.start()
+
+    def say(self, text: str) -> None:
+        self._lines.append(text)
+
+    def follow(self, name: str, log: Path) -> None:
+        """Shows what is added to a log from now on."""
+        self._logs[name] = log.open("a+", errors="replace")
+
+    def stop_following(self) -> None:
+        self._logs = {}
+
+    def close(self) -> None:
+        self._closed.set()
+        self._writer.join(timeout=2)
+
+    def _keep_writing(self) -> None:
+        while not self._closed.wait(0.1):
+            self._write_news()
+        self._write_news()
+
+    def _write_news(self) -> None:
+        for name, log in self._logs.copy().items():
+            if os.fstat(log.fileno()).st_size < log.tell():  # rotated
+                log.seek(0)
+            for line in log.readlines():
+                _write(f"{name} | {line.rstrip()}")
+        while self._lines:
+            _write(self._lines.popleft())
+
+
+def _write(text: str) -> None:
+    # Not print(): Python cannot exit while a thread is stuck inside the lock of sys.stdout.
+    with suppress(OSError):
+        os.write(sys.stdout.fileno(), f"{text}\n".encode(errors="replace"))
