@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from ticket_agent.storage.base import Base, Serial, Timestamp
+from ticket_agent.tickets.models import Ticket
 
 ASSISTANT = "assistant"
 
@@ -16,7 +17,7 @@ class Event(Base):
 
     id: Mapped[Serial]
     # None for changes to the installation, such as a policy.
-    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"), index=True)
+    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
     kind: Mapped[str]
     actor: Mapped[str]
     detail: Mapped[dict[str, Any]]

@@ -122,6 +122,7 @@ def test_a_follow_up_is_a_new_question(desk):
 
 
 def test_a_message_too_long_to_read_is_never_answered_automatically(desk):
+    desk.call("PUT", "/categories/shipping/policy", {"policy": "auto", "threshold": 0})
     assert "too long" in desk.ticket(desk.ask(f"{SHIPPING}\n" * 1000))["review_reason"]
 
 

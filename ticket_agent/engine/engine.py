@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 from uuid import uuid4
 
 from ticket_agent.channels.webhook import ReplyWebhook
@@ -52,9 +53,14 @@ class Engine:
         self._messages = Lane(partial(self._claim_runs, "messages"), self._run, settings.runs_in_flight)
         self._decisions = Lane(partial(self._claim_runs, "decisions"), self._run, DECISIONS_IN_FLIGHT)
         self._outbox = Lane(self._claim_deliveries, Courier(database, self._webhook).deliver, DELIVERIES_IN_FLIGHT)
+        self._lanes: dict[LaneName, Lane[Any]] = {
+            "messages": self._messages,
+            "decisions": self._decisions,
+            "outbox": self._outbox,
+        }
 
     def wake(self, lane: LaneName) -> None:
-        {"messages": self._messages, "decisions": self._decisions, "outbox": self._outbox}[lane].wake()
+        self._lanes[lane].wake()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -63,7 +69,7 @@ class Engine:
         # Enough threads that no lane, batch or chore waits for another's.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(24))
         await self._assistant.at_least(0)
-        lanes = [asyncio.create_task(lane.run()) for lane in (self._messages, self._decisions, self._outbox)]
+        lanes = [asyncio.create_task(lane.run()) for lane in self._lanes.values()]
         chores = [
             asyncio.create_task(_repeat(what, chore, seconds))
             for what, chore, seconds in (
@@ -80,10 +86,10 @@ class Engine:
         await self._webhook.close()
 
     async def _drain(self, lanes: list[asyncio.Task[None]]) -> None:
-        for lane in (self._messages, self._decisions, self._outbox):
+        for lane in self._lanes.values():
             lane.close()
         await asyncio.wait(lanes)
-        if tasks := [*(self._messages.in_flight | self._decisions.in_flight | self._outbox.in_flight).values()]:
+        if tasks := [task for lane in self._lanes.values() for task in lane.in_flight.values()]:
             await asyncio.wait(tasks, timeout=DRAIN_SECONDS)
         unfinished = [*self._messages.in_flight, *self._decisions.in_flight]
         for task in tasks:

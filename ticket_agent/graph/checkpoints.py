@@ -31,7 +31,7 @@ def thread_config(ticket_id: UUID, checkpoint_id: str | None = None) -> Runnable
 class CheckpointBuffer(BaseCheckpointSaver[str]):
     """Serves one thread's head, and records what the graph saves after it."""
 
-    get_next_version = PostgresSaver.get_next_version  # type: ignore[assignment]
+    get_next_version = PostgresSaver.get_next_version
 
     def __init__(self, ticket_id: UUID, revision: int, head: CheckpointTuple | None) -> None:
         super().__init__(serde=SERIALIZER)

@@ -1,0 +1,1 @@
+"""Benchmarks that anyone can rerun: `python -m bench --help`."""

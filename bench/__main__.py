@@ -1,0 +1,19 @@
+import argparse
+import sys
+from importlib import import_module
+
+BENCHMARKS = {
+    "throughput": "tickets a second, beside the stock recipe",
+    "triage": "triage quality on public data, and its cost",
+    "retrieval": "retrieval quality on public data, and its latency",
+}
+
+parser = argparse.ArgumentParser(
+    "python -m bench",
+    epilog="\n".join(f"{name:12}{what}" for name, what in BENCHMARKS.items()),
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+)
+parser.add_argument("benchmark", choices=BENCHMARKS)
+name = parser.parse_args(sys.argv[1:2]).benchmark
+sys.argv[:2] = [f"python -m bench {name}"]
+import_module(f"bench.{name}").main()
