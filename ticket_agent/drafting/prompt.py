@@ -65,7 +65,7 @@ def draft_prompt(brief: Brief) -> Prompt:
     sources = _sources(brief, max(SOURCES_FLOOR, PROMPT_BUDGET - size(system) - size(ticket) - 250))
     listed = "\n".join(f'<source number="{n}">\n{text}\n</source>' for n, text in enumerate(sources, 1))
     language = language_name(brief.language) if brief.language else "the customer's language"
-    request = f"Reply to the customer's last message in {language}, citing sources like [1]."
+    request = f"Now answer the customer in a few plain sentences in {language}, with no tags. Cite sources like [1]."
     return Prompt(
         messages=[("system", system), ("user", f"{listed}\n\n{ticket}\n\n{request}")],
         sources=sources,

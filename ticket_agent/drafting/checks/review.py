@@ -1,23 +1,85 @@
-"""Runs every check on a draft."""
+"""Runs every check on a draft. Findings come in the order in which a reviewer should hear of them."""
 
-from ticket_agent.drafting.citations import cited_numbers
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from ticket_agent.drafting.checks.case import Case, finding, read_standing_text
+from ticket_agent.drafting.checks.facts import check_contacts, check_quantities
+from ticket_agent.drafting.checks.form import check_form, check_placeholders
+from ticket_agent.drafting.checks.phrasebook import PHRASEBOOKS
+from ticket_agent.drafting.checks.promises import check_claimed_acts, check_promises
+from ticket_agent.drafting.checks.reading import read
+from ticket_agent.drafting.checks.support import check_support
+from ticket_agent.drafting.citations import cited_numbers, without_citations
 from ticket_agent.drafting.draft import Brief, Finding
 from ticket_agent.drafting.prompt import Prompt
+from ticket_agent.text.language import detect_language, language_name
 
+# What no model can put right by writing again.
 BEYOND_REWRITING = frozenset({"coverage"})
+MOST_FINDINGS = 12
 
 
 def check_written(cited_text: str, brief: Brief, prompt: Prompt, *, cut_off: bool) -> list[Finding]:
-    findings = []
-    if cut_off:
-        findings.append(Finding(check="cut_off", message="The draft was cut off.", words=""))
-    cited = cited_numbers(cited_text)
-    if not cited or not all(1 <= number <= len(prompt.sources) for number in cited):
-        findings.append(Finding(check="citation", message="The draft cites no source that it was given.", words=""))
-    return findings
+    return _distinct(_check_written(cited_text, brief, prompt, cut_off))
 
 
 def check_quoted(text: str, brief: Brief) -> list[Finding]:
-    if brief.language and brief.hits[0].language not in (None, brief.language):
-        return [Finding(check="language", message="The article is not in the customer's language.", words="")]
-    return []
+    if not text:
+        return [finding("support", "The article has no text to quote.")]
+    article = read_standing_text(text, brief.hits[0].language)
+    checks = (
+        _check_language("article", article.language, brief.language),
+        check_placeholders(text),
+        check_claimed_acts(article),
+        _check_not_sent(text, brief),
+    )
+    return _distinct(chain(*checks))
+
+
+def _check_written(cited_text: str, brief: Brief, prompt: Prompt, cut_off: bool) -> Iterator[Finding]:
+    text = without_citations(cited_text)
+    if cut_off:
+        yield finding("cut_off", "The draft was cut off before its end.")
+    given = {n: read_standing_text(source, brief.hits[n - 1].language) for n, source in enumerate(prompt.sources, 1)}
+    # A question too short to tell its language is taken to be in that of the article it matched.
+    expected = brief.language or given[1].language
+    # So is such a draft, whose words are then held against the article's.
+    language = detect_language(text) or given[1].language
+    yield from _check_language("draft", language, expected)
+    cited = cited_numbers(cited_text)
+    if not cited:
+        yield finding("citation", "The draft cites no article.")
+    for number in cited:
+        if number not in given:
+            yield finding("citation", f"The draft cites source {number}, which does not exist.")
+
+    sources = {number: given[number] for number in cited if number in given}
+    case = Case(read(cited_text, language), sources, prompt.customer, read_standing_text(brief.guidance, None))
+    yield from check_promises(case)
+    yield from check_contacts(case)
+    if language in PHRASEBOOKS:
+        yield from check_quantities(case)
+    yield from check_form(text, case)
+    if language not in PHRASEBOOKS:
+        yield finding("coverage", f"The checks cannot read {language_name(language)}, so a person must.")
+    elif sources:
+        yield from check_support(case)
+    yield from _check_not_sent(text, brief)
+    if prompt.question_was_cut:
+        yield finding("coverage", "The customer's message is so long that the model read only its start and end.")
+
+
+def _check_language(what: str, language: str, expected: str) -> Iterator[Finding]:
+    if expected and language != expected:
+        found, needed = language_name(language), language_name(expected)
+        yield finding("language", f"The {what} is in {found}, but the customer needs {needed}.")
+
+
+def _check_not_sent(text: str, brief: Brief) -> Iterator[Finding]:
+    if any(author == "support" and sent.strip() == text for author, sent in brief.conversation):
+        yield finding("repetition", "The customer was already sent this answer, and wrote again.")
+
+
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    return list({one["message"]: one for one in findings}.values())[:MOST_FINDINGS]

@@ -1,0 +1,91 @@
+"""A draft may explain what the shop does. It may not say that anything was, or will be, done for this customer."""
+
+import re
+from collections.abc import Iterator
+
+from ticket_agent.drafting.checks.case import Case, finding
+from ticket_agent.drafting.checks.phrasebook import OFFERS
+from ticket_agent.drafting.checks.reading import Clause, Reading, Sentence, actions_in, phrase
+from ticket_agent.drafting.draft import Finding
+
+_CLAIMED = "{} says that something was done or seen, but nothing was."
+# "We will send it" leans on the request before it. "We will send it right away" does not.
+_AT_ONCE = re.compile(
+    r"\b(?:now|right away|immediately|sofort|immédiatement|ahora|subito|agora|meteen)\b|马上|立即|这就|现在"
+)
+# Not what the shop did: "I am sorry that your parcel was damaged".
+_MISHAP = re.compile(r"damaged|delayed|declined|charged|crushed|cracked|dented|used|opened|different|locked")
+
+
+def check_promises(case: Case) -> Iterator[Finding]:
+    yield from check_claimed_acts(case.draft)
+    own = case.own_sentences
+    for before, sentence in zip((None, *case.draft.sentences), case.draft.sentences, strict=False):
+        if sentence not in own:
+            continue
+        if any(_reports_an_act(clause, case.language) for clause in sentence.clauses):
+            yield finding("promise", _CLAIMED, sentence.text)
+        elif _pledges(sentence, before, case):
+            yield finding("promise", "{} promises something that nobody has agreed to do.", sentence.text)
+        elif not sentence.is_courtesy and (offers := (sentence.actions & OFFERS.keys()) - case.source_actions):
+            yield finding("promise", f"{{}} speaks of {min(offers)}, and no cited article does.", sentence.text)
+
+
+def check_claimed_acts(draft: Reading) -> Iterator[Finding]:
+    """Fails even in an article's own words, since teams import canned replies that were written to follow the act."""
+    i_did = phrase(draft.language, "i_did")
+    for sentence in draft.sentences:
+        for clause in sentence.clauses:
+            found = i_did.search(clause.folded)
+            if found and not _is_supposed(found, draft.language):
+                yield finding("promise", _CLAIMED, sentence.text)
+
+
+def _reports_an_act(clause: Clause, language: str) -> bool:
+    found = phrase(language, "was_done").search(clause.folded)
+    if not found or _is_supposed(found, language) or (clause.is_negated and clause.is_courtesy):
+        return False
+    return not _MISHAP.fullmatch(found[0].rpartition(" ")[2])
+
+
+def _is_supposed(found: re.Match[str], language: str) -> bool:
+    """As in "once it has been shipped". The condition must be near: "after checking I have refunded you" is a claim."""
+    before = found.string[: found.start()]
+    if language == "zh":
+        return bool(re.search("如|若|一旦|假如", before) or re.search("[后时]$|的话", found.string[found.end() :]))
+    conditions = list(phrase(language, "condition").finditer(before))
+    if not conditions or conditions[-1][0] in ("then", "dann", "dan", "poi", "alors", "entonces", "então"):
+        return False
+    between = before[conditions[-1].end() :].split()
+    return not between if phrase(language, "i_did").match(found[0]) and language == "en" else len(between) <= 5
+
+
+def _pledges(sentence: Sentence, before: Sentence | None, case: Case) -> bool:
+    for name in ("i_will", "we_will"):
+        found = phrase(case.language, name).search(sentence.folded)
+        acts = actions_in(sentence.folded[found.start() :]) if found else frozenset()
+        if not acts:
+            continue
+        if name == "i_will" or not acts <= case.source_actions | {"sending"}:
+            return True
+        if sentence.is_conditional:
+            continue
+        request = phrase(case.language, "request")
+        follows_request = any(s and not s.is_courtesy and request.search(s.folded) for s in (before, sentence))
+        if _AT_ONCE.search(sentence.folded) or not (follows_request or _is_routine(acts, sentence, case)):
+            return True
+    return False
+
+
+def _is_routine(acts: frozenset[str], sentence: Sentence, case: Case) -> bool:
+    """A source says the same with no condition, such as "Orders ship within 2 days"."""
+    return any(
+        not stated.is_conditional
+        and acts - {"sending"} <= stated.actions
+        and (
+            set(stated.quantities) & set(sentence.quantities)
+            or phrase(source.language, "we_will").search(stated.folded)
+        )
+        for source in case.sources.values()
+        for stated in source.sentences
+    )
