@@ -1,10 +1,11 @@
+import os
 import stat
 
 import pytest
 
 from ticket_agent.errors import Refusal
 from ticket_agent.settings import RUNNING_FILE, Settings, load_settings
-from ticket_agent.stack.home import claim_home, publish
+from ticket_agent.stack.home import LOCK_FILE, claim_home, publish
 
 
 def mode(path):
@@ -33,6 +34,14 @@ def test_a_folder_with_other_uses_keeps_its_permissions_and_files(tmp_path):
     with claim_home(tmp_path):
         assert mode(tmp_path) == 0o755
         assert (tmp_path / "run/nginx.pid").exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can enter another user's home")
+def test_root_does_not_take_over_the_home_of_a_user(tmp_path):
+    (tmp_path / LOCK_FILE).touch()
+    os.chown(tmp_path / LOCK_FILE, 1234, 1234)
+    with pytest.raises(Refusal, match="belongs to user 1234"), claim_home(tmp_path):
+        pass
 
 
 @pytest.mark.parametrize("name", ["file", "/".join(["x" * 100] * 5)], ids=["a file", "too long"])

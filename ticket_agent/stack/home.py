@@ -30,6 +30,8 @@ def claim_home(home: Path) -> Iterator[None]:
     except OSError as error:
         raise Refusal(f"Cannot use {home} as the home: {error.strerror}. Set {PREFIX}HOME to another folder.") from None
     with lock:
+        if os.geteuid() == 0 and (owner := os.fstat(lock.fileno()).st_uid) != 0:
+            raise Refusal(f"{home} belongs to user {owner}, whom root's files would lock out. Run it as that user.")
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -99,9 +99,10 @@ def _create(supervisor: Supervisor, initdb: list[str | Path], data: Path, owner:
 
 
 def _hand_over(data: Path, owner: int) -> None:
-    if os.geteuid() == 0 and data.stat().st_uid != owner:
-        for path in [*data.rglob("*"), data]:
-            os.chown(path, owner, owner, follow_symlinks=False)
+    if os.geteuid() == 0:
+        for path in [data, *data.rglob("*")]:
+            if path.lstat().st_uid != owner:
+                os.lchown(path, owner, owner)
 
 
 def _accepts_connections(data: Path) -> bool:

@@ -47,6 +47,7 @@ class Supervisor:
         """Has no deadline, because Postgres takes as long as it needs to recover from a crash."""
         children = [self.children[program.name] for program in programs]
         while not all(program.is_ready() for program in programs):
+            self._refuse_if_stopped()
             for child in children:
                 self._tend(child)
                 if self._deaths[child.program.name] >= FAILED_STARTS:
@@ -68,13 +69,16 @@ class Supervisor:
 
     def _spawn(self, programs: tuple[Program, ...]) -> list[Child]:
         with self._lock:
-            if self._stopped:
-                raise Refusal("Stopped during start-up.")
+            self._refuse_if_stopped()
             group: list[Child] = []
             self._groups.append(group)
             for program in programs:
                 group.append(Child(program, self.home))
             return group
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise Refusal("Stopped during start-up.")
 
     def _tend(self, child: Child) -> None:
         name, now = child.program.name, time.monotonic()

@@ -13,12 +13,14 @@ class Terminal:
     def __init__(self) -> None:
         self._lines: deque[str] = deque(maxlen=1000)
         self._logs: dict[str, TextIO] = {}
-        self._closed = threading.Event()
+        self._news = threading.Event()
+        self._closed = False
         self._writer = threading.Thread(target=self._keep_writing, daemon=True)
         self._writer.start()
 
     def say(self, text: str) -> None:
         self._lines.append(text)
+        self._news.set()
 
     def follow(self, name: str, log: Path) -> None:
         """Shows what is added to a log from now on."""
@@ -28,11 +30,14 @@ class Terminal:
         self._logs = {}
 
     def close(self) -> None:
-        self._closed.set()
+        self._closed = True
+        self._news.set()
         self._writer.join(timeout=2)
 
     def _keep_writing(self) -> None:
-        while not self._closed.wait(0.1):
+        while not self._closed:
+            self._news.wait(0.1)  # logs are polled
+            self._news.clear()
             self._write_news()
         self._write_news()
 

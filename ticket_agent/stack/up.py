@@ -99,5 +99,6 @@ class Up:
         ]
         for program in programs:
             self._terminal.follow(program.name, program.log_in(settings.home))
+        self._terminal.say("Starting the web process and the workers")
         self._supervisor.start(*programs)
         self._supervisor.wait_until_ready(*programs)
