@@ -3,65 +3,107 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Hashed terms, sorted, with repeats.
+# Hashed terms, with repeats. An odd hash marks a minor term, which counts for less.
 Terms = NDArray[np.uint32]
 
-# Scripts written without spaces: Thai, Lao, Burmese, Khmer, kana and Han. Hangul joins its particles to words.
+MINOR_WEIGHT = 0.5
+# Imagined documents without the term. Otherwise no word could be rare in a base of two articles.
+UNSEEN_DOCUMENTS = 5
+# BM25's k1 and b.
+SATURATION, LENGTH_EFFECT = 1.2, 0.6
+
+# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces, and Hangul joins its particles to words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+)")
+# The vowel signs of Indian scripts are no letters to \w.
+_RUN = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-STEM_LETTERS = 5
-
-
-def _runs(text: str) -> list[tuple[str, str]]:
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
-    return _RUNS.findall(plain)
+# Common in questions and rare in articles, so that a small base would take them for telling words.
+_CHINESE_FUNCTION_WORDS = re.compile(
+    "请问|你好|您好|谢谢|怎么办|怎么样|怎么|怎样|如何|为什么|什么|是不是|能不能|有没有|可不可以|可以|是否|我们|你们|一下|这个|那个|"
+    "需要|[我你您的了吗呢吧啊呀是在和或请想要能会把被就都也还很]"
+)
 
 
 def words(text: str) -> Terms:
-    """The start of each word, which stands in for its stem, and each character and pair where there are no spaces."""
-    terms: list[str] = []
-    for unspaced, word in _runs(text):
-        if word:
-            terms.append(word[:STEM_LETTERS] if word.isalpha() else word)
-        else:
-            terms += [*unspaced, *(unspaced[at : at + 2] for at in range(len(unspaced) - 1))]
-    return np.sort(np.array([zlib.crc32(term.encode()) for term in terms], np.uint32))
+    return _joined(map(_word_terms, _runs(text)))
+
+
+def letters(text: str) -> Terms:
+    """Short sequences of letters, which survive a typing error, an inflection or a compound."""
+    return _joined(map(_letter_terms, _runs(text)))
+
+
+def _runs(text: str) -> list[str]:
+    plain = text.casefold()
+    if not plain.isascii():
+        plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", plain)))
+        plain = _CHINESE_FUNCTION_WORDS.sub(" ", plain)
+    return _RUN.findall(plain)
+
+
+@lru_cache(20_000)
+def _word_terms(run: str) -> bytes:
+    if _IS_UNSPACED.match(run):
+        return _hashed(run) + _hashed(_slices(run, 2), minor=True)
+    if not run.isalpha():
+        return _hashed([run])
+    # A word's beginning stands in for its stem. In most languages the shortest words say the least.
+    return _hashed([run[:4]], minor=len(run) < 4) + _hashed([run[:7]] if len(run) > 4 else [], minor=True)
+
+
+@lru_cache(20_000)
+def _letter_terms(run: str) -> bytes:
+    if _IS_UNSPACED.match(run):
+        return _word_terms(run)
+    return _hashed(_slices(f" {run} ", 4), minor=len(run) < 4)
+
+
+def _slices(text: str, size: int) -> Iterable[str]:
+    return (text[at : at + size] for at in range(len(text) - size + 1))
+
+
+def _hashed(terms: Iterable[str], *, minor: bool = False) -> bytes:
+    return np.array([zlib.crc32(term.encode()) & ~1 | minor for term in terms], np.uint32).tobytes()
+
+
+def _joined(hashes: Iterable[bytes]) -> Terms:
+    return np.frombuffer(b"".join(hashes), np.uint32)
 
 
 class TermIndex:
-    """The cosine between TF-IDF vectors, of one text with every document."""
+    """BM25, divided by the length of the question's own vector of weights so that scores compare across bases."""
 
     def __init__(self, documents: Sequence[Terms]) -> None:
         self._size = len(documents)
-        owners = np.repeat(np.arange(self._size, dtype=np.uint64), [len(terms) for terms in documents])
-        terms = np.concatenate([np.zeros(0, np.uint64), *documents])
-        pairs, counts = np.unique(terms << np.uint64(32) | owners, return_counts=True)
-        self._terms, starts, spread = np.unique(
-            (pairs >> np.uint64(32)).astype(np.uint32), return_index=True, return_counts=True
-        )
-        self._starts = np.append(starts, len(pairs))
-        self._documents = pairs.astype(np.uint32).astype(np.int32)
-        self._rarity = np.log((self._size + 1) / (spread + 0.5)) + 0.2
-        weights = (1 + np.log(counts)) * np.repeat(self._rarity, spread)
-        lengths = np.sqrt(np.bincount(self._documents, weights**2, self._size))
-        self._weights = (weights / lengths[self._documents]).astype(np.float32)
+        lengths = np.array([len(terms) for terms in documents], np.int64)
+        # A term in the high half of a number and its document in the low: one sort groups the postings by term.
+        pairs = np.concatenate([np.zeros(0, np.uint64), *documents]) << np.uint64(32)
+        pairs |= np.repeat(np.arange(self._size, dtype=np.uint64), lengths)
+        pairs, counts = np.unique(pairs, return_counts=True)
+        terms, spread = np.unique((pairs >> np.uint64(32)).astype(np.uint32), return_counts=True)
+        # A last entry with no postings stands for every term that no document has.
+        self._terms = np.append(terms, np.uint32(0xFFFFFFFF))
+        self._spread = np.append(spread, 0)
+        self._starts = self._spread.cumsum() - self._spread
+        self._documents = pairs.astype(np.uint32)
+        damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * lengths * self._size / max(lengths.sum(), 1))
+        self._presence = (counts / (counts + damping[self._documents])).astype(np.float32)
 
-    def similarities(self, terms: Terms) -> NDArray[np.float64]:
-        terms = np.unique(terms)
+    def scores(self, question: Terms) -> NDArray[np.float64]:
+        terms = np.unique(question)
         places = np.searchsorted(self._terms, terms)
-        places = places[places < len(self._terms)]
-        places = places[self._terms[places] == terms[: len(places)]]
-        if not len(places):
+        spread = np.where(self._terms[places] == terms, self._spread[places], 0)
+        if not spread.any():
             return np.zeros(self._size)
-        rarity = self._rarity[places]
-        length = np.sqrt((rarity**2).sum() + (len(terms) - len(places)) * (np.log(self._size + 1) + 0.2) ** 2)
-        starts, sizes = self._starts[places], self._starts[places + 1] - self._starts[places]
-        postings = np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
-        weights = self._weights[postings] * np.repeat(rarity / length, sizes)
-        return np.bincount(self._documents[postings], weights, self._size)
+        weights = np.log((self._size + UNSEEN_DOCUMENTS) / (spread + 0.5)) * np.where(terms & 1, MINOR_WEIGHT, 1)
+        weights /= np.sqrt(weights @ weights)
+        postings = np.repeat(self._starts[places] - spread.cumsum() + spread, spread) + np.arange(spread.sum())
+        evidence = self._presence[postings] * np.repeat(weights, spread)
+        return np.bincount(self._documents[postings], evidence, self._size).astype(np.float64, copy=False)

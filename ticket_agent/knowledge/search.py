@@ -1,46 +1,90 @@
-"""Finding the articles that answer a question."""
+"""Finding the articles that answer a question, or that none does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ticket_agent.knowledge.hits import Hit, Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
-from ticket_agent.knowledge.lexical import words
+from ticket_agent.knowledge.ranking import Query, Ranked, best_passage, rank
 from ticket_agent.knowledge.snapshot import Snapshot
 from ticket_agent.text.question import Question
 
-NEAREST = 30
+__all__ = ["Query", "candidates", "judge", "search"]
+
+NEAREST_VECTORS = 24
+MOST_HITS = 4
+# Under the first fit an article is no hit, and under the second a reply from it is reviewed.
+FITS, FITS_WELL = 0.35, 0.6
+# A rival whose score is this near the best one's is about half as likely.
+AMBIGUOUS_MARGIN = 0.7
+
 NO_INDEX = "The search index is unavailable or being rebuilt."
-
-
-@dataclass(frozen=True)
-class Query:
-    question: Question
-    category: str | None = None
+WEAK = "The best article is only a weak match."
+AMBIGUOUS = "Two articles match about equally well."
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None) -> list[Retrieval]:
+    """One call to Chroma for all the queries. With no index, or one that is down or behind, the snapshot is scanned."""
+    rankings, degraded = candidates(snapshot, queries, index)
+    return [judge(snapshot, ranked, query, degraded=degraded) for ranked, query in zip(rankings, queries, strict=True)]
+
+
+def candidates(
+    snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None
+) -> tuple[list[list[Ranked]], bool]:
+    """Each query's articles, best first however badly they fit, and whether the index failed."""
     if not snapshot.entries or not queries:
-        return [Retrieval([], []) for _ in queries]
+        return [[] for _ in queries], False
+    if not snapshot.vectors:
+        return [rank(snapshot, query, []) for query in queries], True
     vectors = np.stack([query.question.vector for query in queries])
-    doubt = None if snapshot.complete else NO_INDEX
-    if index and snapshot.collection and not doubt:
-        doubt = None if index.nearest(snapshot.collection, snapshot.digests, vectors, NEAREST) else NO_INDEX
-    found = []
-    for query in queries:
-        scores = snapshot.words.similarities(words(query.question.text))
-        if snapshot.complete:
-            dense = np.maximum.reduceat(snapshot.vectors @ query.question.vector, snapshot.first_rows[:-1])
-            scores = 0.5 * scores + dense * (0.7 if query.question.text.isascii() else 0.3)
-        hits: dict[str, list[Hit]] = {"published": [], "internal": []}
-        for place in np.argsort(-scores)[:4]:
-            entry = snapshot.entries[place]
-            one = entry.article
-            if scores[place] > 0.33:
-                score = min(float(scores[place]), 1)
-                hit = Hit(one.id, entry.version, one.title, one.text, one.text[:450], score, one.language, one.url)
-                hits[one.status].append(hit)
-        found.append(Retrieval(hits["published"], hits["internal"], doubt))
-    return found
+    found, degraded = None, False
+    if index and snapshot.collection:
+        found = index.nearest(snapshot.collection, snapshot.digests, vectors, NEAREST_VECTORS)
+        degraded = found is None
+    if found is None:
+        nearest = snapshot.scan(vectors, NEAREST_VECTORS)
+    else:
+        nearest = [[place for digest in digests for place in snapshot.places.get(digest, ())] for digests in found]
+    return [rank(snapshot, query, places) for query, places in zip(queries, nearest, strict=True)], degraded
+
+
+def judge(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, degraded: bool = False) -> Retrieval:
+    published = [one for one in ranked if one.entry.article.status == "published"]
+    internal = [one for one in ranked if one.entry.article.status == "internal"]
+    question = query.question
+    if query.articles:
+        by_id = {one.entry.article.id: one for one in published}
+        chosen = [_hit(snapshot, by_id[id], question) for id in dict.fromkeys(query.articles) if id in by_id]
+        return Retrieval(chosen, _hits(snapshot, internal, question))
+    # If the best article does not fit, a lesser one that passes by a hair is no answer either.
+    hits = _hits(snapshot, published, question) if published and published[0].fit >= FITS else []
+    doubt = NO_INDEX if degraded else _doubt(published) if hits else None
+    return Retrieval(hits, _hits(snapshot, internal, question), doubt)
+
+
+def _doubt(published: Sequence[Ranked]) -> str | None:
+    best = published[0]
+    if best.fit < FITS_WELL:
+        return WEAK
+    rivals = (one.entry.article for one in published[1:] if one.score > best.score - AMBIGUOUS_MARGIN)
+    return AMBIGUOUS if any(rival.text != best.entry.article.text for rival in rivals) else None
+
+
+def _hits(snapshot: Snapshot, ranked: Sequence[Ranked], question: Question) -> list[Hit]:
+    return [_hit(snapshot, one, question) for one in ranked[:MOST_HITS] if one.fit >= FITS]
+
+
+def _hit(snapshot: Snapshot, ranked: Ranked, question: Question) -> Hit:
+    article = ranked.entry.article
+    return Hit(
+        article=article.id,
+        version=ranked.entry.version,
+        title=article.title,
+        text=article.text,
+        passage=best_passage(snapshot, ranked.entry, question),
+        score=ranked.fit,
+        language=article.language,
+        url=article.url,
+    )

@@ -43,6 +43,9 @@ class Encoder(Protocol):
     def encode_passages(self, texts: Sequence[str]) -> Vectors:
         """The same for texts that answer questions, which some models want marked as such."""
 
+    def encode_tokens(self, text: str) -> Vectors | None:
+        """One unit-length row for each token in its context, or None if this encoder cannot give them."""
+
 
 class _Prefixing:
     def __init__(self, name: str, prompts: dict[str, str]) -> None:
@@ -59,12 +62,13 @@ class _Prefixing:
     def encode_passages(self, texts: Sequence[str]) -> Vectors:
         return self._unit_vectors(self._passage_prefix, texts)
 
+    def encode_tokens(self, text: str) -> Vectors | None:
+        return None
+
     def _unit_vectors(self, prefix: str, texts: Sequence[str]) -> Vectors:
         if not texts:
             return np.zeros((0, 0), np.float32)
-        vectors = self._embed([prefix + text for text in texts]).astype(np.float32)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-        return vectors
+        return _unit(self._embed([prefix + text for text in texts]))
 
     def _embed(self, texts: list[str]) -> Vectors:
         raise NotImplementedError
@@ -92,6 +96,7 @@ class LocalEncoder(_Prefixing):
         self._inputs = [given.name for given in self._session.get_inputs()]
         outputs = [output.name for output in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self._token_output = outputs[0]
         super().__init__(f"{label}@{_checksum(model, f'{self._pooling} {sorted(prompts.items())}')}", prompts)
 
     def _embed(self, texts: list[str]) -> Vectors:
@@ -99,11 +104,19 @@ class LocalEncoder(_Prefixing):
         return np.stack([self._embed_one(text) for text in texts])
 
     def _embed_one(self, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text[:MAX_BYTES]).ids], np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        tokens = np.atleast_2d(self._session.run([self._output], {name: feed[name] for name in self._inputs})[0][0])
+        tokens = self._run(text, self._output)
         pooled: Vectors = tokens.mean(axis=0) if self._pooling is None else tokens[self._pooling]
         return pooled
+
+    def encode_tokens(self, text: str) -> Vectors | None:
+        # Only under mean pooling has every token been trained to carry meaning. The ends are the model's markers.
+        tokens = self._run(self._question_prefix + text, self._token_output)[1:-1] if self._pooling is None else ()
+        return _unit(np.asarray(tokens)) if len(tokens) else None
+
+    def _run(self, text: str, output: str) -> Vectors:
+        ids = np.array([self._tokenizer.encode(text[:MAX_BYTES]).ids], np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return np.atleast_2d(self._session.run([output], {name: feed[name] for name in self._inputs})[0][0])
 
 
 class EndpointEncoder(_Prefixing):
@@ -189,6 +202,10 @@ def _download(repository: str) -> Path:
             f"The encoder {repository} could not be downloaded from Hugging Face ({type(error).__name__}). "
             f"Check the name and the network, or set {PREFIX}ENCODER to a folder that holds the model."
         ) from None
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9), np.float32)
 
 
 def _is_folder(encoder: str) -> bool:
