@@ -23,6 +23,8 @@ from ticket_agent.text.clean import storable
 OPENAI_URL = "https://api.openai.com/v1"
 RETRIES = 2
 FIRST_BACKOFF = 0.5
+# Servers default to about 1, at which small models stray from their sources.
+TEMPERATURE = 0.2
 # vLLM rejects a cap that does not fit in its context beside the prompt, so the usual one is small.
 ANSWER_TOKENS = 1024
 # Reasoning counts against the cap.
@@ -49,8 +51,7 @@ class ChatModel:
         self._timeout = timeout
         base_url = (base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
         is_openai = base_url == OPENAI_URL
-        # OpenAI's reasoning models reject `max_tokens`, and Ollama reads nothing else.
-        self._cap_field = "max_completion_tokens" if is_openai else "max_tokens"
+        self._speaks_openai = is_openai
         self._cap = (
             REASONING_TOKENS if is_openai or urlsplit(base_url).hostname == "api.deepseek.com" else ANSWER_TOKENS
         )
@@ -99,12 +100,12 @@ class ChatModel:
     async def _ask_with_retries(self, messages: Messages, call: ModelCall, deadline: float) -> tuple[str, bool]:
         retries = 0
         while True:
-            cap_field, cap = self._cap_field, self._cap
+            speaks_openai, cap = self._speaks_openai, self._cap
             try:
-                message = await self._send(messages, {cap_field: cap})
+                message = await self._send(messages, _options(speaks_openai, cap))
             except Exception as error:  # A malformed answer surfaces as KeyError, TypeError, ValueError and others.
-                if cap_field == "max_tokens" and _wants_newer_cap_field(error):
-                    self._cap_field = "max_completion_tokens"
+                if not speaks_openai and _is_openai_behind_a_gateway(error):
+                    self._speaks_openai = True
                     continue
                 failure = explain(error)
                 wait = max(FIRST_BACKOFF * 2**retries * random.uniform(0.5, 1), failure.retry_after or 0)
@@ -115,11 +116,12 @@ class ChatModel:
                 await asyncio.sleep(wait)
                 continue
             usage = getattr(message, "usage_metadata", None) or {}
-            call["input_tokens"] += usage.get("input_tokens", 0)
-            call["output_tokens"] += usage.get("output_tokens", 0)
+            written = _count(usage.get("output_tokens"))
+            call["input_tokens"] += _count(usage.get("input_tokens"))
+            call["output_tokens"] += written
             text = _REASONING_START.split(_REASONING_END.split(storable(message.text))[-1])[0].strip()
             finish = message.response_metadata.get("finish_reason")
-            spent_on_reasoning = finish == "length" and len(text.encode()) < cap <= usage.get("output_tokens", 0)
+            spent_on_reasoning = finish == "length" and len(text.encode()) < cap <= written
             if spent_on_reasoning and cap < REASONING_TOKENS:
                 self._cap = REASONING_TOKENS
                 continue
@@ -131,15 +133,24 @@ class ChatModel:
             # DeepSeek also stops early with "insufficient_system_resource", and vLLM with "abort".
             return text, finish not in ("stop", "eos", "eos_token", "end_turn", None)
 
-    async def _send(self, messages: Messages, cap: dict[str, int]) -> BaseMessage:
+    async def _send(self, messages: Messages, options: dict[str, float]) -> BaseMessage:
         # An inherited LANGSMITH_TRACING would export the customer's words. So would a calling graph's callbacks.
         with tracing_context(enabled=False):
-            return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=cap)
+            return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=options)
 
 
-def _wants_newer_cap_field(error: Exception) -> bool:
-    """OpenAI's reasoning models say so when they are reached through Azure or a gateway."""
-    return isinstance(error, openai.BadRequestError) and "Use 'max_completion_tokens'" in error.message
+def _options(speaks_openai: bool, cap: int) -> dict[str, float]:
+    """OpenAI's reasoning models reject `max_tokens` and a temperature. Ollama reads no other cap."""
+    return {"max_completion_tokens": cap} if speaks_openai else {"max_tokens": cap, "temperature": TEMPERATURE}
+
+
+def _is_openai_behind_a_gateway(error: Exception) -> bool:
+    complaints = ("Use 'max_completion_tokens'", "temperature")
+    return isinstance(error, openai.BadRequestError) and any(words in error.message for words in complaints)
+
+
+def _count(tokens: object) -> int:
+    return tokens if isinstance(tokens, int) and 0 <= tokens < 10_000_000 else 0
 
 
 def _without_inherited_headers(key: str) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """Hides card numbers and secrets before text goes to a model or a log. Every pattern runs in linear time."""
 
 import re
+from unicodedata import normalize
 
 CARD = "[card number removed]"
 SECRET = "[secret removed]"
 
-_DIGIT_RUN = re.compile(r"(?<![0-9A-Za-z])\d{3,}(?:(?:[ \u00a0\u3000.\-–]| - |  )\d+)*")
+_DIGIT_RUN = re.compile(r"(?<![\dA-Z])\d{4,}(?:(?:[\s.\-–]| - |\s\s)\d+)*")
 _DIGITS = re.compile(r"\d+")
 # Each network's first digits and lengths. One in ten of any other long number passes the Luhn check too.
 _NETWORK = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5\d|2[2-7]|6\d|35|8[12])\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
 )
+_POSTAL_TRACKING = re.compile(r"9[1-5]\d\d(?: \d{4}){4,5}(?: \d\d)?")
 _OTHER_NUMBER = re.compile(
     r"(?:\b(?:order|tracking|parcel|shipment|invoice|serial|imei|reference)|订单|运单|快递|物流|单号|身份证)"
     r"(?:\W{0,3}(?:number|no|nr|id|code|is|was|编号|单号|号码|号|是|为)){0,3}[\s:：#.]{0,4}$",
@@ -29,14 +31,20 @@ _CODE = re.compile(
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
-    r"(?:(?<![a-z])(?:pass(?:word|wd|phrase|wort)|pwd?|kennwort|mot de passe|contraseña|senha|wachtwoord"
+    r"(?P<mine>my )?(?:(?<![a-z\[])(?:pass(?:word|wd|phrase|wort)|pwd?|kennwort|mot de passe|contraseña|senha"
+    r"|wachtwoord"
     r"|(?:api|access|secret|private)[ _-]?key|secret|token)(?![a-z])|密码|密碼|口令|密钥)"
     rf"(?P<link>(?: (?:for|on|of) (?:my |the )?[\w@.]{{1,40}})?[\"']?[ ]{{0,3}}"
-    rf"(?:(?:{_IS}|to)(?![a-z]))?[ ]?[:：=]?[ ]{{0,3}})"
+    rf"(?:(?:{_IS}|to)(?!(?<=[a-zéè])[a-z]))?[ ]?[:：=]?[ ]{{0,3}})"
     r"(?P<value>\"[^\"\n]{3,100}\"|“[^”\n]{3,100}”|'[^'\n]{3,100}'|[!-~À-ž]{4,})",
     re.IGNORECASE,
 )
 _ORDINARY = re.compile(r"[(\"']?(?:[^\W\d_][a-zß-ž]*(?:[-'/][a-zß-ž]+)*|[A-Z]+|\d{1,2}\W\S*|https?:\S*|\[\w+)")
+_STATE = re.compile(
+    r"(?:\w+(?:ed|ing|ble|less)|(?:in)?(?:correct|valid)|wrong|right|fine|okay|good|weak|strong|lost|gone|broken|stolen"
+    r"|forgotten|reset|unknown|safe|secure|different|blank|empty|short|long|either|anymore)!*",
+    re.IGNORECASE,
+)
 _ENDS_LINE = re.compile(r"[ \t]{0,9}(?:[\r\n]|$)")
 _KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?"
@@ -58,41 +66,45 @@ def mask(text: str) -> str:
 
 
 def _mask_cards(run: re.Match[str]) -> str:
-    """A run of digit groups may hold more than the card: its expiry date, say, or a second card."""
+    """A run of digit groups may hold more than the card: an order number before it, or its expiry date after."""
     text = run[0]
-    if len(text) < 13 or _OTHER_NUMBER.search(run.string, max(0, run.start() - 40), run.start()):
+    if len(text) < 13 or _POSTAL_TRACKING.fullmatch(text):
         return text
     groups = list(_DIGITS.finditer(text))
-    kept, done, first = [], 0, 0
-    # A card starts the run or follows another card. Further in, it would be part of a long tracking number.
-    while count := _groups_of_card([group[0] for group in groups[first : first + 7]]):
-        kept += [text[done : groups[first].start()], CARD]
-        first += count
-        done = groups[first - 1].end()
+    first = 1 if _OTHER_NUMBER.search(run.string, max(0, run.start() - 40), run.start()) else 0
+    kept, done = [], 0
+    while first < len(groups):
+        count = _groups_of_card([group[0] for group in groups[first : first + 5]])
+        if count:
+            kept += [text[done : groups[first].start()], CARD]
+            done = groups[first + count - 1].end()
+        first += count or 1
     return "".join(kept) + text[done:]
 
 
 def _groups_of_card(groups: list[str]) -> int:
+    """How many of these groups make a card number, or 0."""
     for count in range(1, len(groups) + 1):
         written = "".join(groups[:count])
-        if len(written) > 19:
+        if len(groups[0]) < 4 or len(written) > 19:
             break
-        digits = [int(digit) for digit in reversed(written)]
-        luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-        if luhn % 10 == 0 and _NETWORK.fullmatch("".join(map(str, reversed(digits)))):
-            return count
+        if _NETWORK.fullmatch(number := normalize("NFKC", written)):
+            digits = [int(digit) for digit in reversed(number)]
+            if (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0:
+                return count
     return 0
 
 
 def _mask_labelled(match: re.Match[str]) -> str:
     """In "my password is wrong" the value is an ordinary word; in "my password is hunter2" it is not."""
-    link, value = match["link"].strip(), match["value"].rstrip(".,;:)?")
-    assigned = link.endswith("=") or (link.endswith((":", "：")) and _ENDS_LINE.match(match.string, match.end()))
-    quoted = value[:1] in "\"“'" and bool(link)
-    if (
-        value.startswith("[")
-        or len(value) < 4
-        or not (assigned or quoted or not _ORDINARY.fullmatch(value.rstrip("!")))
-    ):
+    text, link, value = match.string, match["link"].strip(), match["value"].rstrip(".,;:)?")
+    ends_line = _ENDS_LINE.match(text, match.end())
+    is_told = (
+        link.endswith("=")
+        or (link and value[:1] in "\"“'")
+        or (link.endswith((":", "：")) and ends_line)
+        or (link == "is" and match["mine"] and (ends_line or value != match["value"]) and not _STATE.fullmatch(value))
+    )
+    if value.startswith("[") or len(value) < 4 or (not is_told and _ORDINARY.fullmatch(value.rstrip("!"))):
         return match[0]
-    return match.string[match.start() : match.start("value")] + SECRET + match["value"][len(value) :]
+    return text[match.start() : match.start("value")] + SECRET + match["value"][len(value) :]

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from ticket_agent.drafting.checks.reading import Reading, Sentence, fold, read, stems
 from ticket_agent.drafting.draft import Finding
 from ticket_agent.text.language import detect_language
+from ticket_agent.text.masking import mask
 
 # Wording that the guidance puts in quotation marks is meant for customers. The rest of it may be internal.
 QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
@@ -58,6 +59,7 @@ def read_standing_text(text: str, labelled: str | None) -> Reading:
 
 
 def finding(check: str, message: str, words: str = "") -> Finding:
-    """`{}` in the message stands for the words, shortened."""
-    shown = words if len(words) <= 80 else f"{words[:79]}…"
+    """`{}` in the message stands for the words, shortened. Messages reach prompts and lists, so they are masked."""
+    masked = mask(words)
+    shown = masked if len(masked) <= 80 else f"{masked[:79]}…"
     return Finding(check=check, message=message.replace("{}", f"“{shown}”"), words=words)

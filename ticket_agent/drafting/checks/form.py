@@ -14,10 +14,11 @@ from ticket_agent.text.masking import CARD, SECRET, mask
 _TEMPLATE_FIELD = r"\{\{[^{}\n]{1,60}\}\}|\[(?i:your|customer|agent|insert|name|company|order number)[^\[\]\n]{0,40}\]"
 _UNFILLED = re.compile(rf"{_TEMPLATE_FIELD}|{re.escape(CARD[1:-1])}|{re.escape(SECRET[1:-1])}")
 _MARKUP = re.compile(
-    r"\[[^\[\]\n]{1,60}\]|\{[^{}\n]{1,60}\}|[<‹][/|A-Za-z][^<>\n]{0,60}>|[Xx]{3,}|_{3,}|某某|\ufffd|^[{\[]"
+    r"\[[^\[\]\n]{1,60}\]|\{[^{}\n]{1,60}\}|[<‹](?!http|[\w.]+@)[/|A-Za-z][^<>\n]{0,30}>?|[Xx]{3,}|_{3,}|某某|\ufffd"
+    r"|^[{\[]"
 )
 _BEHIND_THE_SCENES = re.compile(
-    r"\bas an ai\b|\blanguage model\b|\b(?:the|these|provided|numbered) (?:sources?|guidance|prompt|context)\b"
+    r"\ban ai\b|\blanguage model\b|\b(?:the|these|provided|numbered) (?:sources?|guidance|prompt|context)\b"
     r"|\bsource \d|\bthe (?:customer|user)(?:'s| is| has| asks| asked| wants| says| should| can)\b"
     r"|^(?:subject|assistant|customer|user|reply|answer|response|link|message|system) ?:"
     r"|\bhere(?:'s| is) (?:a|an|the|my) (?:\w+ ){0,2}(?:reply|response|draft|version)\b|\b(?:these|the) checks\b"

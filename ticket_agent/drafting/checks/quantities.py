@@ -29,7 +29,7 @@ class Quantity:
 
 
 def _any_of(spellings: Iterable[str]) -> str:
-    return rf"(?:{'|'.join(spellings)})(?!(?<=[a-zß-ÿ])[a-zß-ÿ])"
+    return rf"(?:(?:{'|'.join(spellings)})(?!(?<=[a-zß-ÿ])[a-zß-ÿ]))"
 
 
 _START = r"(?<![a-zß-ÿ])"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ticket_agent.drafting.checks.case import Case, finding
 from ticket_agent.drafting.checks.reading import Clause, Sentence
 from ticket_agent.drafting.draft import Finding
+from ticket_agent.text.language import detect_language
 
 _UNSUPPORTED = "No cited article says {}."
 # Words of its own that a sentence may have however well the rest is supported, and that a courtesy may have.
@@ -29,6 +30,8 @@ def check_support(case: Case) -> Iterator[Finding]:
         yield from _check_translation(case, [s for s in case.draft.sentences if s.paragraph in translated])
     elif not _says_something(case):
         yield finding("support", "The draft does not pass on anything from the article that it cites.")
+    elif 1 not in case.sources and len(case.draft.stems & case.customer_stems) < _word(case):
+        yield finding("support", "The draft uses neither the best article nor a word of the question.")
 
 
 def _word(case: Case) -> int:
@@ -64,14 +67,23 @@ def _is_supported(sentence: Sentence, case: Case) -> bool:
 def _is_reversed(clause: Clause, sentence: Sentence, case: Case) -> bool:
     """Wherever a source uses the clause's words, it has a "not" that the clause lacks, or the other way round."""
     known = clause.stems & case.source_stems
-    if clause.is_courtesy or clause.is_conditional or len(known) < 2 * _word(case):
+    if clause.is_courtesy or not known:
         return False
     # A title, which is the first sentence, names a subject and takes no side.
-    body = (line for source in case.sources.values() for line in source.sentences[1:])
-    stated = [other for line in body for other in line.clauses if not other.is_conditional]
+    body = [other for source in case.sources.values() for line in source.sentences[1:] for other in line.clauses]
+    if clause.is_conditional:
+        # "If we do not accept your claim" for "once a claim is accepted".
+        alike = [other for other in body if 2 * len(clause.stems & other.stems) >= len(clause.stems)]
+        conditions = [other for other in alike if other.is_conditional]
+        return clause.is_negated and bool(conditions) and not any(other.is_negated for other in alike)
+    if len(known) < 2 * _word(case):
+        return False
+    stated = [other for other in body if not other.is_conditional]
     most = max((len(known & other.stems) for other in stated), default=0)
     if 4 * most < 3 * len(known):
-        return False
+        affirmed = frozenset().union(*(other.stems for other in body if not other.is_negated or other.is_conditional))
+        only_denied = frozenset().union(*(other.stems for other in stated)) - affirmed
+        return not clause.is_negated and 2 * len(known & only_denied) > max(len(known), 2 * _word(case))
     nearest = [other for other in stated if len(known & other.stems) == most]
     agreeing = [other for other in nearest if other.is_negated == clause.is_negated]
     if clause.is_negated and not sentence.is_conditional and len(agreeing) < len(nearest):
@@ -92,6 +104,15 @@ def _check_translation(case: Case, sentences: list[Sentence]) -> Iterator[Findin
     for sentence in sentences[last_cited + 1 :]:
         if not sentence.is_courtesy and not sentence.quantities and not sentence.contacts:
             yield finding("support", "{} cites no article.", sentence.text)
+    untranslated = {source.language for source in case.sources.values()} - {case.language}
+    for sentence in sentences:
+        # The other checks read every sentence in the draft's language, and would miss a promise in this one.
+        if (
+            len(sentence.stems) > 1
+            and detect_language(sentence.text) in untranslated
+            and not _is_signature(sentence, case)
+        ):
+            yield finding("language", "{} is not in the customer's language.", sentence.text)
     claims = [sentence for sentence in sentences if not sentence.is_courtesy]
     stems = frozenset().union(*(sentence.stems for sentence in claims))
     # Figures and contacts were found in a source by their own checks, and names stay as they are in a translation.
