@@ -18,6 +18,7 @@ from ticket_agent.settings import Settings
 from ticket_agent.stack.download import SERVERS, fetch_programs
 from ticket_agent.stack.environment import child_environment
 from ticket_agent.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.stack.postgres import OPTIONS
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -61,9 +62,10 @@ def test_only_web_is_published_and_only_on_loopback(services):
     assert published == {"web": LOOPBACK}
 
 
-def test_the_images_match_the_private_servers(services):
+def test_the_services_match_the_private_servers(services):
     assert services["postgres"]["image"] == f"postgres:{SERVERS['postgresql']}"
     assert services["valkey"]["image"] == f"valkey/valkey:{SERVERS['valkey-server']}"
+    assert set(services["postgres"]["command"][1:]) <= {f"--{name}={value}" for name, value in OPTIONS.items()}
     chroma = services["chroma"]["image"].removeprefix("chromadb/chroma:")
     assert f"chromadb=={chroma}\n" in (CHECKOUT / "constraints.txt").read_text()
 

@@ -102,6 +102,15 @@ def test_root_needs_no_user_namespace_and_may_get_one_later(tmp_path, forbid):
 
 
 @as_root
+def test_root_can_keep_its_home_in_the_closed_folder_of_a_user(tmp_path):
+    need_program("setpriv")
+    (tmp_path / "home").mkdir(mode=0o700)
+    os.chown(tmp_path, 1234, 1234)
+    with running_servers(tmp_path / "home") as servers:
+        assert ask(servers, "SELECT 1") == 1
+
+
+@as_root
 def test_root_with_no_way_to_another_user_is_told_what_to_do(tmp_path, forbid):
     forbid("unshare")
     forbid("setpriv")

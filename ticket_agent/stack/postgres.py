@@ -40,7 +40,7 @@ _NOT_ROOT = {
 def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Program]:
     """Returns the URL and the server to start, after making the data folder if there is none."""
     data = supervisor.home / "postgres"
-    runner, owner = _unprivileged(programs)
+    runner, owner = _unprivileged(programs, supervisor.home)
     if not data.exists():
         _create(supervisor, [*runner, programs / "initdb"], data, owner)
     _hand_over(data, owner)
@@ -66,12 +66,12 @@ def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Progr
     )
 
 
-def _unprivileged(programs: Path) -> tuple[list[str], int]:
+def _unprivileged(programs: Path, home: Path) -> tuple[list[str], int]:
     if os.geteuid() != 0:
         return [], os.geteuid()
     for way, owner in _NOT_ROOT.items():
         runner = way.split()
-        trial = [*runner, "test", "-x", str(programs / "postgres")]
+        trial = [*runner, "test", "-x", str(programs / "postgres"), "-a", "-w", str(home)]
         if shutil.which(runner[0]) and subprocess.run(trial, capture_output=True).returncode == 0:
             return runner, owner
     raise Refusal(
