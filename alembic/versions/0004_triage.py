@@ -22,13 +22,15 @@ def upgrade() -> None:
         "examples",
         sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
         sa.Column("text", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
         sa.Column(
             "category", sa.Text, sa.ForeignKey("categories.name", onupdate="CASCADE", ondelete="CASCADE"), index=True
         ),
         sa.Column("ticket_id", sa.Uuid, unique=True),
-        sa.Column("digest", sa.Text, index=True),
+        sa.Column("digest", sa.Text),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.Column("question", sa.Text),
+        sa.Column("language", sa.Text),
         sa.Column("vector", sa.LargeBinary),
         sa.Column("encoder", sa.Text),
     )
@@ -41,7 +43,7 @@ def upgrade() -> None:
         sa.Column("training_seconds", sa.Double, nullable=False),
         sa.Column("examples_digest", sa.Text, nullable=False),
         sa.Column("articles_digest", sa.Text, nullable=False),
-        sa.Column("checked_generation", sa.BigInteger, nullable=False),
+        sa.Column("articles_revision", sa.BigInteger, nullable=False),
         sa.Column("weights", sa.LargeBinary),
     )
     # Weights barely compress, and trying takes longer than writing them.

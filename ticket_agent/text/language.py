@@ -39,7 +39,7 @@ _ENGLISH = re.compile(
 def detect_language(text: str) -> str | None:
     """An ISO 639-1 code, or None when the text is too short or too mixed to tell."""
     sample = _CODE.sub(" ", text[:_SAMPLE_CHARACTERS].encode(errors="replace").decode()).lower()
-    words = _WORD.findall(sample)
+    words = words_of(sample)
     if not words:
         return None
     # The script says more than the model does about a few characters around a product's Latin name.
@@ -55,6 +55,11 @@ def detect_language(text: str) -> str | None:
         if len(words) < 3 or score < (0.8 if len(words) < 10 else 0.5):
             return None
     return code if code in NAMES and score >= 0.5 else None
+
+
+def words_of(text: str) -> list[str]:
+    """A Chinese or Japanese character counts as a word."""
+    return _WORD.findall(text)
 
 
 def language_name(code: str) -> str:

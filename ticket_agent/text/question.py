@@ -1,9 +1,23 @@
 """A customer's words, read once for both triage and retrieval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ticket_agent.text.encoder import Encoder, Vectors
+from ticket_agent.text.filler import substance_of
+from ticket_agent.text.follow_up import is_follow_up
+from ticket_agent.text.language import detect_language
+from ticket_agent.text.sentences import is_asking, sentences_of, sentences_of_subject, without_identifiers
+
+# These two bound the cost of a ticket of any length.
+MAX_SENTENCES = 16
+MAX_CHARACTERS = 600
+_LEAST_SUBSTANCE = 0.45
+_CLOSE_SECOND = 0.15
+_ASKING_BONUS = 0.2
+_UNKNOWN_SUBSTANCE = 0.6
 
 
 @dataclass(frozen=True)
@@ -16,13 +30,82 @@ class Asked:
 
 
 @dataclass(frozen=True)
+class Sentence:
+    text: str
+    vector: Vectors
+    # From about 0 for filler to about 1 for a stated need.
+    substance: float
+
+
+@dataclass(frozen=True)
 class Question:
     # What is being asked, without greeting or signature, and with its context if it is a follow-up.
     text: str
     vector: Vectors
+    # ISO 639-1, or empty when the words do not tell.
     language: str
+    # When the ticket has several: those in `text` and those taken for filler, which triage may know better.
+    sentences: Sequence[Sentence] = ()
 
 
 def read_questions(encoder: Encoder, asked: Sequence[Asked]) -> list[Question]:
-    texts = [f"{one.subject}\n{one.text}".strip() for one in asked]
-    return [Question(text, vector, "en") for text, vector in zip(texts, encoder.encode(texts), strict=True)]
+    """Calls the encoder twice for the whole batch: for the sentences, then for those kept, joined."""
+    candidates = [_candidates(one) for one in asked]
+    languages = [_language(found, one) for found, one in zip(candidates, asked, strict=True)]
+    vectors: dict[str, Vectors] = {}
+    _embed(encoder, (text for found in candidates for text in found), vectors)
+    weighed = [_weigh(encoder, found, vectors, language) for found, language in zip(candidates, languages, strict=True)]
+    texts = [_essence(sentences) for sentences in weighed]
+    _embed(encoder, texts, vectors)
+    return [
+        Question(text, vectors[text], language, sentences if len(sentences) > 1 else ())
+        for text, language, sentences in zip(texts, languages, weighed, strict=True)
+    ]
+
+
+def _candidates(asked: Asked) -> list[str]:
+    body = sentences_of(asked.text)
+    if asked.earlier and body and is_follow_up(own := " ".join(body)):
+        earlier = sentences_of(asked.earlier)
+        context = " ".join([sentence for sentence in earlier if is_asking(sentence)] or earlier)
+        # As one sentence, so that neither half is dropped, or taken for a second question.
+        return [f"{context[: MAX_CHARACTERS // 2]} {own}".strip()]
+    found = list(dict.fromkeys([*sentences_of_subject(asked.subject), *body]))
+    if len(found) > MAX_SENTENCES:
+        # Questions first, then whatever is nearest to either end.
+        order = sorted(range(len(found)), key=lambda at: (not is_asking(found[at]), min(at, 2 * (len(found) - at))))
+        found = [found[at] for at in sorted(order[:MAX_SENTENCES])]
+    return found or [asked.text.strip()[:MAX_CHARACTERS] or asked.subject[:MAX_CHARACTERS]]
+
+
+def _language(sentences: list[str], asked: Asked) -> str:
+    detected = (detect_language(text) for text in (" ".join(sentences), asked.text, asked.earlier))
+    return next(filter(None, detected), "")
+
+
+def _embed(encoder: Encoder, texts: Iterable[str], vectors: dict[str, Vectors]) -> None:
+    if new := [text for text in dict.fromkeys(texts) if text not in vectors]:
+        vectors.update(zip(new, encoder.encode([without_identifiers(text) for text in new]), strict=True))
+
+
+def _weigh(encoder: Encoder, texts: list[str], vectors: dict[str, Vectors], language: str) -> list[Sentence]:
+    substance = [_UNKNOWN_SUBSTANCE] * len(texts)
+    if len(texts) > 1 and language in ("en", ""):
+        substance = substance_of(encoder, np.stack([vectors[text] for text in texts])).tolist()
+    return [
+        Sentence(text, vectors[text], value + _ASKING_BONUS * is_asking(text))
+        for text, value in zip(texts, substance, strict=True)
+    ]
+
+
+def _essence(sentences: list[Sentence]) -> str:
+    """The sentences that carry the question, in their order. Never none."""
+    ranked = sorted(sentences, key=lambda sentence: -sentence.substance)
+    chosen, room = {ranked[0].text}, MAX_CHARACTERS - len(ranked[0].text)
+    # Where every sentence looks like filler, the question is about something that the samples do not cover.
+    least = min(_LEAST_SUBSTANCE, ranked[0].substance - _CLOSE_SECOND)
+    for sentence in ranked[1:]:
+        if sentence.substance >= least and len(sentence.text) < room:
+            chosen.add(sentence.text)
+            room -= len(sentence.text) + 1
+    return " ".join(sentence.text for sentence in sentences if sentence.text in chosen)

@@ -29,11 +29,11 @@ def spelling_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def category_name(row: Row, column: str) -> str:
+def category_name(path: Path, row: Row, column: str) -> str:
     name = " ".join(row.values[column].split())
     if len(name) > MAX_NAME_LENGTH:
         raise InvalidInput(
-            f"{row.place}: the category is longer than {MAX_NAME_LENGTH} characters. Is it in the right column?"
+            f"{path}: {row.place}: the category is longer than {MAX_NAME_LENGTH} characters. Is it in the right column?"
         )
     return name
 
@@ -66,19 +66,17 @@ def import_categories(session: Session, path: Path) -> CategoryImport:
     """Adds and updates from a table of `name,description,priority`. An empty cell and the policy change nothing."""
     rows: dict[str, Row] = {}
     for row in read_table(path, ["name"], ["description", "priority"], aliases={"name": ["category"]}):
-        if not (key := spelling_key(category_name(row, "name"))):
-            raise InvalidInput(f"{row.place}: the name is empty.")
-        if _settings(rows.setdefault(key, row)) != _settings(row):
-            raise InvalidInput(f"{row.place}: this category is described differently in {rows[key].place}.")
-    if not rows:
-        raise InvalidInput(f"{path.name} has no categories.")
+        if not (key := spelling_key(category_name(path, row, "name"))):
+            raise InvalidInput(f"{path}: {row.place}: the name is empty.")
+        if _settings(path, rows.setdefault(key, row)) != _settings(path, row):
+            raise InvalidInput(f"{path}: {row.place}: this category is described differently in {rows[key].place}.")
 
     existing = set(session.scalars(select(Category.name)))
-    categories = ensure_categories(session, (category_name(row, "name") for row in rows.values()))
+    categories = ensure_categories(session, (category_name(path, row, "name") for row in rows.values()))
     changed = 0
     for key, row in rows.items():
         category = categories[key]
-        description, priority = _settings(row)
+        description, priority = _settings(path, row)
         category.description = description or category.description
         category.priority = priority or category.priority
         changed += category.name in existing and session.is_modified(category)
@@ -93,8 +91,8 @@ def list_categories(session: Session) -> list[tuple[Category, int]]:
     return [(category, count) for category, count in session.execute(counted.order_by(Category.name))]
 
 
-def _settings(row: Row) -> tuple[str, Priority | None]:
-    priority = row.values.get("priority", "").strip().lower()
+def _settings(path: Path, row: Row) -> tuple[str, Priority | None]:
+    priority = row.values["priority"].lower()
     if priority and priority not in get_args(Priority):
-        raise InvalidInput(f"{row.place}: the priority must be one of {', '.join(get_args(Priority))}.")
-    return row.values.get("description", "").strip(), cast(Priority, priority) if priority else None
+        raise InvalidInput(f"{path}: {row.place}: the priority must be one of {', '.join(get_args(Priority))}.")
+    return row.values["description"], cast(Priority, priority) if priority else None

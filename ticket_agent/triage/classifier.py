@@ -1,13 +1,25 @@
-"""Choosing a question's category."""
+"""Choosing a question's category, by kernel ridge regression over the examples."""
 
-import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from ticket_agent.text.encoder import Vectors
-from ticket_agent.text.question import Question
+from ticket_agent.text.question import Question, Sentence
+from ticket_agent.text.sentences import is_asking
+from ticket_agent.triage.confidence import Clues, probability
+from ticket_agent.triage.space import Known, Points, Space
+
+ALTERNATIVES = 5
+
+# How the readings of a ticket are blended: the whole question, and each sentence alone.
+_FOCUS = 8
+_WHOLE_BONUS = 0.15
+_SUBSTANCE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,33 +32,135 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Classifier:
-    """With no arguments, a classifier that knows no categories."""
+class Evidence:
+    ranking: list[str]
+    foreign: bool
+    clues: Clues
+    # About each sentence but the main one.
+    side_clues: list[Clues]
 
-    categories: Sequence[str] = ()
-    centres: Vectors | None = None
-    version: int | None = None
+    @property
+    def confidence(self) -> float:
+        return (
+            probability("in_scope", self.clues, foreign=self.foreign)
+            * probability("right", self.clues, foreign=self.foreign)
+            * math.prod(1 - probability("separate", clues, foreign=self.foreign) for clues in self.side_clues)
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    """What training makes. A label is a place in `categories`, or one past the last for out of scope."""
+
+    categories: list[str]
+    space: Space
+    # The examples that the weights refer to, sorted by label. Every category has at least one.
+    support: Points
+    labels: NDArray[np.intp]
+    # A row an example and a column a label.
+    weights: Vectors
+    # How near an example usually is to another of its category: a row for readable and one for foreign text, with a
+    # column for each category and a last one for all. A broad category is given more room than a narrow one.
+    usual_nearness: Vectors
+
+
+class Classifier:
+    """Safe to share between threads. Without a model it knows no categories."""
+
+    def __init__(self, model: Model | None = None, version: int | None = None) -> None:
+        self.version = version
+        self._judge = _Judge(model) if model else None
 
     def classify(self, questions: Sequence[Question]) -> list[Prediction]:
-        if self.centres is None:
+        if self._judge is None:
             return [Prediction(None, 0.0, []) for _ in questions]
-        predictions = []
+        return [Prediction(found.ranking[0], found.confidence, found.ranking) for found in self.examine(questions)]
+
+    def examine(self, questions: Sequence[Question]) -> list[Evidence]:
+        """What `classify` rests on, or nothing without a model."""
+        if self._judge is None:
+            return []
+        # A few at a time, since each sentence is compared with every example.
+        return [found for at in range(0, len(questions), 32) for found in self._judge.examine(questions[at : at + 32])]
+
+
+class _Judge:
+    def __init__(self, model: Model) -> None:
+        self._categories, self._space = model.categories, model.space
+        self._weights, self._usual_nearness = model.weights, model.usual_nearness
+        self._known = Known(model.support)
+        # Where each category's examples start, and then where the last one's end.
+        self._bounds = np.searchsorted(model.labels, np.arange(len(model.categories) + 1))
+        members = sparse.csr_array((np.ones(len(model.labels), "f4"), (np.arange(len(model.labels)), model.labels)))
+        self._used_by_label = ((model.support.wording.T @ members) > 0).tocsr()
+
+    def examine(self, questions: Sequence[Question]) -> list[Evidence]:
+        points = self._space.place([reading for question in questions for reading in _readings(question)])
+        likeness = self._known.compare(points)
+        scores = likeness.kernel @ self._weights
+        nearest_spelling = self._nearest(likeness.spelling)
+        nearest = np.where(points.foreign[:, None], nearest_spelling, self._nearest(likeness.meaning))
+        familiar = (points.wording.power(2) @ self._used_by_label).toarray()
+
+        found, start = [], 0
         for question in questions:
-            scores = self.centres @ question.vector
-            best = [self.categories[index] for index in np.argsort(-scores)[:5]]
-            odds = np.exp(20 * scores)
-            predictions.append(Prediction(best[0], float(odds.max() / (odds.sum() + np.exp(7))), best))
-        return predictions
+            rows = slice(start, start + 1 + len(question.sentences))
+            start, foreign = rows.stop, bool(points.foreign[rows.start])
+            shares = _shares(scores[rows, :-1].max(axis=1), question.sentences)
+            blended, spelling = shares @ scores[rows], shares @ nearest_spelling[rows]
+            order = np.argsort(-blended[:-1], kind="stable")[:ALTERNATIVES]
+            best, near = order[0], float(shares @ nearest[rows, order[0]])
+            score, runner_up = float(blended[best]), float(blended[order[1:]].max(initial=0))
+            clues = {
+                "score": min(score, 1.0),
+                "runner_up": runner_up,
+                "contest": min(runner_up / max(score, 0.01), 1.0),
+                "out_of_scope": max(float(blended[-1]), 0.0),
+                "nearness": near,
+                "nearness_squared": near**2,
+                "usual_nearness": float(self._usual_nearness[int(foreign), -1]),
+                "usual_nearness_here": float(self._usual_nearness[int(foreign), best]),
+                "spelling": float(spelling[best]),
+                "spelling_elsewhere": float(np.delete(spelling, best).max(initial=0)),
+                "familiar_words": float(shares @ familiar[rows, best]),
+            }
+            sides = _side_clues(question.sentences, scores[rows][1:, :-1], points.vectors[rows][1:], best, foreign)
+            found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
+        return found
 
-    def to_bytes(self) -> bytes:
-        file = io.BytesIO()
-        if self.centres is not None:
-            np.savez(file, categories=np.array(self.categories), centres=self.centres)
-        return file.getvalue()
+    def _nearest(self, likeness: Vectors) -> Vectors:
+        """The likeness to each category's nearest example."""
+        return np.maximum.reduceat(likeness[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
 
-    @classmethod
-    def from_bytes(cls, stored: bytes, version: int) -> "Classifier":
-        if not stored:
-            return cls(version=version)
-        arrays = np.load(io.BytesIO(stored), allow_pickle=False)
-        return cls(arrays["categories"].tolist(), arrays["centres"], version)
+
+def _readings(question: Question) -> list[Question]:
+    return [question, *(Question(one.text, one.vector, question.language) for one in question.sentences)]
+
+
+def _shares(best_scores: Vectors, sentences: Sequence[Sentence]) -> Vectors:
+    """A reading counts for more when it fits some category and does not look like filler."""
+    substance = np.array([sentence.substance for sentence in sentences])
+    merit = best_scores + np.append(_WHOLE_BONUS, _SUBSTANCE_WEIGHT * (substance - substance.max(initial=0)))
+    odds = np.exp(_FOCUS * (merit - merit.max()))
+    shares: Vectors = odds / odds.sum()
+    return shares
+
+
+def _side_clues(
+    sentences: Sequence[Sentence], scores: Vectors, vectors: Vectors, best: int, foreign: bool
+) -> list[Clues]:
+    if not sentences:
+        return []
+    main = int(np.argmax(scores[:, best]))
+    return [
+        {
+            "substance": min(sentence.substance, 1.0),
+            "asking": float(is_asking(sentence.text)),
+            "both_asking": float(is_asking(sentence.text) and is_asking(sentences[main].text)),
+            "agreement": float(np.clip(scores[at, best], 0, 0.5)),
+            "other_score": float(np.delete(scores[at], best).max(initial=0)),
+            "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),
+        }
+        for at, sentence in enumerate(sentences)
+        if at != main
+    ]

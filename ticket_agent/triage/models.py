@@ -32,16 +32,18 @@ class Example(Base):
 
     id: Mapped[Serial]
     text: Mapped[str]
+    subject: Mapped[str] = mapped_column(default="")
     # None: out of scope.
     category: Mapped[str | None] = mapped_column(
         ForeignKey(Category.name, onupdate="CASCADE", ondelete="CASCADE"), index=True
     )
     # An example comes from a reviewed ticket or from a file. The digest of its text finds it in the next import.
     ticket_id: Mapped[UUID | None] = mapped_column(unique=True)
-    digest: Mapped[str | None] = mapped_column(index=True)
+    digest: Mapped[str | None]
     created_at: Mapped[Timestamp]
-    # The question found in the text, its vector and the encoder that made it, kept between trainings.
+    # The question found in the text, its language and vector, and the encoder that made it, kept between trainings.
     question: Mapped[str | None]
+    language: Mapped[str | None]
     vector: Mapped[bytes | None]
     encoder: Mapped[str | None]
 
@@ -54,9 +56,9 @@ class ClassifierVersion(Base):
     encoder: Mapped[str]
     example_count: Mapped[int]
     training_seconds: Mapped[float]
-    # Digests of what it learnt from. Articles are slow to read, so theirs is checked once a generation.
+    # Digests of what it learnt from. Articles are slow to read, so theirs is checked only when they change.
     examples_digest: Mapped[str]
     articles_digest: Mapped[str]
-    checked_generation: Mapped[int] = mapped_column(BigInteger)
+    articles_revision: Mapped[int] = mapped_column(BigInteger)
     # Plain arrays in NumPy's format. Only the newest version keeps them.
     weights: Mapped[bytes | None] = mapped_column(deferred=True)

@@ -1,0 +1,146 @@
+"""Fits the coefficients in ticket_agent/triage/confidence.json: `python -m bench.triage_confidence`.
+
+It makes many small and large installations from training and validation files, never from test files, and records
+when their classifiers were right. A fifth of their tickets are out of scope: held-out categories and other sets' rows.
+"""
+
+import json
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from bench.triage import CHINESE_SET, DATA, RememberingEncoder, default_encoder
+from bench.triage_wrappers import CHINESE, DEVELOPMENT
+from ticket_agent.bundle import bundled
+from ticket_agent.text.encoder import Encoder
+from ticket_agent.text.question import Asked, Question, read_questions
+from ticket_agent.text.sentences import sentences_of
+from ticket_agent.triage.classifier import Classifier, Evidence
+from ticket_agent.triage.confidence import COEFFICIENTS, Clues
+from ticket_agent.triage.examples import read_labelled
+from ticket_agent.triage.fitting import Lesson, fit
+
+# Each set, and those whose rows are out of scope for it.
+SETS = {
+    "banking77": (DATA / "banking77/train.csv", ["sofmattress"]),
+    "clinc150": (DATA / "clinc150/train.csv", ["powerplay11"]),
+    "sofmattress": (DATA / "hint3/sofmattress-train.csv", ["powerplay11", "banking77", "clinc150"]),
+    "powerplay11": (DATA / "hint3/powerplay11-train.csv", ["sofmattress", "clinc150"]),
+    "shop": (bundled("kb_data") / "examples.csv", ["powerplay11", "clinc150"]),
+    "telecom": (CHINESE_SET, []),
+}
+# A number of categories, or a share of them, and the most examples that each gets.
+SHAPES = [(1, 10), (2, 3), (2, 20), (5, 10), (8, 0), (0.8, 0), (0.8, 2), (0.8, 5), (0.9, 10), (0.8, 25), (0.9, 100)]
+TICKETS = 600
+
+
+@dataclass(frozen=True)
+class Trial:
+    set_name: str
+    shape: tuple[float, int]
+    evidence: Evidence
+    # Empty: out of scope.
+    category: str
+    asks_two_things: bool
+    weight: float
+
+
+def main() -> None:
+    COEFFICIENTS.write_text(json.dumps(fit_coefficients(run_trials()), indent=2) + "\n")
+    print(f"Wrote {COEFFICIENTS}")
+
+
+def run_trials() -> list[Trial]:
+    encoder, chance = RememberingEncoder(default_encoder()), random.Random(0)
+    texts: dict[str, dict[str, list[str]]] = {name: defaultdict(list) for name in SETS}
+    for name, (path, _) in SETS.items():
+        for row in read_labelled(path):
+            texts[name][row.category].append(row.text)
+    trivia = [row.text for row in read_labelled(DATA / "clinc150/valid.csv") if not row.category]
+    trials: list[Trial] = []
+    for name, (_, others) in SETS.items():
+        strangers = [text for other in others for own in texts[other].values() for text in own]
+        unrelated = [*chance.sample(strangers, 100), *trivia] if others else []
+        # The small sets go round several times. English sets also stand in for a language the encoder cannot read.
+        rounds = [False] * 6 if name == "telecom" else [False, True] + [False] * (name not in ("banking77", "clinc150"))
+        for disguised in rounds:
+            for shape in SHAPES[: -1 if disguised else None]:
+                trials += _installation(encoder, name, shape, texts[name], unrelated, disguised, chance)
+    return trials
+
+
+def fit_coefficients(trials: Sequence[Trial]) -> dict[str, dict[str, Clues]]:
+    fitted = {}
+    for regime, foreign in (("readable", False), ("foreign", True)):
+        own = [trial for trial in trials if trial.evidence.foreign == foreign]
+        single = [trial for trial in own if not trial.asks_two_things]
+        in_scope = [trial for trial in single if trial.category]
+        sides = [(clues, t.asks_two_things, t.weight) for t in own if t.category for clues in t.evidence.side_clues]
+        fitted[regime] = {
+            "in_scope": _logistic([(t.evidence.clues, bool(t.category), t.weight) for t in single]),
+            "right": _logistic([(t.evidence.clues, t.evidence.ranking[0] == t.category, t.weight) for t in in_scope]),
+            "separate": _logistic(sides),
+        }
+    return fitted
+
+
+def _installation(
+    encoder: Encoder,
+    name: str,
+    shape: tuple[float, int],
+    texts: dict[str, list[str]],
+    unrelated: list[str],
+    disguised: bool,
+    chance: random.Random,
+) -> Iterator[Trial]:
+    def read(tickets: Sequence[str]) -> list[Question]:
+        questions = read_questions(encoder, [Asked(ticket) for ticket in tickets])
+        return [replace(question, language="de") if disguised else question for question in questions]
+
+    size, most = shape
+    names = sorted(filter(None, texts))
+    chosen = chance.sample(names, int(size if size >= 1 else size * len(names)))
+    taught, held = [], []
+    # Some teams have out-of-scope examples of their own.
+    for category in [*chosen, *([""] if most and chance.random() < 0.5 else [])]:
+        own = chance.sample(texts[category], len(texts[category]))
+        cut = min(most, len(own) - len(own) // 4)
+        taught += [(text, category) for text in own[:cut]]
+        held += [(text, category) for text in own[cut:] if category]
+    if not held or (disguised and not taught):
+        return
+    chance.shuffle(taught)
+    questions = read([text for text, _ in taught])
+    lessons = [Lesson(one, category or None) for one, (_, category) in zip(questions, taught, strict=True)]
+    classifier = Classifier(fit(encoder, dict.fromkeys(chosen, ""), lessons))
+
+    held = chance.sample(held, min(len(held), TICKETS))
+    count = max(len(held) // 8, 1)
+    near = [text for category in names if category not in chosen for text in texts[category]]
+    far = [text for text in [*unrelated, *texts[""]] if (text, "") not in taught]
+    outside = [(text, "") for pool in (near, far) for text in chance.choices(pool, k=count)]
+    padding = CHINESE if name == "telecom" else DEVELOPMENT
+    padded = [(padding.wrap(text, chance), category) for text, category in held[: 0 if disguised else count]]
+    doubled = []
+    for (first, category), (second, other) in zip(held[:count], chance.choices(held + outside, k=count), strict=True):
+        if category != other and len(sentences_of(first)) == len(sentences_of(second)) == 1:
+            doubled.append((f"{first}\n{second}", category))
+    for tickets, two in ((held + outside + padded, False), (doubled, True)):
+        for evidence, (_, category) in zip(classifier.examine(read([t for t, _ in tickets])), tickets, strict=True):
+            yield Trial(name, shape, evidence, category, two, (0.3 if disguised else 1) * 10 / len(held) ** 0.5)
+
+
+def _logistic(cases: Sequence[tuple[Clues, bool, float]]) -> Clues:
+    clues, outcomes, weights = zip(*cases, strict=True)
+    model = LogisticRegression(C=3, solver="newton-cholesky")
+    model.fit(np.array([list(one.values()) for one in clues]), outcomes, weights)
+    values = np.append(model.intercept_, model.coef_).round(3).tolist()
+    return dict(zip(["intercept", *clues[0]], values, strict=True))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Recognising a message that makes sense only after the one before it."""
+
+import re
+
+from ticket_agent.text.language import words_of
+from ticket_agent.text.sentences import is_asking
+
+_MAX_WORDS = 12
+_MAX_FRAGMENT_WORDS = 7
+
+_ASSENT = re.compile(r"^(?:(?:ok(?:ay)?|thanks|thank you|great|cool|got it|i see|sorry|oh|so|好的|谢谢|明白了?)\W+)+")
+_CONTINUES = re.compile(
+    r"^\W*(?:(?:and|or|but|also|even|same|(?:what|how) about|for|to|in|from|with|without|by|on"
+    r"|und|oder|nach|für|et|ou|pour|y|para|e|per|en|а)\b|那|还有|如果)|呢\W*$"
+)
+# A question word with a verb, or a verb with its subject, makes a question that can stand alone.
+_OWN_CLAUSE = re.compile(
+    r"\b(?:i|we|you|my|our|ich|wir|mein\w*|je|mon|ma|mes|mi|mis|puedo|wie|comment|cómo)\b"
+    r"|\b(?:how|what|where|when|why|which)(?:'s| (?:\w+ )?(?:is|are|do|does|can|will|to)\b)|怎[么麼样]|如何|我|哪里"
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:it|them|they|those|these|that one|the same)\b(?! (?:possible|ok|okay|safe|true) (?:to|that|for)\b)"
+    r"|\b(?:that|this|there)\W*$|\b(?:does|is|will|would|do) (?:that|this)\b|\b(?:what|and) if\b|它|[这那][个样种]"
+    r"|^(?:and )?(?:how (?:much|long|many|soon)|when|where|why|那?(?:大概)?要?多(?:久|少钱))\W*$"
+)
+# Something of the customer's own is a new subject; "still" and "again" mean that the last answer did not help.
+_STANDS_ALONE = re.compile(r"\b(?:my|our|still|again)\b|我的|还是不")
+
+
+def is_follow_up(text: str) -> bool:
+    """True of "and for Canada?" and "how long does that take?", but not of "and how do I reset my password?"."""
+    text = _ASSENT.sub("", text.lower())
+    length = len(words_of(text))
+    if length > _MAX_WORDS or _STANDS_ALONE.search(text):
+        return False
+    if _CONTINUES.search(text) and not _OWN_CLAUSE.search(text):
+        return length <= _MAX_FRAGMENT_WORDS or is_asking(text)
+    return is_asking(text) and bool(_POINTS_BACK.search(text))
