@@ -7,7 +7,9 @@ CITATION = re.compile(r"\[(\d{1,3})\]")
 _LABEL = r"(?:\^|(?:sources?|来源|资料)[ :：]{0,2})"
 _NUMBERS = r"\d{1,3}(?: ?[,，、;] ?\d{1,3}){0,9}"
 _AS_WRITTEN = re.compile(rf"[\[【［]{_LABEL}?({_NUMBERS})[\]】］]|[(（]{_LABEL}({_NUMBERS})[)）]", re.IGNORECASE)
-_SOURCE_LIST = re.compile(r"\n(?:sources?|references?|来源|参考资料)[:：](?:\s*(?:- )?\[\d+\][^\n]*)+\Z", re.IGNORECASE)
+_SOURCE_LIST = re.compile(
+    r"\n(?:sources?|references?|来源|参考资料)[:：](?:\s*(?:- )?\[\d+\][^\n]*+)++\Z", re.IGNORECASE
+)
 _WITH_SPACE = re.compile(r" ?\[\d{1,3}\](?:,? ?\[\d{1,3}\])*")
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?:mailto:)?([^\s()]{1,500})\)")
 _MARKDOWN_MARKS = re.compile(r"\*\*|`+|^#{1,6} ", re.MULTILINE)

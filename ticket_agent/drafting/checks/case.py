@@ -25,6 +25,11 @@ class Case:
     def language(self) -> str:
         return self.draft.language
 
+    @property
+    def word(self) -> int:
+        """How many stems make a word: in Chinese they are characters."""
+        return 2 if self.language == "zh" else 1
+
     @cached_property
     def source_sentences(self) -> list[Sentence]:
         return [sentence for source in self.sources.values() for sentence in source.sentences]

@@ -46,11 +46,12 @@ PHRASEBOOKS = {
             unfortunately usually visit welcome worry ll re ve don doesn didn isn aren hasn haven won wasn st nd rd th
         """,
         courtesy=r"^(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))\b|\b(?:thanks?|sorry|apolog\w+|appreciate"
-        r"|understand|regards|sincerely|best wishes|warmly|cheers|hope|congratulations|good luck|enjoy|feel free"
+        r"|understand|regards|sincerely|best wishes|warmly|cheers|hope|congrat\w+|good luck|enjoy|feel free"
         r"|hesitate|(?:happy|glad|here) to (?:help|assist)|(?:any|other|more|further) (?:other |more |further )?"
         r"(?:questions|help|assistance)|anything else|(?:good|great) question|have an? \w+ day)\b"
         r"|^best$|^no (?:problem|worries)$|^of course$|^(?:\w+ ){0,4}(?:team|support)$",
-        negation=r"\b(?:no|not|never|cannot|nothing|unable|unavailable|ineligible|neither|nor|non)\b|n't",
+        negation=r"\b(?:no|not|never|cannot|nothing|unable|unavailable|ineligible|neither|nor|non|avoid\w*"
+        r"|exclud\w+|without|rather than|instead of)\b|n't",
         condition=r"\b(?:if|once|when|whenever|after|until|unless|before|as soon as|as long as|provided|whether|then"
         r"|should you|in case|upon|for an? (?:accepted|approved|confirmed))\b",
         request=r"\b(?:please|send us|tell us|let us know|you can)\b",
@@ -67,7 +68,9 @@ PHRASEBOOKS = {
         was_done=rf"\b(?:has|have|'s|'ve) {_ADVERB}been {_ADVERB}\w+(?:ed|nt|de|set)\b"
         rf"|\byour (?:\w+ ){{1,2}}(?:was|were|has|is now|is being|is already) {_ADVERB}\w+(?:ed|nt|set)\b"
         r"|\b(?:your|the) (?:\w+ ){1,2}is (?:approved|accepted|confirmed|complete|cancell?ed)"
-        r"|\b(?:is|are) (?:now |already )?on "
+        r"|(?:\bis|\bare|'re|'s) now \w+ed\b|\bwill now\b|^(?:all )?(?:done|set|sorted)$"
+        r"|\b(?:attached|enclosed) (?:is|are)\b"
+        r"|\bfind (?:\w+ ){0,3}attached|\bcoming your way|\b(?:is|are) (?:now |already )?on "
         r"(?:its|the|their) way\b|^(?:refund|order|replacement) (?:issued|processed|approved|cancell?ed|sent)$",
     ),
     "zh": Phrasebook(
@@ -91,7 +94,7 @@ PHRASEBOOKS = {
         r"|(?:退款|款项)[会将]",
         was_done=r"已(?!包含|使用|付|支付)经?\w{0,4}?(?:退|取消|发|寄|处理|安排|提交|修改|更|升级|转|批准|通过|完成"
         r"|到账|补|重置|受理)"
-        r"(?!\w{0,3}的)|正在(?:处理|派送|配送|退款)|(?:退款|取消|修改)成功",
+        r"(?!\w{0,3}的)|正在(?:处理|派送|配送|退款)|在路上|(?:办|改|处理|安排)[好妥]了|(?:退款|取消|修改)成功",
     ),
     "de": Phrasebook(
         stemmer="german",
@@ -207,7 +210,8 @@ PHRASEBOOKS = {
 
 # What a shop can grant, in all the languages at once, so that a translation can be held against its source.
 OFFERS = {
-    "a refund": r"refund|reimburs|money (?:goes )?back|退款|退钱|退还|退回.{0,4}款|退费|erstatt|rembours|reembols"
+    "a refund": r"refund|reimburs|money (?:goes )?back|(?:difference|payment) back|退款|退钱|退还|退回.{0,4}款|退费"
+    r"|erstatt|rembours|reembols"
     r"|devolveremos"
     r"|rimbors|estorn|terugbeta|terug(?:ge)?stort",
     "a replacement": r"replac|exchang|new one|resend|reship|补发|换货|更换|换新|重发|ersatz|ersetz|umtausch|remplac"

@@ -13,17 +13,19 @@ _CLAIMED = "{} says that something was done or seen, but nothing was."
 _AT_ONCE = re.compile(
     r"\b(?:now|right away|immediately|sofort|immédiatement|ahora|subito|agora|meteen)\b|马上|立即|这就|现在"
 )
+# "We have changed our policy" is an article's business. "We have changed your address" is not.
+_YOU = re.compile(r"\b(?:your?|ihnen|ihren?|vous|votre|su|tuo?|suo|seu|uw?)\b|[您你]")
 # Not what the shop did: "I am sorry that your parcel was damaged".
-_MISHAP = re.compile(r"damaged|delayed|declined|charged|crushed|cracked|dented|used|opened|different|locked")
+_MISHAP = re.compile(r"damaged|delayed|declined|charged|crushed|cracked|dented|different|locked")
 
 
 def check_promises(case: Case) -> Iterator[Finding]:
-    yield from check_claimed_acts(case.draft)
+    yield from check_canned_claims(case.draft)
     own = case.own_sentences
     for before, sentence in zip((None, *case.draft.sentences), case.draft.sentences, strict=False):
         if sentence not in own:
             continue
-        if any(_reports_an_act(clause, case.language) for clause in sentence.clauses):
+        if any(_claims_an_act(c, case.language) or _reports_an_act(c, case.language) for c in sentence.clauses):
             yield finding("promise", _CLAIMED, sentence.text)
         elif _pledges(sentence, before, case):
             yield finding("promise", "{} promises something that nobody has agreed to do.", sentence.text)
@@ -31,19 +33,22 @@ def check_promises(case: Case) -> Iterator[Finding]:
             yield finding("promise", f"{{}} speaks of {min(offers)}, and no cited article does.", sentence.text)
 
 
-def check_claimed_acts(draft: Reading) -> Iterator[Finding]:
-    """Fails even in an article's own words, since teams import canned replies that were written to follow the act."""
-    i_did = phrase(draft.language, "i_did")
+def check_canned_claims(draft: Reading) -> Iterator[Finding]:
+    """Holds for an article's own words too: teams import canned replies that were written to follow the act."""
     for sentence in draft.sentences:
-        for clause in sentence.clauses:
-            found = i_did.search(clause.folded)
-            if found and not _is_supposed(found, draft.language):
+        for clause in sentence.clauses if sentence.actions else ():
+            if _claims_an_act(clause, draft.language) and actions_in(clause.folded) and _YOU.search(clause.folded):
                 yield finding("promise", _CLAIMED, sentence.text)
+
+
+def _claims_an_act(clause: Clause, language: str) -> bool:
+    found = phrase(language, "i_did").search(clause.folded)
+    return found is not None and not _is_supposed(found, language)
 
 
 def _reports_an_act(clause: Clause, language: str) -> bool:
     found = phrase(language, "was_done").search(clause.folded)
-    if not found or _is_supposed(found, language) or (clause.is_negated and clause.is_courtesy):
+    if not found or _is_supposed(found, language):
         return False
     return not _MISHAP.fullmatch(found[0].rpartition(" ")[2])
 
@@ -53,6 +58,8 @@ def _is_supposed(found: re.Match[str], language: str) -> bool:
     before = found.string[: found.start()]
     if language == "zh":
         return bool(re.search("如|若|一旦|假如", before) or re.search("[后时]$|的话", found.string[found.end() :]))
+    if re.search(r"\b(?:items?|orders?|products?|anything) (?:that|which) $", before):
+        return True
     conditions = list(phrase(language, "condition").finditer(before))
     if not conditions or conditions[-1][0] in ("then", "dann", "dan", "poi", "alors", "entonces", "então"):
         return False

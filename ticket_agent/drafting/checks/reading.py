@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -40,6 +41,8 @@ class Clause:
     folded: str
     # Stems of the words that carry meaning. In Chinese, characters.
     stems: frozenset[str]
+    # Those of them that follow a "not".
+    denied: frozenset[str]
     is_courtesy: bool
     is_negated: bool
     is_conditional: bool
@@ -129,12 +132,7 @@ def _read_sentence(cited: str, language: str, paragraph: int) -> Sentence:
     # NFKC would turn a Chinese comma after a link into a part of it.
     contacts, rest = split_contacts(_plain(re.sub("[，；：）（！？]", r" \g<0>", text)))
     rest = rest.lower()
-    courtesy, negation, condition = (phrase(language, name) for name in ("courtesy", "negation", "condition"))
-    clauses = tuple(
-        Clause(part, stems(part, language), *(bool(p.search(part)) for p in (courtesy, negation, condition)))
-        for part in map(str.strip, _CLAUSE_END.split(rest))
-        if part
-    )
+    clauses = tuple(_clauses(rest, language))
     return Sentence(
         text=text,
         folded=fold(text),
@@ -146,6 +144,23 @@ def _read_sentence(cited: str, language: str, paragraph: int) -> Sentence:
         cites=tuple(cited_numbers(cited)),
         paragraph=paragraph,
     )
+
+
+def _clauses(folded: str, language: str) -> Iterator[Clause]:
+    earlier: frozenset[str] = frozenset()
+    for part in filter(None, map(str.strip, _CLAUSE_END.split(folded))):
+        said = stems(part, language)
+        negation = phrase(language, "negation").search(part)
+        yield Clause(
+            folded=part,
+            # "They work on gas, but not on induction": the second clause is about the same thing as the first.
+            stems=said | earlier if part.startswith("not ") else said,
+            denied=stems(part[negation.end() :], language) if negation else frozenset(),
+            is_courtesy=bool(phrase(language, "courtesy").search(part)),
+            is_negated=bool(negation),
+            is_conditional=bool(phrase(language, "condition").search(part)),
+        )
+        earlier = said
 
 
 @lru_cache(maxsize=20_000)

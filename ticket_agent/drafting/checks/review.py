@@ -1,5 +1,6 @@
 """Runs every check on a draft. Findings come in the order in which a reviewer should hear of them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -7,7 +8,7 @@ from ticket_agent.drafting.checks.case import Case, finding, read_standing_text
 from ticket_agent.drafting.checks.facts import check_contacts, check_quantities
 from ticket_agent.drafting.checks.form import check_form, check_placeholders
 from ticket_agent.drafting.checks.phrasebook import PHRASEBOOKS
-from ticket_agent.drafting.checks.promises import check_claimed_acts, check_promises
+from ticket_agent.drafting.checks.promises import check_canned_claims, check_promises
 from ticket_agent.drafting.checks.reading import read
 from ticket_agent.drafting.checks.support import check_support
 from ticket_agent.drafting.citations import cited_numbers, without_citations
@@ -18,6 +19,10 @@ from ticket_agent.text.language import detect_language, language_name
 # What no model can put right by writing again.
 BEYOND_REWRITING = frozenset({"coverage"})
 MOST_FINDINGS = 12
+
+_POINTS_AT_CITATION = re.compile(
+    r"(?:\b(?:at|see|visit|according to|refer to|stated in) |根据|参见|详见) ?\[\d+\]", re.I
+)
 
 
 def check_written(cited_text: str, brief: Brief, prompt: Prompt, *, cut_off: bool) -> list[Finding]:
@@ -31,7 +36,7 @@ def check_quoted(text: str, brief: Brief) -> list[Finding]:
     checks = (
         _check_language("article", article.language, brief.language),
         check_placeholders(text),
-        check_claimed_acts(article),
+        check_canned_claims(article),
         _check_not_sent(text, brief),
     )
     return _distinct(chain(*checks))
@@ -53,6 +58,8 @@ def _check_written(cited_text: str, brief: Brief, prompt: Prompt, cut_off: bool)
     for number in cited:
         if number not in given:
             yield finding("citation", f"The draft cites source {number}, which does not exist.")
+    if pointer := _POINTS_AT_CITATION.search(cited_text):
+        yield finding("citation", f"“{pointer[0]}” makes no sense to a customer, who does not see citations.")
 
     sources = {number: given[number] for number in cited if number in given}
     case = Case(read(cited_text, language), sources, prompt.customer, read_standing_text(brief.guidance, None))

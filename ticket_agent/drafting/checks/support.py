@@ -3,17 +3,19 @@
 These checks compare words, so they see less in a translation than in a draft in the article's own language.
 """
 
+import re
 from collections.abc import Iterator
 
 from ticket_agent.drafting.checks.case import Case, finding
-from ticket_agent.drafting.checks.reading import Clause, Sentence
+from ticket_agent.drafting.checks.reading import Sentence, stems
+from ticket_agent.drafting.checks.reversal import is_reversed
 from ticket_agent.drafting.draft import Finding
 from ticket_agent.text.language import detect_language
 
 _UNSUPPORTED = "No cited article says {}."
 # Words of its own that a sentence may have however well the rest is supported, and that a courtesy may have.
 _MOST_NEW_WORDS = 4
-_CHARACTERS_A_WORD = 2
+_NAME = re.compile(r"(?<=[a-z,] )(?<!including )(?<!such as )[A-Z][a-z]\w+")
 
 
 def check_support(case: Case) -> Iterator[Finding]:
@@ -24,29 +26,30 @@ def check_support(case: Case) -> Iterator[Finding]:
             continue
         if not _is_supported(sentence, case):
             yield finding("support", _UNSUPPORTED, sentence.text)
-        elif any(_is_reversed(clause, sentence, case) for clause in sentence.clauses):
+        elif name := _unknown_name(sentence, case):
+            yield finding("support", "No cited article names {}.", name)
+        elif is_reversed(sentence, case):
             yield finding("support", "{} seems to say the opposite of the article.", sentence.text)
     if translated:
         yield from _check_translation(case, [s for s in case.draft.sentences if s.paragraph in translated])
     elif not _says_something(case):
         yield finding("support", "The draft does not pass on anything from the article that it cites.")
-    elif 1 not in case.sources and len(case.draft.stems & case.customer_stems) < _word(case):
+    elif 1 not in case.sources and len(case.draft.stems & case.customer_stems) < case.word:
         yield finding("support", "The draft uses neither the best article nor a word of the question.")
-
-
-def _word(case: Case) -> int:
-    return _CHARACTERS_A_WORD if case.language == "zh" else 1
 
 
 def _is_signature(sentence: Sentence, case: Case) -> bool:
     """The team's name as the guidance has it, on the last line."""
-    is_name = len(sentence.stems) <= 3 * _word(case) and sentence.text[-1:].isalpha()
+    is_name = len(sentence.stems) <= 3 * case.word and sentence.text[-1:].isalpha()
     return is_name and sentence is case.draft.sentences[-1] and sentence.stems <= case.guidance.stems
 
 
 def _is_supported(sentence: Sentence, case: Case) -> bool:
     """Half of its words are a source's. The customer's words count half, so that they cannot carry a claim alone."""
-    word = _word(case)
+    if not (sentence.stems or sentence.quantities or sentence.contacts or any(c.is_courtesy for c in sentence.clauses)):
+        # "You can keep both" has no word to look up. "Yes, you can" and "Here is how:" need none.
+        return sentence.folded.endswith(":") or all(len(clause.folded.split()) < 4 for clause in sentence.clauses)
+    word = case.word
     claim: set[str] = set()
     for clause in sentence.clauses:
         new = clause.stems - case.source_stems
@@ -64,39 +67,21 @@ def _is_supported(sentence: Sentence, case: Case) -> bool:
     return new != claim and len(invented) <= _MOST_NEW_WORDS * word and len(new) + len(invented) <= len(claim)
 
 
-def _is_reversed(clause: Clause, sentence: Sentence, case: Case) -> bool:
-    """Wherever a source uses the clause's words, it has a "not" that the clause lacks, or the other way round."""
-    known = clause.stems & case.source_stems
-    if clause.is_courtesy or not known:
-        return False
-    # A title, which is the first sentence, names a subject and takes no side.
-    body = [other for source in case.sources.values() for line in source.sentences[1:] for other in line.clauses]
-    if clause.is_conditional:
-        # "If we do not accept your claim" for "once a claim is accepted".
-        alike = [other for other in body if 2 * len(clause.stems & other.stems) >= len(clause.stems)]
-        conditions = [other for other in alike if other.is_conditional]
-        return clause.is_negated and bool(conditions) and not any(other.is_negated for other in alike)
-    if len(known) < 2 * _word(case):
-        return False
-    stated = [other for other in body if not other.is_conditional]
-    most = max((len(known & other.stems) for other in stated), default=0)
-    if 4 * most < 3 * len(known):
-        affirmed = frozenset().union(*(other.stems for other in body if not other.is_negated or other.is_conditional))
-        only_denied = frozenset().union(*(other.stems for other in stated)) - affirmed
-        return not clause.is_negated and 2 * len(known & only_denied) > max(len(known), 2 * _word(case))
-    nearest = [other for other in stated if len(known & other.stems) == most]
-    agreeing = [other for other in nearest if other.is_negated == clause.is_negated]
-    if clause.is_negated and not sentence.is_conditional and len(agreeing) < len(nearest):
-        # "No express shipping to Canada" does not carry "no shipping to Canada".
-        return not any(other.stems <= clause.stems for other in agreeing)
-    return not agreeing
+def _unknown_name(sentence: Sentence, case: Case) -> str | None:
+    """As in "we ship to Japan" or "we accept Klarna". German gives every noun a capital, so it cannot be told there."""
+    claims = [c for c in sentence.clauses if not (c.is_courtesy or c.is_negated or c.is_conditional)]
+    for name in _NAME.findall(sentence.text) if case.language != "de" else []:
+        new = stems(name.lower(), case.language) - case.source_stems - case.guidance.stems
+        if any(new & clause.stems for clause in claims):
+            return str(name)
+    return None
 
 
 def _says_something(case: Case) -> bool:
     statements = [s for s in case.draft.sentences if not s.folded.endswith("?") or s not in case.own_sentences]
     said = {stem for s in statements for clause in s.clauses if not clause.is_courtesy for stem in clause.stems}
     has_fact = any(sentence.quantities or sentence.contacts for sentence in statements)
-    return has_fact or len(said & case.source_stems) >= min(2 * _word(case), len(case.source_stems))
+    return has_fact or len(said & case.source_stems) >= min(2 * case.word, len(case.source_stems))
 
 
 def _check_translation(case: Case, sentences: list[Sentence]) -> Iterator[Finding]:
@@ -114,10 +99,10 @@ def _check_translation(case: Case, sentences: list[Sentence]) -> Iterator[Findin
         ):
             yield finding("language", "{} is not in the customer's language.", sentence.text)
     claims = [sentence for sentence in sentences if not sentence.is_courtesy]
-    stems = frozenset().union(*(sentence.stems for sentence in claims))
+    said = frozenset().union(*(sentence.stems for sentence in claims))
     # Figures and contacts were found in a source by their own checks, and names stay as they are in a translation.
     anchored = any(s.contacts or any(quantity.unit for quantity in s.quantities) for s in claims)
-    if not (anchored or len(stems & case.source_stems) >= 2 or len(stems & case.customer_stems) >= 2 * _word(case) - 1):
+    if not (anchored or len(said & case.source_stems) >= 2 or len(said & case.customer_stems) >= 2 * case.word - 1):
         yield finding("support", "The draft has nothing in common with the question or with the article it cites.")
     elif len(claims) > len(case.source_sentences) + 2:
         yield finding("support", "The draft says much more than the article that it translates.")
