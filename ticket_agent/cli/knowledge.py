@@ -108,8 +108,46 @@ def withdraw(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None
         _say("Already withdrawn.")
 
 
-def evaluate() -> None:
-    raise NotImplementedError
+def evaluate(
+    articles: Annotated[Path, typer.Argument(help="Anything that `kb import` takes.")],
+    queries: Annotated[Path, typer.Argument(help="A table of text,article. An empty article means that none fits.")],
+    predictions: Annotated[Path | None, typer.Option(help="Write each query's best guess to this CSV file.")] = None,
+    column: ColumnOption = None,
+) -> None:
+    """Score retrieval on questions whose articles you know. Nothing stored is read or changed."""
+    from ticket_agent.errors import InvalidInput
+    from ticket_agent.knowledge import evaluation
+    from ticket_agent.knowledge.snapshot import snapshot_of
+    from ticket_agent.knowledge.sources import read_source
+    from ticket_agent.settings import load_settings
+    from ticket_agent.tables import parse_mapping, write_table
+    from ticket_agent.text.encoder import load_encoder
+
+    if predictions and predictions.resolve() in (articles.resolve(), queries.resolve()):
+        raise InvalidInput(f"The predictions would overwrite {predictions}. Give them a file of their own.")
+    mapping = parse_mapping(column or [])
+    of_queries = {name: mapping.pop(name) for name in ("text", "article", "subject", "earlier") if name in mapping}
+    known, cases = read_source(articles, mapping).articles, evaluation.read_cases(queries, of_queries)
+    with _embedding_progress() as progress:
+        outcomes = evaluation.try_cases(snapshot_of(load_encoder(load_settings()), known, progress), cases)
+    if predictions:
+        write_table(predictions, ["article"], [[outcome.guess] for outcome in outcomes])
+
+    _say(f"{len(cases)} questions, {len(known)} articles")
+    for measure, (count, total) in evaluation.scores(outcomes).items():
+        if total:
+            _say(f"{measure:34}{count / total:7.1%}  ({count} of {total})")
+    findable = {"", *(article.id for article in known if article.status == "published")}
+    _section("Expected, but no published article", sorted({case.article for case in cases} - findable))
+    missed = [one for one in outcomes if not one.right and (one.case.article or one.matched)]
+    _section(
+        "Missed, the most confident first",
+        [
+            f"{one.fit:.2f}  got {one.guess or 'none'}, expected {one.case.article or 'none'}: "
+            f"{' '.join(one.case.asked.text.split())[:100]}"
+            for one in sorted(missed, key=lambda one: -one.fit)
+        ],
+    )
 
 
 def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:

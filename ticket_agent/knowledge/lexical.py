@@ -15,6 +15,8 @@ Terms = NDArray[np.uint32]
 MINOR_WEIGHT = 0.5
 # Imagined documents without the term. Otherwise no word could be rare in a base of two articles.
 UNSEEN_DOCUMENTS = 5
+# A question with more terms than this shares more of them with any document by chance, and is scaled down.
+USUAL_TERMS = 40
 # BM25's k1 and b.
 SATURATION, LENGTH_EFFECT = 1.2, 0.6
 
@@ -28,6 +30,11 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _CHINESE_FUNCTION_WORDS = re.compile(
     "请问|你好|您好|谢谢|怎么办|怎么样|怎么|怎样|如何|为什么|什么|是不是|能不能|有没有|可不可以|可以|是否|我们|你们|一下|这个|那个|"
     "需要|[我你您的了吗呢吧啊呀是在和或请想要能会把被就都也还很]"
+)
+_COMMON_CHARACTERS = frozenset(
+    "一不人有他这中大来上个到说们为子地出道时年得那下以生自着去之过家对可她里后小么心多天而好然没日于起发成事只作当看无开"
+    "十用主行方又如前所本见经头面同三已老从动两长知样现分将外但些与高意进此实回二理点月明其种全工己儿者向情部正定问力等几"
+    "什间新位因重次使相给才比太最及别再它做每该让跟找帮候却觉希望"
 )
 
 
@@ -51,7 +58,9 @@ def _runs(text: str) -> list[str]:
 @lru_cache(20_000)
 def _word_terms(run: str) -> bytes:
     if _IS_UNSPACED.match(run):
-        return _hashed(run) + _hashed(_slices(run, 2), minor=True)
+        common = [character for character in run if character in _COMMON_CHARACTERS]
+        telling = [character for character in run if character not in _COMMON_CHARACTERS]
+        return _hashed(telling) + _hashed([*common, *_slices(run, 2)], minor=True)
     if not run.isalpha():
         return _hashed([run])
     # A word's beginning stands in for its stem. In most languages the shortest words say the least.
@@ -103,7 +112,7 @@ class TermIndex:
         if not spread.any():
             return np.zeros(self._size)
         weights = np.log((self._size + UNSEEN_DOCUMENTS) / (spread + 0.5)) * np.where(terms & 1, MINOR_WEIGHT, 1)
-        weights /= np.sqrt(weights @ weights)
+        weights /= np.sqrt(weights @ weights * max(1, len(terms) / USUAL_TERMS))
         postings = np.repeat(self._starts[places] - spread.cumsum() + spread, spread) + np.arange(spread.sum())
         evidence = self._presence[postings] * np.repeat(weights, spread)
         return np.bincount(self._documents[postings], evidence, self._size).astype(np.float64, copy=False)

@@ -4,41 +4,42 @@ The weights are rounded from logistic fits on the validation sets of `bench/retr
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.lexical import TermIndex, letters, words
+from ticket_agent.knowledge.lexical import TermIndex, Terms, letters, words
 from ticket_agent.knowledge.scale import Scale
 from ticket_agent.knowledge.snapshot import Entry, Snapshot, largest
 from ticket_agent.text.question import Question
+from ticket_agent.text.sentences import is_asking
 
 # The columns of `_evidence`.
-TITLE, PASSAGE, WHOLE, WORDS, LETTERS, OTHERS, SIZE, CONSTANT = range(8)
+TITLE, PASSAGE, WHOLE, WORDS, LETTERS, OTHERS, SIZE, NOISE, CONSTANT = range(9)
 # Their weights in a language that the encoder reads, and in one that it does not.
 # fmt: off
-RANK_READ =   np.array([3.2, 3.4, 3.2, 3.2, 0.6,  0.0,  0.0,  0.0])
-RANK_UNREAD = np.array([0.0, 2.0, 1.0, 9.0, 3.8,  0.0,  0.0,  0.0])
-FIT_READ =    np.array([0.5, 4.4, 0.0, 1.4, 0.0, -3.7, -0.3, -3.4])
-FIT_UNREAD =  np.array([0.0, 0.0, 0.0, 4.8, 3.3,  0.0, -0.6, -1.0])
+RANK_READ =   np.array([3.2, 3.4, 3.2, 3.2, 0.6,  0.0,  0.0,  0.0,  0.0])
+RANK_UNREAD = np.array([0.0, 2.0, 1.0, 9.0, 3.8,  0.0,  0.0,  0.0,  0.0])
+FIT_READ =    np.array([0.5, 4.4, 0.0, 1.4, 0.0, -3.7, -0.3, -5.0, -2.5])
+FIT_UNREAD =  np.array([0.0, 0.0, 0.0, 4.8, 3.3,  0.0, -0.6,  0.0, -1.0])
 # fmt: on
 
 # Hints settle a near tie. They add nothing to the fit, so they never make an article answer a question.
-SAME_CATEGORY = 1.0
-OTHER_LANGUAGE = -2.0
+SAME_CATEGORY = 1.5
+OTHER_LANGUAGE = -3.0
 
 LEXICAL_CANDIDATES = 8
 # A FAQ's titles are questions. Between a few that score this near the best, a comparison token by token decides.
 CLOSE_MARGIN = 2.0
 CLOSE_CALLS = 4
-TOKEN_WEIGHT = 4.0
+TOKEN_WEIGHT = 6.0
 # A longer question is no rewording of a title.
 TOKEN_QUESTION_CHARACTERS = 200
-# Words past this many characters add time and no evidence.
-QUESTION_CHARACTERS = 2000
+# What a sentence that asks nothing counts for.
+STATEMENT = 0.7
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def best_passage(snapshot: Snapshot, entry: Entry, question: Question) -> str:
     if snapshot.scale_for(question).trust >= 0.5:
         scores = entry.embedded.vectors[1:].astype(np.float32) @ question.vector
     else:
-        scores = TermIndex([words(passage) for passage in passages]).scores(words(question.text[:QUESTION_CHARACTERS]))
+        scores = TermIndex([words(passage) for passage in passages]).scores(words(question.text))
     return passages[int(scores.argmax())]
 
 
@@ -92,14 +93,13 @@ def _evidence(
     snapshot: Snapshot, question: Question, nearest: Sequence[int], scale: Scale
 ) -> tuple[list[int], NDArray[np.float64]]:
     """The candidates, and a row for each. Similarities are on a scale where 0 is unrelated and 1 a usual answer."""
-    text = question.text[:QUESTION_CHARACTERS]
-    by_words, by_letters = snapshot.words.scores(words(text)), snapshot.title_letters.scores(letters(text))
+    by_words, by_letters = _shared(snapshot.words, words, question), _shared(snapshot.title_letters, letters, question)
     places = sorted({*nearest, *largest(2 * by_words + by_letters, LEXICAL_CANDIDATES).tolist()})
     evidence = np.zeros((len(places), len(RANK_READ)))
     evidence[:, WORDS], evidence[:, LETTERS], evidence[:, CONSTANT] = by_words[places], by_letters[places], 1
     # The more articles, the better the best chance match. Bounded by the sizes that the weights were fitted on.
     size = len(snapshot.entries)
-    evidence[:, SIZE] = math.log(min(max(size, 5), 200))
+    evidence[:, SIZE], evidence[:, NOISE] = math.log(min(max(size, 5), 200)), scale.noise
     if snapshot.vectors:
         blocks = [snapshot.vectors[place] for place in places]
         passages = np.array([len(rows) - 1 for rows in blocks])
@@ -114,6 +114,15 @@ def _evidence(
         usual = (snapshot.usual_passage @ question.vector - scale.passage_floor) / scale.passage_span
         evidence[:, OTHERS] = (usual * size - evidence[:, WHOLE]) / (size + 1)
     return places, evidence
+
+
+def _shared(index: TermIndex, terms: Callable[[str], Terms], question: Question) -> NDArray[np.float64]:
+    whole = index.scores(terms(question.text))
+    if not question.sentences:
+        return whole
+    # Terms scattered over a long message add up by chance. The sentence that asks is the better witness.
+    each = [index.scores(terms(one.text)) * (1 if is_asking(one.text) else STATEMENT) for one in question.sentences]
+    return np.asarray((whole + 2 * np.max(each, axis=0)) / 3)
 
 
 def _hints(article: Article, query: Query) -> float:

@@ -57,9 +57,11 @@ class Scale:
     passage_span: float
     # From 0 to 1: how well the encoder tells answers from other texts in this kind of language.
     trust: float
+    # How far unrelated passages scatter around the floor, in spans.
+    noise: float
 
 
-NO_VECTORS = Scale(0, 0, 1, 1, trust=0)
+NO_VECTORS = Scale(0, 0, 1, 1, trust=0, noise=0)
 
 
 def kind_of_language(text: str, language: str) -> str:
@@ -72,18 +74,26 @@ def kind_of_language(text: str, language: str) -> str:
 
 @lru_cache(4)
 def measure(encoder: Encoder) -> dict[str, Scale]:
-    floors, spans, trust = {}, [], {}
+    titles, passages = {}, {}
     for kind, probes in PROBES.items():
         questions = encoder.encode([question for question, _, _ in probes])
-        titles = questions @ encoder.encode([title for _, title, _ in probes]).T
-        passages = questions @ encoder.encode_passages([f"{title}\n{text}" for _, title, text in probes]).T
-        floors[kind] = float(_unrelated(titles).mean()), float(_unrelated(passages).mean())
-        spans.append((_span(titles), _span(passages)))
-        # In standard deviations of unrelated pairs: near 0 in a language that the model cannot read, else 2 to 6.
-        separation = _span(passages) / max(float(_unrelated(passages).std()), 1e-6)
-        trust[kind] = float(np.clip((separation - 0.8) / 1.5, 0, 1))
-    title_span, passage_span = np.maximum(np.max(spans, axis=0), 0.01).tolist()
-    return {kind: Scale(*floors[kind], title_span, passage_span, trust[kind]) for kind in PROBES}
+        titles[kind] = questions @ encoder.encode([title for _, title, _ in probes]).T
+        passages[kind] = questions @ encoder.encode_passages([f"{title}\n{text}" for _, title, text in probes]).T
+    title_span, passage_span = (max(0.01, *map(_span, found.values())) for found in (titles, passages))
+    scales = {}
+    for kind in PROBES:
+        scatter = max(float(_unrelated(passages[kind]).std()), 1e-6)
+        # Near 0 in a language that the model cannot read, and from 2 to 6 in one that it can.
+        separation = _span(passages[kind]) / scatter
+        scales[kind] = Scale(
+            title_floor=float(_unrelated(titles[kind]).mean()),
+            passage_floor=float(_unrelated(passages[kind]).mean()),
+            title_span=title_span,
+            passage_span=passage_span,
+            trust=float(np.clip((separation - 0.8) / 1.5, 0, 1)),
+            noise=scatter / passage_span,
+        )
+    return scales
 
 
 def _unrelated(similarities: Vectors) -> Vectors:

@@ -14,10 +14,12 @@ __all__ = ["Query", "candidates", "judge", "search"]
 
 NEAREST_VECTORS = 24
 MOST_HITS = 4
+# An article that scores this far under the best would only distract a model.
+FAR_BEHIND = 6.0
 # Under the first fit an article is no hit, and under the second a reply from it is reviewed.
-FITS, FITS_WELL = 0.35, 0.6
-# A rival whose score is this near the best one's is about half as likely.
-AMBIGUOUS_MARGIN = 0.7
+FITS, FITS_WELL = 0.35, 0.65
+# A rival whose score is this near the best one's is at least a quarter as likely.
+AMBIGUOUS_MARGIN = 1.4
 
 NO_INDEX = "The search index is unavailable or being rebuilt."
 WEAK = "The best article is only a weak match."
@@ -73,7 +75,8 @@ def _doubt(published: Sequence[Ranked]) -> str | None:
 
 
 def _hits(snapshot: Snapshot, ranked: Sequence[Ranked], question: Question) -> list[Hit]:
-    return [_hit(snapshot, one, question) for one in ranked[:MOST_HITS] if one.fit >= FITS]
+    least = ranked[0].score - FAR_BEHIND if ranked else 0
+    return [_hit(snapshot, one, question) for one in ranked[:MOST_HITS] if one.fit >= FITS and one.score > least]
 
 
 def _hit(snapshot: Snapshot, ranked: Ranked, question: Question) -> Hit:
