@@ -43,6 +43,8 @@ def run_a_ticket(api):
         assert posted.status_code == 202, posted.text
         path = f"/tickets/{posted.json()['id']}"
         wait_for(lambda: client.get(path).json()["status"] != "queued")
+        # A run that keeps crashing ends in review too.
+        assert "failed" not in client.get(path).json()["review_reason"]
     return path
 
 
