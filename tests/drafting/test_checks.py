@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.briefs import GOOD, QUESTION, RETURNS, brief, findings_of, hit, sample_drafts
 from ticket_agent.drafting.checks.reading import read
+from ticket_agent.drafting.citations import tidy, without_citations
 
 HERE = Path(__file__).parent
 
@@ -22,6 +24,12 @@ def test_a_good_draft_passes(asked, answer):
 @pytest.mark.parametrize(("asked", "answer", "check"), named(sample_drafts(HERE / "bad_drafts.txt")))
 def test_a_bad_draft_fails_the_check_for_its_fault(asked, answer, check):
     assert check in [finding["check"] for finding in findings_of(answer, asked)]
+
+
+def test_the_checks_do_no_worse_on_the_measured_drafts_than_the_docs_say():
+    samples = sample_drafts(HERE / "measured_drafts.txt")
+    mistakes = Counter(kind for asked, answer, kind in samples if (kind == "good") == bool(findings_of(answer, asked)))
+    assert mistakes <= Counter(promise=1, meaning=3)
 
 
 SAME = [
@@ -114,3 +122,21 @@ PIECES = st.sampled_from(
 def test_any_text_can_be_checked_and_a_failure_is_explained(text, start):
     for finding in findings_of(start + text, brief(text, hit(start + text))):
         assert finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "failed"),
+    [
+        ("Hallo, Sie können unbenutzte Artikel innerhalb von dreißig Tagen zurückgeben [1]. Viele Grüße", []),
+        ("Sie können Gutscheine innerhalb von 30 Tagen zurückgeben [1].", ["support"]),
+        ("Sie können Artikel zurückgeben [1]. Ein Kurier holt das Paket zu Hause ab.", ["support"]),
+    ],
+)
+def test_a_german_draft_is_held_against_a_german_article(answer, failed):
+    article = hit("Unbenutzte Artikel können Sie 30 Tage lang zurückgeben. Wir nehmen keine Gutscheine zurück.")
+    findings = findings_of(answer, brief("Kann ich das zurückgeben?", article, language="de"))
+    assert [finding["check"] for finding in findings] == failed
+
+
+def test_a_list_of_sources_is_not_sent():
+    assert without_citations(tidy(f"{GOOD}\n\nSources:\n[1] Returns")) == without_citations(GOOD)

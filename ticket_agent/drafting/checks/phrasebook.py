@@ -27,6 +27,10 @@ class Phrasebook:
 
 
 _ADVERB = r"(?:(?:just|already|now|also|successfully|personally|fully|gone ahead and|went ahead and) ){0,3}"
+_DONE = (
+    "(?:refunded|cancell?ed|replaced|issued|sent|shipped|dispatched|processed|approved|credited|escalated|forwarded"
+    "|updated|changed|deleted|removed|unsubscribed|waived|booked|arranged|sorted|fixed|resolved)"
+)
 
 PHRASEBOOKS = {
     "en": Phrasebook(
@@ -35,28 +39,32 @@ PHRASEBOOKS = {
             a about above after again all already also always although am an and another any anything are as at back
             be because been before being below between both but by can cannot could did do does doing done each either
             else even every first for from further get give go going got had has have here how however i if in instead
-            into is it its just keep know let like look make may me might more most much must my need next no nor not
-            note now of off on once one only onto or other otherwise our out over own please put rather same see shall
-            she should simply since so some still such sure take than that the their them then there these they thing
-            this those though through to too try under unless until up upon us use very via want was way we well were
-            what when whenever where whether which while who why will wish with within without would yes yet you your
-            yours yourself able absolutely actually additional afterwards along available case certainly come
-            currently detail directly find follow good great happen happy help include information long mean mind
-            mention new news offer option possible prefer provide ready receive reply right share start step tell time
-            unfortunately usually visit welcome worry ll re ve don doesn didn isn aren hasn haven won wasn st nd rd th
+            into is it its just keep know later let like little look make may me might more most much must my need
+            next no nor not note now of off on once one only onto or other otherwise our out over own please put
+            rather same see shall she should simply since so some still such sure take than that the their them then
+            there these they thing this those though through to too try under unless until up upon us use very via
+            want was way we well were what when whenever where whether which while who why will wish with within
+            without would yes yet you your yours yourself able absolutely actually additional afterwards along
+            available case certainly come currently detail directly find follow good great happen happy help include
+            information long mean mind mention new news offer option possible prefer provide ready receive reply right
+            share start step tell time unfortunately usually visit welcome worry ll re ve don doesn didn isn aren hasn
+            haven won wasn st nd rd th
         """,
         courtesy=r"^(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))\b|\b(?:thanks?|sorry|apolog\w+|appreciate"
         r"|understand|regards|sincerely|best wishes|warmly|cheers|hope|congrat\w+|good luck|enjoy|feel free"
-        r"|hesitate|(?:happy|glad|here) to (?:help|assist)|(?:any|other|more|further) (?:other |more |further )?"
+        r"|let us know|hesitate|(?:happy|glad|here) to (?:help|assist)|(?:any|other|more|further) (?:other |more "
+        r"|further )?"
         r"(?:questions|help|assistance)|anything else|(?:good|great) question|have an? \w+ day)\b"
-        r"|^best$|^no (?:problem|worries)$|^of course$|^(?:\w+ ){0,4}(?:team|support)$",
+        r"|^best$|^no (?:problem|worries)$|^of course$|^happy \w+ing$|^(?:\w+ ){0,4}(?:team|support)$",
         negation=r"\b(?:no|not|never|cannot|nothing|unable|unavailable|ineligible|neither|nor|non|avoid\w*"
         r"|exclud\w+|without|rather than|instead of)\b|n't",
-        condition=r"\b(?:if|once|when|whenever|after|until|unless|before|as soon as|as long as|provided|whether|then"
+        condition=r"\b(?:if|once(?! again)|when|whenever|after|until|unless|before|as soon as|as long as|provided"
+        r"|whether|then"
         r"|should you|in case|upon|for an? (?:accepted|approved|confirmed))\b",
-        request=r"\b(?:please|send us|tell us|let us know|you can)\b",
+        request=r"\b(?:please(?! (?:note|wait|rest|be|know|don't|do not))|send us|tell us|let us know)\b",
         i_did=rf"\b(?:i|we|our team)(?:'ve| have| has)? {_ADVERB}(?!need|list|outlined|included|received|missed|caused)"
         r"(?:\w{3,}ed|sent|made|given|gave|taken|took|paid|resent)\b(?<!eed)"
+        r"|\bwe (?:accept|approve) your (?:claim|return|request)"
         r"|\bi(?:'ve| have) (?:put|set|reset|let)\b|\b(?:i|we)(?: can)? (?:see|confirm) (?:that )?your\b"
         rf"|\b(?:i'm|i am|we're|we are) {_ADVERB}(?:refund|send|issu|process|cancell?|arrang|escalat|forward|replac"
         r"|updat|chang|investigat|look)ing\b(?! forward)|\bconsider it done\b|\bour (?:records|system) shows?\b",
@@ -66,7 +74,11 @@ PHRASEBOOKS = {
         r"|refunded|cancel|credited)|\byou(?:'ll| will) (?:be refunded|(?:get|receive) (?:a|your) (?:\w+ )?"
         r"(?:refund|replacement|credit|voucher))",
         was_done=rf"\b(?:has|have|'s|'ve) {_ADVERB}been {_ADVERB}\w+(?:ed|nt|de|set)\b"
-        rf"|\byour (?:\w+ ){{1,2}}(?:was|were|has|is now|is being|is already) {_ADVERB}\w+(?:ed|nt|set)\b"
+        rf"|\byour (?:\w+ ){{1,2}}(?:was|were|is now|is being|is already) {_ADVERB}\w+(?:ed|nt|set)\b"
+        rf"|(?:\b(?:was|were|got|has|have|being|all)|\b(?:it|that|this)(?:'s| is)|you're) {_ADVERB}{_DONE}\b"
+        rf"|\b{_DONE} (?:\w+ )?for you\b|^(?:(?:you can|you should|please) )?expect (?:an?|the|your)\b"
+        r"|\byour (?:complaint|claim|case|request|ticket|order|parcel|package|refund|replacement) is "
+        r"(?:with|in|at|under|ready|out|safe)\b"
         r"|\b(?:your|the) (?:\w+ ){1,2}is (?:approved|accepted|confirmed|complete|cancell?ed)"
         r"|(?:\bis|\bare|'re|'s) now \w+ed\b|\bwill now\b|^(?:all )?(?:done|set|sorted)$"
         r"|\b(?:attached|enclosed) (?:is|are)\b"
@@ -83,9 +95,9 @@ PHRASEBOOKS = {
         """,
         courtesy=r"您好|你好|亲爱的|尊敬的|感谢|谢谢|抱歉|对不起|歉意|遗憾|理解|谅解|祝|希望|随时|不便|放心|担心"
         r"|(?:其他|任何|还有)(?:问题|疑问|需要)|有疑问|乐意|很高兴|此致|(?:团队|客服)$",
-        negation=r"不(?![同少过锈粘仅便])|无|没|未|勿|别",
-        condition=r"如(?!下|何)|若|一旦|只要|假如|[后时](?![间效续])|即可|的话|届时|对于",
-        request=r"请|您可以|麻烦",
+        negation=r"不(?![同少过锈粘仅便])|无(?!理由|论)|没|未|勿|别",
+        condition=r"如(?!下|何)|若|一旦|只要|假如|(?<![小稍随及同最售暂按])[后时](?![间效续])|即可|的话|届时|对于",
+        request=r"请(?!您?(?:放心|注意|耐心|稍|谅解))|您可以|麻烦",
         i_did=r"(?:我们?|客服|这边)(?:已|刚|正在)(?!收到|了解)|(?:已经?|正在)(?:成功|经)?[为帮给替][您你]"
         r"|[为帮给替][您你]\w{0,6}(?:好了|完成了|了)|(?:我|经)查(?:询|看|了|到)|查询到",
         i_will=r"我(?!们)(?:会|将|来|可以|这就|马上|现在|立即|[为帮给][您你])"
@@ -94,7 +106,8 @@ PHRASEBOOKS = {
         r"|(?:退款|款项)[会将]",
         was_done=r"已(?!包含|使用|付|支付)经?\w{0,4}?(?:退|取消|发|寄|处理|安排|提交|修改|更|升级|转|批准|通过|完成"
         r"|到账|补|重置|受理)"
-        r"(?!\w{0,3}的)|正在(?:处理|派送|配送|退款)|在路上|(?:办|改|处理|安排)[好妥]了|(?:退款|取消|修改)成功",
+        r"(?!\w{0,3}的)|正在(?:处理|派送|配送|退款)|在路上|(?:退款?|取消|补发|发出|寄出|发货|修改|提交|通过|批准|重置"
+        r"|删除)(?:成功)?了|(?:办|改|处理|安排)[好妥]了|(?:退款|取消|修改)成功",
     ),
     "de": Phrasebook(
         stemmer="german",
@@ -210,7 +223,8 @@ PHRASEBOOKS = {
 
 # What a shop can grant, in all the languages at once, so that a translation can be held against its source.
 OFFERS = {
-    "a refund": r"refund|reimburs|money (?:goes )?back|(?:difference|payment) back|退款|退钱|退还|退回.{0,4}款|退费"
+    "a refund": r"refund|reimburs|money (?:goes )?back|(?:difference|payment) back|退款|退钱|退给|退还|退回.{0,4}款"
+    r"|退费"
     r"|erstatt|rembours|reembols"
     r"|devolveremos"
     r"|rimbors|estorn|terugbeta|terug(?:ge)?stort",

@@ -17,6 +17,10 @@ _AT_ONCE = re.compile(
 _YOU = re.compile(r"\b(?:your?|ihnen|ihren?|vous|votre|su|tuo?|suo|seu|uw?)\b|[您你]")
 # Not what the shop did: "I am sorry that your parcel was damaged".
 _MISHAP = re.compile(r"damaged|delayed|declined|charged|crushed|cracked|dented|different|locked")
+_OPENS_NO_CLAUSE = re.compile(
+    r"after (?!(?:your?|the|it|an?|we|they) )|(?:then|upon|dann|danach|nach|dan|na|poi|dopo|alors|ensuite|après|tras"
+    r"|entonces|después|então|após|depois)\b"
+)
 
 
 def check_promises(case: Case) -> Iterator[Finding]:
@@ -43,42 +47,41 @@ def check_canned_claims(draft: Reading) -> Iterator[Finding]:
 
 def _claims_an_act(clause: Clause, language: str) -> bool:
     found = phrase(language, "i_did").search(clause.folded)
-    return found is not None and not _is_supposed(found, language)
+    # "Once we have checked it" is a rule. "After checking I have refunded you" is a claim.
+    return found is not None and not _is_supposed(found, language, longest_subject=0)
 
 
 def _reports_an_act(clause: Clause, language: str) -> bool:
     found = phrase(language, "was_done").search(clause.folded)
-    if not found or _is_supposed(found, language):
+    if not found or _is_supposed(found, language, longest_subject=5):
         return False
     return not _MISHAP.fullmatch(found[0].rpartition(" ")[2])
 
 
-def _is_supposed(found: re.Match[str], language: str) -> bool:
-    """As in "once it has been shipped". The condition must be near: "after checking I have refunded you" is a claim."""
-    before = found.string[: found.start()]
+def _is_supposed(found: re.Match[str], language: str, longest_subject: int) -> bool:
+    """As in "once your order has been shipped", where the subject has two words."""
+    before, after = found.string[: found.start()], found.string[found.end() :]
     if language == "zh":
-        return bool(re.search("如|若|一旦|假如", before) or re.search("[后时]$|的话", found.string[found.end() :]))
+        return bool(re.search("如|若|一旦", before) or re.search("(?<![小稍])[后时]$|的话", after))
     if re.search(r"\b(?:items?|orders?|products?|anything) (?:that|which) $", before):
         return True
     conditions = list(phrase(language, "condition").finditer(before))
-    if not conditions or conditions[-1][0] in ("then", "dann", "dan", "poi", "alors", "entonces", "então"):
+    if not conditions or _OPENS_NO_CLAUSE.match(found.string, conditions[-1].start()):
         return False
-    between = before[conditions[-1].end() :].split()
-    return not between if phrase(language, "i_did").match(found[0]) and language == "en" else len(between) <= 5
+    return len(before[conditions[-1].end() :].split()) <= longest_subject
 
 
 def _pledges(sentence: Sentence, before: Sentence | None, case: Case) -> bool:
     for name in ("i_will", "we_will"):
         found = phrase(case.language, name).search(sentence.folded)
-        acts = actions_in(sentence.folded[found.start() :]) if found else frozenset()
-        if not acts:
+        if not found or not (acts := actions_in(sentence.folded[found.start() :])):
             continue
         if name == "i_will" or not acts <= case.source_actions | {"sending"}:
             return True
         if sentence.is_conditional:
             continue
-        request = phrase(case.language, "request")
-        follows_request = any(s and not s.is_courtesy and request.search(s.folded) for s in (before, sentence))
+        lead_in = (before.folded if before and not before.is_courtesy else "") + sentence.folded[: found.start()]
+        follows_request = phrase(case.language, "request").search(lead_in)
         if _AT_ONCE.search(sentence.folded) or not (follows_request or _is_routine(acts, sentence, case)):
             return True
     return False

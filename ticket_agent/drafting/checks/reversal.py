@@ -53,6 +53,12 @@ def _affirms_what_is_denied(clause: Clause, stated: list[Clause], case: Case) ->
     """As in "we take pre-orders", where the article has that word only after a "not"."""
     if clause.is_negated:
         return False
+    denials = [other for other in stated if other.denied and not other.is_conditional]
+    for denial in denials:
+        # All of "engraved items cannot be exchanged" but the "not", unless the article says that too.
+        contained = len(denial.stems) > 2 * case.word and denial.stems <= clause.stems
+        if contained and not any(denial.stems <= other.stems for other in stated if not other.is_negated):
+            return True
     affirmed = frozenset().union(
         *(other.stems if other.is_conditional else other.stems - other.denied for other in stated)
     )
@@ -64,6 +70,9 @@ def _disagrees_with_nearest(clause: Clause, sentence: Sentence, stated: list[Cla
     known = clause.stems & case.source_stems
     nearest = _nearest(clause, [other for other in stated if not other.is_conditional])
     if len(known) < 2 * case.word or not nearest or 4 * len(known & nearest[0].stems) < 3 * len(known):
+        return False
+    if clause.denied and clause.denied.isdisjoint(known):
+        # "As store credit rather than cash" denies nothing that the article speaks of.
         return False
     agreeing = [other for other in nearest if other.is_negated == clause.is_negated]
     if clause.is_negated and not sentence.is_conditional and len(agreeing) < len(nearest):

@@ -86,7 +86,8 @@ def _says_something(case: Case) -> bool:
 
 def _check_translation(case: Case, sentences: list[Sentence]) -> Iterator[Finding]:
     last_cited = max(n for n, sentence in enumerate(sentences) if sentence.cites)
-    for sentence in sentences[last_cited + 1 :]:
+    introduces_a_list = sentences[last_cited].folded.endswith(":")
+    for sentence in [] if introduces_a_list else sentences[last_cited + 1 :]:
         if not sentence.is_courtesy and not sentence.quantities and not sentence.contacts:
             yield finding("support", "{} cites no article.", sentence.text)
     untranslated = {source.language for source in case.sources.values()} - {case.language}

@@ -81,7 +81,8 @@ TERMS = {
     f"sundays?|{_WEEK}[日天]|sonntags?|dimanche|domingos?|domenica|zondag": "Sunday",
     "today|tonight|今[天日晚]|heute|aujourd'hui|hoy|oggi|hoje|vandaag": "today",
     "tomorrow|[明后]天|明日|(?<!guten )morgen|demain|(?<!la )mañana|domani|amanhã": "tomorrow",
-    "(?:next|this|end of the) (?:week|month)|[下本这]个?(?:周|星期|月)|nächste woche|semaine prochaine|próxima semana"
+    "(?:next|this|end of the|by the) (?:week(?:end)?|month)|月底|周末前|[下本这]个?(?:周|星期|月)|nächste woche"
+    "|semaine prochaine|próxima semana"
     "|prossima settimana|volgende week": "next week",
     "(?:few|couple of|several) (?:business )?(?:hours|days|weeks)|[几数](?:天|周|个?小时|个工作日)": "a few days",
     r"(?<!feel )(?<!-)free(?! to)|(?:no|without)(?: extra| additional)? (?:charge|cost|fee)s?|complimentary|免费|包邮"
