@@ -124,7 +124,7 @@ def _installation(
     far = [text for text in [*unrelated, *texts[""]] if (text, "") not in taught]
     outside = [(text, "") for pool in (near, far) for text in chance.choices(pool, k=count)]
     padding = CHINESE if name == "telecom" else DEVELOPMENT
-    padded = [(padding.wrap(text, chance), category) for text, category in held[: 0 if disguised else count]]
+    padded = [(padding.wrap(text, chance), category) for text, category in held[: 0 if disguised else 2 * count]]
     doubled = []
     for (first, category), (second, other) in zip(held[:count], chance.choices(held + outside, k=count), strict=True):
         if category != other and len(sentences_of(first)) == len(sentences_of(second)) == 1:

@@ -11,7 +11,7 @@ _MAX_FRAGMENT_WORDS = 7
 _ASSENT = re.compile(r"^(?:(?:ok(?:ay)?|thanks|thank you|great|cool|got it|i see|sorry|oh|so|好的|谢谢|明白了?)\W+)+")
 _CONTINUES = re.compile(
     r"^\W*(?:(?:and|or|but|also|even|same|(?:what|how) about|for|to|in|from|with|without|by|on"
-    r"|und|oder|nach|für|et|ou|pour|y|para|e|per|en|а)\b|那|还有|如果)|呢\W*$"
+    r"|und|oder|nach|für|et|ou|pour|y|para|e|per|en|а)\b\W*|那么?|还有|如果)+|呢\W*$"
 )
 # A question word with a verb, or a verb with its subject, makes a question that can stand alone.
 _OWN_CLAUSE = re.compile(
@@ -29,10 +29,22 @@ _STANDS_ALONE = re.compile(r"\b(?:my|our|still|again)\b|我的|还是不")
 
 def is_follow_up(text: str) -> bool:
     """True of "and for Canada?" and "how long does that take?", but not of "and how do I reset my password?"."""
-    text = _ASSENT.sub("", text.lower())
-    length = len(words_of(text))
-    if length > _MAX_WORDS or _STANDS_ALONE.search(text):
-        return False
-    if _CONTINUES.search(text) and not _OWN_CLAUSE.search(text):
-        return length <= _MAX_FRAGMENT_WORDS or is_asking(text)
-    return is_asking(text) and bool(_POINTS_BACK.search(text))
+    return bool(swapped_in(text)) or (_may_lean(text) and is_asking(text) and bool(_POINTS_BACK.search(_core(text))))
+
+
+def swapped_in(text: str) -> str:
+    """What a follow-up puts in the place of something asked before: "canada" of "and for Canada?". Else empty."""
+    core = _core(text)
+    if not _may_lean(text) or not _CONTINUES.search(core) or _OWN_CLAUSE.search(core):
+        return ""
+    if len(words_of(core)) > _MAX_FRAGMENT_WORDS and not is_asking(core):
+        return ""
+    return _CONTINUES.sub("", core).strip(" ?.!？。！")
+
+
+def _core(text: str) -> str:
+    return _ASSENT.sub("", text.lower())
+
+
+def _may_lean(text: str) -> bool:
+    return len(words_of(_core(text))) <= _MAX_WORDS and not _STANDS_ALONE.search(text.lower())

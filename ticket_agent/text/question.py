@@ -7,7 +7,7 @@ import numpy as np
 
 from ticket_agent.text.encoder import Encoder, Vectors
 from ticket_agent.text.filler import substance_of
-from ticket_agent.text.follow_up import is_follow_up
+from ticket_agent.text.follow_up import is_follow_up, swapped_in
 from ticket_agent.text.language import detect_language
 from ticket_agent.text.sentences import is_asking, sentences_of, sentences_of_subject, without_identifiers
 
@@ -17,7 +17,7 @@ MAX_CHARACTERS = 600
 _LEAST_SUBSTANCE = 0.45
 _CLOSE_SECOND = 0.15
 _ASKING_BONUS = 0.2
-_UNKNOWN_SUBSTANCE = 0.6
+_UNKNOWN_SUBSTANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,15 @@ class Question:
     language: str
     # When the ticket has several: those in `text` and those taken for filler, which triage may know better.
     sentences: Sequence[Sentence] = ()
+    # What a follow-up swaps into the earlier question, in lower case: "canada" of "and for Canada?".
+    follow_up: str = ""
 
 
 def read_questions(encoder: Encoder, asked: Sequence[Asked]) -> list[Question]:
     """Calls the encoder twice for the whole batch: for the sentences, then for those kept, joined."""
-    candidates = [_candidates(one) for one in asked]
+    bodies = [sentences_of(one.text) for one in asked]
+    swaps = [swapped_in(" ".join(body)) if one.earlier else "" for body, one in zip(bodies, asked, strict=True)]
+    candidates = [_candidates(body, one) for body, one in zip(bodies, asked, strict=True)]
     languages = [_language(found, one) for found, one in zip(candidates, asked, strict=True)]
     vectors: dict[str, Vectors] = {}
     _embed(encoder, (text for found in candidates for text in found), vectors)
@@ -58,13 +62,12 @@ def read_questions(encoder: Encoder, asked: Sequence[Asked]) -> list[Question]:
     texts = [_essence(sentences) for sentences in weighed]
     _embed(encoder, texts, vectors)
     return [
-        Question(text, vectors[text], language, sentences if len(sentences) > 1 else ())
-        for text, language, sentences in zip(texts, languages, weighed, strict=True)
+        Question(text, vectors[text], language, sentences if len(sentences) > 1 else (), swap)
+        for text, language, sentences, swap in zip(texts, languages, weighed, swaps, strict=True)
     ]
 
 
-def _candidates(asked: Asked) -> list[str]:
-    body = sentences_of(asked.text)
+def _candidates(body: list[str], asked: Asked) -> list[str]:
     if asked.earlier and body and is_follow_up(own := " ".join(body)):
         earlier = sentences_of(asked.earlier)
         context = " ".join([sentence for sentence in earlier if is_asking(sentence)] or earlier)

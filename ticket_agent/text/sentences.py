@@ -15,16 +15,18 @@ _HISTORY = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _HELLO = (
-    r"(?:hi|hiya|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day)|to whom it may concern|hallo"
-    r"|guten (?:tag|morgen|abend)|sehr geehrte\w?|liebe[rs]?|bonjour|bonsoir|salut|hola|buen[oa]s \w+|estimad\w+|ciao"
-    r"|salve|buongiorno|gentile|olá|bom dia|boa tarde|prezad\w+|beste|hej|dzień dobry|здравствуйте|добрый день)"
+    r"(?:hi|hiya|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day)|morning(?=[,!])|to whom it may concern"
+    r"|hallo|guten (?:tag|morgen|abend)|sehr geehrte\w?|liebe[rs]?|bonjour|bonsoir|salut|hola|buen[oa]s \w+"
+    r"|estimad\w+|ciao|salve|buongiorno|gentile|olá|bom dia|boa tarde|prezad\w+|beste|hej|dzień dobry"
+    r"|здравствуйте|добрый день)"
 )
 _ADDRESSEE = r"(?:there|all|again|team|support|folks|guys|everyone|sirs?|madam|or|customer|service|damen und herren)"
 _GREETING = re.compile(
     # The name runs to a comma or a mark, unless the question has already begun.
     rf"{_HELLO}\b(?:(?: (?!(?:i|my|how|what|where|when|why|can|is|do|need)\b)[\w/&'.-]+){{0,3}} ?[,!:]"
     rf"|(?: {_ADDRESSEE}\b)*)[\s,.!:–—-]*"
-    r"|(?:(?:尊敬的|亲爱的)?客服|亲)?(?:[你您]们?好|在吗|哈喽|打扰一下|打扰了)[啊呀]?[\s，,。！!？?：:~]*",
+    r"|(?:(?:尊敬|亲爱)的\w{1,8}[：:，,]"
+    r"|(?:客服|亲)?，?(?:[你您]们?好|在吗|哈喽|打扰一下|打扰了)[啊呀]?)[\s，,。！!？?：:~]*",
     re.IGNORECASE,
 )
 _SIGN_OFF = re.compile(
@@ -44,6 +46,7 @@ _STOCK_PHRASE = re.compile(
     r"|我是(?:你们|贵\w{1,2})的?(?:老|忠实)\w{2}|(?:不好意思|抱歉)?(?:打扰|麻烦|辛苦)[你您]?们?了?|不好意思"
     r"|我?(?:想|有个问题想?)(?:咨询|请教|问)(?:一下|一个问题|个问题)?|(?:期待|等待)[你您]们?的?\w{2}|祝[你您]?\w{2,6}"
     r"|(?:非常)?(?:谢谢|感谢|多谢)\w{0,8}|(?:发|来)自我的 ?[\w ]{1,20}|我叫\w{2,3}"
+    r"|盼复|拜托了?|(?:不好意思|很?抱歉)\w{0,6}打扰[你您]?们?了?"
     r"|(?:ich hoffe,? es geht|vielen dank (?:im|für)|j'espère que vous|merci (?:de|pour) votre|espero que (?:est|se enc)"
     r"|gracias (?:de antemano|por su)|von meinem \w+ gesendet|envoyé de mon|enviado desde mi).{0,40}",
     re.IGNORECASE,
@@ -56,7 +59,7 @@ _IDENTIFIER = re.compile(
 )
 _LABEL = re.compile(
     r"\b(?:my|the|our|is|it's|order|customer|account|ticket|case|ref|reference|number|no|id|phone|tel|mobile|e-?mail)\b"
-    r"|我的|订单|编?号码?|手机|电话|联系|方式|邮箱|会员|是|为|[\W\d_]",
+    r"|我的|[订工]单|编?号码?|手机|电话|联系|方式|邮箱|会员|是|为|[\W\d_]",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(
@@ -67,7 +70,8 @@ _SUBJECT_PREFIX = re.compile(r"^(?:(?:re|fwd?|aw|wg|回复|转发) ?[:：] ?|\[[
 _ASKING = re.compile(
     r"[?？¿]|^(?:(?:and|also|so|but)\W+)*(?:how|what|where|when|why|which|who|can|could|would|will|do|does|is|are)\b"
     r"|\b(?:please|pls|i (?:need|want|would like)|i'd like|wonder(?:ing|ed)?|tell me)\b"
-    r"|[吗嗎呢请請]|怎[么麼样]|如何|什[么麼]|多[少久]|哪|能不能|我[要想]",
+    r"|[吗嗎呢请請]|怎[么麼样]|如何|什[么麼]|多[少久]|哪|能不能|我[要想]"
+    r"|^(?:(?:and )?also|by the way|btw|second(?:ly)?|außerdem|además|también|aussi|inoltre)\b|^(?:另外|还有|顺便)",
     re.IGNORECASE,
 )
 _CHINESE = re.compile(f"[{HAN}]")

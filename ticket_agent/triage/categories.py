@@ -1,7 +1,7 @@
 """Categories: their names, and importing them."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast, get_args
@@ -62,10 +62,10 @@ def ensure_categories(session: Session, names: Iterable[str]) -> dict[str, Categ
     return categories
 
 
-def import_categories(session: Session, path: Path) -> CategoryImport:
+def import_categories(session: Session, path: Path, mapping: Mapping[str, str] | None = None) -> CategoryImport:
     """Adds and updates from a table of `name,description,priority`. An empty cell and the policy change nothing."""
     rows: dict[str, Row] = {}
-    for row in read_table(path, ["name"], ["description", "priority"], aliases={"name": ["category"]}):
+    for row in read_table(path, ["name"], ["description", "priority"], mapping, {"name": ["category"]}):
         if not (key := spelling_key(category_name(path, row, "name"))):
             raise InvalidInput(f"{path}: {row.place}: the name is empty.")
         if _settings(path, rows.setdefault(key, row)) != _settings(path, row):

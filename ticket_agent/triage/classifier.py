@@ -20,6 +20,8 @@ ALTERNATIVES = 5
 _FOCUS = 8
 _WHOLE_BONUS = 0.15
 _SUBSTANCE_WEIGHT = 0.5
+# A sentence with less substance than this, and a lower score for every other category, is only an aside.
+_ASIDE_SUBSTANCE, _ASIDE_SCORE, _FOREIGN_ASIDE_SCORE = 0.55, 0.3, 0.15
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Evidence:
     ranking: list[str]
     foreign: bool
     clues: Clues
-    # About each sentence but the main one.
+    # About each further sentence that might ask for something else.
     side_clues: list[Clues]
 
     @property
@@ -115,7 +117,6 @@ class _Judge:
                 "score": min(score, 1.0),
                 "runner_up": runner_up,
                 "contest": min(runner_up / max(score, 0.01), 1.0),
-                "out_of_scope": max(float(blended[-1]), 0.0),
                 "nearness": near,
                 "nearness_squared": near**2,
                 "usual_nearness": float(self._usual_nearness[int(foreign), -1]),
@@ -124,7 +125,7 @@ class _Judge:
                 "spelling_elsewhere": float(np.delete(spelling, best).max(initial=0)),
                 "familiar_words": float(shares @ familiar[rows, best]),
             }
-            sides = _side_clues(question.sentences, scores[rows][1:, :-1], points.vectors[rows][1:], best, foreign)
+            sides = _side_clues(question.sentences, scores[rows][1:], points.vectors[rows][1:], best, foreign)
             found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
         return found
 
@@ -152,15 +153,18 @@ def _side_clues(
     if not sentences:
         return []
     main = int(np.argmax(scores[:, best]))
-    return [
-        {
-            "substance": min(sentence.substance, 1.0),
-            "asking": float(is_asking(sentence.text)),
-            "both_asking": float(is_asking(sentence.text) and is_asking(sentences[main].text)),
-            "agreement": float(np.clip(scores[at, best], 0, 0.5)),
-            "other_score": float(np.delete(scores[at], best).max(initial=0)),
-            "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),
-        }
-        for at, sentence in enumerate(sentences)
-        if at != main
-    ]
+    sides, aside_score = [], _FOREIGN_ASIDE_SCORE if foreign else _ASIDE_SCORE
+    for at, sentence in enumerate(sentences):
+        rival = float(np.delete(scores[at, :-1], best).max(initial=0))
+        if at != main and (sentence.substance >= _ASIDE_SUBSTANCE or rival >= aside_score):
+            sides.append(
+                {
+                    "substance": min(sentence.substance, 1.0),
+                    "asking": float(is_asking(sentence.text)),
+                    "both_asking": float(is_asking(sentence.text) and is_asking(sentences[main].text)),
+                    "agreement": float(np.clip(scores[at, best], 0, 0.5)),
+                    "rival": rival,
+                    "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),
+                }
+            )
+    return sides

@@ -1,7 +1,7 @@
 """Scoring triage on labelled tickets, with the code that live tickets use and no database."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,3 +84,14 @@ def confusions(outcomes: Sequence[Outcome]) -> list[tuple[tuple[str, str], int]]
         for outcome in outcomes
         if outcome.row.category and not outcome.right
     ).most_common()
+
+
+def caveats(train: Sequence[Labelled], test: Sequence[Labelled]) -> Iterator[str]:
+    """What makes the scores look better or worse than live tickets would."""
+    taught = {digest for digest, _ in distinct(train)}
+    if repeated := sum(digest in taught for digest, _ in distinct(test)):
+        yield f"Test texts that are also in the training file, and so flatter the scores: {repeated:,}."
+    known = {spelling_key(row.category) for row in train}
+    names = first_spellings(row.category for row in test if row.category)
+    if unknown := [name for key, name in names.items() if key not in known]:
+        yield f"Test categories that have no training row, and so count as wrong: {', '.join(unknown[:10])}."

@@ -7,26 +7,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
 from ticket_agent.text.encoder import Encoder, Vectors
 from ticket_agent.text.language import detect_language
 from ticket_agent.text.question import Question
 from ticket_agent.text.samples import Kind, samples
 from ticket_agent.triage.classifier import Model
+from ticket_agent.triage.ridge import solve
 from ticket_agent.triage.space import Known, Points, Space, readable_languages
 from ticket_agent.triage.wording import Vocabulary
 
 # Training learns from at most MAX_EXAMPLES, and a model keeps at most MAX_SUPPORT. Together they bound time and memory.
 MAX_EXAMPLES = 30_000
-MAX_SUPPORT = 6000
+MAX_SUPPORT = 12_000
 
 # How far the model may stray from a label. A reviewer outweighs a file, and a file outweighs the built-in samples.
 _REVIEWED_NOISE, _NOISE, _SAMPLE_NOISE = 0.02, 0.05, 0.5
 _SAMPLE_KINDS: tuple[Kind, ...] = ("general", "requests", "unsolicited", "vague", "filler", "chinese")
 # A sample this near an example, by meaning or by spelling, may well be in scope for this team.
 _NEAR_MEANING, _NEAR_SPELLING = 0.4, 0.2
-_BLOCK = 500
+_MEASURED_PER_CATEGORY = 500
 
 Rows = NDArray[np.intp]
 
@@ -61,7 +61,7 @@ def fit(encoder: Encoder, descriptions: Mapping[str, str], lessons: Sequence[Les
     chosen = chosen[np.argsort(labels[chosen], kind="stable")]
     support, labels = points[chosen], labels[chosen]
 
-    weights = _solve(support, labels, noise[chosen], len(categories) + 1)
+    weights = solve(support, noise[chosen], np.eye(len(label_of), dtype=np.float32)[labels])
     # Regression favours categories with many examples.
     sizes = np.bincount(labels)[: len(categories)]
     weights[:, :-1] *= ((sizes / sizes.mean()) ** -0.15).clip(0.8, 1.3)
@@ -116,7 +116,7 @@ def _space(encoder: Encoder, questions: Sequence[Question], taught: Sequence[Que
 
 def _near_any(points: Points, others: Points) -> NDArray[np.bool_]:
     known, near = Known(points), np.zeros(len(points.foreign), bool)
-    for block in _blocks(others):
+    for block in others.blocks():
         likeness = known.compare(others[block])
         by_spelling = points.foreign | others.foreign[block, None]
         near |= np.where(by_spelling, likeness.spelling > _NEAR_SPELLING, likeness.meaning > _NEAR_MEANING).any(axis=0)
@@ -124,38 +124,24 @@ def _near_any(points: Points, others: Points) -> NDArray[np.bool_]:
 
 
 def _choose_support(points: Points, labels: Rows, noise: Vectors, own: Rows, lent: Rows) -> Rows:
-    """All, if they fit. Otherwise the first half, and then in two rounds those that the model so far knows least."""
+    """All, if they fit. Otherwise the first half, and then those that a model of that half knows least."""
     if len(own) + len(lent) <= MAX_SUPPORT:
         return np.concatenate([own, lent])
-    chosen, rest = np.concatenate([own[: MAX_SUPPORT // 2], lent]), own[MAX_SUPPORT // 2 :]
-    step = (MAX_SUPPORT - len(chosen)) // 2
-    for _ in range(2):
-        weights = _solve(points[chosen], labels[chosen], noise[chosen], labels.max() + 1)
-        known, waiting = Known(points[chosen]), points[rest]
-        own_scores = [
-            np.einsum("ij,ji->i", known.compare(waiting[block]).kernel, weights[:, labels[rest[block]]])
-            for block in _blocks(waiting)
-        ]
-        rest = rest[np.argsort(np.concatenate(own_scores), kind="stable")]
-        chosen, rest = np.concatenate([chosen, rest[:step]]), rest[step:]
-    return chosen
-
-
-def _solve(points: Points, labels: Rows, noise: Vectors, label_count: int) -> Vectors:
-    known, kernel = Known(points), np.empty((len(labels), len(labels)), np.float32)
-    for block in _blocks(points):
-        kernel[block] = known.compare(points[block]).kernel
-    kernel[np.diag_indices_from(kernel)] += noise
-    # Transposed, the symmetric matrix has the layout that LAPACK factors in place.
-    factor = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
-    targets = np.eye(label_count, dtype=np.float32)[labels]
-    return np.ascontiguousarray(linalg.cho_solve(factor, targets, check_finite=False))
+    first, rest = np.concatenate([own[: MAX_SUPPORT // 2], lent]), own[MAX_SUPPORT // 2 :]
+    weights = solve(points[first], noise[first], np.eye(labels.max() + 1, dtype=np.float32)[labels[first]])
+    known, waiting = Known(points[first]), points[rest]
+    own_scores = [
+        np.einsum("ij,ji->i", known.compare(waiting[block]).kernel, weights[:, labels[rest[block]]])
+        for block in waiting.blocks()
+    ]
+    least_known = rest[np.argsort(np.concatenate(own_scores), kind="stable")]
+    return np.concatenate([first, least_known[: MAX_SUPPORT - len(first)]])
 
 
 def _usual_nearness(support: Points, labels: Rows, category_count: int) -> Vectors:
     nearness = np.full(len(labels), np.nan)
     for label in range(category_count):
-        rows = np.flatnonzero(labels == label)[:_BLOCK]
+        rows = np.flatnonzero(labels == label)[:_MEASURED_PER_CATEGORY]
         if len(rows) > 1:
             members = support[rows]
             likeness = Known(members).compare(members)
@@ -169,7 +155,3 @@ def _usual_nearness(support: Points, labels: Rows, category_count: int) -> Vecto
         counts = np.bincount(labels[counted], minlength=category_count)
         usual[foreign] = np.append((totals + assumed) / (counts + 1), (totals.sum() + 3 * assumed) / (counts.sum() + 3))
     return usual
-
-
-def _blocks(points: Points) -> list[slice]:
-    return [slice(at, at + _BLOCK) for at in range(0, len(points.foreign), _BLOCK)]

@@ -15,6 +15,7 @@ from ticket_agent.triage.wording import Vocabulary
 
 Flags = NDArray[np.bool_]
 
+_BLOCK = 384
 _SHARPNESS = 1.6
 # The weight of spelling beside meaning, and the other way round for a language that the encoder cannot read.
 _MINOR_WEIGHT = 0.15
@@ -38,6 +39,10 @@ class Points:
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Points":
         return Points(self.vectors[rows], self.wording[rows], self.foreign[rows])
+
+    def blocks(self) -> list[slice]:
+        """Few enough rows at a time to compare with thousands of others."""
+        return [slice(at, at + _BLOCK) for at in range(0, len(self.foreign), _BLOCK)]
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,9 @@ class Known:
         spelling = (points.wording @ self._by_term).toarray()
         by_meaning, by_spelling = _scales(points.foreign)
         # Scaling both sides keeps the kernel positive definite when languages are mixed.
-        kernel = np.exp(_SHARPNESS * (meaning - 1)) * by_meaning[:, None] * self._by_meaning
+        kernel = np.exp(_SHARPNESS * (meaning - 1))
+        kernel *= by_meaning[:, None]
+        kernel *= self._by_meaning
         kernel += spelling * by_spelling[:, None] * self._by_spelling
         return Likeness(meaning, spelling, kernel)
 

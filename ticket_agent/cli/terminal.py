@@ -1,0 +1,46 @@
+"""What the importing commands share. Heavy modules are imported on use, so that `--help` stays quick."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ticket_agent.settings import Settings
+    from ticket_agent.storage.database import Database
+
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME=HEADING", help="Your table's heading for a column, if it is not NAME."),
+]
+
+
+def say(text: str) -> None:
+    # An article or a ticket must not be able to steer the terminal.
+    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text))
+
+
+@contextmanager
+def opened_installation() -> Iterator[tuple[Settings, Database]]:
+    from ticket_agent.settings import load_settings
+    from ticket_agent.storage.database import Database
+
+    settings = load_settings()
+    with closing(Database(settings)) as database:
+        yield settings, database
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function to tell how many are done, and of how many."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        task = bars.add_task(label, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
