@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from ticket_agent.storage.base import Base, Serial, Timestamp
@@ -28,3 +28,13 @@ def record(
     session: Session, kind: str, *, actor: str = ASSISTANT, ticket_id: UUID | None = None, **detail: Any
 ) -> None:
     session.add(Event(ticket_id=ticket_id, kind=kind, actor=actor, detail=detail))
+
+
+def read_log(session: Session, *, about: str, actor: str, before: int, limit: int) -> list[tuple[Event, int | None]]:
+    """Newest first, each with its ticket's number. `about` is "tickets", "settings" or empty for both."""
+    query = select(Event, Ticket.number).outerjoin(Ticket).order_by(Event.id.desc()).limit(limit)
+    if about:
+        query = query.where(Event.ticket_id.is_not(None) if about == "tickets" else Event.ticket_id.is_(None))
+    if actor:
+        query = query.where(Event.actor.icontains(actor, autoescape=True))
+    return [(event, number) for event, number in session.execute(query.where(Event.id < before) if before else query)]

@@ -2,21 +2,33 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.desk.incidents import open_incidents
+from ticket_agent.desk.models import Incident
 from ticket_agent.errors import InvalidInput, NotFound
 from ticket_agent.storage.installation import announce_change, installation
-from ticket_agent.triage.models import Category, Policy
+from ticket_agent.text.clean import typed
+from ticket_agent.triage.categories import MAX_NAME_LENGTH, ensure_categories, spelling_key
+from ticket_agent.triage.models import Category, Policy, Priority
+
+LONGEST_GUIDANCE = 2000
 
 
 @dataclass(frozen=True)
 class Policies:
     categories: dict[str, Category]
     stopped: bool
+    incidents: list[Incident]
+
+    def notice(self, name: str | None) -> str:
+        now = datetime.now(UTC)
+        return "\n\n".join(one.text for one in self.incidents if name in one.categories and one.expires_at > now)
 
     def why_person(self, name: str | None) -> str | None:
         category = self.categories.get(name or "")
@@ -30,6 +42,8 @@ class Policies:
             return self.why_person(name) or f"Every {name} reply is reviewed"
         if self.stopped:
             return "Automatic sending is stopped"
+        if self.notice(name):
+            return f"An incident notice suspends automatic {name} replies"
         if not confidence >= category.threshold:
             return f"Confidence is {confidence:.0%}, and {name} replies need {category.threshold:.0%}"
         return None
@@ -38,7 +52,8 @@ class Policies:
 def load_policies(session: Session, only: Collection[str | None] | None = None) -> Policies:
     query = select(Category).order_by(Category.name)
     categories = session.scalars(query if only is None else query.where(Category.name.in_(only)))
-    return Policies({category.name: category for category in categories}, installation(session).auto_send_stopped)
+    by_name = {category.name: category for category in categories}
+    return Policies(by_name, installation(session).auto_send_stopped, open_incidents(session))
 
 
 def set_policy(session: Session, actor: Actor, name: str, policy: Policy, threshold: float | None = None) -> Category:
@@ -56,6 +71,27 @@ def set_policy(session: Session, actor: Actor, name: str, policy: Policy, thresh
     return category
 
 
+def describe_category(session: Session, actor: Actor, name: str, description: str, priority: Priority) -> Category:
+    """Creates the category if it is new."""
+    actor.require("admin")
+    name = " ".join(typed(name, "The name", MAX_NAME_LENGTH).split())
+    category = ensure_categories(session, [name])[spelling_key(name)]
+    category.description = typed(description, "The description", 1000) if description.strip() else ""
+    category.priority = priority
+    audit.record(session, "category_set", actor=actor.name, category=category.name, priority=priority)
+    announce_change(session)
+    return category
+
+
+def remove_category(session: Session, actor: Actor, name: str) -> None:
+    """Its examples go with it. Tickets keep the name, and count as having no category."""
+    actor.require("admin")
+    if category := session.get(Category, name):
+        session.delete(category)
+        audit.record(session, "category_removed", actor=actor.name, category=name)
+        announce_change(session)
+
+
 def set_auto_send_stopped(session: Session, actor: Actor, stopped: bool) -> None:
     actor.require("admin")
     installation(session).auto_send_stopped = stopped
@@ -65,6 +101,7 @@ def set_auto_send_stopped(session: Session, actor: Actor, stopped: bool) -> None
 
 def set_guidance(session: Session, actor: Actor, guidance: str) -> None:
     actor.require("admin")
-    installation(session).guidance = guidance.strip()
-    audit.record(session, "guidance_set", actor=actor.name, guidance=guidance.strip())
+    guidance = typed(guidance, "The guidance", LONGEST_GUIDANCE) if guidance.strip() else ""
+    installation(session).guidance = guidance
+    audit.record(session, "guidance_set", actor=actor.name, text=guidance)
     announce_change(session)

@@ -69,11 +69,15 @@ class Settings(BaseSettings):
     reply_url: HttpUrl | None = Field(None, repr=False)
     reply_secret: SigningSecret | None = None
 
+    slack_url: HttpUrl | None = Field(None, repr=False)
+    alert_url: HttpUrl | None = Field(None, repr=False)
+
     workers: int = Field(min(os.cpu_count() or 1, 2), ge=1)
     runs_in_flight: int = Field(200, ge=1)
     run_deadline: float = Field(300, gt=0)
     lease_seconds: float = Field(15, gt=0)
     settle_seconds: float = Field(3, ge=0)
+    undo_seconds: float = Field(10, ge=0)
 
     def link(self, path: str) -> str:
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path

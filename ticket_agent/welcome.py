@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sysconfig
 from textwrap import dedent
 
 from sqlalchemy.orm import Session
@@ -34,7 +36,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
         [
             f"ticket-agent is running{' the demo shop' if demo else ''} at {url}",
             sign_in,
-            f"Other commands find it with:\n  export TICKET_AGENT_HOME={shlex.quote(str(settings.home))}",
+            _about_other_commands(settings),
             "Post a ticket:\n  " + ("" if demo else "TOKEN=$(ticket-agent token create mine --role admin)\n  ") + post,
             _about_the_model(settings),
         ]
@@ -58,3 +60,13 @@ def _about_the_model(settings: Settings) -> str:
         "  TICKET_AGENT_MODEL_BASE_URL=http://localhost:11434/v1   # any OpenAI-compatible server\n"
         "  TICKET_AGENT_MODEL_API_KEY=...                          # if it needs one"
     )
+
+
+def _about_other_commands(settings: Settings) -> str:
+    lines = [
+        "To run other commands, in another terminal:",
+        f"export TICKET_AGENT_HOME={shlex.quote(str(settings.home))}",
+    ]
+    if shutil.which("ticket-agent") is None:
+        lines.append(f"export PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH")
+    return "\n  ".join(lines)

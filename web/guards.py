@@ -3,7 +3,11 @@
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ticket_agent.tickets.attachments import LARGEST_TOTAL
+
 LARGEST_BODY = 1024 * 1024
+# With room for the form around the files.
+LARGEST_UPLOAD = LARGEST_TOTAL + LARGEST_BODY
 
 POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -27,16 +31,16 @@ class Guards:
 def _limit_body(scope: Scope, receive: Receive) -> Receive:
     """Starlette's own limit answers in plain text, and the API promises JSON."""
     declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
-    seen = 0
+    limit, seen = LARGEST_UPLOAD if scope["path"].endswith("/files") else LARGEST_BODY, 0
 
     async def limited() -> Message:
         nonlocal seen
-        if declared <= LARGEST_BODY:
+        if declared <= limit:
             message = await receive()
             seen += len(message.get("body", b""))
-            if seen <= LARGEST_BODY:
+            if seen <= limit:
                 return message
-        raise HTTPException(413, f"The body is larger than the limit of {LARGEST_BODY:,} bytes.")
+        raise HTTPException(413, f"The body is larger than the limit of {limit:,} bytes.")
 
     return limited
 

@@ -1,5 +1,5 @@
-from functools import partial
-from typing import Annotated, cast
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Annotated, cast
 
 from fastapi import Depends, Request
 
@@ -10,6 +10,9 @@ from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import intake
+
+if TYPE_CHECKING:
+    from ticket_agent.desk.library import Library
 
 
 class AppServices:
@@ -23,6 +26,12 @@ class AppServices:
         self.webhook_secret = load_secrets(settings, self.database).incoming
         with self.database.reading() as session:
             self.demo = installation(session).demo
+
+    @cached_property
+    def library(self) -> "Library":
+        from ticket_agent.desk.library import Library  # the encoder and its libraries, which few requests need
+
+        return Library(self.database, self.settings)
 
 
 def services_of(request: Request) -> AppServices:

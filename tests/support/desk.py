@@ -10,7 +10,6 @@ from tests.support.api import Api
 from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.access.tokens import create_token, find_token, revoke_token
 from ticket_agent.audit import Event
-from ticket_agent.channels.webhook import ReplyWebhook
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.graph.assistant import CurrentAssistant
 from ticket_agent.knowledge.index import ChromaIndex
@@ -34,10 +33,10 @@ class Desk(Api):
         self.wait(self._start())
 
     async def _start(self):
-        self.drafter, self.channel = Drafter(self.settings), ReplyWebhook(self.settings, self.database)
+        self.drafter = Drafter(self.settings)
         self.assistant = CurrentAssistant(self.database, self.encoder, ChromaIndex(self.settings), self.drafter)
         self.runner = Runner(self.database, self.settings, self.assistant)
-        self.courier = Courier(self.database, self.channel)
+        self.courier = Courier(self.database, self.settings)
 
     def claim(self):
         with self.database.transaction() as session:
@@ -78,6 +77,10 @@ class Desk(Api):
         with self.database.reading() as session:
             return session.scalar(text(f"SELECT count(*) FROM {rows}"))
 
+    def sql(self, statement, **values):
+        with self.database.transaction() as session:
+            session.execute(text(statement), values)
+
     def events(self, ticket, kind):
         with self.database.reading() as session:
             mine = select(Event.detail).where(Event.ticket_id == ticket, Event.kind == kind).order_by(Event.id)
@@ -99,5 +102,5 @@ def open_desk(settings, database, encoder):
             yield desk
         finally:
             loop.run(desk.drafter.close())
-            loop.run(desk.channel.close())
+            loop.run(desk.courier.close())
             app.state.services.database.close()

@@ -5,6 +5,7 @@ from pydantic import SecretStr
 
 from tests.support import receiver as receiving
 from tests.support.chat_model import ScriptedModel
+from tests.support.console import Console
 from tests.support.desk import open_desk
 from tests.support.shop import load_shop
 
@@ -39,3 +40,8 @@ def desk_with(settings, database, encoder, receiver):
 @pytest.fixture
 def desk(desk_with):
     return desk_with()
+
+
+@pytest.fixture
+def console(desk):
+    return Console(desk)

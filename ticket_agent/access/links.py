@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from ticket_agent import audit
 from ticket_agent.access.hashing import digest, new_secret, passwords
 from ticket_agent.access.models import SignInLink, User
-from ticket_agent.access.sign_in import end_sign_ins
-from ticket_agent.access.users import add_user
+from ticket_agent.access.roles import Actor, Role
+from ticket_agent.access.users import add_user, end_sign_ins, get_user
 from ticket_agent.errors import InvalidInput, NotFound
 from ticket_agent.storage.installation import installation
 
@@ -29,6 +29,23 @@ def issue_link(session: Session, user: User | None) -> str:
     return f"/welcome/{secret}"
 
 
+def invite(session: Session, actor: Actor, email: str, name: str, role: Role) -> str:
+    actor.require("admin")
+    user = add_user(session, email, name, role)
+    audit.record(session, "user_invited", actor=actor.name, email=user.email, role=role)
+    return issue_link(session, user)
+
+
+def reset_password(session: Session, actor: Actor, user_id: int) -> str:
+    """The old password works until the link is used."""
+    actor.require("admin")
+    user = get_user(session, user_id)
+    if not user.active:
+        raise InvalidInput(f"{user.email} is deactivated.")
+    audit.record(session, "link_issued", actor=actor.name, email=user.email)
+    return issue_link(session, user)
+
+
 def open_link(session: Session, secret: str) -> tuple[SignInLink, User | None]:
     """Does not use the link up: chat programs and mail scanners open links too."""
     link = session.scalar(
@@ -45,7 +62,7 @@ def open_link(session: Session, secret: str) -> tuple[SignInLink, User | None]:
 def use_link(session: Session, secret: str, *, email: str, name: str, password: str) -> User:
     link, user = open_link(session, secret)
     user = user or add_user(session, email, name, "admin")
-    # The demo asks for no password; each start prints a new link.
+    # The demo asks for no password: each start prints a new link.
     if password or not installation(session).demo:
         if len(password) < SHORTEST_PASSWORD:
             raise InvalidInput(f"Choose a password of at least {SHORTEST_PASSWORD} characters.")

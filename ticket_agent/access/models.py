@@ -21,6 +21,10 @@ class User(Base):
     created_at: Mapped[Timestamp]
 
     @property
+    def can_review(self) -> bool:
+        return self.active and self.actor.can("reviewer")
+
+    @property
     def actor(self) -> Actor:
         return Actor(self.email, self.role, self.id)
 

@@ -64,10 +64,6 @@ def sign_out(session: Session, secret: str) -> None:
     session.execute(delete(SignIn).where(SignIn.secret_hash == digest(secret)))
 
 
-def end_sign_ins(session: Session, user: User) -> None:
-    session.execute(delete(SignIn).where(SignIn.user_id == user.id))
-
-
 def _password_fits(user: User | None, password: str) -> bool:
     if user and user.active and user.password_hash:
         return passwords.verify(password, user.password_hash)

@@ -1,11 +1,13 @@
 import re
 
-from sqlalchemy import select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from ticket_agent.access.models import User
-from ticket_agent.access.roles import Role
-from ticket_agent.errors import Conflict, InvalidInput
+from ticket_agent import audit
+from ticket_agent.access.models import SignIn, SignInLink, User
+from ticket_agent.access.roles import Actor, Role
+from ticket_agent.errors import Conflict, InvalidInput, NotFound
+from ticket_agent.tickets.models import Ticket
 
 
 def find_user(session: Session, email: str) -> User | None:
@@ -22,3 +24,43 @@ def add_user(session: Session, email: str, name: str, role: Role) -> User:
     session.add(user)
     session.flush()
     return user
+
+
+def list_users(session: Session) -> list[User]:
+    return list(session.scalars(select(User).order_by(User.active.desc(), func.lower(User.name))))
+
+
+def get_user(session: Session, user_id: int) -> User:
+    if user := session.get(User, user_id):
+        return user
+    raise NotFound("There is no such person.")
+
+
+def reviewer(session: Session, user_id: int | None) -> User:
+    user = session.get(User, user_id) if user_id else None
+    if user is None or not user.can_review:
+        raise InvalidInput("Choose an active reviewer or admin.")
+    return user
+
+
+def change_user(session: Session, actor: Actor, user_id: int, role: Role, active: bool) -> User:
+    actor.require("admin")
+    # Locked, so that two admins cannot each remove the other.
+    admins = session.scalars(select(User.id).filter_by(role="admin", active=True).order_by(User.id).with_for_update())
+    if admins.all() == [user_id] and (role, active) != ("admin", True):
+        raise Conflict("This is the last admin. Make someone else an admin first.")
+    user = get_user(session, user_id)
+    user.role, user.active = role, active
+    if not active:
+        end_sign_ins(session, user)
+        session.execute(delete(SignInLink).where(SignInLink.user_id == user.id))
+    if not user.can_review:
+        # Or their tickets would be served to nobody.
+        theirs = select(Ticket.id).where(Ticket.assignee_id == user.id).order_by(Ticket.id).with_for_update()
+        session.execute(update(Ticket).where(Ticket.id.in_(theirs)).values(assignee_id=None))
+    audit.record(session, "user_changed", actor=actor.name, email=user.email, role=role, active=active)
+    return user
+
+
+def end_sign_ins(session: Session, user: User) -> None:
+    session.execute(delete(SignIn).where(SignIn.user_id == user.id))

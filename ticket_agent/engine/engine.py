@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from ticket_agent.channels.webhook import ReplyWebhook
+from ticket_agent.channels.interface import Delivery
+from ticket_agent.desk.deadlines import keep_time
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.engine.hints import LaneName
 from ticket_agent.engine.lane import Lane
@@ -17,7 +18,7 @@ from ticket_agent.graph.assistant import CurrentAssistant
 from ticket_agent.knowledge.index import ChromaIndex, upkeep
 from ticket_agent.logs import log_failure
 from ticket_agent.outbox.courier import Courier
-from ticket_agent.outbox.dispatch import Delivery, claim_deliveries
+from ticket_agent.outbox.dispatch import claim_deliveries
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs import presence
 from ticket_agent.runs.claims import Claim, claim_runs, hand_back
@@ -46,13 +47,13 @@ class Engine:
         self._settings, self._database, self._encoder = settings, database, encoder
         self._index = ChromaIndex(settings)
         self._drafter = Drafter(settings)
-        self._webhook = ReplyWebhook(settings, database)
+        self._courier = Courier(database, settings)
         self._assistant = CurrentAssistant(database, encoder, self._index, self._drafter)
         self._stopping = asyncio.Event()
         self._runner = Runner(database, settings, self._assistant)
         self._messages = Lane(partial(self._claim_runs, "messages"), self._run, settings.runs_in_flight)
         self._decisions = Lane(partial(self._claim_runs, "decisions"), self._run, DECISIONS_IN_FLIGHT)
-        self._outbox = Lane(self._claim_deliveries, Courier(database, self._webhook).deliver, DELIVERIES_IN_FLIGHT)
+        self._outbox = Lane(self._claim_deliveries, self._courier.deliver, DELIVERIES_IN_FLIGHT)
         self._lanes: dict[LaneName, Lane[Any]] = {
             "messages": self._messages,
             "decisions": self._decisions,
@@ -75,6 +76,7 @@ class Engine:
             for what, chore, seconds in (
                 ("Renewing leases", self._heartbeat, min(self._settings.lease_seconds / 4, 5)),
                 ("Index upkeep", partial(upkeep, self._database, self._encoder, self._index), UPKEEP_SECONDS),
+                ("Keeping deadlines", partial(keep_time, self._database, self._settings), UPKEEP_SECONDS),
                 ("Training", partial(train_if_stale, self._database, self._encoder), UPKEEP_SECONDS),
             )
         ]
@@ -83,7 +85,7 @@ class Engine:
         for chore in chores:
             chore.cancel()
         await self._drafter.close()
-        await self._webhook.close()
+        await self._courier.close()
 
     async def _drain(self, lanes: list[asyncio.Task[None]]) -> None:
         for lane in self._lanes.values():

@@ -4,14 +4,18 @@ import asyncio
 from dataclasses import dataclass
 
 from ticket_agent.batching import Batcher
+from ticket_agent.desk.models import Rule
+from ticket_agent.desk.rules import list_rules
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.search import Query, search
 from ticket_agent.knowledge.snapshot import Snapshot, load_snapshot
 from ticket_agent.policy import Policies, load_policies
+from ticket_agent.runs.orders import Progress
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
+from ticket_agent.text.clean import storable
 from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.question import Asked, Question, read_questions
 from ticket_agent.triage.classifier import Classifier, Prediction
@@ -23,6 +27,7 @@ class Assistant:
     generation: int
     policies: Policies
     guidance: str
+    rules: list[Rule]
     classifier: Classifier
     snapshot: Snapshot
     encoder: Encoder
@@ -59,11 +64,12 @@ class CurrentAssistant:
         # The generation is read first: a change that lands during the load causes another, and is never missed.
         with self._database.reading() as session:
             current = installation(session)
-            policies = load_policies(session)
+            policies, rules = load_policies(session), list_rules(session)
         return Assistant(
             generation=current.generation,
             policies=policies,
             guidance=current.guidance,
+            rules=rules,
             classifier=load_classifier(self._database, self._encoder, previous.classifier if previous else None),
             snapshot=load_snapshot(self._database, self._encoder, previous.snapshot if previous else None),
             encoder=self._encoder,
@@ -78,3 +84,13 @@ class RunContext:
     revision: int
     # Passed from `classify` to `rag` here, because vectors do not belong in checkpoints.
     question: Question | None = None
+    # Set when someone is watching the run.
+    progress: Progress | None = None
+
+    def begin(self, step: str) -> None:
+        if self.progress:
+            self.progress["steps"].append(step)
+
+    def show_text(self, text: str) -> None:
+        if self.progress:
+            self.progress["text"] = storable(text)

@@ -2,7 +2,7 @@
 
 from langgraph.runtime import Runtime
 
-from ticket_agent.drafting.draft import Brief, ModelCall
+from ticket_agent.drafting.draft import Brief, Drafted, ModelCall
 from ticket_agent.drafting.drafter import PROMPT_VERSION
 from ticket_agent.graph.assistant import Assistant, RunContext
 from ticket_agent.graph.state import Match, Reply, Research, TicketState, Triage
@@ -23,7 +23,9 @@ async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketSt
     runtime.context.question = question
     second_opinion, calls = await _second_opinion(assistant, question, prediction)
     name = second_opinion or prediction.category
-    category = assistant.policies.categories.get(name or "")
+    # A mere guess lends a ticket neither its category's priority nor its need for a person.
+    likely = name if prediction.confidence >= UNSURE or second_opinion else None
+    category = assistant.policies.categories.get(likely or "")
     words = f"{asked.subject}\n{asked.text}"
     triage = Triage(
         category=name,
@@ -34,38 +36,45 @@ async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketSt
         classifier_version=assistant.classifier.version,
         calls=calls,
     )
+    if state["turn"]["taken_over"]:
+        return {"triage": triage, "review_reason": "Staff have taken this conversation over"}
     if asks_for_person(words):
         return {"triage": triage, "review_reason": "The customer asked for a person"}
-    # A mere guess at such a category is no reason to withhold a draft. The policy still sends it to review.
-    if (prediction.confidence >= UNSURE or second_opinion) and (reason := assistant.policies.why_person(name)):
+    if reason := assistant.policies.why_person(likely):
         return {"triage": triage, "review_reason": reason}
     return {"triage": triage}
 
 
 async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
-    assistant = runtime.context.assistant
-    question = runtime.context.question or (await assistant.understand(_asked(state)))[0]
-    triage = state.get("triage")
-    retrieval = await assistant.search(Query(question, triage["category"] if triage else None))
-    research = Research(
-        matches=_matches(retrieval), calls=[], prompt_version=str(PROMPT_VERSION), generation=assistant.generation
+    context, assistant = runtime.context, runtime.context.assistant
+    triage, redraft = state.get("triage"), state.get("decision")
+    category = triage["category"] if triage else None
+    picked = redraft.get("articles", []) if redraft else []
+    context.begin("Reading the chosen articles" if picked else "Searching the articles")
+    question = context.question or (await assistant.understand(_asked(state)))[0]
+    retrieval = await assistant.search(Query(question, category, picked))
+    brief = Brief(
+        conversation=[("customer" if said.type == "human" else "support", said.text) for said in state["messages"]],
+        subject=state["turn"]["subject"],
+        language=question.language,
+        hits=retrieval.hits,
+        guidance=assistant.guidance,
     )
-    update: TicketState = {"research": research, "draft": None}
-    reason: str | None = "No article answers this"
     if retrieval.hits:
-        brief = Brief(
-            conversation=[("customer" if said.type == "human" else "support", said.text) for said in state["messages"]],
-            subject=state["turn"]["subject"],
-            language=question.language,
-            hits=retrieval.hits,
-            guidance=assistant.guidance,
-        )
+        context.begin(f"Drafting from “{retrieval.hits[0].title}”")
         drafted = await assistant.drafter.draft(brief)
-        update["draft"], research["calls"] = drafted.draft, drafted.calls
-        reason = drafted.problem or _why_review(state, assistant) or retrieval.doubt
-    if state.get("decision"):
+    else:
+        drafted = Drafted(None, "No article answers this", [])
+    research = Research(
+        matches=_matches(retrieval),
+        calls=drafted.calls,
+        prompt_version=str(PROMPT_VERSION),
+        generation=assistant.generation,
+    )
+    update: TicketState = {"research": research, "draft": drafted.draft}
+    if redraft:
         update["decision"] = None
-    if reason:
+    if reason := drafted.problem or _why_review(state, assistant) or retrieval.doubt:
         update["review_reason"] = reason
     return update
 
@@ -103,6 +112,8 @@ def _asked(state: TicketState) -> Asked:
     from_customer = [message for message in state["messages"] if message.type == "human"]
     unanswered = [message.text for message in from_customer if message.id in turn["unanswered"]]
     answered = [message.text for message in from_customer if message.id not in turn["unanswered"]]
+    # Staff may ask for a draft on a ticket that has been answered.
+    unanswered = unanswered or ([answered.pop()] if answered else [])
     # After the first answer, the subject describes the earlier question and no longer this one.
     if answered:
         return Asked("\n\n".join(unanswered), earlier=answered[-1])

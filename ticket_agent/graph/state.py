@@ -16,6 +16,7 @@ class Turn(TypedDict):
     unanswered: list[str]
     # Why this turn may not be answered automatically, whatever it turns out to be about.
     review_reason: str | None
+    taken_over: bool
 
 
 class Triage(TypedDict):

@@ -1,46 +1,35 @@
-"""Claiming replies for sending. This is the last moment at which authority can be checked, so it is."""
+"""Claiming what is due for sending. This is the last moment at which authority can be checked, so it is."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any
-from uuid import UUID, uuid4
+from datetime import timedelta
+from uuid import uuid4
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session, aliased
 
+from ticket_agent.channels.interface import Delivery
+from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.outcomes import abandon
 from ticket_agent.policy import Policies, load_policies
-from ticket_agent.tickets.models import Channel, Ticket
-
-
-@dataclass(frozen=True)
-class Delivery:
-    item_id: int
-    lease: UUID
-    delivery_id: UUID
-    ticket_id: UUID
-    channel: Channel
-    recipient: dict[str, Any]
-    text: str
-    created_at: datetime
-
+from ticket_agent.tickets.models import Ticket
 
 _earlier = aliased(OutboxItem)
 _due = (
-    select(OutboxItem, Ticket, func.now())
-    .join(Ticket)
+    select(OutboxItem, func.now())
     .where(
         OutboxItem.state == "pending",
         OutboxItem.due_at <= func.now(),
         # A ticket's replies arrive in the order in which they were written.
         ~exists().where(
-            _earlier.ticket_id == OutboxItem.ticket_id, _earlier.state == "pending", _earlier.id < OutboxItem.id
+            _earlier.ticket_id == OutboxItem.ticket_id,
+            _earlier.kind == OutboxItem.kind,
+            _earlier.state == "pending",
+            _earlier.id < OutboxItem.id,
         ),
     )
     .order_by(OutboxItem.due_at)
-    .with_for_update(of=[OutboxItem, Ticket], skip_locked=True)
+    .with_for_update(of=OutboxItem, skip_locked=True)
 )
 
 
@@ -48,36 +37,57 @@ def claim_deliveries(session: Session, limit: int, lease_seconds: float) -> list
     rows = session.execute(_due.limit(limit)).all()
     if not rows:
         return []
-    policies = load_policies(session, {ticket.category for _, ticket, _ in rows})
-    versions = current_versions(session, list({source["article"] for item, _, _ in rows for source in item.cited}))
+    # Others lock a ticket before its outbox rows, so waiting here could deadlock. A busy ticket's turn comes again.
+    theirs = select(Ticket).where(Ticket.id.in_([item.ticket_id for item, _ in rows])).with_for_update(skip_locked=True)
+    tickets = {ticket.id: ticket for ticket in session.scalars(theirs)}
+    policies = load_policies(session, {ticket.category for ticket in tickets.values()})
+    versions = current_versions(session, {source["article"] for item, _ in rows for source in item.cited})
     deliveries = []
-    for item, ticket, now in rows:
-        if reason := _why_not(item, ticket, policies, versions):
-            abandon(session, ticket, item, reason)
-            continue
+    for item, now in rows:
+        if item.ticket_id:
+            if (ticket := tickets.get(item.ticket_id)) is None:
+                continue
+            if item.kind == "notice":
+                reason = _why_no_notice(session, ticket, policies)
+            else:
+                reason = _why_no_reply(item, ticket, policies, versions)
+            if reason:
+                abandon(session, ticket, item, reason)
+                continue
         item.lease, item.due_at, item.attempts = uuid4(), now + timedelta(seconds=lease_seconds), item.attempts + 1
         deliveries.append(
             Delivery(
                 item_id=item.id,
                 lease=item.lease,
                 delivery_id=item.delivery_id,
-                ticket_id=ticket.id,
-                channel=ticket.channel,
-                recipient=item.recipient,
-                text=item.draft["text"],
+                kind=item.kind,
+                channel=item.channel,
+                ticket_id=item.ticket_id,
+                payload=item.payload,
+                text=item.text,
+                attachment_ids=item.attachments,
                 created_at=item.created_at,
             )
         )
     return deliveries
 
 
-def _why_not(item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]) -> str | None:
+def _why_no_reply(item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]) -> str | None:
     # Once attempted, a reply may have arrived: a newer message no longer stops it, and a retry keeps its id.
     if item.attempts == 0 and item.revision < ticket.asked_revision:
         return "The customer wrote again"
-    if item.actor is None and (reason := policies.why_review(ticket.category, ticket.confidence or 0)):
-        return reason
+    if item.actor is None:
+        if ticket.taken_over:
+            return "Staff have taken this conversation over"
+        if reason := policies.why_review(ticket.category, ticket.confidence or 0):
+            return reason
     for source in item.cited:
         if versions.get(source["article"]) != source["version"]:
             return f"The article {source['article']} changed before the reply left"
     return None
+
+
+def _why_no_notice(session: Session, ticket: Ticket, policies: Policies) -> str | None:
+    if policies.stopped or load_commitments(session).notice is None:
+        return "Notices were turned off"
+    return None if ticket.status in ("review", "queued") and not ticket.spam else "The customer no longer waits"

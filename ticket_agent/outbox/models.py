@@ -1,40 +1,50 @@
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index, Text, text
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index, Text, text
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.drafting.draft import Draft, Source
 from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.storage.leases import Leased
+from ticket_agent.tickets.models import Channel, Ticket
 
+# A notice tells a customer that a person will answer. An alert goes to staff, and belongs to no ticket.
+OutboxKind = Literal["reply", "notice", "alert"]
 OutboxState = Literal["pending", "delivered", "failed", "void"]
-PENDING = text("state = 'pending'")
+AlertChannel = Literal["slack", "alerts"]
 
 
 class OutboxItem(Leased, Base):
     __tablename__ = "outbox"
     __table_args__ = (
         CheckConstraint("state IN ('pending', 'delivered', 'failed', 'void')", name="state"),
-        # One item for each authority.
-        Index(None, "ticket_id", "kind", "revision", unique=True),
-        Index(None, "due_at", postgresql_where=PENDING),
+        Index(None, "due_at", postgresql_where=text("state = 'pending'")),
         Index(None, "lease", postgresql_where=text("lease IS NOT NULL")),
+        Index(None, "created_at", postgresql_where=text("kind = 'alert'")),
     )
 
     id: Mapped[Serial]
-    ticket_id: Mapped[UUID] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"))
-    kind: Mapped[Literal["reply"]] = mapped_column(Text, default="reply")
+    kind: Mapped[OutboxKind] = mapped_column(Text)
+    # Names the authority, so that none is used twice.
+    key: Mapped[str] = mapped_column(unique=True)
+    channel: Mapped[Channel | AlertChannel] = mapped_column(Text)
     state: Mapped[OutboxState] = mapped_column(Text, default="pending")
     # Goes with every attempt, so that the receiver can drop repeats.
     delivery_id: Mapped[UUID] = mapped_column(default=uuid4)
-
-    # The authority: a revision, and the person who decided on it. With no person, it is a policy.
-    revision: Mapped[int]
-    actor: Mapped[str | None]
-    cited: Mapped[list[Source]] = mapped_column(JSONB)
-
-    draft: Mapped[Draft] = mapped_column(JSONB)
-    recipient: Mapped[dict[str, Any]]
+    # Whom it goes to, or an alert's content. Fixed here, so that every attempt is the same.
+    payload: Mapped[dict[str, Any]]
     created_at: Mapped[Timestamp]
+
+    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
+    draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
+    attachments: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), default=list)
+    # The authority: a revision, and the person who decided on it. With no person, it is a policy.
+    revision: Mapped[int] = mapped_column(default=0)
+    actor: Mapped[str | None]
+    cited: Mapped[list[Source]] = mapped_column(JSONB, default=list)
+
+    @property
+    def text(self) -> str:
+        return self.draft["text"] if self.draft else ""

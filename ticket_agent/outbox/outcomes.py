@@ -3,86 +3,90 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
+from ticket_agent.channels.interface import Delivery, Failure
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs.orders import Hold
 from ticket_agent.storage.leases import after
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.tickets.models import Attachment, Message, Ticket
+from ticket_agent.tickets.search import index_texts
 
 # Seconds before each further attempt: quick through a restart of the receiver, and about six hours in all.
 RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
 
 
 @dataclass(frozen=True)
-class Failure:
-    cause: str
-    permanent: bool = False
-    retry_after: float = 0
-
-
-@dataclass(frozen=True)
 class Outcome:
-    ticket_id: UUID
-    item_id: int
-    lease: UUID
+    delivery: Delivery
     failure: Failure | None
 
 
 def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
-    tickets = transitions.lock_by_id(session, [outcome.ticket_id for outcome in outcomes])
+    tickets = transitions.lock_by_id(session, [one.delivery.ticket_id for one in outcomes if one.delivery.ticket_id])
+    concerned = OutboxItem.ticket_id.in_(tickets) | OutboxItem.id.in_([one.delivery.item_id for one in outcomes])
     pending = {
-        item.id: item
-        for item in session.scalars(
-            select(OutboxItem).where(OutboxItem.ticket_id.in_(tickets), OutboxItem.state == "pending")
-        )
+        item.id: item for item in session.scalars(select(OutboxItem).where(concerned).filter_by(state="pending"))
     }
     for outcome in outcomes:
-        item = pending.get(outcome.item_id)
-        if item is None:
+        if (item := pending.get(outcome.delivery.item_id)) is None:
             continue
-        ticket = tickets[item.ticket_id]
+        ticket = tickets[item.ticket_id] if item.ticket_id else None
         # A success is a fact even if the lease has since passed on; a failure counts only for its holder.
         if outcome.failure is None:
             del pending[item.id]
-            more_to_send = any(other.ticket_id == ticket.id for other in pending.values())
-            _delivered(session, ticket, item, more_to_send=more_to_send)
-        elif item.lease == outcome.lease:
+            item.state, item.lease, item.last_error = "delivered", None, None
+            if ticket:
+                more = any((other.ticket_id, other.kind) == (ticket.id, "reply") for other in pending.values())
+                _reached_customer(session, ticket, item, more_to_send=more)
+        elif item.lease == outcome.delivery.lease:
             _failed(session, ticket, item, outcome.failure)
 
 
-def abandon(session: Session, ticket: Ticket, item: OutboxItem, reason: str) -> None:
-    """Stops a reply for good, and hands its text to staff unless the ticket has moved on."""
-    item.state, item.lease, item.last_error = "failed" if item.attempts else "void", None, reason
-    kind = "reply_failed" if item.attempts else "reply_voided"
-    audit.record(session, kind, ticket_id=ticket.id, reason=reason, text=item.draft["text"])
+def abandon(session: Session, ticket: Ticket | None, item: OutboxItem, reason: str) -> None:
+    """Stops an item for good. A reply's text goes to staff, unless the ticket has moved on."""
+    attempted = item.attempts > 0
+    item.state, item.lease, item.last_error = "failed" if attempted else "void", None, reason
+    kind = f"{item.kind}_{'failed' if attempted else 'voided'}"
+    audit.record(session, kind, ticket_id=item.ticket_id, reason=reason, text=item.text)
+    if ticket is None or item.kind != "reply":
+        return
     if ticket.status == "sending" and item.revision >= ticket.asked_revision:
-        transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft))
+        transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft, failure=attempted))
+    elif attempted:
+        ticket.failure = reason
 
 
-def _delivered(session: Session, ticket: Ticket, item: OutboxItem, *, more_to_send: bool) -> None:
-    item.state, item.lease, item.last_error = "delivered", None, None
-    session.add(
-        Message(
-            ticket_id=ticket.id,
-            revision=item.revision,
-            author="staff" if item.actor else "assistant",
-            actor=item.actor,
-            text=item.draft["text"],
-        )
+def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, more_to_send: bool) -> None:
+    message = Message(
+        ticket_id=ticket.id,
+        revision=item.revision,
+        author="staff" if item.actor else "assistant",
+        actor=item.actor,
+        kind="message" if item.kind == "reply" else "auto_reply",
+        text=item.text,
     )
-    transitions.reply_delivered(ticket, item.revision, more_to_send=more_to_send)
+    session.add(message)
+    if item.attachments:
+        session.flush()
+        session.execute(update(Attachment).where(Attachment.id.in_(item.attachments)).values(message_id=message.id))
+    # An article's words would match every ticket that it answered, so only staff's own are searchable.
+    if item.kind == "reply" and item.draft and item.draft["kind"] == "staff":
+        index_texts(session, [(ticket.id, item.text)])
+    if item.kind == "reply":
+        transitions.reply_delivered(ticket, item.revision, more_to_send=more_to_send)
 
 
-def _failed(session: Session, ticket: Ticket, item: OutboxItem, failure: Failure) -> None:
+def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
     if failure.permanent or item.attempts > len(RETRY_DELAYS):
-        abandon(session, ticket, item, f"The reply could not be delivered: {failure.cause}")
+        abandon(session, ticket, item, f"The {item.kind} could not be delivered: {failure.cause}")
         return
     delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))
     item.lease, item.due_at, item.last_error = None, after(delay), failure.cause
-    audit.record(session, "attempt_failed", ticket_id=ticket.id, attempt=item.attempts, reason=failure.cause)
+    if ticket and item.kind == "reply":
+        ticket.failure = f"The reply has not been delivered yet: {failure.cause}"
+        audit.record(session, "attempt_failed", ticket_id=ticket.id, attempt=item.attempts, reason=failure.cause)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import func, select, true, update
@@ -29,6 +29,17 @@ class Said:
     clipped: bool
 
 
+class TicketFacts(NamedTuple):
+    checkpoint_id: str | None
+    subject: str
+    sender: str | None
+    needs_person: bool
+    taken_over: bool
+    spam: bool
+    # The installation's generation when the run was claimed: the run must see nothing older.
+    generation: int
+
+
 @dataclass(frozen=True)
 class Claim:
     ticket_id: UUID
@@ -38,11 +49,7 @@ class Claim:
     last_error: str | None
     decision: Decision | None
     hold: Hold | None
-    checkpoint_id: str | None
-    subject: str
-    needs_person: bool
-    # The installation's generation when the run was claimed: the run must see nothing older.
-    generation: int
+    ticket: TicketFacts
     window: list[Said]
 
 
@@ -69,7 +76,7 @@ def claim_runs(session: Session, lane: RunLane, limit: int, lease_seconds: float
         return []
     # A later statement sees the ticket as of the run's revision: whoever changes either needs the run's lock.
     tickets, windows = _read_tickets(session, [run.ticket_id for run in runs])
-    return [Claim(**run._asdict(), **tickets[run.ticket_id], window=windows[run.ticket_id]) for run in runs]
+    return [Claim(**run._asdict(), ticket=tickets[run.ticket_id], window=windows[run.ticket_id]) for run in runs]
 
 
 def release(session: Session, lease: UUID, *, error: str, delay: float) -> None:
@@ -93,30 +100,28 @@ _recent = (
 _tickets_with_windows = (
     select(
         Ticket.id,
-        Ticket.checkpoint_id,
-        Ticket.subject,
-        Ticket.needs_person,
-        select(Installation.generation).scalar_subquery(),
         _recent.c.id,
         _recent.c.author,
         _recent.c.text,
         _recent.c.revision > Ticket.settled_revision,
+        Ticket.checkpoint_id,
+        Ticket.subject,
+        Ticket.customer["email"].as_string(),
+        Ticket.needs_person,
+        Ticket.taken_over,
+        Ticket.spam,
+        select(Installation.generation).scalar_subquery(),
     )
     .join(_recent, true())
     .order_by(_recent.c.id)
 )
 
 
-def _read_tickets(session: Session, ids: list[UUID]) -> tuple[dict[UUID, dict[str, Any]], dict[UUID, list[Said]]]:
+def _read_tickets(session: Session, ids: list[UUID]) -> tuple[dict[UUID, TicketFacts], dict[UUID, list[Said]]]:
     tickets, windows = {}, defaultdict(list)
     rows = session.connection().execute(_tickets_with_windows.where(Ticket.id.in_(ids)))
-    for ticket_id, checkpoint_id, subject, needs_person, generation, message_id, author, text, is_open in rows:
-        tickets[ticket_id] = {
-            "checkpoint_id": checkpoint_id,
-            "subject": subject,
-            "needs_person": needs_person,
-            "generation": generation,
-        }
+    for ticket_id, message_id, author, text, is_open, *facts in rows:
+        tickets[ticket_id] = TicketFacts._make(facts)
         unanswered, clipped = author == "customer" and is_open, len(text) > WINDOW_CHARACTERS
         windows[ticket_id].append(Said(str(message_id), author, text[:WINDOW_CHARACTERS], unanswered, clipped))
     return tickets, windows

@@ -1,12 +1,17 @@
 """The only place where a run takes effect: ticket, checkpoints, audit events and outbox, in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
+from ticket_agent import audit
+from ticket_agent.access.models import User
+from ticket_agent.desk.commitments import Commitments, load_commitments
+from ticket_agent.desk.models import Rule
 from ticket_agent.graph import checkpoints
-from ticket_agent.outbox.replies import queue_reply
+from ticket_agent.outbox.queueing import queue_reply
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.thread import Thread
 from ticket_agent.tickets import transitions
@@ -22,8 +27,9 @@ def commit_runs(session: Session, threads: Sequence[Thread], settle_seconds: flo
     with checkpoints.writer(session) as saver:
         for thread in current:
             thread.checkpoints.save(saver)
+    commitments = cache(partial(load_commitments, session))
     for thread in current:
-        _apply(session, tickets[thread.claim.ticket_id], thread, settle_seconds)
+        _apply(session, tickets[thread.claim.ticket_id], thread, settle_seconds, commitments)
     return [thread.claim.lease in held for thread in threads]
 
 
@@ -31,13 +37,17 @@ def _revision_holds(thread: Thread, ticket: Ticket | None) -> bool:
     return ticket is not None and ticket.revision == thread.claim.revision
 
 
-def _apply(session: Session, ticket: Ticket, thread: Thread, settle_seconds: float) -> None:
+def _apply(
+    session: Session, ticket: Ticket, thread: Thread, settle_seconds: float, commitments: Callable[[], Commitments]
+) -> None:
     state, head = thread.state, thread.checkpoints.head
     ticket.checkpoint_id = head.checkpoint["id"] if head else None
     if triage := state.get("triage"):
         ticket.category, ticket.confidence = triage["category"], triage["confidence"]
         ticket.priority, ticket.language = triage["priority"], triage["language"] or None
         ticket.classifier_version = triage["classifier_version"]
+    if thread.rule:
+        _follow_rule(session, ticket, thread.rule)
     decision, draft, reply = state.get("decision"), state.get("draft"), state.get("reply")
     if reply and draft:
         transitions.start_sending(session, ticket, automatic=decision is None)
@@ -47,4 +57,18 @@ def _apply(session: Session, ticket: Ticket, thread: Thread, settle_seconds: flo
     else:
         research = state.get("research")
         ticket.draft, ticket.matches = draft, research["matches"] if research else None
-        transitions.enter_review(session, ticket, state.get("review_reason") or "There is no draft")
+        reason = state.get("review_reason") or "There is no draft"
+        model_failed = not thread.claim.hold and research and research["calls"] and research["calls"][-1]["error"]
+        if thread.failed or model_failed:
+            ticket.failure = reason
+        transitions.enter_review(session, ticket, reason, commitments())
+
+
+def _follow_rule(session: Session, ticket: Ticket, rule: Rule) -> None:
+    ticket.spam |= rule.action == "spam"
+    assignee = session.get(User, rule.assignee_id) if rule.assignee_id and not ticket.assignee_id else None
+    if assignee and assignee.can_review:
+        ticket.assignee_id = assignee.id
+    audit.record(
+        session, "rule_applied", ticket_id=ticket.id, field=rule.field, pattern=rule.pattern, action=rule.action
+    )

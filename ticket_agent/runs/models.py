@@ -4,9 +4,10 @@ from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ticket_agent.runs.orders import Decision, Hold, RunLane
+from ticket_agent.runs.orders import Decision, Hold, Progress, RunLane
 from ticket_agent.storage.base import Base, Timestamp
 from ticket_agent.storage.leases import Leased
+from ticket_agent.tickets.models import Ticket
 
 
 class Run(Leased, Base):
@@ -15,11 +16,12 @@ class Run(Leased, Base):
     __tablename__ = "runs"
     __table_args__ = (Index(None, "lane", "due_at"), Index(None, "lease"))
 
-    ticket_id: Mapped[UUID] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"), primary_key=True)
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
     revision: Mapped[int]
     lane: Mapped[RunLane] = mapped_column(Text)
     decision: Mapped[Decision | None] = mapped_column(JSONB(none_as_null=True))
     hold: Mapped[Hold | None] = mapped_column(JSONB(none_as_null=True))
+    progress: Mapped[Progress | None] = mapped_column(JSONB(none_as_null=True))
 
 
 class WorkerPresence(Base):

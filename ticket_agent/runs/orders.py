@@ -1,6 +1,6 @@
 """What a run can be told to do besides answering a message. Stored in run rows and checkpoints."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ticket_agent.drafting.draft import Draft, Source
 
@@ -19,6 +19,12 @@ class Decision(TypedDict):
     category: str | None
     # The cited articles as they stood at the decision.
     cited: list[Source]
+    # With `approve`.
+    attachments: NotRequired[list[int]]
+    undo_seconds: NotRequired[float]
+    # With `redraft`: the articles to draft from instead of searching, and what to do differently.
+    articles: NotRequired[list[str]]
+    instruction: NotRequired[str]
 
 
 class Hold(TypedDict):
@@ -26,7 +32,19 @@ class Hold(TypedDict):
 
     reason: str
     draft: Draft | None
+    # Leave the thread's last draft in place instead.
+    keep_draft: NotRequired[bool]
+    failure: NotRequired[bool]
+
+
+class Progress(TypedDict):
+    steps: list[str]
+    text: str
 
 
 def staff_draft(text: str, sources: list[Source]) -> Draft:
     return Draft(text=text, kind="staff", cited_text=text, sources=sources, findings=[])
+
+
+def new_decision(actor: str, revision: int, action: Action) -> Decision:
+    return Decision(revision=revision, action=action, actor=actor, draft=None, category=None, cited=[])

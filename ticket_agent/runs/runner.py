@@ -7,12 +7,15 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphRecursionError
 
 from ticket_agent.batching import Batcher
+from ticket_agent.desk.models import Rule
+from ticket_agent.desk.rules import first_match
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.assistant import CurrentAssistant, RunContext
 from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.runs import progress
 from ticket_agent.runs.claims import Claim, release
 from ticket_agent.runs.commit import commit_runs
-from ticket_agent.runs.orders import Hold
+from ticket_agent.runs.orders import Hold, Progress, new_decision
 from ticket_agent.runs.thread import STEP_LIMIT, Thread
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
@@ -43,15 +46,14 @@ class Runner:
             return False
 
     async def _advance(self, claim: Claim) -> Thread:
-        thread = Thread(claim, await self._load_head(claim) if claim.checkpoint_id else None)
+        thread = Thread(claim, await self._load_head(claim) if claim.ticket.checkpoint_id else None)
         if claim.hold:
             await thread.hold(claim.hold)
             return thread
         deadline = asyncio.timeout(self._settings.run_deadline)
         try:
             async with deadline:
-                context = RunContext(await self._assistant.at_least(claim.generation), claim.revision)
-                await (thread.carry_out(claim.decision, context) if claim.decision else thread.answer(context))
+                await self._go_through_graph(thread)
         except TimeoutError:
             if not deadline.expired():
                 raise
@@ -60,9 +62,25 @@ class Runner:
             await thread.hold(_hold(claim, f"The assistant did not finish within {STEP_LIMIT} steps"))
         return thread
 
+    async def _go_through_graph(self, thread: Thread) -> None:
+        claim = thread.claim
+        context = RunContext(await self._assistant.at_least(claim.ticket.generation), claim.revision)
+        if claim.decision and claim.decision["action"] == "redraft":
+            context.progress = Progress(steps=[], text="")
+            async with progress.published(self._database, claim.lease, context.progress):
+                await thread.carry_out(claim.decision, context)
+        elif claim.decision:
+            await thread.carry_out(claim.decision, context)
+        else:
+            thread.rule = _rule_for(claim, context.assistant.rules)
+            if claim.ticket.spam or (thread.rule and thread.rule.action != "assign"):
+                await thread.carry_out(new_decision("rule", claim.revision, "close"), context)
+            else:
+                await thread.answer(context)
+
     async def _give_up(self, claim: Claim) -> Thread:
         # If even the hold fails, the head itself is at fault, and the thread starts afresh from the transcript.
-        use_head = claim.checkpoint_id and claim.attempts <= ATTEMPTS + 2
+        use_head = claim.ticket.checkpoint_id and claim.attempts <= ATTEMPTS + 2
         thread = Thread(claim, await self._load_head(claim) if use_head else None)
         cause = claim.last_error or "its worker stopped"
         await thread.hold(claim.hold or _hold(claim, f"Handling this ticket failed {ATTEMPTS} times: {cause}"))
@@ -71,7 +89,9 @@ class Runner:
     def _load_heads(self, claims: list[Claim]) -> list[CheckpointTuple | None]:
         with self._database.transaction() as session:
             saver = checkpoints.reader(session)
-            return [saver.get_tuple(checkpoints.thread_config(one.ticket_id, one.checkpoint_id)) for one in claims]
+            return [
+                saver.get_tuple(checkpoints.thread_config(one.ticket_id, one.ticket.checkpoint_id)) for one in claims
+            ]
 
     def _commit_all(self, threads: list[Thread]) -> list[bool]:
         with self._database.transaction() as session:
@@ -85,4 +105,9 @@ class Runner:
 
 def _hold(claim: Claim, reason: str) -> Hold:
     """Keeps what the reviewer wrote, if the run was carrying that."""
-    return Hold(reason=reason, draft=claim.decision["draft"] if claim.decision else None)
+    return Hold(reason=reason, draft=claim.decision["draft"] if claim.decision else None, failure=True)
+
+
+def _rule_for(claim: Claim, rules: list[Rule]) -> Rule | None:
+    in_staff_hands = claim.ticket.needs_person or any(said.author == "staff" for said in claim.window)
+    return None if in_staff_hands else first_match(rules, claim.ticket.sender or "", claim.ticket.subject)

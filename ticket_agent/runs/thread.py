@@ -6,6 +6,7 @@ from langchain_core.messages import RemoveMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
+from ticket_agent.desk.models import Rule
 from ticket_agent.graph.assistant import RunContext
 from ticket_agent.graph.build import graph
 from ticket_agent.graph.checkpoints import CheckpointBuffer, thread_config
@@ -20,6 +21,9 @@ STEP_LIMIT = 10
 class Thread:
     def __init__(self, claim: Claim, head: CheckpointTuple | None) -> None:
         self.claim = claim
+        # What the commit should note on the ticket besides the state.
+        self.rule: Rule | None = None
+        self.failed = False
         self.checkpoints = CheckpointBuffer(claim.ticket_id, claim.revision, head)
         self._graph = graph.copy({"checkpointer": self.checkpoints})
         self._config: RunnableConfig = {**thread_config(claim.ticket_id), "recursion_limit": STEP_LIMIT}
@@ -38,7 +42,9 @@ class Thread:
         await self._invoke(None, context)
 
     async def hold(self, hold: Hold) -> None:
-        await self._update({"decision": None, "review_reason": hold["reason"], "draft": hold["draft"]})
+        self.failed = hold.get("failure", False)
+        draft = self.state.get("draft") if hold.get("keep_draft") else hold["draft"]
+        await self._update({"decision": None, "review_reason": hold["reason"], "draft": draft})
 
     async def _update(self, values: TicketState) -> None:
         # As `rag`, whose router sends both decisions and holds to `human`, wherever the thread stood.
@@ -58,16 +64,17 @@ class Thread:
             if said.id not in held
         ]
         turn = Turn(
-            subject=self.claim.subject,
+            subject=self.claim.ticket.subject,
             unanswered=[said.id for said in window if said.unanswered],
             review_reason=self._why_review(),
+            taken_over=self.claim.ticket.taken_over,
         )
         changes = {"messages": messages, "turn": None if turn == self.state.get("turn") else turn}
         return {name: value for name, value in changes.items() if value}
 
     def _why_review(self) -> str | None:
         window = self.claim.window
-        if self.claim.needs_person:
+        if self.claim.ticket.needs_person:
             return "The customer wrote again while waiting for a person"
         overflows = len(window) == WINDOW_MESSAGES and window[0].unanswered
         if overflows or any(said.clipped and said.unanswered for said in window):

@@ -1,5 +1,7 @@
 """The single row of values that belong to the whole installation."""
 
+from typing import Any
+
 from sqlalchemy import BigInteger, CheckConstraint, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
@@ -16,6 +18,7 @@ class Installation(Base):
     generation: Mapped[int] = mapped_column(BigInteger, default=0)
     guidance: Mapped[str] = mapped_column(default="")
     auto_send_stopped: Mapped[bool] = mapped_column(default=False)
+    commitments: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Used where the settings name no secret. Kept here so that every process has the same ones.
     webhook_secret: Mapped[str]
     reply_secret: Mapped[str]

@@ -1,5 +1,7 @@
 """What staff decide. A decision is recorded here, and a worker carries it through the graph."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from uuid import UUID
 
 from sqlalchemy import select
@@ -7,18 +9,35 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.desk.rules import add_rule
 from ticket_agent.drafting.draft import Draft, Source
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.runs.models import Run
-from ticket_agent.runs.orders import Action, Decision, staff_draft
-from ticket_agent.text.clean import storable
+from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft
+from ticket_agent.text.clean import storable, typed
 from ticket_agent.tickets import transitions
+from ticket_agent.tickets.attachments import check_waiting
 from ticket_agent.tickets.models import Message, Ticket
 from ticket_agent.triage.examples import learn_from_review
 from ticket_agent.triage.models import Category
 
 LONGEST_REPLY = 50_000
+LONGEST_INSTRUCTION = 1000
+MOST_ARTICLES = 3
+
+
+@dataclass(frozen=True)
+class Sending:
+    attachments: Sequence[int] = ()
+    # How long the reply waits in the outbox, where it can still be taken back.
+    undo_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Redrafting:
+    articles: Sequence[str] = ()
+    instruction: str = ""
 
 
 def decide(
@@ -30,26 +49,44 @@ def decide(
     action: Action,
     text: str | None = None,
     category: str | None = None,
+    sending: Sending | None = None,
+    redrafting: Redrafting | None = None,
 ) -> Ticket:
     ticket = _lock_at_revision(session, actor, ticket_id, revision)
     if ticket.status != "review":
         raise Conflict(f"This ticket is {ticket.status}, not in review.")
-    if category == ticket.category:
-        category = None
-    elif category is not None:
+    decision = new_decision(actor.name, ticket.revision + 1, action)
+    if category is not None and category != ticket.category:
         _correct_category(session, ticket, category)
-    draft = _approved_draft(ticket.draft, text) if action == "approve" else None
-    _hand_to_worker(session, actor, ticket, action, draft, category)
-    return ticket
+        decision["category"] = category
+    if action == "approve":
+        _approve(session, ticket, decision, _approved_draft(ticket.draft, text), sending or Sending())
+    elif action == "redraft" and redrafting:
+        _steer(session, decision, redrafting)
+    return _hand_to_worker(session, ticket, decision)
 
 
-def write_reply(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, text: str) -> Ticket:
+def write_reply(
+    session: Session, actor: Actor, ticket_id: UUID, *, revision: int, text: str, sending: Sending | None = None
+) -> Ticket:
     ticket = _lock_at_revision(session, actor, ticket_id, revision)
     if ticket.status == "review":
         raise Conflict("This ticket is in review. Approve it with your text instead.")
     if (run := session.get(Run, ticket.id)) and (run.decision or run.hold):
         raise Conflict("The last act on this ticket is still being carried out. Try again in a moment.")
-    _hand_to_worker(session, actor, ticket, "approve", _approved_draft(None, text), None)
+    decision = new_decision(actor.name, ticket.revision + 1, "approve")
+    _approve(session, ticket, decision, _approved_draft(None, text), sending or Sending())
+    ticket.spam = False
+    return _hand_to_worker(session, ticket, decision)
+
+
+def mark_spam(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, block: bool = False) -> Ticket:
+    """Closes the ticket, and whatever else is written on it. With `block`, the sender's future tickets too."""
+    ticket = decide(session, actor, ticket_id, revision=revision, action="close")
+    ticket.spam = True
+    audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
+    if block:
+        add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam")
     return ticket
 
 
@@ -80,12 +117,7 @@ def _approved_draft(draft: Draft | None, text: str | None) -> Draft:
         if draft is None:
             raise InvalidInput("This ticket has no draft. Give the text of the reply.")
         return draft
-    # Browsers send a text area's line breaks as CRLF, which is no edit.
-    text = storable(text).replace("\r\n", "\n").strip()
-    if not text:
-        raise InvalidInput("The reply is empty.")
-    if len(text) > LONGEST_REPLY:
-        raise InvalidInput(f"The reply is longer than {LONGEST_REPLY:,} characters.")
+    text = typed(text, "The reply", LONGEST_REPLY)
     return draft if draft and draft["text"] == text else staff_draft(text, draft["sources"] if draft else [])
 
 
@@ -101,22 +133,35 @@ def _correct_category(session: Session, ticket: Ticket, category: str) -> None:
         learn_from_review(session, ticket_id=ticket.id, text="\n\n".join(unanswered), category=category)
 
 
-def _hand_to_worker(
-    session: Session, actor: Actor, ticket: Ticket, action: Action, draft: Draft | None, category: str | None
-) -> None:
+def _approve(session: Session, ticket: Ticket, decision: Decision, draft: Draft, sending: Sending) -> None:
+    check_waiting(session, ticket.id, sending.attachments)
+    versions = current_versions(session, [source["article"] for source in draft["sources"]])
+    decision["cited"] = [Source(article=article, version=version) for article, version in versions.items()]
+    decision["draft"], decision["undo_seconds"] = draft, sending.undo_seconds
+    decision["attachments"] = sorted(set(sending.attachments))
+
+
+def _steer(session: Session, decision: Decision, redrafting: Redrafting) -> None:
+    if articles := list(dict.fromkeys(map(storable, redrafting.articles))):
+        if len(articles) > MOST_ARTICLES:
+            raise InvalidInput(f"Pick up to {MOST_ARTICLES} articles.")
+        if unusable := set(articles) - current_versions(session, articles).keys():
+            raise InvalidInput(f"There is no published article {min(unusable)[:200]!r}.")
+        decision["articles"] = articles
+    if redrafting.instruction.strip():
+        decision["instruction"] = typed(redrafting.instruction, "The instruction", LONGEST_INSTRUCTION)
+
+
+def _hand_to_worker(session: Session, ticket: Ticket, decision: Decision) -> Ticket:
     audit.record(
         session,
         "decision",
-        actor=actor.name,
+        actor=decision["actor"],
         ticket_id=ticket.id,
         revision=ticket.revision,
-        action=action,
-        edited=draft is not None and draft is not ticket.draft,
-        category=category,
-    )
-    versions = current_versions(session, [source["article"] for source in draft["sources"]]) if draft else {}
-    cited = [Source(article=article, version=version) for article, version in versions.items()]
-    decision = Decision(
-        revision=ticket.revision + 1, action=action, actor=actor.name, draft=draft, category=category, cited=cited
+        action=decision["action"],
+        edited=decision["draft"] is not None and decision["draft"] is not ticket.draft,
+        category=decision["category"],
     )
     transitions.staff_decided(session, ticket, decision)
+    return ticket

@@ -15,6 +15,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
 from ticket_agent.tickets.models import Channel, Message, Ticket
+from ticket_agent.tickets.search import index_texts
 
 TRIES = 5
 
@@ -60,6 +61,7 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
     opening: dict[tuple[str, str | None], UUID] = {}
     tickets: list[dict[str, Any]] = []
     messages: list[dict[str, Any]] = []
+    searchable: list[tuple[UUID, str]] = []
     receipts = []
     for submission in submissions:
         if earlier := delivered.get(submission.delivery_key):
@@ -84,6 +86,7 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
                 "delivery_key": submission.delivery_key,
             }
         )
+        searchable.append((ticket_id, _searchable(submission.message)))
         if submission.delivery_key is not None:
             delivered[submission.delivery_key] = ticket_id, submission.content
         receipts.append(Receipt(ticket_id))
@@ -91,7 +94,13 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
     for table, rows in ((Ticket, tickets), (Message, messages), (Run, runs)):
         if rows:
             session.connection().execute(insert(table), rows)
+    index_texts(session, searchable)
     return receipts
+
+
+def _searchable(message: IncomingMessage) -> str:
+    customer = message.customer
+    return " ".join(filter(None, [customer.id, customer.email, customer.name, message.subject, message.text]))
 
 
 def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[tuple[str, str | None], Ticket]:

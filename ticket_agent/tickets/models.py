@@ -1,10 +1,12 @@
+from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Identity, Index, Text, text
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Identity, Index, Text, literal_column, text
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
 from sqlalchemy.orm import Mapped, mapped_column
 
+from ticket_agent.access.models import User
 from ticket_agent.drafting.draft import Draft
 from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.triage.models import Priority
@@ -22,6 +24,8 @@ class Ticket(Base):
         CheckConstraint("(status = 'review') = (review_reason IS NOT NULL)", name="review_has_reason"),
         Index(None, "customer_key", "conversation", unique=True),
         Index(None, "status", "number"),
+        Index(None, "due_at", postgresql_where=text("status = 'review'")),
+        Index("tickets_failed_idx", "number", postgresql_where=text("failure IS NOT NULL")),
     )
 
     id: Mapped[UUID] = mapped_column(primary_key=True)
@@ -53,7 +57,39 @@ class Ticket(Base):
     draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
     matches: Mapped[list[Any] | None] = mapped_column(JSONB(none_as_null=True))
 
+    assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
+    snoozed_until: Mapped[datetime | None]
+    taken_over: Mapped[bool] = mapped_column(default=False)
+    spam: Mapped[bool] = mapped_column(default=False)
+    # What went wrong with the model, a run or a delivery, until the ticket gets past it.
+    failure: Mapped[str | None]
+
     created_at: Mapped[Timestamp]
+    # Since the first message that has no answer. The deadline follows from it once the ticket is in review.
+    waiting_since: Mapped[Timestamp]
+    due_at: Mapped[datetime | None]
+    escalated: Mapped[bool] = mapped_column(default=False)
+    told_to_wait: Mapped[bool] = mapped_column(default=False)
+    # What the next alert should say of this ticket.
+    unannounced: Mapped[Literal["new", "overdue"] | None] = mapped_column(Text)
+
+    @property
+    def customer_name(self) -> str:
+        return str(self.customer.get("name") or self.customer.get("email") or self.customer["id"])
+
+
+# Spelt out, since Postgres uses a partial index only when it can see the value.
+IN_REVIEW = Ticket.status == literal_column("'review'")
+
+
+class TicketWords(Base):
+    """For search. Apart from the ticket, whose every update would otherwise index all its words again."""
+
+    __tablename__ = "ticket_words"
+    __table_args__ = (Index(None, "words", postgresql_using="gin"),)
+
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
+    words: Mapped[str] = mapped_column(TSVECTOR)
 
 
 class Message(Base):
@@ -74,3 +110,16 @@ class Message(Base):
     # The sender's id for this delivery, by which a repeat is recognised.
     delivery_key: Mapped[str | None]
     created_at: Mapped[Timestamp]
+
+
+class Attachment(Base):
+    __tablename__ = "attachments"
+
+    id: Mapped[Serial]
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
+    # None until the reply that carries it is delivered.
+    message_id: Mapped[int | None] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), index=True)
+    name: Mapped[str]
+    content_type: Mapped[str]
+    size: Mapped[int]
+    content: Mapped[bytes] = mapped_column(deferred=True)

@@ -1,7 +1,7 @@
 """Reading tickets, for the API and the console."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.audit import Event
 from ticket_agent.errors import NotFound
 from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.tickets.models import Message, Status, Ticket
+from ticket_agent.tickets.models import Attachment, Message, Status, Ticket
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class TicketRecord:
     ticket: Ticket
     messages: list[Message]
     replies: list[OutboxItem]
+    # By message id.
+    files: Mapping[int | None, list[Attachment]]
 
 
 def find_ticket(session: Session, ticket_id: UUID) -> Ticket:
@@ -37,19 +39,26 @@ def list_tickets(session: Session, *, status: Status | None, after: int, limit: 
     return _records(session, session.scalars(query.where(Ticket.status == status) if status else query).all())
 
 
-def count_by_status(session: Session) -> dict[str, int]:
-    return dict(session.execute(select(Ticket.status, func.count()).group_by(Ticket.status)).all())
-
-
 def ticket_events(session: Session, ticket_id: UUID) -> list[Event]:
     return list(session.scalars(select(Event).where(Event.ticket_id == ticket_id).order_by(Event.id)))
 
 
+def activity(session: Session, ticket_id: UUID) -> int:
+    """Rises with every message and event of a ticket."""
+    messages, events = (
+        select(func.count()).where(t.ticket_id == ticket_id).scalar_subquery() for t in (Message, Event)
+    )
+    return session.scalar(select(messages + events)) or 0
+
+
 def _records(session: Session, tickets: Sequence[Ticket]) -> list[TicketRecord]:
     ids = [ticket.id for ticket in tickets]
-    messages, replies = defaultdict(list), defaultdict(list)
+    messages, replies, files = defaultdict(list), defaultdict(list), defaultdict(list)
     for message in session.scalars(select(Message).where(Message.ticket_id.in_(ids)).order_by(Message.id)):
         messages[message.ticket_id].append(message)
-    for item in session.scalars(select(OutboxItem).where(OutboxItem.ticket_id.in_(ids)).order_by(OutboxItem.id)):
+    theirs = select(OutboxItem).where(OutboxItem.ticket_id.in_(ids), OutboxItem.kind == "reply")
+    for item in session.scalars(theirs.order_by(OutboxItem.id)):
         replies[item.ticket_id].append(item)
-    return [TicketRecord(ticket, messages[ticket.id], replies[ticket.id]) for ticket in tickets]
+    for file in session.scalars(select(Attachment).where(Attachment.ticket_id.in_(ids)).order_by(Attachment.id)):
+        files[file.message_id].append(file)
+    return [TicketRecord(ticket, messages[ticket.id], replies[ticket.id], files) for ticket in tickets]

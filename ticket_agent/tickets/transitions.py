@@ -8,12 +8,14 @@ A customer's message, or a reply by staff, leads from any status to `queued`.
 """
 
 from collections.abc import Collection
+from datetime import UTC, datetime
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
+from ticket_agent.desk.commitments import Commitments
 from ticket_agent.errors import NotFound
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs.models import Run
@@ -48,6 +50,7 @@ def customer_wrote(session: Session, ticket: Ticket) -> None:
         audit.record(session, "decision_voided", ticket_id=ticket.id, text=draft["text"] if draft else None)
         ticket.needs_person = True
     _void_unattempted(session, ticket, true(), "The customer wrote again")
+    _start_waiting(ticket)
     _queue(session, ticket, delay=BURST_PAUSE if waiting else 0)
     ticket.asked_revision = ticket.revision
 
@@ -60,10 +63,17 @@ def staff_decided(session: Session, ticket: Ticket, decision: Decision) -> None:
 def return_to_review(session: Session, ticket: Ticket, hold: Hold) -> None:
     """By way of a run, so that the thread pauses too."""
     ticket.needs_person = True
+    _start_waiting(ticket)
     _queue(session, ticket, hold=hold)
 
 
-def enter_review(session: Session, ticket: Ticket, reason: str) -> None:
+def enter_review(session: Session, ticket: Ticket, reason: str, commitments: Commitments) -> None:
+    if not ticket.needs_person:
+        ticket.unannounced = "new"
+    if ticket.escalated:
+        ticket.priority = "urgent"
+    else:
+        ticket.due_at = commitments.deadline(ticket.waiting_since, ticket.priority)
     ticket.status, ticket.review_reason, ticket.needs_person = "review", reason, True
     ticket.revision += 1
     audit.record(session, "review", ticket_id=ticket.id, reason=reason)
@@ -78,6 +88,8 @@ def start_sending(session: Session, ticket: Ticket, *, automatic: bool) -> None:
 
 def reply_delivered(ticket: Ticket, revision: int, *, more_to_send: bool) -> None:
     ticket.settled_revision = max(ticket.settled_revision, revision)
+    if ticket.status == "sending":
+        ticket.failure = None
     if ticket.status == "sending" and not more_to_send:
         ticket.status, ticket.needs_person = "answered", False
 
@@ -86,25 +98,32 @@ def close(ticket: Ticket) -> None:
     ticket.status, ticket.settled_revision, ticket.needs_person = "closed", ticket.revision, False
 
 
+def _start_waiting(ticket: Ticket) -> None:
+    if ticket.status in ("answered", "closed"):
+        ticket.waiting_since, ticket.escalated = datetime.now(UTC), False
+
+
 def _queue(
     session: Session, ticket: Ticket, *, decision: Decision | None = None, hold: Hold | None = None, delay: float = 0
 ) -> None:
     ticket.status, ticket.review_reason, ticket.draft, ticket.matches = "queued", None, None, None
+    ticket.snoozed_until, ticket.failure = None, None
     ticket.revision += 1
     run = session.get(Run, ticket.id, with_for_update=True, populate_existing=True) or Run(ticket_id=ticket.id)
     run.revision, run.decision, run.hold = ticket.revision, decision, hold
     run.lane = "decisions" if decision or hold else "messages"
-    run.due_at, run.lease, run.attempts, run.last_error = after(delay), None, 0, None
+    run.due_at, run.lease, run.attempts, run.last_error, run.progress = after(delay), None, 0, None, None
     session.add(run)
 
 
 def _void_unattempted(session: Session, ticket: Ticket, which: ColumnElement[bool], reason: str) -> None:
     voided = session.scalars(
         update(OutboxItem)
-        .where(OutboxItem.ticket_id == ticket.id, OutboxItem.state == "pending", OutboxItem.attempts == 0, which)
+        .filter_by(ticket_id=ticket.id, kind="reply", state="pending", attempts=0)
+        .where(which)
         .values(state="void", last_error=reason)
         .returning(OutboxItem)
     )
     for item in voided.all():
-        audit.record(session, "reply_voided", ticket_id=ticket.id, reason=reason, text=item.draft["text"])
+        audit.record(session, "reply_voided", ticket_id=ticket.id, reason=reason, text=item.text)
         ticket.needs_person |= item.actor is not None

@@ -72,11 +72,19 @@ class DraftOut(Output):
     findings: list[FindingOut]
 
 
+class FileOut(Output):
+    id: int
+    name: str
+    content_type: str
+    size: int
+
+
 class MessageOut(Output):
     author: Author
     kind: MessageKind
     text: str
     created_at: datetime
+    attachments: list[FileOut] = []
 
 
 class DeliveryOut(Output):
@@ -101,6 +109,10 @@ class TicketSummary(Output):
     classifier_version: int | None
     review_reason: str | None
     draft: DraftOut | None
+    failure: str | None
+    taken_over: bool
+    spam: bool
+    due_at: datetime | None
     created_at: datetime
 
 
@@ -111,4 +123,7 @@ class TicketOut(TicketSummary):
     @classmethod
     def of(cls, record: TicketRecord) -> Self:
         fields = {name: getattr(record.ticket, name) for name in TicketSummary.model_fields}
-        return cls.model_validate({**fields, "messages": record.messages, "deliveries": record.replies})
+        ticket = cls.model_validate({**fields, "messages": record.messages, "deliveries": record.replies})
+        for shown, message in zip(ticket.messages, record.messages, strict=True):
+            shown.attachments = [FileOut.model_validate(file) for file in record.files.get(message.id, [])]
+        return ticket

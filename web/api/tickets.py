@@ -1,7 +1,7 @@
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import Field, StrictInt
 
 from ticket_agent.runs.orders import Action
@@ -9,6 +9,7 @@ from ticket_agent.tickets import decisions, reading
 from ticket_agent.tickets.models import Status
 from web.api.auth import Reviewer, Viewer
 from web.api.schemas import ERRORS, Input, Output, TicketId, TicketOut
+from web.downloads import download
 from web.services import Services
 
 router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
@@ -24,6 +25,8 @@ class DecisionIn(Input):
     action: Action
     text: str | None = Field(None, description="With `approve`: send this instead of the draft.")
     category: str | None = Field(None, description="Corrects the category, which the classifier then learns.")
+    articles: list[str] = Field([], description="With `redraft`: draft from these instead of searching.")
+    instruction: str = Field("", description="With `redraft`: what the chat model should do differently.")
 
 
 class ReplyIn(Input):
@@ -76,7 +79,13 @@ def get_ticket(services: Services, _: Viewer, ticket: TicketId) -> TicketOut:
 def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: DecisionIn) -> Recorded:
     """Decides on a ticket in review. Of several callers with one revision, exactly one succeeds."""
     with services.database.transaction() as session:
-        decided = decisions.decide(session, actor, ticket, **decision.model_dump())
+        decided = decisions.decide(
+            session,
+            actor,
+            ticket,
+            **decision.model_dump(exclude={"articles", "instruction"}),
+            redrafting=decisions.Redrafting(decision.articles, decision.instruction),
+        )
     services.hints.send("decisions")
     return Recorded.model_validate(decided)
 
@@ -98,3 +107,11 @@ def list_checkpoints(services: Services, _: Viewer, ticket: TicketId) -> Checkpo
     with services.database.reading() as session:
         reading.find_ticket(session, ticket)
         return Checkpoints.model_validate({"items": history.list_checkpoints(session, ticket)})
+
+
+@router.get("/{ticket_id}/files/{file_id}", response_class=Response)
+def get_file(
+    services: Services, _: Viewer, ticket: TicketId, file_id: Annotated[int, Path(ge=0, lt=2**63)]
+) -> Response:
+    """The bytes of a message's attachment."""
+    return download(services, ticket, file_id)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+from annotated_types import Interval
 from fastapi import Depends, Form, Request, Response
 from pydantic import AfterValidator
 from starlette.concurrency import run_in_threadpool
@@ -17,6 +18,7 @@ from ticket_agent.text.clean import storable
 from web.services import services_of
 
 Field = Annotated[str, Form(), AfterValidator(storable)]
+RowId = Annotated[int, Interval(ge=0, lt=2**63)]
 
 
 class SignInNeeded(NotAuthenticated):

@@ -1,25 +1,42 @@
+import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ticket_agent.desk.incidents import open_incidents
+from ticket_agent.desk.queue import count_views
+from ticket_agent.runs.presence import worker_is_alive
+from ticket_agent.storage.installation import installation
+from web.console.wording import describe_event
 from web.services import services_of
+
+TOAST_COOKIE = "ticket_agent_toast"
 
 
 def span(seconds: float) -> str:
     """A length of time in its largest unit, such as "3 h"."""
-    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
+    unit, length = next((step for step in (("d", 86400), ("h", 3600)) if seconds >= step[1]), ("min", 60))
+    return f"{max(int(seconds / length + 0.05), 1)} {unit}"
+
+
+def seconds_until(moment: datetime) -> float:
+    return (moment - datetime.now(UTC)).total_seconds()
 
 
 def ago(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
+    seconds = -seconds_until(moment)
     return "just now" if seconds < 60 else f"{span(seconds)} ago"
+
+
+def with_query(path: str, /, **parameters: object) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value})
+    return f"{path}?{query}" if query else path
 
 
 templates = Environment(
@@ -30,15 +47,51 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters |= {"ago": ago, "percent": "{:.0%}".format}
+templates.filters |= {
+    "ago": ago,
+    "span": span,
+    "seconds_until": seconds_until,
+    "percent": "{:.0%}".format,
+    "count": "{:,}".format,
+    "in_words": describe_event,
+}
+templates.globals["with_query"] = with_query
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    """A page without the console's frame, or a part of a page."""
     page = templates.get_template(template).render(
         request=request, staff=getattr(request.state, "staff", None), demo=services_of(request).demo, **values
     )
     return HTMLResponse(page, status)
 
 
-def see(path: str) -> RedirectResponse:
-    return RedirectResponse(path, 303)
+def render_page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
+    """A page inside the frame: navigation, banners, and the toast that the last act left."""
+    with services_of(request).database.reading() as session:
+        frame = {
+            "counts": count_views(session, request.state.staff.user),
+            "incidents": open_incidents(session),
+            "stopped": installation(session).auto_send_stopped,
+            "no_worker": not worker_is_alive(session),
+        }
+    toast = None if "x-live" in request.headers else _toast(request)
+    response = render(request, template, **frame, toast=toast, **values)
+    if toast:
+        response.delete_cookie(TOAST_COOKIE)
+    return response
+
+
+def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:
+    """`undo` is the ticket, revision and seconds of an act that the toast offers to take back."""
+    response = RedirectResponse(path, 303)
+    if toast:
+        content = quote(json.dumps({"text": toast, "undo": undo}, default=str))
+        response.set_cookie(TOAST_COOKIE, content, max_age=10, httponly=True, samesite="strict")
+    return response
+
+
+def _toast(request: Request) -> Any:
+    with suppress(KeyError, ValueError):
+        return json.loads(unquote(request.cookies[TOAST_COOKIE]))
+    return None

@@ -3,13 +3,27 @@ from urllib.parse import urlencode
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from web.console import sign_in
+from web.console import acts, articles, queue, sign_in, ticket
+from web.console.admin import (
+    audit_log,
+    categories,
+    deadlines,
+    guidance,
+    incidents,
+    people,
+    rules,
+    saved_replies,
+    tokens,
+)
 from web.console.auth import SignInNeeded, refuse_other_sites
 from web.console.rendering import see
 
+WORKING = (sign_in, queue, ticket, acts, articles)
+SETTINGS = (categories, guidance, saved_replies, rules, deadlines, incidents, people, tokens, audit_log)
+
 
 def install_console(app: FastAPI) -> None:
-    for module in (sign_in,):
+    for module in (*WORKING, *SETTINGS):
         app.include_router(module.router, dependencies=[Depends(refuse_other_sites)], include_in_schema=False)
     app.add_exception_handler(SignInNeeded, _ask_to_sign_in)
 

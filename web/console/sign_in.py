@@ -3,6 +3,7 @@ import re
 from fastapi import APIRouter, Request, Response
 
 from ticket_agent.access import links, sign_in
+from ticket_agent.demo import DEMO_ADMIN
 from ticket_agent.errors import InvalidInput, NotAuthenticated, TooManyAttempts
 from web.console.auth import Field, Viewer, cookie_name, remember
 from web.console.rendering import render, see
@@ -65,4 +66,6 @@ def accept_link(
 def _welcome(request: Request, services: Services, secret: str, status: int, **form: str | None) -> Response:
     with services.database.transaction() as session:
         _, user = links.open_link(session, secret)
-    return render(request, "welcome.html", status, user=user, shortest=links.SHORTEST_PASSWORD, **form)
+    return render(
+        request, "welcome.html", status, user=user, demo_admin=DEMO_ADMIN, shortest=links.SHORTEST_PASSWORD, **form
+    )

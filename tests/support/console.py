@@ -1,0 +1,39 @@
+"""Staff accounts, and the console's forms posted without a browser."""
+
+from ticket_agent.access.sign_in import start_sign_in
+from ticket_agent.access.users import add_user
+from web.console.auth import Staff
+
+
+def hire(database, name, role="reviewer"):
+    with database.transaction() as session:
+        user = add_user(session, f"{name.lower()}@example.org", name, role)
+        return Staff(user, start_sign_in(session, user))
+
+
+class Console:
+    def __init__(self, desk, name="Rita", role="admin"):
+        self.desk, self.staff = desk, hire(desk.database, name, role)
+        self.user = self.staff.user
+        self.cookie = {"cookie": f"ticket_agent_default={self.staff.secret}"}
+
+    def get(self, path, **query):
+        return self.desk.http.get(path, params=query or None, headers=self.cookie)
+
+    def post(self, path, uploads=None, **fields):
+        fields = {"csrf_token": self.staff.csrf_token} | fields
+        return self.desk.http.post(path, data=fields, files=uploads, headers=self.cookie)
+
+    def do(self, path, **fields):
+        answer = self.post(path, **fields)
+        assert answer.status_code in (200, 204, 303), answer.text
+        return answer
+
+    def act(self, ticket, act, **fields):
+        return self.do(f"/tickets/{ticket}/{act}", **{"revision": self.desk.ticket(ticket)["revision"]} | fields)
+
+    def listed(self, **query):
+        """The tickets in a list, in its order."""
+        answer = self.get("/", **query)
+        assert answer.status_code == 200, answer.text
+        return [piece[:36] for piece in answer.text.split('data-row="')[1:]]

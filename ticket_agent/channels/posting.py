@@ -1,0 +1,48 @@
+import json
+from typing import Any
+
+import aiohttp
+
+from ticket_agent.channels.interface import Delivery, Failure
+from ticket_agent.channels.signing import signed_headers
+
+TIMEOUT_SECONDS = 15
+# The receiver is gone, or refuses this very content. Any other status may be mended while we retry.
+PERMANENT = {400, 410, 413, 422}
+
+
+class Poster:
+    """HTTP posts for every channel of one worker. Create it inside the event loop."""
+
+    def __init__(self) -> None:
+        self._http = aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), cookie_jar=aiohttp.DummyCookieJar()
+        )
+
+    async def post_event(self, url: str, secret: str, delivery: Delivery, event: str, data: Any) -> Failure | None:
+        """As Standard Webhooks."""
+        content = {"type": event, "timestamp": delivery.created_at.isoformat(), "data": data}
+        body = json.dumps(content, ensure_ascii=False).encode()
+        return await self.post(url, body, signed_headers(secret, f"msg_{delivery.delivery_id.hex}", body))
+
+    async def post(self, url: str, body: bytes, headers: dict[str, str]) -> Failure | None:
+        try:
+            async with self._http.post(url, data=body, headers=headers, allow_redirects=False) as response:
+                return None if 200 <= response.status < 300 else _refusal(response)
+        except TimeoutError:
+            return Failure(f"the receiver did not answer within {TIMEOUT_SECONDS} s")
+        except aiohttp.ClientError as error:
+            # Its message would show the URL, which may hold a credential.
+            return Failure(f"the receiver could not be reached ({type(error).__name__})")
+
+    async def close(self) -> None:
+        await self._http.close()
+
+
+def _refusal(response: aiohttp.ClientResponse) -> Failure:
+    wait = response.headers.get("retry-after", "")
+    return Failure(
+        f"the receiver answered {response.status}",
+        permanent=response.status in PERMANENT,
+        retry_after=float(wait) if wait.isdecimal() else 0,
+    )

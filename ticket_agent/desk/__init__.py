@@ -1,0 +1,1 @@
+"""How a team works its queue: who holds what, deadlines, alerts, rules, saved replies and incident notices."""

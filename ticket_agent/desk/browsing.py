@@ -1,0 +1,35 @@
+"""Listing articles and their versions."""
+
+import re
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.errors import NotFound
+from ticket_agent.knowledge.articles import IS_CURRENT
+from ticket_agent.knowledge.models import ArticleHead, ArticleVersion
+
+
+def list_articles(
+    session: Session, words: str, *, limit: int, offset: int = 0, published_only: bool = False
+) -> Sequence[ArticleVersion]:
+    """Current versions whose title or id holds every word."""
+    query = select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleVersion.title, ArticleHead.id)
+    for word in words.split()[:10]:
+        query = query.where((ArticleVersion.title + " " + ArticleVersion.article_id).icontains(word, autoescape=True))
+    if published_only:
+        query = query.where(ArticleVersion.status == "published")
+    return session.scalars(query.offset(offset).limit(limit)).all()
+
+
+def article_history(session: Session, article_id: str) -> Sequence[ArticleVersion]:
+    """Newest first."""
+    query = select(ArticleVersion).filter_by(article_id=article_id).order_by(ArticleVersion.version.desc())
+    if versions := session.scalars(query.limit(50)).all():
+        return versions
+    raise NotFound("There is no such article.")
+
+
+def id_from_title(title: str) -> str:
+    return re.sub(r"[\W_]+", "-", title.casefold())[:80].strip("-")

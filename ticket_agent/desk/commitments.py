@@ -1,0 +1,43 @@
+"""What the team has committed itself to: its hours, its reply targets, and what happens when it is late."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from ticket_agent.desk.hours import BusinessHours
+from ticket_agent.storage.installation import installation
+from ticket_agent.triage.models import Priority
+
+Hours = Annotated[float, Field(gt=0, le=1000)]
+
+
+class Targets(BaseModel):
+    """Business hours from the first unanswered message to a reply."""
+
+    urgent: Hours = 1
+    high: Hours = 4
+    normal: Hours = 8
+    low: Hours = 24
+
+
+class WaitingNotice(BaseModel):
+    text: str = Field(min_length=1, max_length=2000)
+    after_minutes: int = Field(ge=0, le=10_000)
+    # Turning it on must not write to everyone in an old backlog.
+    since: datetime
+
+
+class Commitments(BaseModel):
+    hours: BusinessHours = BusinessHours()
+    targets: Targets = Targets()
+    escalate_to: int | None = Field(None, ge=1, lt=2**63)
+    notice: WaitingNotice | None = None
+
+    def deadline(self, waiting_since: datetime, priority: Priority) -> datetime:
+        return self.hours.deadline(waiting_since, timedelta(hours=getattr(self.targets, priority)))
+
+
+def load_commitments(session: Session) -> Commitments:
+    return Commitments.model_validate(installation(session).commitments)

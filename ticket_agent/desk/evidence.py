@@ -1,0 +1,67 @@
+"""The articles behind a draft, with the sentences that support it marked."""
+
+import re
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from ticket_agent.knowledge.articles import current_versions, read_versions
+from ticket_agent.knowledge.models import ArticleVersion
+from ticket_agent.tickets.models import Ticket
+from ticket_agent.tickets.search import words_of
+
+# The empty place after each sentence, so that the pieces add up to the whole text.
+SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？\n])")
+LEAST_SHARED = 0.3
+# An article with more sentences shows only the marked ones and their neighbours.
+SHOWN_WHOLE = 14
+
+
+@dataclass(frozen=True)
+class Evidence:
+    article: ArticleVersion
+    # The text in pieces, each with whether it is marked.
+    pieces: list[tuple[str, bool]]
+    cited: bool
+    outdated: bool
+
+
+def evidence_for(session: Session, ticket: Ticket, question: str) -> list[Evidence]:
+    """What the draft cites, then what else the search found."""
+    draft = ticket.draft
+    cited = [(source["article"], source["version"]) for source in draft["sources"]] if draft else []
+    found = [(match["article"], match["version"]) for match in ticket.matches or []]
+    current = current_versions(session, [article for article, _ in cited])
+    evidence = []
+    for article in read_versions(session, list(dict.fromkeys(cited + found))):
+        is_cited = (article.article_id, article.version) in cited
+        # A quoted draft is the article itself, so there the useful mark is on what answers the question.
+        claims = SENTENCE_END.split(draft["text"]) if draft and is_cited and draft["kind"] != "quoted" else None
+        pieces = _marked(article.text, claims[:50], LEAST_SHARED) if claims else _marked(article.text, [question], 0)
+        evidence.append(
+            Evidence(article, pieces, is_cited, is_cited and current.get(article.article_id) != article.version)
+        )
+    return evidence
+
+
+def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str, bool]]:
+    sentences = [sentence for sentence in SENTENCE_END.split(text) if sentence]
+    vocabularies = [_stems(sentence) for sentence in sentences]
+    marked = set()
+    for claim in filter(None, map(_stems, claims)):
+        shared, place = max((len(claim & stems), -place) for place, stems in enumerate(vocabularies))
+        if shared > least_shared * len(claim) and (shared > 1 or not least_shared):
+            marked.add(-place)
+    near = {place + step for place in marked or {0} for step in (-1, 0, 1)}
+    pieces: list[tuple[str, bool]] = []
+    for place, sentence in enumerate(sentences):
+        if len(sentences) <= SHOWN_WHOLE or place in near:
+            pieces.append((sentence, place in marked))
+        elif not pieces or pieces[-1][0] != " … ":
+            pieces.append((" … ", False))
+    return pieces
+
+
+def _stems(text: str) -> set[str]:
+    """Rough, but the same for every language. Short Latin words are mostly grammar."""
+    return {word[:5] for word in words_of(text[:8000]) if len(word) > 3 or not word.isascii() or word.isdigit()}

@@ -1,0 +1,63 @@
+"""Articles as staff browse and edit them."""
+
+import threading
+
+from ticket_agent import audit
+from ticket_agent.access.roles import Actor
+from ticket_agent.errors import Conflict
+from ticket_agent.knowledge.articles import Article, current_articles
+from ticket_agent.knowledge.hits import Retrieval
+from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.saving import save_articles
+from ticket_agent.knowledge.search import Query, search
+from ticket_agent.knowledge.snapshot import Snapshot, load_snapshot
+from ticket_agent.settings import Settings
+from ticket_agent.storage.database import Database
+from ticket_agent.text.encoder import load_encoder
+from ticket_agent.text.question import Asked, read_questions
+from ticket_agent.triage.classifier import Classifier, Prediction
+from ticket_agent.triage.training import load_classifier
+
+
+class Library:
+    """The part that needs the encoder. The web process makes one when it is first wanted."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self.encoder, self.index = load_encoder(settings), ChromaIndex(settings)
+        self._snapshot: Snapshot | None = None
+        self._classifier: Classifier | None = None
+        self._loading = threading.Lock()
+
+    def preview(self, text: str) -> tuple[Prediction, Retrieval]:
+        """What a ticket with this text would find."""
+        with self._loading:
+            snapshot = self._snapshot = load_snapshot(self._database, self.encoder, self._snapshot)
+            classifier = self._classifier = load_classifier(self._database, self.encoder, self._classifier)
+        questions = read_questions(self.encoder, [Asked(text)])
+        (prediction,) = classifier.classify(questions)
+        return prediction, search(snapshot, [Query(questions[0], prediction.category)], self.index)[0]
+
+    def save(self, actor: Actor, article: Article, edited_version: int) -> None:
+        """`edited_version` is the one that the editor started from, or 0 for a new article."""
+        actor.require("admin")
+        with self._database.exclusively(f"editing {article.id}"):
+            with self._database.reading() as session:
+                current = current_articles(session, [article.id]).get(article.id)
+            if current and current.version != edited_version:
+                raise Conflict(
+                    "Someone saved this article while you were editing. Copy your text, and reload."
+                    if edited_version
+                    else f"An article with the id {article.id!r} exists. Choose another title."
+                )
+            changes = save_articles(self._database, self.encoder, self.index, [article]).changes
+        with self._database.transaction() as session:
+            for change in changes:
+                audit.record(
+                    session,
+                    "article_saved",
+                    actor=actor.name,
+                    article=article.id,
+                    version=change.version,
+                    status=article.status,
+                )

@@ -1,0 +1,66 @@
+"""Putting things in the outbox, in the transaction that gives them their authority."""
+
+from typing import Any
+from uuid import UUID, uuid4
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.drafting.draft import Draft
+from ticket_agent.outbox.models import AlertChannel, OutboxItem
+from ticket_agent.runs.orders import Decision, staff_draft
+from ticket_agent.settings import Settings
+from ticket_agent.storage.leases import after
+from ticket_agent.tickets.models import Ticket
+
+
+def queue_reply(session: Session, ticket: Ticket, draft: Draft, decision: Decision | None, settle: float) -> None:
+    item = _to_customer(ticket, draft, kind="reply", key=f"reply {ticket.id} {ticket.revision}")
+    if decision:
+        item.actor, item.cited, item.attachments = decision["actor"], decision["cited"], decision.get("attachments", [])
+        item.delivery_id = _id_of_failed_twin(session, ticket, item) or uuid4()
+        wait = decision.get("undo_seconds", 0)
+    else:
+        item.cited = draft["sources"]
+        # People write in bursts. While an automatic reply waits, the next message can still void it.
+        wait = settle if ticket.conversation is not None else 0
+    if wait:
+        item.due_at = after(wait)
+    session.add(item)
+
+
+def queue_notice(session: Session, ticket: Ticket, text: str) -> None:
+    session.add(_to_customer(ticket, staff_draft(text, []), kind="notice", key=f"notice {ticket.id}"))
+
+
+def alert_channels(settings: Settings) -> list[AlertChannel]:
+    configured: dict[AlertChannel, str | None] = {"slack": settings.slack_url, "alerts": settings.alert_url}
+    return [channel for channel, url in configured.items() if url]
+
+
+def queue_alert(session: Session, settings: Settings, event: str, data: dict[str, Any]) -> None:
+    """`data` has a `text` and a `url`, and may list `tickets`."""
+    for channel in alert_channels(settings):
+        payload = {"type": event, "data": data}
+        session.add(OutboxItem(kind="alert", key=f"alert {uuid4()}", channel=channel, payload=payload))
+
+
+def _to_customer(ticket: Ticket, draft: Draft, *, kind: str, key: str) -> OutboxItem:
+    return OutboxItem(
+        kind=kind,
+        key=key,
+        channel=ticket.channel,
+        ticket_id=ticket.id,
+        revision=ticket.revision,
+        draft=draft,
+        payload={"conversation": ticket.conversation, "customer": ticket.customer},
+    )
+
+
+def _id_of_failed_twin(session: Session, ticket: Ticket, item: OutboxItem) -> UUID | None:
+    """A failed attempt may have arrived after all. Sent again unchanged, the reply keeps its id."""
+    earlier = select(OutboxItem).filter_by(ticket_id=ticket.id, kind="reply").where(OutboxItem.state != "void")
+    last = session.scalar(earlier.order_by(OutboxItem.id.desc()).limit(1))
+    if last is None or last.state != "failed" or last.revision < ticket.asked_revision:
+        return None
+    return last.delivery_id if (last.text, last.attachments) == (item.text, item.attachments) else None

@@ -1,0 +1,177 @@
+"""What the buttons of the ticket page do."""
+
+from datetime import UTC, datetime, time, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Form, Response, UploadFile
+
+from ticket_agent.desk import reservations
+from ticket_agent.desk.commitments import load_commitments
+from ticket_agent.errors import InvalidInput
+from ticket_agent.tickets import attachments, decisions, handling
+from ticket_agent.tickets.decisions import Redrafting, Sending
+from ticket_agent.tickets.transitions import lock_ticket
+from web.api.schemas import TicketId
+from web.console.auth import Field, Reviewer, RowId
+from web.console.rendering import see
+from web.console.selection import Here
+from web.services import Services
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+Revision = Annotated[int, Form(ge=0, lt=2**31)]
+Ticked = Annotated[bool, Form()]
+# How long a toast offers to reopen a closed ticket. Its page offers that for ever.
+REOPEN_SECONDS = 10
+
+
+@router.post("/send")
+def send(
+    services: Services,
+    staff: Reviewer,
+    ticket: TicketId,
+    here: Here,
+    revision: Revision,
+    files: Annotated[list[RowId], Form(default_factory=list)],
+    text: Field = "",
+    category: Field = "",
+) -> Response:
+    sending = Sending(files, services.settings.undo_seconds)
+    with services.database.transaction() as session:
+        if in_review := lock_ticket(session, ticket).status == "review":
+            sent = decisions.decide(
+                session,
+                staff.actor,
+                ticket,
+                revision=revision,
+                action="approve",
+                text=text,
+                category=category or None,
+                sending=sending,
+            )
+        else:
+            sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
+    services.hints.send("decisions")
+    onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
+    toast = f"Reply to #{sent.number} is on its way"
+    return see(onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds)
+
+
+@router.post("/close")
+def close(
+    services: Services, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, category: Field = ""
+) -> Response:
+    with services.database.transaction() as session:
+        closed = decisions.decide(
+            session, staff.actor, ticket, revision=revision, action="close", category=category or None
+        )
+    services.hints.send("decisions")
+    return see(here.onward, f"#{closed.number} closed", ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
+
+
+@router.post("/spam")
+def spam(
+    services: Services, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, block: Ticked = False
+) -> Response:
+    with services.database.transaction() as session:
+        closed = decisions.mark_spam(session, staff.actor, ticket, revision=revision, block=block)
+    services.hints.send("decisions")
+    toast = f"#{closed.number} marked as spam" + (", and its sender blocked" if block else "")
+    return see(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
+
+
+@router.post("/redraft")
+def redraft(
+    services: Services,
+    staff: Reviewer,
+    ticket: TicketId,
+    here: Here,
+    revision: Revision,
+    articles: Annotated[list[str], Form(default_factory=list)],
+    category: Field = "",
+    instruction: Field = "",
+) -> Response:
+    with services.database.transaction() as session:
+        decisions.decide(
+            session,
+            staff.actor,
+            ticket,
+            revision=revision,
+            action="redraft",
+            category=category or None,
+            redrafting=Redrafting(articles, instruction),
+        )
+    services.hints.send("decisions")
+    return see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/undo")
+def undo(services: Services, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
+    with services.database.transaction() as session:
+        handling.undo(session, staff.actor, ticket, revision)
+    services.hints.send("decisions")
+    return see(here.url(f"/tickets/{ticket}"), "Back in review. Nothing was sent.")
+
+
+@router.post("/notes")
+def add_note(services: Services, staff: Reviewer, ticket: TicketId, here: Here, note: Field = "") -> Response:
+    with services.database.transaction() as session:
+        handling.add_note(session, staff.actor, ticket, note)
+    return see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/assign")
+def assign(
+    services: Services, staff: Reviewer, ticket: TicketId, here: Here, to: Annotated[RowId, Form()] = 0
+) -> Response:
+    with services.database.transaction() as session:
+        handling.assign(session, staff.actor, ticket, to)
+    return see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/snooze")
+def snooze(services: Services, staff: Reviewer, ticket: TicketId, here: Here, until: Field = "") -> Response:
+    with services.database.transaction() as session:
+        moment = _snooze_end(until, ZoneInfo(load_commitments(session).hours.zone)) if until else None
+        handling.snooze(session, staff.actor, ticket, moment)
+        reservations.release(session, staff.user, ticket)
+    return (
+        see(here.onward, f"Snoozed until {moment:%a %d %b, %H:%M}") if moment else see(here.url(f"/tickets/{ticket}"))
+    )
+
+
+@router.post("/take-over")
+def take_over(services: Services, staff: Reviewer, ticket: TicketId, here: Here, taken: Ticked = False) -> Response:
+    with services.database.transaction() as session:
+        handling.take_over(session, staff.actor, ticket, taken)
+    return see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/files")
+def attach(services: Services, staff: Reviewer, ticket: TicketId, here: Here, uploads: list[UploadFile]) -> Response:
+    with services.database.transaction() as session:
+        for file in uploads:
+            attachments.attach(
+                session, staff.actor, ticket, file.filename or "", file.content_type or "", file.file.read()
+            )
+    return see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/files/{file_id}/remove")
+def detach(services: Services, staff: Reviewer, ticket: TicketId, here: Here, file_id: RowId) -> Response:
+    with services.database.transaction() as session:
+        attachments.detach(session, staff.actor, ticket, file_id)
+    return see(here.url(f"/tickets/{ticket}"))
+
+
+def _snooze_end(choice: str, zone: ZoneInfo) -> datetime:
+    now = datetime.now(UTC).astimezone(zone)
+    if hours := {"hour": 1, "hours": 4}.get(choice):
+        return (now.astimezone(UTC) + timedelta(hours=hours)).astimezone(zone)
+    if days := {"tomorrow": 1, "monday": 7 - now.weekday()}.get(choice):
+        return datetime.combine(now.date() + timedelta(days), time(9), zone)
+    try:
+        return datetime.fromisoformat(choice).replace(tzinfo=zone)
+    except ValueError:
+        raise InvalidInput("That is not a date and time.") from None

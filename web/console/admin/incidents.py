@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ticket_agent.desk import incidents
+from ticket_agent.policy import load_policies
+from ticket_agent.text.clean import storable
+from web.console.auth import Admin, Field, RowId
+from web.console.rendering import render_page, see
+from web.services import Services
+
+router = APIRouter(prefix="/settings/incidents")
+
+
+@router.get("")
+def incidents_page(request: Request, services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        categories = load_policies(session).categories
+    return render_page(request, "admin/incidents.html", categories=categories)
+
+
+@router.post("")
+def post_incident(
+    services: Services,
+    staff: Admin,
+    categories: Annotated[list[str], Form(default_factory=list)],
+    hours: Annotated[float, Form()],
+    text: Field = "",
+) -> Response:
+    with services.database.transaction() as session:
+        incidents.post_incident(session, staff.actor, text, [storable(name) for name in categories], hours)
+    return see(router.prefix, "Notice posted")
+
+
+@router.post("/{incident_id}/end")
+def end_incident(services: Services, staff: Admin, incident_id: RowId) -> Response:
+    with services.database.transaction() as session:
+        incidents.end_incident(session, staff.actor, incident_id)
+    return see(router.prefix, "Notice ended")

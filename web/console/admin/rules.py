@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ticket_agent.access.users import list_users
+from ticket_agent.desk import rules
+from ticket_agent.desk.models import RuleAction, RuleField
+from web.console.auth import Admin, Field, RowId
+from web.console.rendering import render_page, see
+from web.services import Services
+
+router = APIRouter(prefix="/settings/rules")
+
+
+@router.get("")
+def rules_page(request: Request, services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        values = {"rules": rules.list_rules(session), "users": list_users(session)}
+    return render_page(request, "admin/rules.html", **values)
+
+
+@router.post("")
+def add_rule(
+    services: Services,
+    staff: Admin,
+    field: Annotated[RuleField, Form()],
+    action: Annotated[RuleAction, Form()],
+    pattern: Field = "",
+    assignee: Annotated[RowId, Form()] = 0,
+) -> Response:
+    with services.database.transaction() as session:
+        rules.add_rule(session, staff.actor, field, pattern, action, assignee)
+    return see(router.prefix, "Rule added")
+
+
+@router.post("/{rule_id}/remove")
+def remove_rule(services: Services, staff: Admin, rule_id: RowId) -> Response:
+    with services.database.transaction() as session:
+        rules.remove_rule(session, staff.actor, rule_id)
+    return see(router.prefix, "Rule removed")

@@ -1,0 +1,86 @@
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ticket_agent.access.users import list_users
+from ticket_agent.desk import queue
+from ticket_agent.desk.first_steps import first_steps
+from ticket_agent.errors import Conflict, InvalidInput
+from ticket_agent.policy import load_policies
+from ticket_agent.tickets import decisions, handling
+from ticket_agent.tickets.models import Ticket
+from web.console.auth import Reviewer, RowId, Viewer
+from web.console.rendering import render_page, see
+from web.console.selection import Here, Page
+from web.services import Services
+
+router = APIRouter()
+
+
+@router.get("/")
+def queue_page(request: Request, services: Services, staff: Viewer, here: Here, page: Page = 0) -> Response:
+    with services.database.reading() as session:
+        rows, more = queue.list_queue(session, staff.user, here.selection, page)
+        categories, users = load_policies(session).categories, list_users(session)
+        steps = None if rows else first_steps(session, services.settings)
+    return render_page(
+        request,
+        "queue.html",
+        here=here,
+        rows=rows,
+        page=page,
+        more=more,
+        categories=categories,
+        users=users,
+        steps=steps,
+    )
+
+
+@router.get("/review")
+def serve_next(
+    request: Request, services: Services, staff: Reviewer, here: Here, after: UUID | None = None
+) -> Response:
+    with services.database.transaction() as session:
+        passed_over = session.get(Ticket, after) if after else None
+        ticket_id = queue.reserve_next(session, staff.user, here.selection, passed_over)
+    return see(here.url(f"/tickets/{ticket_id}", reviewing=1) if ticket_id else here.list_url)
+
+
+@router.post("/bulk/{act}")
+def act_on_many(
+    services: Services,
+    staff: Reviewer,
+    here: Here,
+    act: Literal["close", "spam", "assign"],
+    picked: Annotated[list[str], Form(default_factory=list, max_length=queue.PAGE_SIZE)],
+    assign_to: Annotated[RowId, Form()] = 0,
+) -> Response:
+    """Each ticket is named with the revision that the list showed, so one that has changed since is left alone."""
+    if not picked:
+        raise InvalidInput("Select some tickets first.")
+    done = 0
+    for ticket_id, revision in [_parse(one) for one in picked]:
+        try:
+            with services.database.transaction() as session:
+                if act == "assign":
+                    handling.assign(session, staff.actor, ticket_id, assign_to)
+                elif act == "spam":
+                    decisions.mark_spam(session, staff.actor, ticket_id, revision=revision)
+                else:
+                    decisions.decide(session, staff.actor, ticket_id, revision=revision, action="close")
+        except Conflict:
+            continue
+        done += 1
+    services.hints.send("decisions")
+    verb = {"close": "closed", "spam": "marked as spam", "assign": "assigned"}[act]
+    left = f" {len(picked) - done} had changed, and stayed as they were." if done < len(picked) else ""
+    return see(here.list_url, f"{done} {'ticket' if done == 1 else 'tickets'} {verb}.{left}")
+
+
+def _parse(picked: str) -> tuple[UUID, int]:
+    ticket_id, _, revision = picked.partition(":")
+    try:
+        return UUID(ticket_id), int(revision)
+    except ValueError:
+        raise InvalidInput("That is not a ticket.") from None

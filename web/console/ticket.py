@@ -1,0 +1,99 @@
+"""The ticket page, and what keeps it live."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from sqlalchemy.orm import Session
+
+from ticket_agent.access.users import list_users
+from ticket_agent.audit import Event
+from ticket_agent.desk import reservations
+from ticket_agent.desk.commitments import load_commitments
+from ticket_agent.desk.evidence import evidence_for
+from ticket_agent.desk.queue import other_tickets
+from ticket_agent.desk.saved_replies import list_saved_replies
+from ticket_agent.errors import NotFound
+from ticket_agent.policy import load_policies
+from ticket_agent.runs.models import Run
+from ticket_agent.tickets import reading
+from ticket_agent.tickets.attachments import waiting_attachments
+from ticket_agent.tickets.models import Message, Ticket
+from web.api.schemas import TicketId
+from web.console.auth import Reviewer, RowId, Staff, Viewer
+from web.console.rendering import render_page
+from web.console.selection import Here
+from web.downloads import download
+from web.services import Services
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+# The page already says these in other ways.
+UNLISTED_EVENTS = {"review", "file_attached"}
+
+
+@router.get("")
+def ticket_page(request: Request, services: Services, staff: Viewer, ticket: TicketId, here: Here) -> Response:
+    with services.database.transaction() as session:
+        _claim(session, staff, reading.find_ticket(session, ticket))
+    with services.database.reading() as session:
+        record = reading.read_ticket(session, ticket)
+        events = [event for event in reading.ticket_events(session, ticket) if event.kind not in UNLISTED_EVENTS]
+        timeline: list[Message | Event] = [*record.messages, *events]
+        question = next(message.text for message in reversed(record.messages) if message.author == "customer")
+        values = {
+            "ticket": record.ticket,
+            "record": record,
+            "timeline": sorted(timeline, key=lambda entry: entry.created_at),
+            "evidence": evidence_for(session, record.ticket, question),
+            "others": other_tickets(session, record.ticket),
+            "files": waiting_attachments(session, ticket),
+            "holder": reservations.holder_of(session, ticket),
+            "run": session.get(Run, ticket),
+            "pulse": _pulse(session, record.ticket),
+            "categories": load_policies(session).categories,
+            "users": list_users(session),
+            "saved_replies": list_saved_replies(session),
+            "zone": load_commitments(session).hours.zone,
+        }
+    return render_page(request, "ticket/page.html", here=here, has_model=bool(services.settings.model), **values)
+
+
+@router.post("/pulse")
+def pulse(services: Services, staff: Viewer, ticket: TicketId) -> dict[str, Any]:
+    """Asked every second by an open page. Renews the claim, and says whether anything has changed."""
+    with services.database.transaction() as session:
+        found = reading.find_ticket(session, ticket)
+        _claim(session, staff, found)
+        run = session.get(Run, ticket)
+        return {"pulse": _pulse(session, found), "progress": run.progress if run else None}
+
+
+@router.post("/leave", status_code=204)
+def leave(services: Services, staff: Reviewer, ticket: TicketId) -> None:
+    with services.database.transaction() as session:
+        reservations.release(session, staff.user, ticket)
+
+
+@router.get("/messages/{message_id}")
+def whole_message(services: Services, _: Viewer, ticket: TicketId, message_id: RowId) -> Response:
+    with services.database.reading() as session:
+        message = session.get(Message, message_id)
+    if message is None or message.ticket_id != ticket:
+        raise NotFound("There is no such message.")
+    return PlainTextResponse(message.text)
+
+
+@router.get("/files/{file_id}")
+def get_file(services: Services, _: Viewer, ticket: TicketId, file_id: RowId) -> Response:
+    return download(services, ticket, file_id)
+
+
+def _claim(session: Session, staff: Staff, ticket: Ticket) -> None:
+    if staff.user.can_review and ticket.status in ("review", "queued"):
+        reservations.reserve(session, staff.user, ticket.id)
+
+
+def _pulse(session: Session, ticket: Ticket) -> str:
+    holder = reservations.holder_of(session, ticket.id)
+    return f"{ticket.revision} {ticket.status} {holder and holder.id} {reading.activity(session, ticket.id)}"

@@ -1,0 +1,62 @@
+"""Audit events in plain words. Each follows its actor's name."""
+
+from ticket_agent.audit import Event
+
+SENTENCES = {
+    "review": "sent it to review: {reason}",
+    "auto_approved": "approved the reply under the {category} policy",
+    "decision_voided": "dropped a decision, because the customer wrote again",
+    "reply_voided": "held the reply back: {reason}",
+    "reply_failed": "gave up: {reason}",
+    "attempt_failed": "could not deliver the reply (attempt {attempt}): {reason}",
+    "notice_voided": "held the waiting notice back: {reason}",
+    "notice_failed": "gave up: {reason}",
+    "alert_failed": "gave up: {reason}",
+    "undone": "undid sending",
+    "reopened": "reopened it",
+    "spam": "marked it as spam",
+    "snoozed": "snoozed it",
+    "unsnoozed": "ended the snooze",
+    "taken_over": "took the conversation over",
+    "handed_back": "handed the conversation back to the assistant",
+    "file_attached": "attached {name}",
+    "rule_applied": "applied a rule: {action}, for the {field} “{pattern}”",
+    "rule_added": "added a rule: {action}, for the {field} “{pattern}”",
+    "rule_removed": "removed the rule for the {field} “{pattern}”",
+    "category_set": "saved the category {category}",
+    "category_removed": "removed the category {category}",
+    "auto_send_stopped": "stopped all automatic sending",
+    "auto_send_resumed": "allowed automatic sending again",
+    "guidance_set": "changed the guidance",
+    "deadlines_set": "changed hours and deadlines",
+    "incident_posted": "posted an incident notice",
+    "incident_ended": "ended an incident notice",
+    "saved_reply_set": "saved the reply “{name}”",
+    "saved_reply_removed": "removed the saved reply “{name}”",
+    "article_saved": "saved version {version} of the article {article} as {status}",
+    "articles_imported": "imported {count} changed articles",
+    "token_created": "created the {role} token “{name}”",
+    "token_revoked": "revoked the token “{name}”",
+    "user_invited": "invited {email} as {role}",
+    "link_issued": "made a password link for {email}",
+    "password_set": "set their password",
+}
+POLICIES = {"review": "review each reply", "auto": "auto-send from {threshold:.0%}", "person": "always a person"}
+DECISIONS = {"approve": "approved the draft", "redraft": "asked for a new draft", "close": "closed it"}
+
+
+def describe_event(event: Event) -> str:
+    detail = event.detail
+    match event.kind:
+        case "decision":
+            act = "approved their own text" if detail["edited"] else DECISIONS[detail["action"]]
+            return act + (f", and changed the category to {detail['category']}" if detail["category"] else "")
+        case "assigned":
+            return f"assigned it to {detail['to']}" if detail["to"] else "unassigned it"
+        case "escalated":
+            return "escalated it" + (f" to {detail['to']}" if detail["to"] else "") + ", because it is overdue"
+        case "policy_set":
+            return f"set {detail['category']} to {POLICIES[detail['policy']].format(**detail)}"
+        case "user_changed":
+            return f"made {detail['email']} {detail['role']}" if detail["active"] else f"deactivated {detail['email']}"
+    return SENTENCES[event.kind].format(**detail)

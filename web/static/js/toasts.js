@@ -1,0 +1,17 @@
+import { element, find, findAll } from "./dom.js";
+
+export function show(toast, seconds = toast.dataset.seconds) {
+  // Only an offer to undo outlives the next toast.
+  for (const older of findAll("#toasts .toast")) if (older !== toast && !find("form", older)) older.remove();
+  // The newest comes first in the page, so that Z undoes the latest act.
+  find("#toasts").prepend(toast);
+  for (const older of findAll("#toasts .toast").slice(3)) older.remove();
+  setTimeout(() => toast.remove(), seconds * 1000);
+}
+
+export function complain(...content) {
+  const dialog = find("dialog[open]");
+  if (!dialog) return show(element("div", { className: "toast bad", role: "alert" }, ...content), 12);
+  find(".note.bad", dialog)?.remove();
+  find("header", dialog).after(element("p", { className: "note bad", role: "alert" }, ...content));
+}
