@@ -126,7 +126,7 @@ def evaluate(
     if predictions and predictions.resolve() in (articles.resolve(), queries.resolve()):
         raise InvalidInput(f"The predictions would overwrite {predictions}. Give them a file of their own.")
     mapping = parse_mapping(column or [])
-    of_queries = {name: mapping.pop(name) for name in ("text", "article", "subject", "earlier") if name in mapping}
+    of_queries = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
     known, cases = read_source(articles, mapping).articles, evaluation.read_cases(queries, of_queries)
     with _embedding_progress() as progress:
         outcomes = evaluation.try_cases(snapshot_of(load_encoder(load_settings()), known, progress), cases)

@@ -68,9 +68,9 @@ class Chroma:
         for at in range(0, len(ids), PAGE):
             self._call(f"/{collection}/delete", {"ids": ids[at : at + PAGE]}, WRITE_SECONDS)
 
-    def _call(self, path: str, body: dict[str, Any] | None = None, seconds: float = SEARCH_SECONDS) -> Any:
+    def _call(self, path: str, body: dict[str, Any] | None = None, seconds: float | None = None) -> Any:
         method, sent = ("POST", orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)) if body else ("GET", None)
-        timeout = urllib3.Timeout(connect=SEARCH_SECONDS, read=seconds)
+        timeout = urllib3.Timeout(connect=SEARCH_SECONDS, read=seconds or SEARCH_SECONDS)
         try:
             answer = self._http.request(method, self._collections + path, body=sent, timeout=timeout)
             if answer.status < 300:

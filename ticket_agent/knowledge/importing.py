@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ticket_agent.knowledge.articles import Article, Change, article_of, changes_to, current_articles
+from ticket_agent.knowledge.articles import Article, Change, article_of, changes_to, current_articles, read_versions
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.saving import save_articles
 from ticket_agent.knowledge.sources import read_source
@@ -42,19 +42,22 @@ def import_articles(
     source = read_source(Path(path), mapping)
     with database.transaction() as session:
         versions = current_articles(session)
+        withdrawn = [(id, one.version - 1) for id, one in versions.items() if one.status == "withdrawn"]
+        last_status = {one.article_id: one.status for one in [*versions.values(), *read_versions(session, withdrawn)]}
     stored = {id: article_of(version) for id, version in versions.items()}
 
     articles, left_withdrawn = [], []
     for article in source.articles:
         before = stored.pop(article.id, None)
-        if before and before.status == "withdrawn":
-            # Someone took it back, and the nightly import of the same wrong text must not undo that.
-            if before.digest == article.digest and article.status != "withdrawn" and not restore:
-                left_withdrawn.append(before)
-                continue
-        elif before and article.id in source.status_unstated:
-            article = replace(article, status=before.status)
-        articles.append(article)
+        # A table that says nothing of the status must not publish what is internal.
+        if before and article.id in source.status_unstated:
+            article = replace(article, status=last_status[article.id])
+        # Someone took it back, and the next import of the same wrong text must not undo that.
+        taken_back = before and before.status == "withdrawn" != article.status and before.digest == article.digest
+        if taken_back and not restore:
+            left_withdrawn.append(article)
+        else:
+            articles.append(article)
     unchanged = len(articles) - len(changes_to(versions, articles))
 
     missing = [article for article in stored.values() if article.status != "withdrawn"]

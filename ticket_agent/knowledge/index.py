@@ -44,7 +44,7 @@ class ChromaIndex:
         # A collection's name and id, and the digests that searches last found it to hold.
         self._verified: tuple[str, str, frozenset[str]] | None = None
         self._paused_until = 0.0
-        # The name, id, size and articles' revision at which a collection was last in step.
+        # The encoder's name, the collection's id and size, and the articles' revision when all were last in step.
         self._settled: tuple[str, str, int, int] | None = None
 
     def nearest(self, name: str, digests: frozenset[str], vectors: Vectors, count: int) -> list[list[str]] | None:
@@ -56,7 +56,7 @@ class ChromaIndex:
             records = self._chroma.nearest(self._holding(name, digests), vectors, count)
         except ChromaError as error:
             log.warning("Searching without the index: %s", error)
-            self._verified = None
+            self._verified = self._settled = None
             self._paused_until = time.monotonic() + PAUSE_SECONDS + 5 * (time.monotonic() - started)
             return None
         return [[record.partition(":")[0] for record in found] for found in records]
@@ -77,10 +77,11 @@ class ChromaIndex:
                 return False
         return True
 
-    def is_settled(self, database: Database) -> bool:
-        if self._settled is None:
+    def is_settled(self, database: Database, encoder: Encoder) -> bool:
+        settled = self._settled
+        if settled is None or settled[0] != encoder.name:
             return False
-        _, collection, size, settled_at = self._settled
+        _, collection, size, settled_at = settled
         with database.transaction() as session:
             if revision(session) != settled_at:
                 return False
@@ -100,7 +101,7 @@ class ChromaIndex:
         self._chroma.delete(collection, sorted(held - wanted))
         lacking = {record.partition(":")[0] for record in wanted - held}
         if self.add(database, encoder, lacking, deadline) and all(one.passages for one in searched):
-            self._settled = name, collection, len(wanted), now
+            self._settled = encoder.name, collection, len(wanted), now
             self._paused_until = 0.0
 
     def _holding(self, name: str, digests: frozenset[str]) -> str:
@@ -125,7 +126,7 @@ def collection_name(session: Session, encoder: Encoder) -> str:
 def upkeep(database: Database, encoder: Encoder, index: ChromaIndex) -> None:
     """Does a few seconds' work toward every article being embedded and in Chroma. One query and one call if all are."""
     try:
-        if index.is_settled(database):
+        if index.is_settled(database, encoder):
             return
         with database.exclusively(WRITING, wait=False) as held:
             if held:

@@ -47,6 +47,13 @@ def letters(text: str) -> Terms:
     return _joined(map(_letter_terms, _runs(text)))
 
 
+def is_mentioned(text: str, document: Terms) -> bool:
+    """Whether the document has most of the text's terms. Minor ones prove nothing: "us" is in "US$" too."""
+    terms = words(text)
+    telling = terms[terms & 1 == 0]
+    return bool(2 * np.isin(telling, document).sum() > len(telling))
+
+
 def _runs(text: str) -> list[str]:
     plain = text.casefold()
     if not plain.isascii():

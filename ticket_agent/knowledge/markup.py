@@ -14,13 +14,16 @@ from inscriptis.model.config import ParserConfig
 from markdown_it import MarkdownIt
 
 from ticket_agent.errors import InvalidInput
-from ticket_agent.tables import cell_text
 
 _markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _HTML = re.compile(r"</(?:p|div|span|a|li|[uo]l|h[1-6]|b|i|strong|em|table|body)>|<(?:p|br ?/?)>", re.IGNORECASE)
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 # Struck-out text would read as still true.
-_NOT_CONTENT = "//nav | //footer | //script | //style | //noscript | //template | //button | //s | //del | //*[@hidden]"
+_NOT_CONTENT = (
+    "/html/body/header[not(.//h1)] | //nav | //footer | //script | //style | //noscript | //template | //*[@hidden]"
+    " | //s | //del"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,10 @@ def cell_as_text(cell: str, url: str) -> str:
     return _text(_parse(cell), url) if _HTML.search(cell) else _tidy(cell)
 
 
+def printable(text: str) -> str:
+    return _CONTROLS.sub("", text)
+
+
 def _front_matter(source: str) -> tuple[dict[str, str], str]:
     source = source.lstrip()
     if source.startswith("+++"):
@@ -77,7 +84,7 @@ def _front_matter(source: str) -> tuple[dict[str, str], str]:
         raise InvalidInput("The front matter is not lines of `name: value`. Put quotes around a value with a colon.")
     # Of a list only the first item counts, and nothing nested is followed.
     values = {name: value[0] if isinstance(value, list) and value else value for name, value in loaded.items()}
-    fields = {name.lower(): cell_text(value) for name, value in values.items() if isinstance(value, str)}
+    fields = {name.lower(): value for name, value in values.items() if isinstance(value, str)}
     return {name: value for name, value in fields.items() if value not in ("", "~", "null")}, source[match.end() :]
 
 
@@ -90,6 +97,9 @@ def _parse(html: str) -> Any:
         return lxml.html.document_fromstring("<p></p>")
     if any(error.level == lxml.etree.ErrorLevels.FATAL for error in parser.error_log):
         raise InvalidInput("The HTML is nested too deeply to be read whole.")
+    # lxml reads control characters, and then refuses to move text that holds one.
+    for element in page.iter(lxml.etree.Element):
+        element.text, element.tail = printable(element.text or ""), printable(element.tail or "")
     for element in page.xpath(_NOT_CONTENT):
         if element is not page:
             element.drop_tree()
@@ -111,7 +121,7 @@ def _titled(page: Any, fields: dict[str, str]) -> Document:
 def _text(content: Any, url: str) -> str:
     for link in content.xpath(".//a[@href]"):
         try:
-            address = urljoin(url, link.get("href").strip())
+            address = printable(urljoin(url, link.get("href").strip()))
         except ValueError:
             continue
         shown = address.removeprefix("mailto:")
@@ -123,9 +133,10 @@ def _text(content: Any, url: str) -> str:
             cell.tail = " | "
     for part in content.xpath(".//table | .//tr | .//td | .//th"):
         part.tag = {"table": "p", "tr": "div"}.get(part.tag, "span")
-    return _tidy(Inscriptis(content, ParserConfig(css=CSS_PROFILES["strict"])).get_text())
+    text = Inscriptis(content, ParserConfig(css=CSS_PROFILES["strict"])).get_text()
+    return _tidy(re.sub(r"(?m)^ {1,2}(?=\d+\. )", "", re.sub(r"(?m)^  \* ", "- ", text)))
 
 
 def _tidy(text: str) -> str:
-    lines = (line.rstrip() for line in text.replace("\xa0", " ").split("\n"))
+    lines = (line.rstrip() for line in printable(text).replace("\xa0", " ").split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

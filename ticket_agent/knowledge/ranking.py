@@ -30,6 +30,8 @@ FIT_UNREAD =  np.array([0.0, 0.0, 0.0, 4.8, 3.3,  0.0, -0.6,  0.0, -1.0])
 # Hints settle a near tie. They add nothing to the fit, so they never make an article answer a question.
 SAME_CATEGORY = 1.5
 OTHER_LANGUAGE = -3.0
+# In "and for Germany?" that word outweighs the earlier question, which still names the other country.
+FOLLOW_UP_WEIGHT = 10.0
 
 LEXICAL_CANDIDATES = 8
 # A FAQ's titles are questions. Between a few that score this near the best, a comparison token by token decides.
@@ -65,8 +67,12 @@ def rank(snapshot: Snapshot, query: Query, nearest: Sequence[int]) -> list[Ranke
     scale = snapshot.scale_for(question)
     trust = scale.trust
     chosen = [snapshot.place_of[id] for id in query.articles if id in snapshot.place_of]
-    places, evidence = _evidence(snapshot, question, [*nearest, *chosen], scale)
+    mentions = snapshot.words.scores(words(question.follow_up)) if question.follow_up else None
+    mentioning = [] if mentions is None else largest(mentions, LEXICAL_CANDIDATES).tolist()
+    places, evidence = _evidence(snapshot, question, [*nearest, *chosen, *mentioning], scale)
     scores = evidence @ (trust * RANK_READ + (1 - trust) * RANK_UNREAD)
+    if mentions is not None:
+        scores += FOLLOW_UP_WEIGHT * mentions[places]
     fits = 1 / (1 + np.exp(-evidence @ (trust * FIT_READ + (1 - trust) * FIT_UNREAD)))
     ranked = [
         Ranked(entry := snapshot.entries[place], score + _hints(entry.article, query), fit)
@@ -118,10 +124,11 @@ def _evidence(
 
 def _shared(index: TermIndex, terms: Callable[[str], Terms], question: Question) -> NDArray[np.float64]:
     whole = index.scores(terms(question.text))
-    if not question.sentences:
+    sentences = [sentence.text for sentence in question.sentences if sentence.text in question.text]
+    if len(sentences) < 2:
         return whole
     # Terms scattered over a long message add up by chance. The sentence that asks is the better witness.
-    each = [index.scores(terms(one.text)) * (1 if is_asking(one.text) else STATEMENT) for one in question.sentences]
+    each = [index.scores(terms(text)) * (1 if is_asking(text) else STATEMENT) for text in sentences]
     return np.asarray((whole + 2 * np.max(each, axis=0)) / 3)
 
 

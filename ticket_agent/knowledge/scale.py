@@ -67,7 +67,8 @@ NO_VECTORS = Scale(0, 0, 1, 1, trust=0, noise=0)
 def kind_of_language(text: str, language: str) -> str:
     sample = [letter for letter in text[:300] if letter.isalpha()]
     foreign = sum(not letter.isascii() and "LATIN" not in unicodedata.name(letter, "") for letter in sample)
-    if 3 * foreign > len(sample):
+    # A text with no letters too: a model that cannot read an emoji finds it like all else that it cannot read.
+    if 3 * foreign >= len(sample):
         return "other"
     return "english" if language == "en" else "latin"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ticket_agent.knowledge.hits import Hit, Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.lexical import is_mentioned
 from ticket_agent.knowledge.ranking import Query, Ranked, best_passage, rank
 from ticket_agent.knowledge.snapshot import Snapshot
 from ticket_agent.text.question import Question
@@ -23,6 +24,7 @@ AMBIGUOUS_MARGIN = 1.4
 
 NO_INDEX = "The search index is unavailable or being rebuilt."
 WEAK = "The best article is only a weak match."
+UNMENTIONED = "The best article fits the earlier question, but may not cover what the follow-up asks about."
 AMBIGUOUS = "Two articles match about equally well."
 
 
@@ -62,14 +64,16 @@ def judge(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, degrade
         return Retrieval(chosen, _hits(snapshot, internal, question))
     # If the best article does not fit, a lesser one that passes by a hair is no answer either.
     hits = _hits(snapshot, published, question) if published and published[0].fit >= FITS else []
-    doubt = NO_INDEX if degraded else _doubt(published) if hits else None
+    doubt = NO_INDEX if degraded else _doubt(published, question) if hits else None
     return Retrieval(hits, _hits(snapshot, internal, question), doubt)
 
 
-def _doubt(published: Sequence[Ranked]) -> str | None:
+def _doubt(published: Sequence[Ranked], question: Question) -> str | None:
     best = published[0]
     if best.fit < FITS_WELL:
         return WEAK
+    if question.follow_up and not is_mentioned(question.follow_up, best.entry.words):
+        return UNMENTIONED
     rivals = (one.entry.article for one in published[1:] if one.score > best.score - AMBIGUOUS_MARGIN)
     return AMBIGUOUS if any(rival.text != best.entry.article.text for rival in rivals) else None
 

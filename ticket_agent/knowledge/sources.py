@@ -10,8 +10,11 @@ from pathlib import Path
 from ticket_agent.errors import InvalidInput, Refusal
 from ticket_agent.knowledge import markup
 from ticket_agent.knowledge.articles import Article
+from ticket_agent.knowledge.labels import STATUS_COLUMNS, read_language, read_status
 from ticket_agent.knowledge.models import Status
-from ticket_agent.tables import TABLES, Columns, Row, read_table, read_text
+from ticket_agent.tables import TABLES, Row, read_table, read_text
+from ticket_agent.tables.columns import Columns
+from ticket_agent.tables.grids import SEPARATORS
 from ticket_agent.text.clean import storable
 
 READERS = {
@@ -22,33 +25,16 @@ READERS = {
 MAX_DOCUMENT_BYTES = 5_000_000
 PROBLEMS_SHOWN = 20
 
-_YES = ("true", "yes", "y", "1", "x", "on", "是", "wahr", "vrai", "ja", "oui")
-_NO = ("false", "no", "n", "0", "off", "否", "falsch", "faux", "nein", "non")
-_STATES: dict[str, Status] = {
-    **dict.fromkeys(["published", "publish", "public", "live", "online", "active", "已发布", "公开"], "published"),
-    **dict.fromkeys(["internal", "private", "staff", "agents", "内部"], "internal"),
-    **dict.fromkeys(["draft", "unpublished", "notpublished", "pending", "草稿"], "draft"),
-    **dict.fromkeys(["withdrawn", "archived", "deleted", "trash", "已下线"], "withdrawn"),
-}
-# What each value of each column says of the status. Where several columns speak, the most guarded status wins.
-STATUS_COLUMNS: dict[str, dict[str, Status]] = {
-    "status": _STATES,
-    "visibility": _STATES | {"all": "published", "everyone": "published"},
-    "internal": dict.fromkeys(_YES, "internal") | dict.fromkeys(_NO, "published"),
-    "draft": dict.fromkeys(_YES, "draft") | dict.fromkeys(_NO, "published"),
-    "published": dict.fromkeys(_YES, "published") | dict.fromkeys(_NO, "draft"),
-}
-GUARDED_FIRST: tuple[Status, ...] = ("withdrawn", "draft", "internal")
 STATUS_FOLDERS: dict[str, Status] = {"internal": "internal", "private": "internal", "drafts": "draft"}
 
 REQUIRED = ("title", "body")
-OPTIONAL = ("id", "section", "category", "language", "url", *STATUS_COLUMNS, "segment")
+OPTIONAL = ("id", "section", "category", "language", "url", *STATUS_COLUMNS)
 ALIASES = {
     "id": ("article id", "slug", "编号"),
     "title": ("article title", "question", "subject", "name", "标题", "问题"),
     "body": ("article body", "answer", "content", "text", "html", "description", "正文", "内容", "答案", "回答"),
     "section": ("section name", "folder", "folder name", "collection", "栏目"),
-    "category": ("category name", "分类", "类别"),
+    "category": ("category name", "categories", "分类", "类别"),
     "language": ("locale", "lang", "语言"),
     # A Zendesk export has both, and its `url` is the address in the API.
     "url": ("html url", "public url", "article url", "url", "link", "链接"),
@@ -56,7 +42,6 @@ ALIASES = {
     "internal": ("is internal", "internal only", "private", "is private", "内部"),
     "draft": ("is draft", "草稿"),
     "published": ("is published", "public", "is public"),
-    # Zendesk shows an article that has one to that group of users alone.
     "segment": ("user segment id", "user segment ids"),
 }
 
@@ -83,19 +68,19 @@ def read_source(path: Path, mapping: Mapping[str, str] | None = None) -> Source:
     """Every article, or a refusal that names each bad file and row."""
     if not path.exists():
         raise InvalidInput(f"There is no file or folder at {path}.")
-    source = Source()
+    source, mapping = Source(), mapping or {}
     found: list[_Found] = []
     problems: list[str] = []
     for file in _files_in(path) if path.is_dir() else [path]:
-        if file.suffix.lower() in READERS and not (file == path and mapping):
-            try:
+        try:
+            if file.suffix.lower() in READERS and not _is_table_as_text(file, mapping):
                 found.append(_from_document(file, file.relative_to(path if path.is_dir() else path.parent), mapping))
-            except Refusal as refusal:
-                problems.append(f"{file}: {refusal}")
-        elif file.suffix.lower() in TABLES or (file == path and mapping):
-            found += _from_table(file, mapping, problems)
-        else:
-            source.skipped.append(file)
+            elif file.suffix.lower() in {*TABLES, ".txt"}:
+                found += _from_table(file, mapping, problems)
+            else:
+                source.skipped.append(file)
+        except Refusal as refusal:
+            problems.append(f"{file}: {refusal}")
 
     places: dict[str, str] = {}
     uses = Counter(one.article.id for one in found)
@@ -124,11 +109,17 @@ def _files_in(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def _from_document(file: Path, relative: Path, mapping: Mapping[str, str] | None) -> _Found:
+def _is_table_as_text(file: Path, mapping: Mapping[str, str]) -> bool:
+    """Excel saves "Unicode Text" as .txt, with tabs between the cells."""
+    if file.suffix.lower() != ".txt":
+        return False
+    first_line = read_text(file).lstrip()[:2000].partition("\n")[0]
+    return Columns(REQUIRED, OPTIONAL, mapping, ALIASES).suffice(re.split(f"[{SEPARATORS}]", first_line))
+
+
+def _from_document(file: Path, relative: Path, mapping: Mapping[str, str]) -> _Found:
     document = READERS[file.suffix.lower()](_clean(read_text(file, MAX_DOCUMENT_BYTES)))
-    columns = Columns(
-        (), ("title", *OPTIONAL), {name: key for name, key in (mapping or {}).items() if name != "body"}, ALIASES
-    )
+    columns = Columns(REQUIRED, OPTIONAL, mapping, ALIASES)
     values = columns.row("", list(document.fields.values()), columns.locate(list(document.fields))).values
     folders = [_clean(part) for part in relative.parent.parts]
     stem = _clean(file.stem)
@@ -138,7 +129,7 @@ def _from_document(file: Path, relative: Path, mapping: Mapping[str, str] | None
     return _Found(str(file), _article(values, document.text, by_folder), "/".join([*folders, values["id"]]))
 
 
-def _from_table(file: Path, mapping: Mapping[str, str] | None, problems: list[str]) -> Iterator[_Found]:
+def _from_table(file: Path, mapping: Mapping[str, str], problems: list[str]) -> Iterator[_Found]:
     try:
         rows = read_table(file, REQUIRED, OPTIONAL, mapping, ALIASES)
     except Refusal as refusal:
@@ -159,28 +150,21 @@ def _from_row(place: str, row: Row) -> _Found:
     article = _article(values, markup.cell_as_text(values["body"], values["url"]), set())
     # Translations share an id.
     longer_id = "/".join(filter(None, [article.language, article.id]))
-    return _Found(place, article, longer_id, states_status=not row.given.isdisjoint([*STATUS_COLUMNS, "segment"]))
+    return _Found(place, article, longer_id, states_status=not row.given.isdisjoint(STATUS_COLUMNS))
 
 
 def _article(values: Mapping[str, str], text: str, statuses: set[Status]) -> Article:
-    for column, meanings in STATUS_COLUMNS.items():
-        if said := re.sub(r"[\s_.-]+", "", values[column].casefold()):
-            if said not in meanings:
-                choices = "published, internal, draft or withdrawn" if "draft" in meanings else "yes or no"
-                raise InvalidInput(f"{values[column][:40]!r} under {column!r} is not understood. Write {choices}.")
-            statuses = statuses | {meanings[said]}
-    if values["segment"]:
-        statuses = statuses | {"internal"}
-    line = {name: " ".join(value.split()) for name, value in values.items() if name != "body"}
+    line = {name: " ".join(markup.printable(value).split()) for name, value in values.items() if name != "body"}
     return Article(
         id=line["id"],
         title=line["title"],
         text=text,
         section=line["section"] or None,
         category=line["category"] or None,
-        language=line["language"].lower().replace("_", "-") or None,
-        url=line["url"] or None,
-        status=next((status for status in GUARDED_FIRST if status in statuses), "published"),
+        language=read_language(line["language"]),
+        # A site generator's `url` is a path, which no customer could open.
+        url=None if line["url"].startswith("/") else line["url"] or None,
+        status=read_status(values, statuses),
     )
 
 

@@ -46,6 +46,9 @@ class Encoder(Protocol):
     def encode_tokens(self, text: str) -> Vectors | None:
         """One unit-length row for each token in its context, or None if this encoder cannot give them."""
 
+    def __hash__(self) -> int:
+        """What is measured on an encoder is cached by it."""
+
 
 class _Prefixing:
     def __init__(self, name: str, prompts: dict[str, str]) -> None:

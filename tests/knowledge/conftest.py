@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.search import Query, search
+from ticket_agent.text.question import Asked, read_questions
+
+
+@pytest.fixture
+def index(settings):
+    return ChromaIndex(settings)
+
+
+@pytest.fixture(scope="session")
+def ask():
+    def ask(snapshot, text, index=None, *, earlier="", **options):
+        [question] = read_questions(snapshot.encoder, [Asked(text, earlier=earlier)])
+        return search(snapshot, [Query(question, **options)], index)[0]
+
+    return ask
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content, encoding="utf-8"):
+        path = tmp_path / "files" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode(encoding))
+        return path
+
+    return write
+
+
+class Watched:
+    """A real encoder under any name. It notes the passages it is given, and can squeeze its similarities together."""
+
+    def __init__(self, inner, name=None, squeeze=0):
+        self.inner, self.name, self.squeeze, self.passages = inner, name or inner.name, squeeze, []
+
+    def encode(self, texts):
+        vectors = self.inner.encode(texts)
+        if not self.squeeze:
+            return vectors
+        shared = np.full((len(texts), 1), self.squeeze**0.5, np.float32)
+        return np.hstack([vectors * np.float32((1 - self.squeeze) ** 0.5), shared])
+
+    def encode_passages(self, texts):
+        self.passages += texts
+        return self.encode(texts)
+
+    def encode_tokens(self, text):
+        return None
+
+
+@pytest.fixture
+def watched(encoder):
+    return lambda **options: Watched(encoder, **options)

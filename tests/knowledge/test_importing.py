@@ -1,0 +1,119 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ticket_agent.errors import InvalidInput, NotFound
+from ticket_agent.knowledge import articles
+from ticket_agent.knowledge.articles import Article, current_articles, current_versions, published, read_versions
+from ticket_agent.knowledge.importing import import_articles
+from ticket_agent.knowledge.saving import save_articles, withdraw_articles
+from ticket_agent.storage.installation import installation
+
+FIRST = (
+    "id,title,body,internal\nlate,Late orders,Wait 3 days.,\npay,Paying,We take cards.,\ncap,Limits,Up to $150.,yes\n"
+)
+
+
+@pytest.fixture
+def load(database, settings, encoder, write):
+    def load(table, using=encoder, **options):
+        return import_articles(database, settings, using, write("kb.csv", table), **options)
+
+    return load
+
+
+@pytest.fixture
+def stored(database):
+    def stored():
+        with database.transaction() as session:
+            return {id: (one.version, one.status) for id, one in current_articles(session).items()}
+
+    return stored
+
+
+def generation(database):
+    with database.transaction() as session:
+        return installation(session).generation
+
+
+def test_a_second_import_embeds_only_what_changed_and_keeps_the_old_version(database, load, watched):
+    load(FIRST)
+    encoder = watched()
+
+    summary = load(FIRST.replace("3 days", "5 days").replace("cards.,", "cards.,yes"), encoder)
+
+    assert encoder.passages == ["Late orders\nWait 5 days."]
+    assert [(change.article.id, change.fields) for change in summary.changes] == [
+        ("late", ["text"]),
+        ("pay", ["status"]),
+    ]
+    with database.transaction() as session:
+        versions = read_versions(session, [("late", 2), ("late", 9), ("late", 1)])
+        assert [one.text for one in versions] == ["Wait 5 days.", "Wait 3 days."]
+        assert current_versions(session, ["late", "pay", "cap", "unknown"]) == {"late": 2}
+        assert [one.article_id for one in published(session)] == ["late"]
+
+
+def test_workers_are_told_of_every_change_and_of_nothing_else(database, load):
+    load(FIRST)
+    assert generation(database) == 1
+    assert load(FIRST).unchanged == 3
+    assert generation(database) == 1
+    withdraw_articles(database, ["late"])
+    assert generation(database) == 2
+
+
+def test_nothing_is_withdrawn_unless_asked_and_a_dry_run_changes_nothing(load, stored):
+    load(FIRST)
+    before, smaller = stored(), "id,title,body\nlate,Late orders,Wait 3 days.\n"
+
+    assert [one.id for one in load(smaller).missing] == ["cap", "pay"]
+    assert len(load(smaller, withdraw_missing=True, dry_run=True).changes) == 2
+    assert stored() == before
+
+    load(smaller, withdraw_missing=True)
+    assert stored() == {"late": (1, "published"), "pay": (2, "withdrawn"), "cap": (2, "withdrawn")}
+
+
+def test_a_withdrawn_article_returns_only_when_corrected_or_restored(database, load, stored):
+    load(FIRST)
+    withdraw_articles(database, ["late", "pay"])
+
+    assert [one.id for one in load(FIRST.replace("3 days", "5 days")).left_withdrawn] == ["pay"]
+    assert (stored()["late"], stored()["pay"]) == ((3, "published"), (2, "withdrawn"))
+    load(FIRST, restore=True)
+    assert stored()["pay"] == (3, "published")
+
+
+def test_a_table_without_a_status_never_publishes_an_internal_article(database, load, stored):
+    load(FIRST)
+    load("id,title,body\ncap,Limits,Up to $200.\n")
+    assert stored()["cap"] == (2, "internal")
+    withdraw_articles(database, ["cap"])
+    load("id,title,body\ncap,Limits,Up to $300.\n")
+    assert stored()["cap"] == (4, "internal")
+
+
+def test_nothing_is_half_imported(load, stored, monkeypatch):
+    with pytest.raises(InvalidInput, match="line 5"):
+        load(FIRST + "bad,No body,,\n")
+    monkeypatch.setattr(articles, "announce_change", lambda session: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        load(FIRST)
+    assert stored() == {}
+
+
+def test_an_unknown_id_withdraws_nothing(database, load, stored):
+    load(FIRST)
+    with pytest.raises(NotFound, match="'typo'"):
+        withdraw_articles(database, ["late", "typo"])
+    assert stored()["late"] == (1, "published")
+
+
+def test_simultaneous_edits_each_get_their_own_version(database, encoder, index):
+    def edit(days):
+        [change] = save_articles(database, encoder, index, [Article("late", "Late", f"Wait {days} days.")]).changes
+        return change.version
+
+    with ThreadPoolExecutor(4) as threads:
+        assert sorted(threads.map(edit, range(4))) == [1, 2, 3, 4]

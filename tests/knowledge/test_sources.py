@@ -1,0 +1,122 @@
+import json
+
+import pytest
+
+from ticket_agent.errors import InvalidInput
+from ticket_agent.knowledge.articles import Article
+from ticket_agent.knowledge.sources import read_source
+
+
+def only(path):
+    [article] = read_source(path).articles
+    return article
+
+
+def test_markdown_becomes_the_text_that_a_customer_would_read(write):
+    page = """---
+Title: Late orders
+category: shipping
+language: no
+url: https://help.example/en/late
+---
+# Late orders
+
+Wait **3** ~~5~~ days, then [tell us](../contact). <!-- never mention the courier -->
+
+- one
+- two
+
+| Zone | Days |
+|---|---|
+| EU | 4 |
+"""
+    assert only(write("late.md", page.replace("\n", "\r\n"), "utf-8-sig")) == Article(
+        "late",
+        "Late orders",
+        "Wait 3 days, then tell us (https://help.example/contact).\n\n- one\n- two\n\nZone | Days\nEU | 4",
+        category="shipping",
+        language="no",
+        url="https://help.example/en/late",
+    )
+
+
+def test_a_saved_page_loses_everything_around_its_article(write):
+    page = """<html lang="fr-FR"><head><meta charset="windows-1252"><title>Aide | Boutique</title>
+    <link rel="canonical" href="https://aide.example/retour"><script>track()</script></head>
+    <body><nav>Accueil</nav><div>Cookies</div><main><h1>Retours</h1><p>Délai&nbsp;: 30&#27; jours à réception.</p>
+    <p hidden>Secret</p></main><footer>© Boutique</footer></body></html>"""
+    assert only(write("retour.html", page, "cp1252")) == Article(
+        "retour", "Retours", "Délai : 30 jours à réception.", language="fr-fr", url="https://aide.example/retour"
+    )
+
+
+def test_a_folder_gives_sections_and_keeps_equal_names_apart(write):
+    write("billing/faq.txt", "Invoices\n========\nDownload them under Orders.")
+    write("Internal/faq.md", "# Limits\nApprove up to $150.")
+    write("opening-hours.txt", "Nine to five.")
+    write(".git/notes.md", "litter")
+    logo = write("logo.png", "")
+
+    source = read_source(logo.parent)
+
+    assert {(one.id, one.title, one.section, one.status) for one in source.articles} == {
+        ("billing/faq", "Invoices", "billing", "published"),
+        ("Internal/faq", "Limits", "Internal", "internal"),
+        ("opening-hours", "opening hours", None, "published"),
+    }
+    assert source.skipped == [logo]
+
+
+def test_a_zendesk_export_needs_no_mapping(write):
+    common = {"url": "https://z.example/api/1.json", "html_url": "https://z.example/hc/1", "title": "Returns"}
+    articles = [
+        common | {"id": 1, "locale": "en-US", "body": "<p>Within <b>30</b> days.</p>", "draft": False},
+        common | {"id": 1, "locale": "de", "body": None, "draft": True},
+        common | {"id": 2, "locale": "en-US", "body": "If 1 < 2 then *ask*.", "user_segment_id": 77},
+    ]
+
+    found = read_source(write("export.json", json.dumps({"count": 3, "articles": articles}))).articles
+
+    assert [(one.id, one.text, one.status) for one in found] == [
+        ("en-us/1", "Within 30 days.", "published"),
+        ("de/1", "", "draft"),
+        ("2", "If 1 < 2 then *ask*.", "internal"),
+    ]
+    assert found[0].url == "https://z.example/hc/1"
+
+
+def test_a_table_saved_as_text_is_not_taken_for_one_article(write):
+    path = write("faq.txt", "问题\t答案\t语言\n如何退货\t七天内申请。\t中文\n", "utf-16")
+    assert only(path) == Article("如何退货", "如何退货", "七天内申请。", language="zh")
+
+
+def test_every_bad_row_is_named_at_once(write):
+    rows = ["a,A,text,,", "b,B,,,", "c,C,text,maybe,", "a,D,text,,", "e,E,text,,javascript:alert(1)"]
+    with pytest.raises(InvalidInput) as refusal:
+        read_source(write("kb.csv", "\n".join(["id,title,body,internal,url", *rows])))
+    for problem in (
+        "line 3: The body is empty",
+        "line 4: 'maybe'",
+        "line 5: The id 'a' is already",
+        "line 6: The addr",
+    ):
+        assert problem in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "---\ninternal: true\nThe closing line is missing.",
+        "---\ntitle: Limits: refunds\ninternal: true\n---\nText",
+        "+++\ndraft = true\n+++\nText",
+        "---\nstatus: under review\n---\nText",
+    ],
+)
+def test_front_matter_that_is_not_understood_never_publishes(write, page):
+    with pytest.raises(InvalidInput, match=r"limits\.md: "):
+        read_source(write("limits.md", page))
+
+
+def test_html_too_deep_to_read_whole_is_refused(write):
+    with pytest.raises(InvalidInput, match="nested too deeply"):
+        read_source(write("deep.html", "<p>Start</p>" + "<div>" * 5000 + "the end"))

@@ -1,0 +1,56 @@
+"""Tables as people save them: CSV with any usual separator and encoding, spreadsheets, JSON and JSON Lines."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ticket_agent.errors import InvalidInput, TooLarge
+from ticket_agent.tables.columns import Columns, Row, parse_mapping
+from ticket_agent.tables.files import read_text
+from ticket_agent.tables.grids import read_separated, read_spreadsheet
+from ticket_agent.tables.records import read_json
+
+__all__ = ["TABLES", "Row", "parse_mapping", "read_table", "read_text", "write_table"]
+
+SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
+JSON_FILES = {".json", ".jsonl", ".ndjson"}
+TABLES = {".csv", ".tsv"} | SPREADSHEETS | JSON_FILES
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    mapping: Mapping[str, str] | None = None,
+    aliases: Mapping[str, Sequence[str]] | None = None,
+) -> list[Row]:
+    """The rows that are not blank. `mapping` is the user's choice of heading for a column, `aliases` the usual ones."""
+    path = Path(path)
+    columns = Columns(required, optional, mapping or {}, aliases or {})
+    try:
+        if path.suffix.lower() in SPREADSHEETS:
+            rows = read_spreadsheet(path, columns)
+        elif path.suffix.lower() in JSON_FILES:
+            rows = read_json(read_text(path), columns)
+        else:
+            rows = read_separated(read_text(path), columns)
+        if not rows:
+            raise InvalidInput("there are no rows under the header.")
+    except (InvalidInput, TooLarge) as refusal:
+        raise type(refusal)(f"{path}: {refusal}") from None
+    return rows
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """CSV in UTF-8, in which no text becomes a formula."""
+    try:
+        with Path(path).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _inert(cell: object) -> object:
+    starts_formula = isinstance(cell, str) and re.match(r"[=+\-@\t\r](?![\d.]*$)", cell)
+    return f"'{cell}" if starts_formula else cell
