@@ -67,6 +67,12 @@ def test_a_folder_gives_sections_and_keeps_equal_names_apart(write):
     assert source.skipped == [logo]
 
 
+def test_an_internal_folder_guards_its_files_however_they_are_named_to_the_import(write):
+    page, table = write("internal/limits.md", "Up to $150."), write("internal/more.csv", "title,body\nCredit,$15.")
+    found = [article for path in (page, table, page.parent) for article in read_source(path).articles]
+    assert [article.status for article in found] == ["internal"] * 4
+
+
 def test_a_zendesk_export_needs_no_mapping(write):
     common = {"url": "https://z.example/api/1.json", "html_url": "https://z.example/hc/1", "title": "Returns"}
     articles = [

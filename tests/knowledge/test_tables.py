@@ -109,6 +109,15 @@ def test_files_past_the_limits_are_refused(write):
         read_text(write("t.txt", "x" * 1_000_001), limit=1_000_000)
 
 
+def test_a_stray_cell_far_from_the_table_is_refused_before_it_costs_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "text"])
+    book.active["CU1000000"] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(TooLarge, match="99 columns and 1,000,000 rows"):
+        values(tmp_path / "t.xlsx")
+
+
 def test_written_text_never_becomes_a_formula(tmp_path):
     write_table(tmp_path / "t.csv", ["cell"], [["=1+1"], ["@home"], ["-7"], [0.5], [""]])
     with (tmp_path / "t.csv").open() as file:

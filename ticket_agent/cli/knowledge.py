@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, say
+
 if TYPE_CHECKING:
     from ticket_agent.knowledge.articles import Change
     from ticket_agent.knowledge.hits import Hit
     from ticket_agent.knowledge.importing import ImportSummary
-    from ticket_agent.knowledge.vectors import Progress
-    from ticket_agent.settings import Settings
-    from ticket_agent.storage.database import Database
 
 commands = typer.Typer(help="Import, list, search and withdraw articles.", no_args_is_help=True)
 
 LINES_SHOWN = 50
-
-ColumnOption = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="NAME=HEADING", help="A table's heading for a column, such as body=Answer."),
-]
 
 
 @commands.command("import")
@@ -45,7 +37,7 @@ def import_(
     from ticket_agent.tables import parse_mapping
     from ticket_agent.text.encoder import load_encoder
 
-    with _installation() as (settings, database), _embedding_progress() as progress:
+    with opened_installation() as (settings, database), progress_bar("Embedding articles") as progress:
         summary = import_articles(
             database,
             settings,
@@ -65,11 +57,11 @@ def list_() -> None:
     """List the articles, one a line: id, version, status and title."""
     from ticket_agent.knowledge.articles import current_articles
 
-    with _installation() as (_, database), database.transaction() as session:
+    with opened_installation() as (_, database), database.transaction() as session:
         articles = current_articles(session).values()
     width = min(max((len(one.article_id) for one in articles), default=0), 40)
     lines = [f"{one.article_id:{width}}  v{one.version:<3} {one.status:9}  {one.title}" for one in articles]
-    _say("\n".join(lines) or "There are no articles yet. Add some with `ticket-agent kb import PATH`.")
+    say("\n".join(lines) or "There are no articles yet. Add some with `ticket-agent kb import PATH`.")
 
 
 @commands.command("search")
@@ -86,14 +78,14 @@ def search_(
     from ticket_agent.text.encoder import load_encoder
     from ticket_agent.text.question import Asked, read_questions
 
-    with _installation() as (settings, database):
+    with opened_installation() as (settings, database):
         encoder = load_encoder(settings)
         [read] = read_questions(encoder, [Asked(storable(question), earlier=storable(earlier))])
         [found] = search(load_snapshot(database, encoder), [Query(read, category)], ChromaIndex(settings))
-    _say("\n".join(map(_describe_hit, found.hits)) or "No published article fits.")
+    say("\n".join(map(_describe_hit, found.hits)) or "No published article fits.")
     _section("Internal, for staff only", [_describe_hit(hit) for hit in found.internal])
     if found.doubt:
-        _say(f"A reply would wait for review. {found.doubt}")
+        say(f"A reply would wait for review. {found.doubt}")
 
 
 @commands.command()
@@ -101,11 +93,11 @@ def withdraw(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None
     """Stop using articles. Their versions are kept."""
     from ticket_agent.knowledge.saving import withdraw_articles
 
-    with _installation() as (_, database):
+    with opened_installation() as (_, database):
         changes = withdraw_articles(database, ids)
     _section("Withdrawn", [f"{change.article.id}: {change.article.title}" for change in changes])
     if not changes:
-        _say("Already withdrawn.")
+        say("Already withdrawn.")
 
 
 def evaluate(
@@ -128,15 +120,15 @@ def evaluate(
     mapping = parse_mapping(column or [])
     of_queries = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
     known, cases = read_source(articles, mapping).articles, evaluation.read_cases(queries, of_queries)
-    with _embedding_progress() as progress:
+    with progress_bar("Embedding articles") as progress:
         outcomes = evaluation.try_cases(snapshot_of(load_encoder(load_settings()), known, progress), cases)
     if predictions:
         write_table(predictions, ["article"], [[outcome.guess] for outcome in outcomes])
 
-    _say(f"{len(cases)} questions, {len(known)} articles")
+    say(f"{len(cases)} questions, {len(known)} articles")
     for measure, (count, total) in evaluation.scores(outcomes).items():
         if total:
-            _say(f"{measure:34}{count / total:7.1%}  ({count} of {total})")
+            say(f"{measure:34}{count / total:7.1%}  ({count} of {total})")
     findable = {"", *(article.id for article in known if article.status == "published")}
     _section("Expected, but no published article", sorted({case.article for case in cases} - findable))
     missed = [one for one in outcomes if not one.right and (one.case.article or one.matched)]
@@ -169,13 +161,13 @@ def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:
 
     statuses = [article.status for article in added]
     held_back = [f"{statuses.count(status)} {status}" for status in sorted(set(statuses) - {"published"})]
-    _say(
+    say(
         f"{'Dry run, nothing saved' if dry_run else 'Imported'}: "
         f"{len(added)} new{' (' + ', '.join(held_back) + ')' if held_back else ''}, "
         f"{len(overwritten)} changed, {summary.unchanged} unchanged, {len(withdrawn)} withdrawn."
     )
     if not summary.indexed:
-        _say("Chroma is not answering. Workers fill it when it is back, and until then every reply waits for review.")
+        say("Chroma is not answering. Workers fill it when it is back, and until then every reply waits for review.")
 
 
 def _describe_change(change: Change) -> str:
@@ -193,30 +185,4 @@ def _describe_hit(hit: Hit) -> str:
 def _section(heading: str, lines: Sequence[str]) -> None:
     if lines:
         more = [f"… and {len(lines) - LINES_SHOWN} more"] if len(lines) > LINES_SHOWN else []
-        _say("\n  ".join([f"{heading}:", *lines[:LINES_SHOWN], *more]))
-
-
-def _say(text: str) -> None:
-    # An article must not be able to steer the terminal.
-    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text))
-
-
-@contextmanager
-def _installation() -> Iterator[tuple[Settings, Database]]:
-    from ticket_agent.settings import load_settings
-    from ticket_agent.storage.database import Database
-
-    settings = load_settings()
-    with closing(Database(settings)) as database:
-        yield settings, database
-
-
-@contextmanager
-def _embedding_progress() -> Iterator[Progress]:
-    from rich.console import Console
-    from rich.progress import Progress as Bars
-
-    console = Console(stderr=True)
-    with Bars(console=console, transient=True, disable=not console.is_terminal) as bars:
-        task = bars.add_task("Embedding articles", total=None)
-        yield lambda done, total: bars.update(task, completed=done, total=total)
+        say("\n  ".join([f"{heading}:", *lines[:LINES_SHOWN], *more]))

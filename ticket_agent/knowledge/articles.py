@@ -33,7 +33,7 @@ class Article:
     def __post_init__(self) -> None:
         for name, limit in LIMITS.items():
             if len(getattr(self, name) or "") > limit:
-                raise TooLarge(f"The {name} is over {limit:,} characters long.")
+                raise TooLarge(f"The {'body' if name == 'text' else name} is over {limit:,} characters long.")
         for name in ("id", "title") if self.status in ("draft", "withdrawn") else ("id", "title", "text"):
             if not getattr(self, name).strip():
                 raise InvalidInput(f"The {'body' if name == 'text' else name} is empty.")

@@ -49,7 +49,7 @@ ALIASES = {
 @dataclass
 class Source:
     articles: list[Article] = field(default_factory=list)
-    # The ids from tables with no column for the status.
+    # The ids whose source says nothing of their status.
     status_unstated: set[str] = field(default_factory=set)
     # The files in a folder that are of no kind that holds articles.
     skipped: list[Path] = field(default_factory=list)
@@ -71,12 +71,16 @@ def read_source(path: Path, mapping: Mapping[str, str] | None = None) -> Source:
     source, mapping = Source(), mapping or {}
     found: list[_Found] = []
     problems: list[str] = []
+    root = path if path.is_dir() else path.parent
     for file in _files_in(path) if path.is_dir() else [path]:
+        relative = file.relative_to(root)
+        folders = [name.lower().strip("_") for name in (root.resolve().name, *relative.parent.parts)]
+        implied = {STATUS_FOLDERS[name] for name in folders if name in STATUS_FOLDERS}
         try:
             if file.suffix.lower() in READERS and not _is_table_as_text(file, mapping):
-                found.append(_from_document(file, file.relative_to(path if path.is_dir() else path.parent), mapping))
+                found.append(_from_document(file, relative, mapping, implied))
             elif file.suffix.lower() in {*TABLES, ".txt"}:
-                found += _from_table(file, mapping, problems)
+                found += _from_table(file, mapping, implied, problems)
             else:
                 source.skipped.append(file)
         except Refusal as refusal:
@@ -117,7 +121,7 @@ def _is_table_as_text(file: Path, mapping: Mapping[str, str]) -> bool:
     return Columns(REQUIRED, OPTIONAL, mapping, ALIASES).suffice(re.split(f"[{SEPARATORS}]", first_line))
 
 
-def _from_document(file: Path, relative: Path, mapping: Mapping[str, str]) -> _Found:
+def _from_document(file: Path, relative: Path, mapping: Mapping[str, str], implied: set[Status]) -> _Found:
     document = READERS[file.suffix.lower()](_clean(read_text(file, MAX_DOCUMENT_BYTES)))
     columns = Columns(REQUIRED, OPTIONAL, mapping, ALIASES)
     values = columns.row("", list(document.fields.values()), columns.locate(list(document.fields))).values
@@ -125,11 +129,10 @@ def _from_document(file: Path, relative: Path, mapping: Mapping[str, str]) -> _F
     stem = _clean(file.stem)
     defaults = {"id": stem, "title": re.sub(r"[-_]+", " ", stem), "section": " / ".join(folders)}
     values |= {name: default for name, default in defaults.items() if not values[name]}
-    by_folder = {STATUS_FOLDERS[name] for folder in folders if (name := folder.lower().strip("_")) in STATUS_FOLDERS}
-    return _Found(str(file), _article(values, document.text, by_folder), "/".join([*folders, values["id"]]))
+    return _Found(str(file), _article(values, document.text, implied), "/".join([*folders, values["id"]]))
 
 
-def _from_table(file: Path, mapping: Mapping[str, str], problems: list[str]) -> Iterator[_Found]:
+def _from_table(file: Path, mapping: Mapping[str, str], implied: set[Status], problems: list[str]) -> Iterator[_Found]:
     try:
         rows = read_table(file, REQUIRED, OPTIONAL, mapping, ALIASES)
     except Refusal as refusal:
@@ -138,22 +141,22 @@ def _from_table(file: Path, mapping: Mapping[str, str], problems: list[str]) -> 
     for row in rows:
         place = f"{file}, {row.place}"
         try:
-            yield _from_row(place, row)
+            yield _from_row(place, row, implied)
         except Refusal as refusal:
             problems.append(f"{place}: {refusal}")
 
 
-def _from_row(place: str, row: Row) -> _Found:
+def _from_row(place: str, row: Row, implied: set[Status]) -> _Found:
     values = row.values
     if "id" not in row.given:
         values = values | {"id": "-".join(re.findall(r"\w+", values["title"].casefold()))[:150] or "untitled"}
-    article = _article(values, markup.cell_as_text(values["body"], values["url"]), set())
+    article = _article(values, markup.cell_as_text(values["body"], values["url"]), implied)
     # Translations share an id.
     longer_id = "/".join(filter(None, [article.language, article.id]))
-    return _Found(place, article, longer_id, states_status=not row.given.isdisjoint(STATUS_COLUMNS))
+    return _Found(place, article, longer_id, states_status=bool(implied) or not row.given.isdisjoint(STATUS_COLUMNS))
 
 
-def _article(values: Mapping[str, str], text: str, statuses: set[Status]) -> Article:
+def _article(values: Mapping[str, str], text: str, implied: set[Status]) -> Article:
     line = {name: " ".join(markup.printable(value).split()) for name, value in values.items() if name != "body"}
     return Article(
         id=line["id"],
@@ -164,7 +167,7 @@ def _article(values: Mapping[str, str], text: str, statuses: set[Status]) -> Art
         language=read_language(line["language"]),
         # A site generator's `url` is a path, which no customer could open.
         url=None if line["url"].startswith("/") else line["url"] or None,
-        status=read_status(values, statuses),
+        status=read_status(values, implied),
     )
 
 
