@@ -1,0 +1,1 @@
+"""Earning the right to send without review, from reviewers' own decisions."""
