@@ -1,7 +1,12 @@
 """Refusals. Each message is a sentence for the person who caused it: the cause and, where there is one, the fix."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Model = TypeVar("Model", bound="BaseModel")
 
 
 class Refusal(Exception):
@@ -42,3 +47,12 @@ def describe_problems(problems: Iterable[Mapping[str, Any]]) -> str:
         f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg'].removeprefix('Value error, ')}"
         for problem in problems
     )
+
+
+def validated(model: "type[Model]", values: object) -> "Model":
+    from pydantic import ValidationError  # not at the top, which `--help` would pay for
+
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InvalidInput(describe_problems(error.errors())) from None

@@ -30,6 +30,10 @@ class Policies:
         now = datetime.now(UTC)
         return "\n\n".join(one.text for one in self.incidents if name in one.categories and one.expires_at > now)
 
+    def describe(self, name: str | None) -> str:
+        category = self.categories.get(name or "")
+        return describe_policy(category.policy, category.threshold) if category else describe_policy("review", 1)
+
     def why_person(self, name: str | None) -> str | None:
         category = self.categories.get(name or "")
         return f"A person always answers {name} tickets" if category and category.policy == "person" else None
@@ -47,6 +51,12 @@ class Policies:
         if not confidence >= category.threshold:
             return f"Confidence is {confidence:.0%}, and {name} replies need {category.threshold:.0%}"
         return None
+
+
+def describe_policy(policy: Policy, threshold: float) -> str:
+    return {"review": "review each reply", "auto": f"auto-send from {threshold:.0%}", "person": "always a person"}[
+        policy
+    ]
 
 
 def load_policies(session: Session, only: Collection[str | None] | None = None) -> Policies:

@@ -7,7 +7,7 @@ from fastapi_offline import FastAPIOffline
 
 from ticket_agent.settings import Settings
 from web import health, intake
-from web.api import categories, tickets
+from web.api import backtests, categories, history, recalls, tickets
 from web.console.routes import install_console
 from web.errors import install_error_handlers
 from web.guards import Guards
@@ -25,8 +25,9 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services = AppServices(settings)
     app.add_middleware(Guards)
     install_error_handlers(app)
-    for module in (intake, tickets, categories, health):
+    for module in (intake, tickets, history, categories, backtests, recalls, health):
         app.include_router(module.router)
+    app.include_router(recalls.reruns)
     install_console(app)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app

@@ -205,6 +205,8 @@ def upgrade() -> None:
         sa.Column("ticket_id", sa.Uuid(), nullable=True),
         sa.Column("draft", postgresql.JSONB(), nullable=True),
         sa.Column("attachments", postgresql.ARRAY(sa.BigInteger()), nullable=False),
+        sa.Column("checkpoint_id", sa.Text(), nullable=True),
+        sa.Column("undeliverable", sa.Boolean(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("actor", sa.Text(), nullable=True),
         sa.Column("cited", postgresql.JSONB(), nullable=False),

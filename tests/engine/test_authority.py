@@ -48,7 +48,7 @@ def test_resuming_without_a_decision_for_this_revision_stays_paused(desk, stale_
     (claim,) = desk.claim()
     thread = Thread(claim, desk.wait(desk.runner._load_head(claim)))
     context = RunContext(desk.wait(desk.assistant.at_least(0)), claim.revision + 1)
-    desk.wait(thread.carry_out(claim.decision, context) if stale_decision else thread._invoke(None, context))
+    desk.wait(thread.carry_out(claim.decision, context) if stale_decision else thread._graph.invoke(None, context))
     assert thread.state.get("reply") is None
     assert "branch:to:human" in thread.state
 

@@ -12,10 +12,14 @@ from ticket_agent.access.tokens import create_token, find_token, revoke_token
 from ticket_agent.audit import Event
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.graph.assistant import CurrentAssistant
+from ticket_agent.graph.history import read_history
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.outbox.courier import Courier
 from ticket_agent.outbox.dispatch import claim_deliveries
 from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.replay.backtest_runner import BacktestRunner
+from ticket_agent.replay.fork_runner import ForkRunner
+from ticket_agent.replay.models import BacktestCase, Fork
 from ticket_agent.runs.claims import claim_runs
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.runner import Runner
@@ -36,6 +40,8 @@ class Desk(Api):
         self.drafter = Drafter(self.settings)
         self.assistant = CurrentAssistant(self.database, self.encoder, ChromaIndex(self.settings), self.drafter)
         self.runner = Runner(self.database, self.settings, self.assistant)
+        self.forks = ForkRunner(self.database, self.settings, self.assistant)
+        self.backtests = BacktestRunner(self.database, self.settings, self.assistant)
         self.courier = Courier(self.database, self.settings)
 
     def claim(self):
@@ -52,10 +58,14 @@ class Desk(Api):
     def deliver(self, deliveries=None):
         self._together(self.courier.deliver, self.claim_deliveries() if deliveries is None else deliveries)
 
+    def rehearse(self):
+        for runner in (self.forks, self.backtests):
+            self._together(runner.run, runner.claim(100))
+
     def pass_time(self):
         """Every delay ends, and every lease with it."""
         with self.database.transaction() as session:
-            for table in (Run, OutboxItem):
+            for table in (Run, OutboxItem, Fork, BacktestCase):
                 session.execute(update(table).values(due_at=func.now()))
 
     def work(self):
@@ -64,6 +74,7 @@ class Desk(Api):
             self.pass_time()
             self.run()
             self.deliver()
+            self.rehearse()
             if not self.count("runs") and not self.count("outbox WHERE state = 'pending'"):
                 return
         raise AssertionError("The work does not end.")
@@ -80,6 +91,10 @@ class Desk(Api):
     def sql(self, statement, **values):
         with self.database.transaction() as session:
             session.execute(text(statement), values)
+
+    def checkpoints_of_thread(self, thread):
+        with self.database.reading() as session:
+            return read_history(session, thread)
 
     def events(self, ticket, kind):
         with self.database.reading() as session:
@@ -103,4 +118,5 @@ def open_desk(settings, database, encoder):
         finally:
             loop.run(desk.drafter.close())
             loop.run(desk.courier.close())
+            loop.run(desk.backtests.close())
             app.state.services.database.close()

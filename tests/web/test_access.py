@@ -17,7 +17,7 @@ PASSWORD = "correct horse battery"
 NEEDS = [
     (r"GET /(healthz|readyz|docs.*|openapi.json|sign-in|welcome/.*)|POST /(sign-in|welcome/.*|webhooks/.*)", None),
     (r"POST /api/v1/tickets", "submitter"),
-    (r"\w+ /settings/.*|POST /articles/.*|PUT .*", "admin"),
+    (r"\w+ (/api/v1)?/(settings|backtests|recalls|reruns).*|POST /articles/.*|PUT .*", "admin"),
     (r"GET /review", "reviewer"),
     (r"GET .*|POST /sign-out|POST .*/pulse", "viewer"),
     (r"POST .*", "reviewer"),

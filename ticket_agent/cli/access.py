@@ -1,29 +1,16 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE, Role
+from ticket_agent.cli.shared import database, transaction
 from ticket_agent.errors import InvalidInput, NotFound
-
-if TYPE_CHECKING:
-    from sqlalchemy.orm import Session
 
 commands = typer.Typer()
 tokens = typer.Typer(help="Create and revoke API tokens.", no_args_is_help=True)
 users = typer.Typer(help="Let staff sign in.", no_args_is_help=True)
 commands.add_typer(tokens, name="token")
 commands.add_typer(users, name="user")
-
-
-@contextmanager
-def transaction() -> Iterator["Session"]:
-    from ticket_agent.settings import load_settings
-    from ticket_agent.storage.database import Database
-
-    with Database(load_settings()).transaction() as session:
-        yield session
 
 
 @tokens.command("create")
@@ -77,8 +64,6 @@ def secret(which: Literal["webhook", "reply"]) -> None:
     """Print the secret that signs incoming webhooks, or our replies."""
     from ticket_agent.channels.signing import load_secrets
     from ticket_agent.settings import load_settings
-    from ticket_agent.storage.database import Database
 
-    settings = load_settings()
-    secrets = load_secrets(settings, Database(settings))
+    secrets = load_secrets(load_settings(), database())
     print(secrets.incoming if which == "webhook" else secrets.reply)

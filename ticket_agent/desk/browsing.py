@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -33,3 +34,12 @@ def article_history(session: Session, article_id: str) -> Sequence[ArticleVersio
 
 def id_from_title(title: str) -> str:
     return re.sub(r"[\W_]+", "-", title.casefold())[:80].strip("-")
+
+
+def published_as_of(session: Session, ids: Sequence[str], moment: datetime | None) -> set[str]:
+    """Which of the articles were published at that time, or are now."""
+    versions = select(ArticleVersion.article_id, ArticleVersion.status).where(ArticleVersion.article_id.in_(ids))
+    if moment:
+        versions = versions.where(ArticleVersion.created_at <= moment)
+    latest = dict(session.execute(versions.order_by(ArticleVersion.version)).all())
+    return {article for article, status in latest.items() if status == "published"}

@@ -44,14 +44,24 @@ def evidence_for(session: Session, ticket: Ticket, question: str) -> list[Eviden
     return evidence
 
 
-def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str, bool]]:
-    sentences = [sentence for sentence in SENTENCE_END.split(text) if sentence]
+def sentences_of(text: str) -> list[str]:
+    return [sentence for sentence in SENTENCE_END.split(text) if sentence]
+
+
+def supporting(sentences: list[str], claims: list[str], least_shared: float = LEAST_SHARED) -> set[int]:
+    """For each claim, the place of the sentence that shares most of its words, if it shares enough."""
     vocabularies = [_stems(sentence) for sentence in sentences]
-    marked = set()
+    places = set()
     for claim in filter(None, map(_stems, claims)):
-        shared, place = max((len(claim & stems), -place) for place, stems in enumerate(vocabularies))
+        shared, place = max(((len(claim & stems), -place) for place, stems in enumerate(vocabularies)), default=(0, 0))
         if shared > least_shared * len(claim) and (shared > 1 or not least_shared):
-            marked.add(-place)
+            places.add(-place)
+    return places
+
+
+def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str, bool]]:
+    sentences = sentences_of(text)
+    marked = supporting(sentences, claims, least_shared)
     near = {place + step for place in marked or {0} for step in (-1, 0, 1)}
     pieces: list[tuple[str, bool]] = []
     for place, sentence in enumerate(sentences):

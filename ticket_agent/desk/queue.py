@@ -10,6 +10,8 @@ from sqlalchemy.orm import Session, defer
 from ticket_agent.access.models import User
 from ticket_agent.desk import reservations
 from ticket_agent.desk.models import Reservation
+from ticket_agent.knowledge.articles import current_versions
+from ticket_agent.replay.models import Fork
 from ticket_agent.tickets.models import IN_REVIEW, Message, Status, Ticket
 from ticket_agent.tickets.search import matching
 from ticket_agent.triage.models import Priority
@@ -32,11 +34,14 @@ class Selection:
     priority: Priority | Literal[""] = ""
     status: Status | Literal["", "spam"] = ""
     assignee: int = 0
+    recall: int = 0
 
     def condition(self, user: User) -> ColumnElement[bool]:
         condition = _views(user)[self.view]
         if self.search:
             condition &= matching(self.search)
+        if self.recall:
+            condition &= Ticket.id.in_(select(Fork.ticket_id).filter_by(recall_id=self.recall, adopted=True))
         if self.status:
             condition &= Ticket.spam if self.status == "spam" else Ticket.status == self.status
         filters = (
@@ -56,6 +61,8 @@ class QueueRow:
     snippet: str
     assignee: str | None
     holder: str | None
+    # Its draft cites an article that has changed since.
+    outdated: bool
 
 
 def list_queue(session: Session, user: User, selection: Selection, page: int = 0) -> tuple[list[QueueRow], bool]:
@@ -120,4 +127,10 @@ _described = select(
 
 
 def _rows(session: Session, query: Select[Ticket, str, str, str]) -> list[QueueRow]:
-    return [QueueRow(*row) for row in session.execute(query)]
+    rows = session.execute(query).all()
+    cited = [ticket.draft["sources"] if ticket.draft else [] for ticket, *_ in rows]
+    versions = current_versions(session, {source["article"] for sources in cited for source in sources})
+    return [
+        QueueRow(*row, any(versions.get(source["article"]) != source["version"] for source in sources))
+        for row, sources in zip(rows, cited, strict=True)
+    ]

@@ -20,6 +20,9 @@ from ticket_agent.logs import log_failure
 from ticket_agent.outbox.courier import Courier
 from ticket_agent.outbox.dispatch import claim_deliveries
 from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.replay.backtest_runner import BacktestRunner
+from ticket_agent.replay.fork_runner import ForkRunner
+from ticket_agent.replay.models import BacktestCase, Fork
 from ticket_agent.runs import presence
 from ticket_agent.runs.claims import Claim, claim_runs, hand_back
 from ticket_agent.runs.models import Run
@@ -35,8 +38,18 @@ log = logging.getLogger(__name__)
 
 DECISIONS_IN_FLIGHT = 64
 DELIVERIES_IN_FLIGHT = 64
+FORKS_IN_FLIGHT = 16
+# Few, so that a backtest leaves the processor and the model's rate limit to live tickets.
+BACKTESTS_IN_FLIGHT = 16
 UPKEEP_SECONDS = 3
 DRAIN_SECONDS = 8
+TABLES: dict[LaneName, type[leases.Leased]] = {
+    "messages": Run,
+    "decisions": Run,
+    "outbox": OutboxItem,
+    "forks": Fork,
+    "backtests": BacktestCase,
+}
 
 
 class Engine:
@@ -54,10 +67,14 @@ class Engine:
         self._messages = Lane(partial(self._claim_runs, "messages"), self._run, settings.runs_in_flight)
         self._decisions = Lane(partial(self._claim_runs, "decisions"), self._run, DECISIONS_IN_FLIGHT)
         self._outbox = Lane(self._claim_deliveries, self._courier.deliver, DELIVERIES_IN_FLIGHT)
+        forks = ForkRunner(database, settings, self._assistant)
+        self._backtests = BacktestRunner(database, settings, self._assistant)
         self._lanes: dict[LaneName, Lane[Any]] = {
             "messages": self._messages,
             "decisions": self._decisions,
             "outbox": self._outbox,
+            "forks": Lane(forks.claim, forks.run, FORKS_IN_FLIGHT),
+            "backtests": Lane(self._backtests.claim, self._backtests.run, BACKTESTS_IN_FLIGHT),
         }
 
     def wake(self, lane: LaneName) -> None:
@@ -86,6 +103,7 @@ class Engine:
             chore.cancel()
         await self._drafter.close()
         await self._courier.close()
+        await self._backtests.close()
 
     async def _drain(self, lanes: list[asyncio.Task[None]]) -> None:
         for lane in self._lanes.values():
@@ -118,8 +136,9 @@ class Engine:
     def _heartbeat(self) -> None:
         seconds = self._settings.lease_seconds
         with self._database.transaction() as session:
-            leases.renew(session, Run, [*self._messages.in_flight, *self._decisions.in_flight], seconds)
-            leases.renew(session, OutboxItem, [*self._outbox.in_flight], seconds)
+            for name, lane in self._lanes.items():
+                if held := [*lane.in_flight]:
+                    leases.renew(session, TABLES[name], held, seconds)
             presence.report_alive(session, self._id, socket.gethostname())
 
 

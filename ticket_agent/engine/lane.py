@@ -2,7 +2,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
 from ticket_agent.logs import log_failure
@@ -16,7 +16,7 @@ LARGEST_CLAIM = 32
 
 class HasLease(Protocol):
     @property
-    def lease(self) -> UUID: ...
+    def lease(self) -> Any: ...
 
 
 Work = TypeVar("Work", bound=HasLease)

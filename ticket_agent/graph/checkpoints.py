@@ -19,13 +19,15 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from sqlalchemy.orm import Session
 
+from ticket_agent.graph.state import TicketState
+
 # Reads back plain data and LangChain's messages, and no other class that a stored blob may name.
 SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
-def thread_config(ticket_id: UUID, checkpoint_id: str | None = None) -> RunnableConfig:
+def thread_config(thread_id: UUID, checkpoint_id: str | None = None) -> RunnableConfig:
     pinned = {"checkpoint_id": checkpoint_id} if checkpoint_id else {}
-    return {"configurable": {"thread_id": str(ticket_id), "checkpoint_ns": "", **pinned}}
+    return {"configurable": {"thread_id": str(thread_id), "checkpoint_ns": "", **pinned}}
 
 
 class CheckpointBuffer(BaseCheckpointSaver[str]):
@@ -33,16 +35,16 @@ class CheckpointBuffer(BaseCheckpointSaver[str]):
 
     get_next_version = PostgresSaver.get_next_version
 
-    def __init__(self, ticket_id: UUID, revision: int, head: CheckpointTuple | None) -> None:
+    def __init__(self, thread_id: UUID, revision: int, head: CheckpointTuple | None) -> None:
         super().__init__(serde=SERIALIZER)
         self.head = head
-        self._ticket_id = ticket_id
+        self.thread_id = thread_id
         self._revision = revision
         self._saves: list[Callable[[PostgresSaver], object]] = []
 
     @property
-    def values(self) -> dict[str, Any]:
-        return self.head.checkpoint["channel_values"] if self.head else {}
+    def state(self) -> TicketState:
+        return cast(TicketState, self.head.checkpoint["channel_values"] if self.head else {})
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         # LangGraph changes the checkpoint that it is given.
@@ -55,18 +57,18 @@ class CheckpointBuffer(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        parent = thread_config(self._ticket_id, config["configurable"].get("checkpoint_id"))
+        parent = thread_config(self.thread_id, config["configurable"].get("checkpoint_id"))
         kept = copy_checkpoint(checkpoint)
         # History is ordered by revision and step, which no clock can confuse.
         stamped = cast(CheckpointMetadata, {**metadata, "revision": self._revision})
         self._saves.append(lambda saver: saver.put(parent, kept, stamped, new_versions))
-        self.head = CheckpointTuple(thread_config(self._ticket_id, kept["id"]), kept, stamped, parent, [])
+        self.head = CheckpointTuple(thread_config(self.thread_id, kept["id"]), kept, stamped, parent, [])
         return self.head.config
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        at, kept = thread_config(self._ticket_id, config["configurable"]["checkpoint_id"]), list(writes)
+        at, kept = thread_config(self.thread_id, config["configurable"]["checkpoint_id"]), list(writes)
         self._saves.append(lambda saver: saver.put_writes(at, kept, task_id, task_path))
 
     def save(self, saver: PostgresSaver) -> None:

@@ -1,36 +1,72 @@
-from typing import Any
+"""A thread's stored checkpoints."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, cast
 from uuid import UUID
 
 from langgraph.checkpoint.base import CheckpointTuple
 from sqlalchemy.orm import Session
 
+from ticket_agent.errors import NotFound
 from ticket_agent.graph.checkpoints import reader, thread_config
+from ticket_agent.graph.state import TicketState
 
 # How LangGraph names the channel that holds a value while a node is due.
 DUE = "branch:to:"
+START = "__start__"
 
 
-def list_checkpoints(session: Session, ticket_id: UUID) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Moment:
+    id: str
+    revision: int
+    created_at: datetime
+    # LangGraph's word for what made it: "input", "loop" for a node, or "update" for `update_state`.
+    source: str
+    next: list[str]
+    state: TicketState
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The state as JSON."""
+        if "messages" not in self.state:
+            return dict(self.state)
+        messages = [{"id": said.id, "type": said.type, "content": said.content} for said in self.state["messages"]]
+        return {**self.state, "messages": messages}
+
+    def as_json(self) -> str:
+        return json.dumps({"id": self.id, "next": self.next, "values": self.values}, ensure_ascii=False, indent=2)
+
+
+def read_history(session: Session, thread_id: UUID) -> list[Moment]:
     """Oldest first."""
-    stored = reader(session).list(thread_config(ticket_id))
-    return [_describe(one) for one in sorted(stored, key=_position)]
+    stored = reader(session).list(thread_config(thread_id))
+    return [_moment(one) for one in sorted(stored, key=lambda one: (_revision(one), one.metadata["step"]))]
 
 
-def _position(stored: CheckpointTuple) -> tuple[Any, int]:
-    return stored.metadata.get("revision"), stored.metadata["step"]
+def read_moment(session: Session, thread_id: UUID, checkpoint_id: str) -> Moment:
+    """A checkpoint before `__start__` still holds the turn before, so the one after it stands in."""
+    history = read_history(session, thread_id)
+    for place, moment in enumerate(history):
+        if moment.id == checkpoint_id:
+            return history[place + 1] if moment.next == [START] else moment
+    raise NotFound("This ticket has no such checkpoint.")
 
 
-def _describe(stored: CheckpointTuple) -> dict[str, Any]:
+def _revision(stored: CheckpointTuple) -> int:
+    return cast(int, stored.metadata.get("revision"))
+
+
+def _moment(stored: CheckpointTuple) -> Moment:
     channels = stored.checkpoint["channel_values"]
-    values = {name: value for name, value in channels.items() if not name.startswith((DUE, "__"))}
-    if "messages" in values:
-        values["messages"] = [
-            {"id": said.id, "type": said.type, "content": said.content} for said in values["messages"]
-        ]
     due = [name.removeprefix(DUE) for name in channels if name.startswith(DUE)]
-    return {
-        "id": stored.checkpoint["id"],
-        "created_at": stored.checkpoint["ts"],
-        "next": ["__start__"] if "__start__" in channels else due,
-        "values": values,
-    }
+    return Moment(
+        id=stored.checkpoint["id"],
+        revision=_revision(stored),
+        created_at=datetime.fromisoformat(stored.checkpoint["ts"]),
+        source=stored.metadata["source"],
+        next=[START] if START in channels else due,
+        state=cast(TicketState, {name: value for name, value in channels.items() if not name.startswith((DUE, "__"))}),
+    )

@@ -5,51 +5,40 @@ from langgraph.runtime import Runtime
 from ticket_agent.drafting.draft import Brief, Drafted, ModelCall
 from ticket_agent.drafting.drafter import PROMPT_VERSION
 from ticket_agent.graph.assistant import Assistant, RunContext
-from ticket_agent.graph.state import Match, Reply, Research, TicketState, Triage
+from ticket_agent.graph.state import Match, Reply, Research, Steering, TicketState, Triage
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.search import Query
+from ticket_agent.policy import Policies
 from ticket_agent.text.question import Asked, Question
 from ticket_agent.triage.classifier import Prediction
+from ticket_agent.triage.models import Priority
 from ticket_agent.triage.signals import asks_for_person, priority_of
 
 # Below this confidence the chat model is asked for a second opinion on the category.
 UNSURE = 0.5
+# Why a rehearsal pauses where a live ticket would not.
+WOULD_SEND = "Would be sent without review"
 
 
 async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
-    assistant = runtime.context.assistant
+    policies = runtime.context.assistant.policies
     asked = _asked(state)
-    question, prediction = await assistant.understand(asked)
-    runtime.context.question = question
-    second_opinion, calls = await _second_opinion(assistant, question, prediction)
-    name = second_opinion or prediction.category
-    # A mere guess lends a ticket neither its category's priority nor its need for a person.
-    likely = name if prediction.confidence >= UNSURE or second_opinion else None
-    category = assistant.policies.categories.get(likely or "")
     words = f"{asked.subject}\n{asked.text}"
-    triage = Triage(
-        category=name,
-        confidence=prediction.confidence,
-        priority=priority_of(words, category.priority if category else "normal"),
-        language=question.language,
-        chosen_by="classifier" if name == prediction.category else "model",
-        classifier_version=assistant.classifier.version,
-        calls=calls,
-    )
+    triage = _steering(state).get("triage") or await _triage(runtime.context, asked, words)
     if state["turn"]["taken_over"]:
-        return {"triage": triage, "review_reason": "Staff have taken this conversation over"}
-    if asks_for_person(words):
-        return {"triage": triage, "review_reason": "The customer asked for a person"}
-    if reason := assistant.policies.why_person(likely):
-        return {"triage": triage, "review_reason": reason}
-    return {"triage": triage}
+        reason: str | None = "Staff have taken this conversation over"
+    elif asks_for_person(words):
+        reason = "The customer asked for a person"
+    else:
+        reason = policies.why_person(_likely_category(triage))
+    return {"triage": triage, "review_reason": reason} if reason else {"triage": triage}
 
 
 async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
     context, assistant = runtime.context, runtime.context.assistant
-    triage, redraft = state.get("triage"), state.get("decision")
+    triage, steering = state.get("triage"), _steering(state)
     category = triage["category"] if triage else None
-    picked = redraft.get("articles", []) if redraft else []
+    picked = steering.get("articles", [])
     context.begin("Reading the chosen articles" if picked else "Searching the articles")
     question = context.question or (await assistant.understand(_asked(state)))[0]
     retrieval = await assistant.search(Query(question, category, picked))
@@ -69,13 +58,16 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         matches=_matches(retrieval),
         calls=drafted.calls,
         prompt_version=str(PROMPT_VERSION),
+        policy=assistant.policies.describe(category),
         generation=assistant.generation,
     )
     update: TicketState = {"research": research, "draft": drafted.draft}
-    if redraft:
+    if state.get("decision"):
         update["decision"] = None
     if reason := drafted.problem or _why_review(state, assistant) or retrieval.doubt:
         update["review_reason"] = reason
+    elif state.get("rehearsal"):
+        update["review_reason"] = WOULD_SEND
     return update
 
 
@@ -87,24 +79,65 @@ async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState
     update: TicketState = {}
     if decision["action"] == "approve":
         update["draft"] = decision["draft"]
-    if name := decision["category"]:
-        category = runtime.context.assistant.policies.categories.get(name)
-        before = state.get("triage")
-        update["triage"] = Triage(
-            category=name,
-            confidence=1.0,
-            priority=priority_of(_asked(state).text, category.priority if category else "normal"),
-            language=before["language"] if before else "",
-            chosen_by="staff",
-            classifier_version=before["classifier_version"] if before else None,
-            calls=[],
+    elif decision["action"] == "redraft" and not decision.get("as_before"):
+        update["steering"] = Steering(
+            articles=decision.get("articles", []), instruction=decision.get("instruction", "")
         )
+    if decision["category"]:
+        update["triage"] = staff_triage(state, decision["category"], runtime.context.assistant.policies)
     return update
 
 
 async def reply(state: TicketState) -> TicketState:
     decision = state.get("decision")
     return {"reply": Reply(actor=decision["actor"] if decision else None)}
+
+
+def staff_triage(state: TicketState, name: str, policies: Policies) -> Triage:
+    before = state.get("triage")
+    return Triage(
+        category=name,
+        confidence=1.0,
+        priority=_priority(_asked(state).text, name, policies),
+        language=before["language"] if before else "",
+        chosen_by="staff",
+        classifier_version=before["classifier_version"] if before else None,
+        policy=policies.describe(name),
+        calls=[],
+    )
+
+
+async def _triage(context: RunContext, asked: Asked, words: str) -> Triage:
+    assistant = context.assistant
+    context.question, prediction = await assistant.understand(asked)
+    second_opinion, calls = await _second_opinion(assistant, context.question, prediction)
+    name = second_opinion or prediction.category
+    triage = Triage(
+        category=name,
+        confidence=prediction.confidence,
+        priority="normal",
+        language=context.question.language,
+        chosen_by="classifier" if name == prediction.category else "model",
+        classifier_version=assistant.classifier.version,
+        policy=assistant.policies.describe(name),
+        calls=calls,
+    )
+    triage["priority"] = _priority(words, _likely_category(triage), assistant.policies)
+    return triage
+
+
+def _likely_category(triage: Triage) -> str | None:
+    """A mere guess lends a ticket neither its category's priority nor its need for a person."""
+    return triage["category"] if triage["confidence"] >= UNSURE or triage["chosen_by"] == "model" else None
+
+
+def _priority(words: str, name: str | None, policies: Policies) -> Priority:
+    category = policies.categories.get(name or "")
+    return priority_of(words, category.priority if category else "normal")
+
+
+def _steering(state: TicketState) -> Steering:
+    return state.get("steering") or {}
 
 
 def _asked(state: TicketState) -> Asked:
@@ -139,7 +172,7 @@ def _why_review(state: TicketState, assistant: Assistant) -> str | None:
     # A ticket can talk a model into a category, and so into that category's policy.
     if triage["chosen_by"] == "model":
         return "The chat model chose the category"
-    if any(asks_for_person(message.text) for message in state["messages"][:-1] if message.type == "human"):
+    if any(asks_for_person(message.text) for message in state["messages"] if message.type == "human"):
         return "The customer asked for a person earlier"
     return state["turn"]["review_reason"]
 

@@ -26,6 +26,7 @@ class Triage(TypedDict):
     language: str
     chosen_by: Literal["classifier", "model", "staff"]
     classifier_version: int | None
+    policy: str
     calls: list[ModelCall]
 
 
@@ -42,7 +43,17 @@ class Research(TypedDict):
     matches: list[Match]
     calls: list[ModelCall]
     prompt_version: str
+    policy: str
+    # The version of the installation's settings: articles, categories, guidance.
     generation: int
+
+
+class Steering(TypedDict, total=False):
+    """What staff have fixed by hand. It has a field of its own, since the nodes overwrite theirs."""
+
+    triage: Triage
+    articles: list[str]
+    instruction: str
 
 
 class Reply(TypedDict):
@@ -61,6 +72,11 @@ class TicketState(TypedDict, total=False):
     review_reason: str | None
     decision: Decision | None
     reply: Reply | None
+    steering: Steering | None
+    # A fork or a backtest: it can only end paused.
+    rehearsal: bool
 
 
-NEW_TURN = TicketState(triage=None, research=None, draft=None, review_reason=None, decision=None, reply=None)
+NEW_TURN = TicketState(
+    triage=None, research=None, draft=None, review_reason=None, decision=None, reply=None, steering=None
+)

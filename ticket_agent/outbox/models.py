@@ -40,6 +40,10 @@ class OutboxItem(Leased, Base):
     ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
     draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
     attachments: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), default=list)
+    # The head of the run that made a reply, from which a recall redrafts it.
+    checkpoint_id: Mapped[str | None]
+    # It failed at the receiver, rather than being held back here.
+    undeliverable: Mapped[bool] = mapped_column(default=False)
     # The authority: a revision, and the person who decided on it. With no person, it is a policy.
     revision: Mapped[int] = mapped_column(default=0)
     actor: Mapped[str | None]

@@ -83,6 +83,7 @@ def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, mor
 
 def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
     if failure.permanent or item.attempts > len(RETRY_DELAYS):
+        item.undeliverable = True
         abandon(session, ticket, item, f"The {item.kind} could not be delivered: {failure.cause}")
         return
     delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))

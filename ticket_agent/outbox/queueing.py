@@ -52,6 +52,7 @@ def _to_customer(ticket: Ticket, draft: Draft, *, kind: str, key: str) -> Outbox
         channel=ticket.channel,
         ticket_id=ticket.id,
         revision=ticket.revision,
+        checkpoint_id=ticket.checkpoint_id,
         draft=draft,
         payload={"conversation": ticket.conversation, "customer": ticket.customer},
     )

@@ -1,6 +1,6 @@
 """What a run can be told to do besides answering a message. Stored in run rows and checkpoints."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from ticket_agent.drafting.draft import Draft, Source
 
@@ -25,6 +25,8 @@ class Decision(TypedDict):
     # With `redraft`: the articles to draft from instead of searching, and what to do differently.
     articles: NotRequired[list[str]]
     instruction: NotRequired[str]
+    # Keep the articles and the instruction of the last redraft instead.
+    as_before: NotRequired[bool]
 
 
 class Hold(TypedDict):
@@ -35,6 +37,8 @@ class Hold(TypedDict):
     # Leave the thread's last draft in place instead.
     keep_draft: NotRequired[bool]
     failure: NotRequired[bool]
+    # Further fields of the state, from the fork whose draft this is.
+    state: NotRequired[dict[str, Any]]
 
 
 class Progress(TypedDict):

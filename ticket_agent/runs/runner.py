@@ -11,12 +11,13 @@ from ticket_agent.desk.models import Rule
 from ticket_agent.desk.rules import first_match
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.assistant import CurrentAssistant, RunContext
+from ticket_agent.graph.session import STEP_LIMIT
 from ticket_agent.logs import describe_error, log_failure
 from ticket_agent.runs import progress
 from ticket_agent.runs.claims import Claim, release
 from ticket_agent.runs.commit import commit_runs
 from ticket_agent.runs.orders import Hold, Progress, new_decision
-from ticket_agent.runs.thread import STEP_LIMIT, Thread
+from ticket_agent.runs.thread import Thread
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 

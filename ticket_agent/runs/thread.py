@@ -3,19 +3,15 @@
 from typing import Any, cast
 
 from langchain_core.messages import RemoveMessage
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
 from ticket_agent.desk.models import Rule
 from ticket_agent.graph.assistant import RunContext
-from ticket_agent.graph.build import graph
-from ticket_agent.graph.checkpoints import CheckpointBuffer, thread_config
+from ticket_agent.graph.checkpoints import CheckpointBuffer
+from ticket_agent.graph.session import GraphSession
 from ticket_agent.graph.state import NEW_TURN, TicketState, Turn
 from ticket_agent.runs.claims import WINDOW_MESSAGES, Claim
 from ticket_agent.runs.orders import Decision, Hold
-
-# The longest way through the graph has four steps.
-STEP_LIMIT = 10
 
 
 class Thread:
@@ -25,33 +21,29 @@ class Thread:
         self.rule: Rule | None = None
         self.failed = False
         self.checkpoints = CheckpointBuffer(claim.ticket_id, claim.revision, head)
-        self._graph = graph.copy({"checkpointer": self.checkpoints})
-        self._config: RunnableConfig = {**thread_config(claim.ticket_id), "recursion_limit": STEP_LIMIT}
+        self._graph = GraphSession(self.checkpoints)
 
     @property
     def state(self) -> TicketState:
-        return cast(TicketState, self.checkpoints.values)
+        return self.checkpoints.state
 
     async def answer(self, context: RunContext) -> None:
         # New input restarts the graph but keeps old values, an earlier approval among them.
         reset = NEW_TURN if self.checkpoints.head else {}
-        await self._invoke(cast(TicketState, {**reset, **self._conversation()}), context)
+        await self._graph.invoke(cast(TicketState, {**reset, **self._conversation()}), context)
 
     async def carry_out(self, decision: Decision, context: RunContext) -> None:
         await self._update({"decision": decision})
-        await self._invoke(None, context)
+        await self._graph.invoke(None, context)
 
     async def hold(self, hold: Hold) -> None:
         self.failed = hold.get("failure", False)
         draft = self.state.get("draft") if hold.get("keep_draft") else hold["draft"]
-        await self._update({"decision": None, "review_reason": hold["reason"], "draft": draft})
+        await self._update({**hold.get("state", {}), "decision": None, "review_reason": hold["reason"], "draft": draft})
 
-    async def _update(self, values: TicketState) -> None:
+    async def _update(self, values: dict[str, Any]) -> None:
         # As `rag`, whose router sends both decisions and holds to `human`, wherever the thread stood.
-        await self._graph.aupdate_state(self._config, {**self._conversation(), "reply": None, **values}, as_node="rag")
-
-    async def _invoke(self, start: TicketState | None, context: RunContext) -> None:
-        await self._graph.ainvoke(start, self._config, context=context, durability="sync")
+        await self._graph.update({**self._conversation(), "reply": None, **values}, as_node="rag")
 
     def _conversation(self) -> dict[str, Any]:
         """The changes that bring the state in line with the transcript, which alone knows what was delivered."""
@@ -75,7 +67,7 @@ class Thread:
     def _why_review(self) -> str | None:
         window = self.claim.window
         if self.claim.ticket.needs_person:
-            return "The customer wrote again while waiting for a person"
+            return "It has been in review, so only a person can send the reply"
         overflows = len(window) == WINDOW_MESSAGES and window[0].unanswered
         if overflows or any(said.clipped and said.unanswered for said in window):
             return "The message is too long for the assistant to read in full"

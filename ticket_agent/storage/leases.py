@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
-from uuid import UUID
+from typing import TypeVar
+from uuid import UUID, uuid4
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from ticket_agent.storage.base import Timestamp
@@ -18,8 +19,21 @@ class Leased:
     last_error: Mapped[str | None]
 
 
+Work = TypeVar("Work", bound=Leased)
+
+
 def after(seconds: float) -> ColumnElement[datetime]:
     return func.now() + timedelta(seconds=seconds)
+
+
+def claim(session: Session, table: type[Work], wanted: Select[Work], limit: int, seconds: float) -> list[Work]:
+    """Takes the due rows among `wanted`."""
+    due = wanted.add_columns(func.now()).where(table.due_at <= func.now()).limit(limit)
+    claimed = []
+    for row, now in session.execute(due.with_for_update(of=table, skip_locked=True)):
+        row.lease, row.due_at, row.attempts = uuid4(), now + timedelta(seconds=seconds), row.attempts + 1
+        claimed.append(row)
+    return claimed
 
 
 def renew(session: Session, table: type[Leased], leases: Collection[UUID], seconds: float) -> None:

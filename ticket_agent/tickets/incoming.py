@@ -8,12 +8,11 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from ticket_agent.errors import InvalidInput, describe_problems
+from ticket_agent.errors import InvalidInput, validated
 from ticket_agent.text.clean import storable
 
 
@@ -77,9 +76,7 @@ class IncomingMessage(BaseModel):
 def parse_message(body: bytes) -> IncomingMessage:
     try:
         # Unlike pydantic's parser, json accepts half an emoji, which is no reason to lose a ticket.
-        return IncomingMessage.model_validate(json.loads(body))
-    except ValidationError as error:
-        raise InvalidInput(describe_problems(error.errors())) from None
+        return validated(IncomingMessage, json.loads(body))
     except RecursionError:
         raise InvalidInput("The body is JSON nested too deeply.") from None
     except ValueError as error:

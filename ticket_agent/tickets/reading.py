@@ -1,7 +1,9 @@
 """Reading tickets, for the API and the console."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -26,6 +28,17 @@ class TicketRecord:
 def find_ticket(session: Session, ticket_id: UUID) -> Ticket:
     if ticket := session.get(Ticket, ticket_id):
         return ticket
+    raise NotFound("There is no such ticket.")
+
+
+def ticket_called(session: Session, name: str) -> Ticket:
+    """By its number or its id."""
+    if re.fullmatch(r"#?\d{1,18}", name, re.ASCII):
+        if ticket := session.scalar(select(Ticket).filter_by(number=int(name.lstrip("#")))):
+            return ticket
+    else:
+        with suppress(ValueError):
+            return find_ticket(session, UUID(name))
     raise NotFound("There is no such ticket.")
 
 

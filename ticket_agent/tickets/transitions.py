@@ -60,6 +60,10 @@ def staff_decided(session: Session, ticket: Ticket, decision: Decision) -> None:
     _queue(session, ticket, decision=decision)
 
 
+def start_over(session: Session, ticket: Ticket) -> None:
+    _queue(session, ticket)
+
+
 def return_to_review(session: Session, ticket: Ticket, hold: Hold) -> None:
     """By way of a run, so that the thread pauses too."""
     ticket.needs_person = True

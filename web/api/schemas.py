@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
-from fastapi import Depends
+from fastapi import Depends, Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from ticket_agent.errors import NotFound
@@ -38,6 +38,7 @@ async def _ticket_id(ticket_id: str) -> UUID:
 
 
 TicketId = Annotated[UUID, Depends(_ticket_id)]
+Number = Annotated[int, Path(ge=0, lt=2**63)]
 
 
 class Input(BaseModel):
@@ -52,6 +53,12 @@ class Output(BaseModel):
 
 class Accepted(Output):
     id: UUID
+
+
+class Recorded(Output):
+    id: UUID
+    status: Status
+    revision: int
 
 
 class SourceOut(Output):

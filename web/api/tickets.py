@@ -1,14 +1,13 @@
-from typing import Annotated, Any, Literal
-from uuid import UUID
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import Field, StrictInt
 
 from ticket_agent.runs.orders import Action
 from ticket_agent.tickets import decisions, reading
 from ticket_agent.tickets.models import Status
 from web.api.auth import Reviewer, Viewer
-from web.api.schemas import ERRORS, Input, Output, TicketId, TicketOut
+from web.api.schemas import ERRORS, Input, Number, Output, Recorded, TicketId, TicketOut
 from web.downloads import download
 from web.services import Services
 
@@ -32,23 +31,6 @@ class DecisionIn(Input):
 class ReplyIn(Input):
     revision: StrictInt
     text: str
-
-
-class Recorded(Output):
-    id: UUID
-    status: Status
-    revision: int
-
-
-class CheckpointOut(Output):
-    id: str
-    created_at: str
-    next: list[str]
-    values: dict[str, Any]
-
-
-class Checkpoints(Output):
-    items: list[CheckpointOut]
 
 
 @router.get("")
@@ -99,19 +81,7 @@ def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: Re
     return Recorded.model_validate(written)
 
 
-@router.get("/{ticket_id}/checkpoints")
-def list_checkpoints(services: Services, _: Viewer, ticket: TicketId) -> Checkpoints:
-    """Every step that the ticket took through the graph, oldest first."""
-    from ticket_agent.graph import history  # LangGraph takes a second to import, and little else here needs it
-
-    with services.database.reading() as session:
-        reading.find_ticket(session, ticket)
-        return Checkpoints.model_validate({"items": history.list_checkpoints(session, ticket)})
-
-
 @router.get("/{ticket_id}/files/{file_id}", response_class=Response)
-def get_file(
-    services: Services, _: Viewer, ticket: TicketId, file_id: Annotated[int, Path(ge=0, lt=2**63)]
-) -> Response:
+def get_file(services: Services, _: Viewer, ticket: TicketId, file_id: Number) -> Response:
     """The bytes of a message's attachment."""
     return download(services, ticket, file_id)

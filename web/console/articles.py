@@ -7,6 +7,7 @@ from ticket_agent.desk import browsing
 from ticket_agent.knowledge.articles import LIMITS, Article
 from ticket_agent.knowledge.models import Status
 from ticket_agent.policy import load_policies
+from ticket_agent.replay.recalls import list_recalls, replies_relying_on
 from ticket_agent.text.clean import typed
 from ticket_agent.text.differences import differences
 from web.console.auth import Admin, Field, Viewer
@@ -31,25 +32,27 @@ def article_list(
 
 
 @router.get("/choices")
-def choices(request: Request, services: Services, _: Viewer, words: Words = "") -> Response:
+def choices(request: Request, services: Services, _: Viewer, form: Words, words: Words = "") -> Response:
     with services.database.reading() as session:
         found = browsing.list_articles(session, words, limit=8, published_only=True)
-    return render(request, "ticket/article_choices.html", choices=found)
+    return render(request, "ticket/article_choices.html", choices=found, form=form)
 
 
 # An imported id may hold slashes and dots, so it travels in the query.
 @router.get("/edit")
-def article_page(request: Request, services: Services, _: Viewer, id: Words = "") -> Response:
+def article_page(request: Request, services: Services, staff: Viewer, id: Words = "") -> Response:
     with services.database.reading() as session:
         versions = browsing.article_history(session, id) if id else []
         categories = load_policies(session).categories
+        may_recall = len(versions) > 1 and staff.actor.can("admin")
+        relied = len(replies_relying_on(session, id, versions[1].version)) if may_recall else 0
+        recalls = list_recalls(session, id) if may_recall else []
     history = [
         (version, differences(f"{before.title}\n{before.text}", f"{version.title}\n{version.text}") if before else None)
         for version, before in zip_longest(versions, versions[1:])
     ]
-    return render_page(
-        request, "article.html", article=versions[0] if versions else None, history=history, categories=categories
-    )
+    values = {"history": history, "categories": categories, "relied": relied, "recalls": recalls}
+    return render_page(request, "article.html", article=versions[0] if versions else None, **values)
 
 
 @router.post("/edit")

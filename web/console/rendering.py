@@ -13,6 +13,7 @@ from ticket_agent.desk.incidents import open_incidents
 from ticket_agent.desk.queue import count_views
 from ticket_agent.runs.presence import worker_is_alive
 from ticket_agent.storage.installation import installation
+from ticket_agent.text.differences import differences
 from web.console.wording import describe_event
 from web.services import services_of
 
@@ -55,7 +56,7 @@ templates.filters |= {
     "count": "{:,}".format,
     "in_words": describe_event,
 }
-templates.globals["with_query"] = with_query
+templates.globals |= {"with_query": with_query, "differences": differences}
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from web.console import acts, articles, queue, sign_in, ticket
+from web.console import acts, articles, backtests, history, queue, recalls, sign_in, ticket
 from web.console.admin import (
     audit_log,
     categories,
@@ -18,7 +18,7 @@ from web.console.admin import (
 from web.console.auth import SignInNeeded, refuse_other_sites
 from web.console.rendering import see
 
-WORKING = (sign_in, queue, ticket, acts, articles)
+WORKING = (sign_in, queue, ticket, acts, history, articles, backtests, recalls)
 SETTINGS = (categories, guidance, saved_replies, rules, deadlines, incidents, people, tokens, audit_log)
 
 

@@ -42,9 +42,10 @@ async def _place(
     priority: Priority | Literal[""] = "",
     status: Status | Literal["", "spam"] = "",
     assignee: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+    recall: Annotated[int, Query(ge=0, lt=2**63)] = 0,
     reviewing: bool = False,
 ) -> Place:
-    return Place(Selection(view, search.strip(), category, priority, status, assignee), reviewing)
+    return Place(Selection(view, search.strip(), category, priority, status, assignee, recall), reviewing)
 
 
 Here = Annotated[Place, Depends(_place)]

@@ -1,6 +1,7 @@
 """Audit events in plain words. Each follows its actor's name."""
 
 from ticket_agent.audit import Event
+from ticket_agent.policy import describe_policy
 
 SENTENCES = {
     "review": "sent it to review: {reason}",
@@ -19,6 +20,13 @@ SENTENCES = {
     "unsnoozed": "ended the snooze",
     "taken_over": "took the conversation over",
     "handed_back": "handed the conversation back to the assistant",
+    "fork_adopted": "put a fork's draft in review",
+    "recalled": "put a correction in review",
+    "correction_waits": "found that an earlier reply relied on a wrong version of {article}, and drafted a correction",
+    "run_again": "ran it again",
+    "rerun": "ran the failed tickets again: {redrafted} redrafted, {sent_again} sent again",
+    "recall_started": "recalled {count} replies that relied on version {version} of {article}",
+    "backtest_started": "started backtest {number}",
     "file_attached": "attached {name}",
     "rule_applied": "applied a rule: {action}, for the {field} “{pattern}”",
     "rule_added": "added a rule: {action}, for the {field} “{pattern}”",
@@ -41,7 +49,6 @@ SENTENCES = {
     "link_issued": "made a password link for {email}",
     "password_set": "set their password",
 }
-POLICIES = {"review": "review each reply", "auto": "auto-send from {threshold:.0%}", "person": "always a person"}
 DECISIONS = {"approve": "approved the draft", "redraft": "asked for a new draft", "close": "closed it"}
 
 
@@ -56,7 +63,7 @@ def describe_event(event: Event) -> str:
         case "escalated":
             return "escalated it" + (f" to {detail['to']}" if detail["to"] else "") + ", because it is overdue"
         case "policy_set":
-            return f"set {detail['category']} to {POLICIES[detail['policy']].format(**detail)}"
+            return f"set {detail['category']} to {describe_policy(detail['policy'], detail['threshold'])}"
         case "user_changed":
             return f"made {detail['email']} {detail['role']}" if detail["active"] else f"deactivated {detail['email']}"
     return SENTENCES[event.kind].format(**detail)

@@ -4,13 +4,12 @@ from datetime import UTC, date, datetime
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import ValidationError
 
 from ticket_agent.access.users import list_users, reviewer
 from ticket_agent.desk.commitments import Commitments, load_commitments
 from ticket_agent.desk.deadlines import set_commitments
 from ticket_agent.desk.hours import zone_names
-from ticket_agent.errors import InvalidInput, describe_problems
+from ticket_agent.errors import InvalidInput, validated
 from ticket_agent.outbox.queueing import alert_channels
 from ticket_agent.text.clean import storable
 from ticket_agent.triage.models import Priority
@@ -53,17 +52,13 @@ def _read(form: dict[str, str], since: datetime) -> Commitments:
         if f"open_{day}" in form
     }
     notice = {"text": form.get("notice_text"), "after_minutes": form.get("notice_minutes"), "since": since}
-    try:
-        return Commitments.model_validate(
-            {
-                "hours": {"zone": form.get("zone"), "week": week, "holidays": _dates(form.get("holidays", ""))},
-                "targets": {priority: form.get(priority) for priority in get_args(Priority)},
-                "escalate_to": form.get("escalate_to") or None,
-                "notice": notice if "notice" in form else None,
-            }
-        )
-    except ValidationError as error:
-        raise InvalidInput(describe_problems(error.errors())) from None
+    values = {
+        "hours": {"zone": form.get("zone"), "week": week, "holidays": _dates(form.get("holidays", ""))},
+        "targets": {priority: form.get(priority) for priority in get_args(Priority)},
+        "escalate_to": form.get("escalate_to") or None,
+        "notice": notice if "notice" in form else None,
+    }
+    return validated(Commitments, values)
 
 
 def _dates(text: str) -> list[date]:

@@ -91,7 +91,7 @@ on("keydown", "[data-find-replies]", (_, event) => {
 
 on("input", "[data-find-articles]", async (field) => {
   const words = field.value;
-  const response = await request(`/articles/choices?${new URLSearchParams({ words })}`);
+  const response = await request(`/articles/choices?${new URLSearchParams({ words, form: field.dataset.findArticles })}`);
   const found = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok || field.value !== words) return;
   const picked = findAll("#article-choices :checked");

@@ -21,7 +21,8 @@ listen("arrived", () => {
   }
 });
 
-listen("submitted", ({ form }) => {
+listen("submitted", ({ form, button }) => {
+  if (button && "keepsText" in button.dataset) return;
   for (const field of findAll("[data-keep]", form)) forget(field.dataset.keep);
   if ("signOut" in form.dataset) for (const key of places()) if (key.startsWith(place(""))) localStorage.removeItem(key);
 });

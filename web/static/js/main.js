@@ -1,10 +1,15 @@
 import "./keys.js";
 import "./queue.js";
 import "./ticket.js";
-import { findAll, on } from "./dom.js";
-import { arrive } from "./pages.js";
+import { find, findAll, on, repeat } from "./dom.js";
+import { arrive, refresh } from "./pages.js";
 import { show } from "./toasts.js";
 
 on("mouseover", "time", (time) => (time.title = new Date(time.dateTime).toLocaleString()));
 for (const toast of findAll(".toast")) show(toast);
 arrive();
+
+repeat(async () => {
+  if (find("[data-running]")) await refresh();
+  return 400;
+});

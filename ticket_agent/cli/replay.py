@@ -1,0 +1,144 @@
+import time
+from textwrap import indent, shorten
+from typing import Annotated, Literal
+from uuid import UUID
+
+import typer
+
+from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.cli.shared import say, transaction
+from ticket_agent.errors import InvalidInput, Refusal
+
+commands = typer.Typer()
+
+TicketName = Annotated[str, typer.Argument(help="A ticket's number or id.")]
+
+
+@commands.command()
+def graph(ticket: Annotated[str | None, typer.Argument(help="Marks the path that this ticket took.")] = None) -> None:
+    """Print the graph that tickets go through."""
+    from ticket_agent.graph.history import read_history
+    from ticket_agent.graph.picture import as_text, path_taken
+    from ticket_agent.tickets.reading import ticket_called
+
+    if ticket is None:
+        return print(as_text())
+    with transaction() as session:
+        return print(as_text(path_taken(read_history(session, ticket_called(session, ticket).id))))
+
+
+@commands.command()
+def history(ticket: TicketName, raw: Annotated[bool, typer.Option(help="Print each state as JSON.")] = False) -> None:
+    """Print every step that a ticket took, with its checkpoint."""
+    from ticket_agent.graph.history import read_history
+    from ticket_agent.replay.timeline import timeline
+    from ticket_agent.tickets.reading import ticket_called
+
+    with transaction() as session:
+        steps = timeline(read_history(session, ticket_called(session, ticket).id))
+    for step in steps:
+        cost = [] if step.seconds is None else [f"took {step.seconds:.3f} s and {step.tokens} tokens"]
+        say(f"{step.moment.id}  {step.moment.created_at:%Y-%m-%d %H:%M:%S}  {step.actor}: {shorten(step.summary, 200)}")
+        facts = cost + [f"saw {name.lower()}: {value}" for name, value in step.saw.items()]
+        facts += [f"{name} = {shorten(now, 100) or 'none'}" for name, (_, now) in step.changes.items()]
+        say(indent(step.moment.as_json() if raw else "\n".join(facts), "    "))
+
+
+@commands.command()
+def fork(
+    ticket: TicketName,
+    checkpoint: Annotated[
+        str | None, typer.Argument(help="From `history`. By default the latest turn's start.")
+    ] = None,
+    category: str | None = None,
+    source: Annotated[list[str] | None, typer.Option(help="An article to draft from. Repeat for more.")] = None,
+    text: Annotated[str | None, typer.Option(help="Replaces the customer's text.")] = None,
+    instruction: str | None = None,
+    articles: Annotated[Literal["today", "then"], typer.Option(help="Today's, or those of the time.")] = "today",
+) -> None:
+    """Run a ticket again from a checkpoint, with or without edits. Nothing is sent."""
+    from ticket_agent.errors import validated
+    from ticket_agent.graph.history import read_history
+    from ticket_agent.replay import forks
+    from ticket_agent.replay.edits import Edits
+    from ticket_agent.replay.timeline import compare
+    from ticket_agent.tickets.reading import ticket_called
+
+    edits = validated(Edits, {"category": category, "sources": source, "text": text, "instruction": instruction})
+    with transaction() as session:
+        ticket_id = ticket_called(session, ticket).id
+        moments = read_history(session, ticket_id)
+        starts = [moment.id for moment in moments if moment.next == ["classify"]]
+        if not (checkpoint or starts):
+            raise InvalidInput("This ticket has not been classified. Name one of its checkpoints.")
+        made = forks.start_fork(session, COMMAND_LINE, ticket_id, checkpoint or starts[-1], edits, articles)
+    print(f"Fork {made.id}", flush=True)
+    while made.status == "running":
+        time.sleep(0.2)
+        with transaction() as session:
+            made = forks.find_fork(session, ticket_id, made.id)
+    if made.status == "failed":
+        raise Refusal(f"The fork failed: {made.last_error}.")
+    with transaction() as session:
+        changes = compare(forks.original_of(moments, made).state, read_history(session, made.id)[-1].state)
+    for name, (was, now) in changes.items():
+        say(f"\n{name}\n{indent(was or 'none', '- ')}\n{indent(now or 'none', '+ ')}")
+    print(
+        "" if changes else "Nothing differs.",
+        f"To put its draft in review: ticket-agent adopt {ticket_id} {made.id}",
+        sep="\n",
+    )
+
+
+@commands.command()
+def adopt(ticket: TicketName, fork: UUID) -> None:
+    """Put a fork's draft in review on its ticket."""
+    from ticket_agent.replay import forks
+    from ticket_agent.tickets.reading import ticket_called
+
+    with transaction() as session:
+        adopted = forks.adopt(session, COMMAND_LINE, ticket_called(session, ticket).id, fork)
+    print(f"The draft is going into review on ticket {adopted.number}.")
+
+
+@commands.command()
+def recall(
+    article: str,
+    version: Annotated[int, typer.Argument(help="The version that was wrong.", min=1, max=2**31 - 1)],
+    preface: Annotated[
+        str | None, typer.Option(help="Opens each correction, instead of an apology in English.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Put corrections in review for the replies that relied on a wrong version of an article."""
+    from ticket_agent.replay import recalls
+
+    with transaction() as session:
+        replies = recalls.replies_relying_on(session, article, version)
+    for item, ticket in replies:
+        say(f"#{ticket.number}  {item.created_at:%Y-%m-%d}  {shorten(ticket.subject, 70)}")
+    if not yes:
+        typer.confirm(f"Redraft these {len(replies)} replies? Nothing is sent without review.", abort=True)
+    with transaction() as session:
+        started = recalls.start_recall(
+            session, COMMAND_LINE, article, version, recalls.PREFACE if preface is None else preface
+        )
+    while True:
+        with transaction() as session:
+            counts = recalls.read_recall(session, started.id).counts
+        if not counts["running"]:
+            break
+        time.sleep(0.5)
+    print(
+        ", ".join(f"{counts[name]} {words}" for name, words in recalls.OUTCOMES.items() if counts[name])
+        or "No replies."
+    )
+
+
+@commands.command()
+def rerun() -> None:
+    """After an outage: redraft the tickets that failed, and send again what was approved but did not arrive."""
+    from ticket_agent.tickets.reruns import rerun_failed
+
+    with transaction() as session:
+        print(rerun_failed(session, COMMAND_LINE))

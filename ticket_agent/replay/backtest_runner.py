@@ -1,0 +1,140 @@
+"""A worker's part of a backtest. It keeps no checkpoints and writes only to the backtest's own rows."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import exists, func, select
+
+from ticket_agent.batching import Batcher
+from ticket_agent.drafting.draft import Draft
+from ticket_agent.drafting.drafter import Drafter
+from ticket_agent.graph.assistant import Assistant, CurrentAssistant
+from ticket_agent.graph.history import read_history
+from ticket_agent.graph.nodes import WOULD_SEND
+from ticket_agent.graph.state import TicketState
+from ticket_agent.knowledge.amending import with_proposals
+from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.replay.candidates import Candidate
+from ticket_agent.replay.models import Backtest, BacktestCase
+from ticket_agent.replay.rehearsal import rehearse
+from ticket_agent.replay.timeline import question_of
+from ticket_agent.replay.turns import PastTurn, last_turn
+from ticket_agent.runs.models import Run
+from ticket_agent.settings import Settings
+from ticket_agent.storage import leases
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 3
+CANDIDATES_KEPT = 2
+
+
+class BacktestRunner:
+    def __init__(self, database: Database, settings: Settings, assistant: CurrentAssistant) -> None:
+        self._database, self._settings, self._assistant = database, settings, assistant
+        self._candidates: dict[int, Assistant] = {}
+        self._drafters: dict[str, Drafter] = {}
+        self._preparing = asyncio.Lock()
+        self._read = Batcher(self._read_turns)
+        self._record = Batcher(self._record_all)
+
+    def claim(self, limit: int) -> list[BacktestCase]:
+        live_work_waits = exists().where(Run.due_at <= func.now())
+        due = select(BacktestCase).filter_by(status="running").where(~live_work_waits).order_by(BacktestCase.due_at)
+        with self._database.transaction() as session:
+            return leases.claim(session, BacktestCase, due, limit, self._settings.lease_seconds)
+
+    async def run(self, case: BacktestCase) -> None:
+        result: dict[str, Any] = {"status": "failed", "review_reason": "its worker stopped"}
+        if case.attempts <= ATTEMPTS:
+            try:
+                async with asyncio.timeout(self._settings.run_deadline):
+                    result = await self._compare(case)
+            except Exception as error:
+                log_failure(log, f"The backtest of ticket {case.ticket_id} failed", error)
+                result["review_reason"] = describe_error(error)
+        await self._record((case, result))
+
+    async def close(self) -> None:
+        for drafter in self._drafters.values():
+            await drafter.close()
+
+    async def _compare(self, case: BacktestCase) -> dict[str, Any]:
+        if (turn := await self._read(case)) is None:
+            return {"status": "skipped"}
+        start: TicketState = {**turn.start.state, "steering": {"triage": turn.triage}}
+        state = (await rehearse(uuid4(), start, "classify", await self._candidate(case.backtest_id))).state
+        draft, research = state.get("draft"), state.get("research")
+        calls = research["calls"] if research else []
+        return {
+            # A model that is down says nothing about the candidate.
+            "status": "failed" if calls and calls[-1]["error"] else "done",
+            "question": question_of(start),
+            "category": turn.triage["category"],
+            "fate": turn.fate,
+            "old_draft": turn.draft["text"] if turn.draft else None,
+            "sent_text": turn.sent_text,
+            "new_draft": draft["text"] if draft else None,
+            "draft_differs": _substance(draft) != _substance(turn.draft),
+            "would_send": state.get("review_reason") == WOULD_SEND,
+            "review_reason": state.get("review_reason"),
+            "model_calls": len(calls),
+        }
+
+    async def _candidate(self, backtest_id: int) -> Assistant:
+        async with self._preparing:
+            if backtest_id not in self._candidates:
+                for older in list(self._candidates)[: 1 - CANDIDATES_KEPT]:
+                    del self._candidates[older]
+                candidate, generation = await asyncio.to_thread(self._read_candidate, backtest_id)
+                today = await self._assistant.at_least(generation)
+                changed = await asyncio.to_thread(self._apply, candidate, today)
+                if candidate.model:
+                    if candidate.model not in self._drafters:
+                        self._drafters[candidate.model] = Drafter(
+                            self._settings.model_copy(update={"model": candidate.model})
+                        )
+                    changed = replace(changed, drafter=self._drafters[candidate.model])
+                self._candidates[backtest_id] = changed
+            return self._candidates[backtest_id]
+
+    def _read_candidate(self, backtest_id: int) -> tuple[Candidate, int]:
+        with self._database.reading() as session:
+            candidate = Candidate.model_validate(session.get_one(Backtest, backtest_id).candidate)
+            return candidate, installation(session).generation
+
+    def _apply(self, candidate: Candidate, today: Assistant) -> Assistant:
+        with self._database.reading() as session:
+            articles, policies = candidate.proposed_articles(session), candidate.proposed_policies(session)
+        snapshot = with_proposals(self._database, today.snapshot, articles)
+        guidance = today.guidance if candidate.guidance is None else candidate.guidance
+        return replace(today, snapshot=snapshot, index=None, policies=policies, guidance=guidance)
+
+    def _read_turns(self, cases: list[BacktestCase]) -> list[PastTurn | None]:
+        with self._database.reading() as session:
+            return [last_turn(read_history(session, case.ticket_id)) for case in cases]
+
+    def _record_all(self, results: list[tuple[BacktestCase, dict[str, Any]]]) -> list[None]:
+        by_lease = {case.lease: result for case, result in results}
+        mine = select(BacktestCase).filter_by(status="running").where(BacktestCase.lease.in_(by_lease))
+        with self._database.transaction() as session:
+            for case in session.scalars(mine.order_by(BacktestCase.ticket_id).with_for_update()):
+                for name, value in (by_lease[case.lease] | {"lease": None}).items():
+                    setattr(case, name, value)
+        return [None] * len(results)
+
+
+def _substance(draft: Draft | None) -> object:
+    """A model words each draft anew, so its drafts count as different only when they rest on other articles."""
+    if draft is None:
+        return None
+    return (
+        {(source["article"], source["version"]) for source in draft["sources"]}
+        if draft["kind"] == "written"
+        else draft["text"]
+    )

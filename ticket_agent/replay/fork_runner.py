@@ -1,0 +1,88 @@
+"""A worker's part of a fork."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.graph import checkpoints
+from ticket_agent.graph.assistant import CurrentAssistant
+from ticket_agent.graph.checkpoints import CheckpointBuffer
+from ticket_agent.graph.history import Moment, read_moment
+from ticket_agent.knowledge.amending import as_of
+from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.replay.edits import Edits
+from ticket_agent.replay.models import Fork
+from ticket_agent.replay.recalls import settle_correction
+from ticket_agent.replay.rehearsal import edited, rehearse
+from ticket_agent.settings import Settings
+from ticket_agent.storage import leases
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+from ticket_agent.tickets import transitions
+
+log = logging.getLogger(__name__)
+
+# Only a dead worker leads to a second attempt.
+ATTEMPTS = 3
+
+
+class ForkRunner:
+    def __init__(self, database: Database, settings: Settings, assistant: CurrentAssistant) -> None:
+        self._database, self._settings, self._assistant = database, settings, assistant
+
+    def claim(self, limit: int) -> list[Fork]:
+        # Someone is looking at a single fork, so it goes before a recall's hundreds.
+        due = select(Fork).filter_by(status="running").order_by(Fork.recall_id.is_not(None), Fork.due_at)
+        with self._database.transaction() as session:
+            return leases.claim(session, Fork, due, limit, self._settings.lease_seconds)
+
+    async def run(self, fork: Fork) -> None:
+        result: CheckpointBuffer | str = "its worker stopped"
+        if fork.attempts <= ATTEMPTS:
+            try:
+                async with asyncio.timeout(self._settings.run_deadline):
+                    result = await self._rehearse(fork)
+            except Exception as error:
+                log_failure(log, f"Fork {fork.id} failed", error)
+                result = describe_error(error)
+        await asyncio.to_thread(self._commit, fork, result)
+
+    async def _rehearse(self, fork: Fork) -> CheckpointBuffer:
+        moment, generation = await asyncio.to_thread(self._read, fork)
+        assistant = await self._assistant.at_least(generation)
+        if fork.articles == "then":
+            snapshot = await asyncio.to_thread(as_of, self._database, assistant.snapshot, moment.created_at)
+            assistant = replace(assistant, snapshot=snapshot, index=None)
+        state, first = edited(moment, Edits.model_validate(fork.edits), assistant)
+        if fork.recall_id:
+            state["steering"], first = {"articles": fork.edits.get("sources", [])}, "rag"
+        return await rehearse(fork.id, state, first, assistant)
+
+    def _read(self, fork: Fork) -> tuple[Moment, int]:
+        with self._database.reading() as session:
+            return read_moment(session, fork.ticket_id, fork.checkpoint_id), installation(session).generation
+
+    def _commit(self, claimed: Fork, result: CheckpointBuffer | str) -> None:
+        with self._database.transaction() as session:
+            ticket = transitions.lock_ticket(session, claimed.ticket_id)
+            fork = session.scalar(select(Fork).filter_by(id=claimed.id, lease=claimed.lease).with_for_update())
+            if fork is None:
+                return
+            fork.lease = None
+            if isinstance(result, str):
+                fork.status, fork.last_error = "failed", result
+                return
+            _store(session, fork, result)
+            if fork.recall_id:
+                settle_correction(session, ticket, fork)
+
+
+def _store(session: Session, fork: Fork, result: CheckpointBuffer) -> None:
+    with checkpoints.writer(session) as saver:
+        result.save(saver)
+    triage = result.state.get("triage")
+    fork.status, fork.category = "done", triage["category"] if triage else None
+    fork.draft, fork.review_reason = result.state.get("draft"), result.state.get("review_reason")

@@ -1,0 +1,54 @@
+"""Running the graph from a past state, on a thread of its own."""
+
+from typing import Literal
+from uuid import UUID
+
+from langchain_core.messages import HumanMessage
+from langgraph.graph import START
+
+from ticket_agent.graph.assistant import Assistant, RunContext
+from ticket_agent.graph.checkpoints import CheckpointBuffer
+from ticket_agent.graph.history import Moment
+from ticket_agent.graph.nodes import staff_triage
+from ticket_agent.graph.session import GraphSession
+from ticket_agent.graph.state import Steering, TicketState
+from ticket_agent.replay.edits import Edits
+
+Node = Literal["classify", "rag", "human"]
+# `update_state` names the node that is taken to have just run.
+BEFORE: dict[Node, str] = {"classify": START, "rag": "classify", "human": "rag"}
+
+
+def edited(moment: Moment, edits: Edits, assistant: Assistant) -> tuple[TicketState, Node]:
+    """The state with the edits made, and the first node that they, or the checkpoint, call for."""
+    state = moment.state.copy()
+    steering = state["steering"] = Steering(**state.get("steering") or {})
+    if edits.text is not None:
+        kept = [message for message in state["messages"] if message.id not in state["turn"]["unanswered"]]
+        state["messages"] = [*kept, HumanMessage(edits.text, id="edited")]
+        # The subject belonged to the text that is replaced.
+        state["turn"] = {**state["turn"], "subject": "", "unanswered": ["edited"]}
+    if edits.category is not None:
+        state["triage"] = steering["triage"] = staff_triage(state, edits.category, assistant.policies)
+    if edits.sources is not None:
+        steering["articles"] = edits.sources
+    if edits.instruction is not None:
+        steering["instruction"] = edits.instruction
+    if moment.next == ["classify"] or edits.text is not None:
+        return state, "classify"
+    # A checkpoint before `reply`, or after it, counts as one before `human`: its approval stays behind.
+    return state, "rag" if moment.next == ["rag"] or edits != Edits() else "human"
+
+
+async def rehearse(thread_id: UUID, state: TicketState, first: Node, assistant: Assistant) -> CheckpointBuffer:
+    """Ends paused before `human`, whatever the policy says, and with no decision that could lead on."""
+    start: TicketState = {**state, "decision": None, "reply": None, "rehearsal": True}
+    if first == "human":
+        start["review_reason"] = state.get("review_reason") or "A fork always waits for review"
+    else:
+        start |= {"research": None, "draft": None, "review_reason": None}
+    session = GraphSession(CheckpointBuffer(thread_id, 0, None))
+    await session.update(start, as_node=BEFORE[first])
+    if first != "human":
+        await session.invoke(None, RunContext(assistant, revision=0))
+    return session.checkpoints

@@ -1,0 +1,109 @@
+"""A ticket's checkpoints in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ticket_agent.drafting.draft import ModelCall
+from ticket_agent.graph.history import START, Moment
+from ticket_agent.graph.state import TicketState
+
+
+@dataclass
+class Step:
+    """What led to one checkpoint."""
+
+    moment: Moment
+    actor: str
+    summary: str
+    starts_turn: bool = False
+    seconds: float | None = None
+    calls: list[ModelCall] = field(default_factory=list)
+    # What the step saw, such as the classifier's version.
+    saw: dict[str, str] = field(default_factory=dict)
+    # By field: the value before and after.
+    changes: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def tokens(self) -> int:
+        return sum(call["input_tokens"] + call["output_tokens"] for call in self.calls)
+
+
+def timeline(history: Sequence[Moment]) -> list[Step]:
+    steps = []
+    for before, moment in zip([None, *history], history, strict=False):
+        if moment.next == [START]:
+            continue
+        node = before.next[0] if before and before.next and moment.source == "loop" else None
+        step = _describe(node, before.state if before else {}, moment)
+        if before and node not in (None, START):
+            step.seconds = (moment.created_at - before.created_at).total_seconds()
+        if node != START:
+            step.changes = compare(before.state if before else {}, moment.state)
+        steps.append(step)
+    return steps
+
+
+def shown_fields(state: TicketState) -> dict[str, str]:
+    triage, draft = state.get("triage"), state.get("draft")
+    return {
+        "Category": (triage and triage["category"]) or "",
+        "Confidence": f"{triage['confidence']:.0%}" if triage and triage["category"] else "",
+        "Priority": triage["priority"] if triage else "",
+        "Sources": ", ".join(f"{one['article']} v{one['version']}" for one in draft["sources"]) if draft else "",
+        "Draft": draft["text"] if draft else "",
+        "Review reason": state.get("review_reason") or "",
+    }
+
+
+def compare(before: TicketState, after: TicketState) -> dict[str, tuple[str, str]]:
+    was = shown_fields(before)
+    return {name: (was[name], value) for name, value in shown_fields(after).items() if value != was[name]}
+
+
+def question_of(state: TicketState) -> str:
+    from_customer = [message for message in state.get("messages", []) if message.type == "human"]
+    unanswered = [message for message in from_customer if message.id in state["turn"]["unanswered"]]
+    return "\n\n".join(message.text for message in unanswered or from_customer[-1:])
+
+
+def _describe(node: str | None, before: TicketState, moment: Moment) -> Step:
+    state = moment.state
+    triage, research, decision = state.get("triage"), state.get("research"), state.get("decision")
+    if node == START:
+        return Step(moment, "customer", f"Wrote: {question_of(state)}", starts_turn=True)
+    if node == "classify" and triage:
+        by = {"classifier": "classifier", "model": "chat model", "staff": "staff"}[triage["chosen_by"]]
+        summary = f"Sorted it into {triage['category']}" if triage["category"] else "Found no category"
+        saw = {"Classifier": f"version {triage['classifier_version'] or 'none'}", "Policy": triage["policy"]}
+        return Step(moment, by, summary + _and_then(moment), calls=triage["calls"], saw=saw)
+    if node == "rag" and research:
+        draft = state.get("draft")
+        verb = {"quoted": "Quoted an article", "written": "Wrote a draft", "staff": "Drafted the incident notice"}
+        found = ", ".join(f"{match['article']} v{match['version']}" for match in research["matches"])
+        saw = {
+            "Articles": found or "none that fit",
+            "Policy": research["policy"],
+            "Settings": f"version {research['generation']}",
+        }
+        if research["calls"]:
+            saw |= {"Model": research["calls"][-1]["model"], "Prompt": f"version {research['prompt_version']}"}
+        summary = (verb[draft["kind"]] if draft else "Made no draft") + _and_then(moment)
+        return Step(moment, "assistant", summary, calls=research["calls"], saw=saw)
+    if node == "human":
+        done = {"approve": "Passed the approved text on", "redraft": "Went back for a new draft", "close": "Closed it"}
+        return Step(moment, "engine", done[decision["action"]] if decision else "Found no decision, and waited on")
+    if node == "reply":
+        authority = f"approved by {decision['actor']}" if decision else "allowed by the policy"
+        return Step(moment, "engine", f"Put the reply in the outbox, {authority}")
+    if decision:
+        draft = before.get("draft")
+        as_drafted = decision["draft"] and draft and decision["draft"]["text"] == draft["text"]
+        approved = "Approved the draft" if as_drafted else "Approved their own text"
+        decided = {"approve": approved, "redraft": "Asked for a new draft", "close": "Decided to close it"}
+        instruction = f": {decision['instruction']}" if "instruction" in decision else ""
+        return Step(moment, decision["actor"], decided[decision["action"]] + instruction)
+    return Step(moment, "engine", "Started the fork" if state.get("rehearsal") else "Put it in review")
+
+
+def _and_then(moment: Moment) -> str:
+    return ", and paused for review" if moment.next == ["human"] else ""

@@ -1,0 +1,116 @@
+"""History and forks."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from ticket_agent.graph.history import read_history
+from ticket_agent.replay import forks
+from ticket_agent.replay.edits import Edits
+from ticket_agent.replay.models import Shelf, Status
+from ticket_agent.replay.timeline import timeline
+from ticket_agent.tickets.reading import find_ticket
+from web.api.auth import Reviewer, Viewer
+from web.api.schemas import ERRORS, Accepted, DraftOut, Input, Output, Recorded, TicketId
+from web.services import Services
+
+router = APIRouter(prefix="/api/v1/tickets/{ticket_id}", tags=["history"], responses=ERRORS)
+
+
+class CheckpointOut(Output):
+    id: str
+    created_at: datetime
+    next: list[str]
+    values: dict[str, Any]
+
+
+class Checkpoints(Output):
+    items: list[CheckpointOut]
+
+
+class StepOut(Output):
+    checkpoint: str
+    created_at: datetime
+    actor: str
+    summary: str
+    seconds: float | None
+    tokens: int
+    saw: dict[str, str]
+    changes: dict[str, tuple[str, str]] = Field(description="By field, the value before and after.")
+
+
+class Timeline(Output):
+    items: list[StepOut]
+
+
+class ForkIn(Input):
+    checkpoint: str
+    values: Edits = Field(Edits(), description="Empty for a plain replay.")
+    articles: Shelf = Field("today", description="Today's articles, or those of the checkpoint's time.")
+
+
+class ForkOut(Output):
+    id: UUID
+    status: Status
+    category: str | None
+    draft: DraftOut | None
+    review_reason: str | None
+    last_error: str | None
+    checkpoint_id: str
+    edits: dict[str, Any]
+    adopted: bool
+
+
+class Forks(Output):
+    items: list[ForkOut]
+
+
+@router.get("/checkpoints")
+def list_checkpoints(services: Services, _: Viewer, ticket: TicketId) -> Checkpoints:
+    """Every step that the ticket took through the graph, oldest first."""
+    with services.database.reading() as session:
+        return Checkpoints.model_validate({"items": read_history(session, find_ticket(session, ticket).id)})
+
+
+@router.get("/timeline")
+def get_timeline(services: Services, _: Viewer, ticket: TicketId) -> Timeline:
+    """The same steps in plain words."""
+    with services.database.reading() as session:
+        steps = timeline(read_history(session, find_ticket(session, ticket).id))
+    extra = [
+        {"checkpoint": step.moment.id, "created_at": step.moment.created_at, "tokens": step.tokens} for step in steps
+    ]
+    return Timeline.model_validate({"items": [vars(step) | more for step, more in zip(steps, extra, strict=True)]})
+
+
+@router.post("/forks", status_code=202)
+def start_fork(services: Services, actor: Reviewer, ticket: TicketId, wanted: ForkIn) -> Accepted:
+    """Runs again from a checkpoint, on a thread of its own. A fork sends nothing."""
+    with services.database.transaction() as session:
+        fork = forks.start_fork(session, actor, ticket, wanted.checkpoint, wanted.values, wanted.articles)
+    services.hints.send("forks")
+    return Accepted(id=fork.id)
+
+
+@router.get("/forks")
+def list_forks(services: Services, _: Viewer, ticket: TicketId) -> Forks:
+    with services.database.reading() as session:
+        return Forks.model_validate({"items": forks.list_forks(session, find_ticket(session, ticket).id)})
+
+
+@router.get("/forks/{fork_id}")
+def get_fork(services: Services, _: Viewer, ticket: TicketId, fork_id: UUID) -> ForkOut:
+    with services.database.reading() as session:
+        return ForkOut.model_validate(forks.find_fork(session, ticket, fork_id))
+
+
+@router.post("/forks/{fork_id}/adopt", status_code=202)
+def adopt_fork(services: Services, actor: Reviewer, ticket: TicketId, fork_id: UUID) -> Recorded:
+    """Puts the fork's draft in review. Refused if the ticket has moved on since the fork was made."""
+    with services.database.transaction() as session:
+        adopted = forks.adopt(session, actor, ticket, fork_id)
+    services.hints.send("decisions")
+    return Recorded.model_validate(adopted)

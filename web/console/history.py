@@ -1,0 +1,120 @@
+"""A ticket's history, and its forks."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from ticket_agent.errors import validated
+from ticket_agent.graph.history import read_history, read_moment
+from ticket_agent.knowledge.articles import current_articles
+from ticket_agent.policy import load_policies
+from ticket_agent.replay import forks
+from ticket_agent.replay.edits import Edits
+from ticket_agent.replay.models import Shelf
+from ticket_agent.replay.timeline import question_of, shown_fields, timeline
+from ticket_agent.text.differences import differences
+from ticket_agent.tickets.reading import find_ticket
+from web.api.schemas import TicketId
+from web.console.auth import Field, Reviewer, Viewer
+from web.console.rendering import render_page, see
+from web.console.selection import Page
+from web.services import Services
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+STEPS_A_PAGE = 100
+
+
+@router.get("/history")
+def history_page(request: Request, services: Services, _: Viewer, ticket: TicketId, page: Page = 0) -> Response:
+    from ticket_agent.graph import picture  # compiles the graph, which loads all that its nodes use
+
+    with services.database.reading() as session:
+        values = {"ticket": find_ticket(session, ticket), "forks": forks.list_forks(session, ticket)}
+        history = read_history(session, ticket)
+    steps = timeline(history)
+    end = max(len(steps) - page * STEPS_A_PAGE, 0)
+    return render_page(
+        request,
+        "replay/history.html",
+        steps=steps[max(end - STEPS_A_PAGE, 0) : end],
+        page=page,
+        more=end > STEPS_A_PAGE,
+        picture=picture,
+        taken=picture.path_taken(history),
+        due=history[-1].next if history else [],
+        **values,
+    )
+
+
+@router.get("/history/{checkpoint}")
+def raw_state(services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
+    with services.database.reading() as session:
+        return PlainTextResponse(read_moment(session, ticket, checkpoint).as_json())
+
+
+@router.get("/history/{checkpoint}/fork")
+def fork_form(request: Request, services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
+    with services.database.reading() as session:
+        found, moment = find_ticket(session, ticket), read_moment(session, ticket, checkpoint)
+        research = moment.state.get("research")
+        ids = [match["article"] for match in research["matches"] if not match["internal"]] if research else []
+        values = {"choices": current_articles(session, ids).values(), "categories": load_policies(session).categories}
+    return render_page(
+        request,
+        "replay/fork_form.html",
+        ticket=found,
+        moment=moment,
+        question=question_of(moment.state),
+        has_model=bool(services.settings.model),
+        **values,
+    )
+
+
+@router.post("/history/{checkpoint}/fork")
+def start_fork(
+    services: Services,
+    staff: Reviewer,
+    ticket: TicketId,
+    checkpoint: str,
+    articles: Annotated[list[str], Form(default_factory=list)],
+    shelf: Annotated[Shelf, Form()] = "today",
+    category: Field = "",
+    text: Field = "",
+    instruction: Field = "",
+) -> Response:
+    with services.database.transaction() as session:
+        same_text = text.split() == question_of(read_moment(session, ticket, checkpoint).state).split()
+        wanted = {"category": category, "sources": articles, "text": not same_text and text, "instruction": instruction}
+        edits = validated(Edits, {name: value for name, value in wanted.items() if value})
+        fork = forks.start_fork(session, staff.actor, ticket, checkpoint, edits, shelf)
+    services.hints.send("forks")
+    return see(f"/tickets/{ticket}/forks/{fork.id}")
+
+
+@router.get("/forks/{fork_id}")
+def fork_page(request: Request, services: Services, _: Viewer, ticket: TicketId, fork_id: UUID) -> Response:
+    with services.database.reading() as session:
+        found, fork = find_ticket(session, ticket), forks.find_fork(session, ticket, fork_id)
+        original, own = forks.original_of(read_history(session, ticket), fork), read_history(session, fork.id)
+        obstacle = forks.why_not_adoptable(session, found, fork)
+    rows = []
+    if own:
+        states = original.state, {**own[-1].state, "draft": fork.draft}
+        was, now = ({"Customer's text": question_of(state), **shown_fields(state)} for state in states)  # type: ignore[arg-type]
+        rows = [
+            (name, differences(was[name], now[name]), was[name] != now[name]) for name in was if was[name] or now[name]
+        ]
+    return render_page(
+        request, "replay/fork.html", ticket=found, fork=fork, rows=rows, steps=timeline(own), obstacle=obstacle
+    )
+
+
+@router.post("/forks/{fork_id}/adopt")
+def adopt_fork(services: Services, staff: Reviewer, ticket: TicketId, fork_id: UUID) -> Response:
+    with services.database.transaction() as session:
+        forks.adopt(session, staff.actor, ticket, fork_id)
+    services.hints.send("decisions")
+    return see(f"/tickets/{ticket}", "The draft is in review. Nothing was sent.")
