@@ -6,7 +6,7 @@ from tests.support.chat_model import ScriptedModel
 
 
 def pytest_collection_modifyitems(config, items):
-    if not os.environ.get("TICKET_AGENT_TEST_MODEL_URL"):
+    if not os.environ.get("REAL_MODEL_URL"):
         needing_one = [item for item in items if item.get_closest_marker("real_model")]
         config.hook.pytest_deselected(items=needing_one)
         items[:] = [item for item in items if item not in needing_one]

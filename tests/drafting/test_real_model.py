@@ -1,4 +1,4 @@
-"""Runs only when TICKET_AGENT_TEST_MODEL_URL names a server. With `-s` it prints each draft, to be read."""
+"""Runs only when REAL_MODEL_URL names a server. With `-s` it prints each draft, to be read."""
 
 import csv
 import os
@@ -14,9 +14,9 @@ pytestmark = [pytest.mark.real_model, pytest.mark.timeout(3600)]
 @pytest.fixture
 def server():
     return {
-        "url": os.environ["TICKET_AGENT_TEST_MODEL_URL"],
-        "model": os.environ.get("TICKET_AGENT_TEST_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct"),
-        "model_api_key": os.environ.get("TICKET_AGENT_TEST_MODEL_API_KEY"),
+        "url": os.environ["REAL_MODEL_URL"],
+        "model": os.environ.get("REAL_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+        "model_api_key": os.environ.get("REAL_MODEL_API_KEY"),
         "model_timeout": 300,
     }
 
@@ -26,7 +26,7 @@ def test_a_real_model_drafts_and_no_failed_draft_may_go_out(server, encoder):
         questions = [row["text"] for row in csv.DictReader(file)]
     random.Random(0).shuffle(questions)
     written = 0
-    for asked in shop_briefs(questions[: int(os.environ.get("TICKET_AGENT_TEST_DRAFTS", 5))], encoder):
+    for asked in shop_briefs(questions[: int(os.environ.get("REAL_MODEL_DRAFTS", 5))], encoder):
         drafted = draft(asked, **server)
         print(f"\n> {asked.conversation[-1][1]}\n{drafted.draft and drafted.draft['cited_text']}\n= {drafted.problem}")
         assert drafted.calls[0]["input_tokens"] > 100 and drafted.calls[0]["output_tokens"] > 0
