@@ -101,7 +101,7 @@ def snapshot_of(encoder: Encoder, articles: Sequence[Article], progress: Progres
     """For articles that are not stored."""
     searched = [article for article in articles if article.status in SEARCHED]
     embedded = {digest: one for batch in embed(encoder, searched, progress) for digest, one in batch.items()}
-    return Snapshot(encoder, [_entry(article, 1, embedded[article.digest]) for article in searched])
+    return Snapshot(encoder, [entry_of(article, 1, embedded[article.digest]) for article in searched])
 
 
 def load_snapshot(database: Database, encoder: Encoder, previous: Snapshot | None = None) -> Snapshot:
@@ -122,11 +122,11 @@ def load_snapshot(database: Database, encoder: Encoder, previous: Snapshot | Non
         versions = read_versions(session, [(one.id, one.version) for one in new])
         embedded = read_vectors(session, encoder, [one.digest for one in new])
     for row in versions:
-        held[row.article_id, row.version] = _entry(article_of(row), row.version, embedded.get(row.digest))
+        held[row.article_id, row.version] = entry_of(article_of(row), row.version, embedded.get(row.digest))
     return Snapshot(encoder, [held[one.id, one.version] for one in searched], collection, previous)
 
 
-def _entry(article: Article, version: int, embedded: Embedded | None) -> Entry:
+def entry_of(article: Article, version: int, embedded: Embedded | None) -> Entry:
     return Entry(
         article, version, embedded, words(f"{article.title} {article.title} {article.text}"), letters(article.title)
     )
