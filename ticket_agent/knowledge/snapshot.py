@@ -130,3 +130,6 @@ def entry_of(article: Article, version: int, embedded: Embedded | None) -> Entry
     return Entry(
         article, version, embedded, words(f"{article.title} {article.title} {article.text}"), letters(article.title)
     )
+
+
+_entry = entry_of
