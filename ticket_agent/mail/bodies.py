@@ -1,0 +1,130 @@
+"""Which parts of a mail are its text, and which are files."""
+
+import mimetypes
+import re
+from urllib.parse import unquote
+
+from ticket_agent.mail.charsets import decode
+from ticket_agent.mail.headers import visible, words
+from ticket_agent.mail.html_text import CUT, MOST_TAGS, html_as_text
+from ticket_agent.mail.message import File
+from ticket_agent.mail.mime import Part, Splitter, from_base64
+from ticket_agent.mail.thumbnails import dimensions
+
+LARGEST_FILE = 25 * 1024 * 1024
+MOST_FILES = 100
+# Of all text parts together.
+_MOST_TEXT_BYTES = 2_000_000
+_MOST_LINES = 20_000
+_LARGEST_LOGO = 30_000
+_LOGO_WIDTH, _LOGO_HEIGHT = 400, 150
+
+ATTACHED_MAIL = {"message/rfc822", "message/global"}
+_TEXT = {"text/plain", "text/html", "text/enriched", "text/markdown"}
+_SIGNATURE = re.compile(r"application/(?:x-)?(?:pkcs7-signature|pgp-signature|pgp-keys)")
+_REPORT = re.compile(r"message/(?:global-)?(?:delivery-status|disposition-notification|headers)|text/rfc822-headers")
+_EMBEDDED_IMAGE = re.compile(rb"data:(image/[\w.+-]{1,20});base64,([\w+/=\r\n]++)")
+_ONLY_POINTS_TO_HTML = re.compile(r"(?i)\bhtml\b.{0,60}\b(?:client|viewer|reader|format|version|message)|support html")
+
+
+class Body:
+    def __init__(self, root: Part) -> None:
+        self.files: list[File] = []
+        self.attached_mails: list[Part] = []
+        self._bytes_left = _MOST_TEXT_BYTES
+        self._tags_left = MOST_TAGS
+        self.text = _tidy(self._read(root))
+
+    def _read(self, part: Part) -> str:
+        if part.children:
+            texts = [(child, self._read(child)) for child in part.children]
+            if part.content_type == "multipart/alternative":
+                return _best_alternative(texts)
+            return "\n\n".join(text for _, text in texts if text.strip())
+        name = words(part.parameter("filename", "content-disposition") or part.parameter("name"), 1000)
+        # A multipart without parts is a mail whose structure is broken, and its text is still worth showing.
+        is_text = part.content_type in _TEXT or part.content_type.startswith("multipart/")
+        if is_text and not part.is_attachment and not name:
+            return self._text(part)
+        if part.content_type in ATTACHED_MAIL:
+            self.attached_mails.append(part)
+        if not _REPORT.fullmatch(part.content_type):
+            inline = part.has("content-id") and not part.is_attachment
+            self._keep(name, part.content_type, part.content(), inline=inline)
+        return ""
+
+    def _text(self, part: Part) -> str:
+        content = part.content()
+        is_html = part.content_type == "text/html" or re.match(rb"(?i)\s*+<(?:!doctype html|html)\b", content)
+        charset = part.parameter("charset")
+        if is_html:
+            content = _EMBEDDED_IMAGE.sub(self._keep_embedded, content, count=MOST_FILES)
+            declared = re.search(rb"(?i)charset=[\"']?([\w-]+)", content[:2000])
+            charset = charset or (declared[1].decode() if declared else "")
+        if self._bytes_left <= 0 or (is_html and self._tags_left <= 0):
+            return CUT
+        text = visible(decode(content[: self._bytes_left], charset)).replace("\r\n", "\n").replace("\r", "\n")
+        ending = f"\n{CUT}" if len(content) > self._bytes_left else ""
+        self._bytes_left -= len(content)
+        if is_html:
+            self._tags_left -= text.count("<")
+            return html_as_text(text) + ending
+        if part.parameter("format").lower() == "flowed":
+            text = _unflowed(text, keep_space=part.parameter("delsp").lower() != "yes")
+        return text + ending
+
+    def _keep_embedded(self, image: re.Match[bytes]) -> bytes:
+        self._keep("", image[1].decode().lower(), from_base64(image[2]), inline=True)
+        return b""
+
+    def _keep(self, name: str, content_type: str, content: bytes, *, inline: bool) -> None:
+        if not content.strip():
+            return
+        name = re.split(r"[/\\]", unquote(name) if re.search(r"%[C-E][0-9A-F]%", name) else name)[-1]
+        name = visible(name).strip(". ")[-200:] or f"file{mimetypes.guess_extension(content_type) or ''}"
+        decorative = bool(_SIGNATURE.fullmatch(content_type)) or name == "smime.p7s" or (inline and _is_logo(content))
+        fits = len(content) <= LARGEST_FILE and len(self.files) < MOST_FILES
+        self.files.append(File(name, content_type, content if fits else None, decorative))
+
+
+def forwarded_text(attached: Part, splitter: Splitter) -> str:
+    mail = splitter.split(attached.content())
+    heading = [f"{name}: {words(mail.get(name.lower()), 300)}" for name in ("From", "Date", "Subject")]
+    return "\n".join(["---------- Forwarded message ----------", *heading, "", Body(mail).text])
+
+
+def _best_alternative(texts: list[tuple[Part, str]]) -> str:
+    """Plain text marks quotations best, unless it is only a placeholder for the HTML."""
+    filled = sorted((pair for pair in texts if pair[1].strip()), key=lambda pair: pair[0].content_type != "text/plain")
+    if not filled:
+        return ""
+    first, last = filled[0][1], filled[-1][1]
+    return last if len(first) < 300 and _ONLY_POINTS_TO_HTML.search(first) and last != CUT else first
+
+
+def _is_logo(content: bytes) -> bool:
+    size = dimensions(content) if len(content) <= _LARGEST_LOGO else None
+    return size is not None and size[0] <= _LOGO_WIDTH and size[1] <= _LOGO_HEIGHT
+
+
+def _unflowed(text: str, *, keep_space: bool) -> str:
+    """RFC 3676: a line that ends in a space goes on in the next one of the same quotation depth."""
+    pieces = []
+    open_depth = None
+    for line in text.split("\n"):
+        rest = line.lstrip(">")
+        depth = len(line) - len(rest)
+        rest = rest.removeprefix(" ")
+        if depth != open_depth or not rest:
+            pieces.append("\n" + (">" * depth + " " if depth else ""))
+        flows = rest.endswith(" ") and rest != "-- "
+        pieces.append(rest[:-1] if flows and not keep_space else rest)
+        open_depth = depth if flows else None
+    return "".join(pieces)
+
+
+def _tidy(text: str) -> str:
+    lines = visible(text).replace("\xa0", " ").strip().split("\n", _MOST_LINES)
+    if len(lines) > _MOST_LINES:
+        lines[-1] = "> " * lines[-2].startswith(">") + CUT
+    return re.sub(r"[ \t]{80,}", " ", "\n".join(line.rstrip() for line in lines))
