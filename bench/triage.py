@@ -59,8 +59,8 @@ def main() -> None:
     print(f"{'':20}" + "".join(f"{column:>13}" for column in COLUMNS))
     costs = []
     for name, (train_file, test_file) in SETS.items():
-        splits = [(read_labelled(DATA / train_file), read_labelled(DATA / test_file))] if not validation else None
-        splits = splits or _validation_splits(name, read_labelled(DATA / train_file))
+        rows = read_labelled(DATA / train_file)
+        splits = _validation_splits(name, rows) if validation else [(rows, read_labelled(DATA / test_file))]
         started = time.process_time()
         classifiers = [train_on(encoder, train) for train, _ in splits]
         seconds = (time.process_time() - started) / len(splits)

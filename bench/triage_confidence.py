@@ -1,7 +1,8 @@
 """Fits the coefficients in ticket_agent/triage/confidence.json: `python -m bench.triage_confidence`.
 
 It makes many small and large installations from training and validation files, never from test files, and records
-when their classifiers were right. A fifth of their tickets are out of scope: held-out categories and other sets' rows.
+when their classifiers were right. About a sixth of their tickets are out of scope: held-out categories and the rows
+of other sets.
 """
 
 import json
@@ -9,6 +10,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -36,6 +38,8 @@ SETS = {
 # A number of categories, or a share of them, and the most examples that each gets.
 SHAPES = [(1, 10), (2, 3), (2, 20), (5, 10), (8, 0), (0.8, 0), (0.8, 2), (0.8, 5), (0.9, 10), (0.8, 25), (0.9, 100)]
 TICKETS = 600
+# Real tickets ask two things less often than these trials do.
+TWO_ASKS_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,12 @@ def fit_coefficients(trials: Sequence[Trial]) -> dict[str, dict[str, Clues]]:
         own = [trial for trial in trials if trial.evidence.foreign == foreign]
         single = [trial for trial in own if not trial.asks_two_things]
         in_scope = [trial for trial in single if trial.category]
-        sides = [(clues, t.asks_two_things, t.weight) for t in own if t.category for clues in t.evidence.side_clues]
+        sides = [
+            (clues, trial.asks_two_things, trial.weight * (TWO_ASKS_WEIGHT if trial.asks_two_things else 1))
+            for trial in own
+            if trial.category
+            for clues in trial.evidence.side_clues
+        ]
         fitted[regime] = {
             "in_scope": _logistic([(t.evidence.clues, bool(t.category), t.weight) for t in single]),
             "right": _logistic([(t.evidence.clues, t.evidence.ranking[0] == t.category, t.weight) for t in in_scope]),
@@ -105,33 +114,44 @@ def _installation(
     names = sorted(filter(None, texts))
     chosen = chance.sample(names, int(size if size >= 1 else size * len(names)))
     taught, held = [], []
-    # Some teams have out-of-scope examples of their own.
-    for category in [*chosen, *([""] if most and chance.random() < 0.5 else [])]:
+    for category in chosen:
         own = chance.sample(texts[category], len(texts[category]))
         cut = min(most, len(own) - len(own) // 4)
         taught += [(text, category) for text in own[:cut]]
-        held += [(text, category) for text in own[cut:] if category]
+        held += [(text, category) for text in own[cut:]]
     if not held or (disguised and not taught):
         return
+    near = [text for category in names if category not in chosen for text in texts[category]]
+    far = [*unrelated, *texts[""]]
+    # Some teams have out-of-scope examples of their own.
+    for pool in (near, far) if taught and chance.random() < 0.4 else ():
+        chance.shuffle(pool)
+        taught += [(pool.pop(), "") for _ in range(min(len(pool) // 2, len(taught) // 10 + 1))]
     chance.shuffle(taught)
     questions = read([text for text, _ in taught])
     lessons = [Lesson(one, category or None) for one, (_, category) in zip(questions, taught, strict=True)]
     classifier = Classifier(fit(encoder, dict.fromkeys(chosen, ""), lessons))
 
     held = chance.sample(held, min(len(held), TICKETS))
-    count = max(len(held) // 8, 1)
-    near = [text for category in names if category not in chosen for text in texts[category]]
-    far = [text for text in [*unrelated, *texts[""]] if (text, "") not in taught]
+    count = max(len(held) // 7, 1)
     outside = [(text, "") for pool in (near, far) for text in chance.choices(pool, k=count)]
     padding = CHINESE if name == "telecom" else DEVELOPMENT
     padded = [(padding.wrap(text, chance), category) for text, category in held[: 0 if disguised else 2 * count]]
     doubled = []
     for (first, category), (second, other) in zip(held[:count], chance.choices(held + outside, k=count), strict=True):
         if category != other and len(sentences_of(first)) == len(sentences_of(second)) == 1:
-            doubled.append((f"{first}\n{second}", category))
-    for tickets, two in ((held + outside + padded, False), (doubled, True)):
+            doubled.append((_joined(first, second, 0.3, chance), category))
+    # Two sentences about one category are one request.
+    pairs = pairwise(sorted(held[: 3 * count], key=lambda one: one[1]))
+    restated = [(_joined(one, two, 0.03, chance), own) for (one, own), (two, other) in pairs if own == other][:count]
+    for tickets, two in ((held + outside + padded + restated, False), (doubled, True)):
         for evidence, (_, category) in zip(classifier.examine(read([t for t, _ in tickets])), tickets, strict=True):
             yield Trial(name, shape, evidence, category, two, (0.3 if disguised else 1) * 10 / len(held) ** 0.5)
+
+
+def _joined(first: str, second: str, chance_of_also: float, chance: random.Random) -> str:
+    also = "Also, " if second.isascii() else "另外"
+    return f"{first}\n{also if chance.random() < chance_of_also else ''}{second}"
 
 
 def _logistic(cases: Sequence[tuple[Clues, bool, float]]) -> Clues:

@@ -5,8 +5,7 @@ import re
 from ticket_agent.text.language import words_of
 from ticket_agent.text.sentences import is_asking
 
-_MAX_WORDS = 12
-_MAX_FRAGMENT_WORDS = 7
+_MAX_WORDS = 9
 
 _ASSENT = re.compile(r"^(?:(?:ok(?:ay)?|thanks|thank you|great|cool|got it|i see|sorry|oh|so|好的|谢谢|明白了?)\W+)+")
 _CONTINUES = re.compile(
@@ -19,12 +18,14 @@ _OWN_CLAUSE = re.compile(
     r"|\b(?:how|what|where|when|why|which)(?:'s| (?:\w+ )?(?:is|are|do|does|can|will|to)\b)|怎[么麼样]|如何|我|哪里"
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:it|them|they|those|these|that one|the same)\b(?! (?:possible|ok|okay|safe|true) (?:to|that|for)\b)"
-    r"|\b(?:that|this|there)\W*$|\b(?:does|is|will|would|do) (?:that|this)\b|\b(?:what|and) if\b|它|[这那][个样种]"
-    r"|^(?:and )?(?:how (?:much|long|many|soon)|when|where|why|那?(?:大概)?要?多(?:久|少钱))\W*$"
+    # Not the empty "it" of "is it possible to" and "how long does it take to".
+    r"\b(?:it|them|they|that one)\b(?! (?:mean|matter)\b|(?: \w+){1,2} (?:to|for|that)\b)"
+    r"|\b(?:that|this|there|those|these|the same)\W*$|\b(?:does|is|will|would|do) that\b|\b(?:what|and) if\b"
+    r"|^(?:and )?(?:how (?:much|long|many|soon)|when|where|why|那?(?:大概)?要?多(?:久|少钱))\W*$|它|[这那][个样种]"
 )
-# Something of the customer's own is a new subject; "still" and "again" mean that the last answer did not help.
-_STANDS_ALONE = re.compile(r"\b(?:my|our|still|again)\b|我的|还是不")
+# Something of the customer's own is a new subject, and a second clause can point back to the first. "Still" and
+# "again" mean that the last answer did not help, so it must not be found again with confidence.
+_STANDS_ALONE = re.compile(r"\b(?:my|our|still|again)\b|[,.] \w|我的|还是不")
 
 
 def is_follow_up(text: str) -> bool:
@@ -37,8 +38,6 @@ def swapped_in(text: str) -> str:
     core = _core(text)
     if not _may_lean(text) or not _CONTINUES.search(core) or _OWN_CLAUSE.search(core):
         return ""
-    if len(words_of(core)) > _MAX_FRAGMENT_WORDS and not is_asking(core):
-        return ""
     return _CONTINUES.sub("", core).strip(" ?.!？。！")
 
 
@@ -47,4 +46,4 @@ def _core(text: str) -> str:
 
 
 def _may_lean(text: str) -> bool:
-    return len(words_of(_core(text))) <= _MAX_WORDS and not _STANDS_ALONE.search(text.lower())
+    return len(words_of(_core(text))) <= _MAX_WORDS and not _STANDS_ALONE.search(_core(text))

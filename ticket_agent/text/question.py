@@ -35,6 +35,7 @@ class Sentence:
     vector: Vectors
     # From about 0 for filler to about 1 for a stated need.
     substance: float
+    in_subject: bool
 
 
 @dataclass(frozen=True)
@@ -67,21 +68,23 @@ def read_questions(encoder: Encoder, asked: Sequence[Asked]) -> list[Question]:
     ]
 
 
-def _candidates(body: list[str], asked: Asked) -> list[str]:
+def _candidates(body: list[str], asked: Asked) -> dict[str, bool]:
+    """At least one sentence, each with whether it stands only in the subject."""
     if asked.earlier and body and is_follow_up(own := " ".join(body)):
         earlier = sentences_of(asked.earlier)
         context = " ".join([sentence for sentence in earlier if is_asking(sentence)] or earlier)
         # As one sentence, so that neither half is dropped, or taken for a second question.
-        return [f"{context[: MAX_CHARACTERS // 2]} {own}".strip()]
+        return {f"{context[: MAX_CHARACTERS // 2]} {own}".strip(): False}
     found = list(dict.fromkeys([*sentences_of_subject(asked.subject), *body]))
     if len(found) > MAX_SENTENCES:
         # Questions first, then whatever is nearest to either end.
         order = sorted(range(len(found)), key=lambda at: (not is_asking(found[at]), min(at, 2 * (len(found) - at))))
         found = [found[at] for at in sorted(order[:MAX_SENTENCES])]
-    return found or [asked.text.strip()[:MAX_CHARACTERS] or asked.subject[:MAX_CHARACTERS]]
+    found = found or [asked.text.strip()[:MAX_CHARACTERS] or asked.subject[:MAX_CHARACTERS]]
+    return {sentence: sentence not in body for sentence in found}
 
 
-def _language(sentences: list[str], asked: Asked) -> str:
+def _language(sentences: Iterable[str], asked: Asked) -> str:
     detected = (detect_language(text) for text in (" ".join(sentences), asked.text, asked.earlier))
     return next(filter(None, detected), "")
 
@@ -91,12 +94,12 @@ def _embed(encoder: Encoder, texts: Iterable[str], vectors: dict[str, Vectors]) 
         vectors.update(zip(new, encoder.encode([without_identifiers(text) for text in new]), strict=True))
 
 
-def _weigh(encoder: Encoder, texts: list[str], vectors: dict[str, Vectors], language: str) -> list[Sentence]:
+def _weigh(encoder: Encoder, texts: dict[str, bool], vectors: dict[str, Vectors], language: str) -> list[Sentence]:
     substance = [_UNKNOWN_SUBSTANCE] * len(texts)
     if len(texts) > 1 and language in ("en", ""):
         substance = substance_of(encoder, np.stack([vectors[text] for text in texts])).tolist()
     return [
-        Sentence(text, vectors[text], value + _ASKING_BONUS * is_asking(text))
+        Sentence(text, vectors[text], value + _ASKING_BONUS * is_asking(text), texts[text])
         for text, value in zip(texts, substance, strict=True)
     ]
 

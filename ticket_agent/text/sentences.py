@@ -44,11 +44,13 @@ _SIGN_OFF = re.compile(
 _STOCK_PHRASE = re.compile(
     r"(?:请|麻烦|希望|烦请|还请)[你您]?们?能?(?:尽快|尽早|帮忙|帮我|及时)*(?:回复|处理|解决|答复|看看|看一?下)(?:一下)?"
     r"|我是(?:你们|贵\w{1,2})的?(?:老|忠实)\w{2}|(?:不好意思|抱歉)?(?:打扰|麻烦|辛苦)[你您]?们?了?|不好意思"
-    r"|我?(?:想|有个问题想?)(?:咨询|请教|问)(?:一下|一个问题|个问题)?|(?:期待|等待)[你您]们?的?\w{2}|祝[你您]?\w{2,6}"
+    r"|我?(?:想|有个问题想?)(?:咨询|请教|问)(?:一下|一个问题|个问题)?"
+    r"|(?:期待|等待)[你您]们?的?\w{2}|祝[你您]?\w{2,6}"
     r"|(?:非常)?(?:谢谢|感谢|多谢)\w{0,8}|(?:发|来)自我的 ?[\w ]{1,20}|我叫\w{2,3}"
     r"|盼复|拜托了?|(?:不好意思|很?抱歉)\w{0,6}打扰[你您]?们?了?"
-    r"|(?:ich hoffe,? es geht|vielen dank (?:im|für)|j'espère que vous|merci (?:de|pour) votre|espero que (?:est|se enc)"
-    r"|gracias (?:de antemano|por su)|von meinem \w+ gesendet|envoyé de mon|enviado desde mi).{0,40}",
+    r"|(?:ich hoffe,? es geht|vielen dank (?:im|für)|j'espère que vous|merci (?:de|pour) votre"
+    r"|espero que (?:est|se enc)|gracias (?:de antemano|por su)|von meinem \w+ gesendet"
+    r"|envoyé de mon|enviado desde mi).{0,40}",
     re.IGNORECASE,
 )
 # What identifies a customer or an order says nothing about what is asked.
@@ -64,14 +66,22 @@ _LABEL = re.compile(
 )
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e|Ref)\.) +|(?<=[。！？；])"
-    r"|(?<=[a-z][?!])(?=[A-Z])|,? (?=and also\b)|，(?=另外|还有|顺便)"
+    r"|(?<=[a-z][?!])(?=[A-Z])"
+    # Two questions in one sentence.
+    r"| (?=and (?:also|how|what|where|when|why"
+    r"|(?:can|could|do|will) (?:[Ii]|we|you)|is there|[Ii] (?:also|need|want))\b)"
+    r"|，(?=另外|还有|顺便)|(?<=[吗呢])，"
 )
 _SUBJECT_PREFIX = re.compile(r"^(?:(?:re|fwd?|aw|wg|回复|转发) ?[:：] ?|\[[^\]]{0,40}\] ?)+", re.IGNORECASE)
 _ASKING = re.compile(
     r"[?？¿]|^(?:(?:and|also|so|but)\W+)*(?:how|what|where|when|why|which|who|can|could|would|will|do|does|is|are)\b"
     r"|\b(?:please|pls|i (?:need|want|would like)|i'd like|wonder(?:ing|ed)?|tell me)\b"
-    r"|[吗嗎呢请請]|怎[么麼样]|如何|什[么麼]|多[少久]|哪|能不能|我[要想]"
-    r"|^(?:(?:and )?also|by the way|btw|second(?:ly)?|außerdem|además|también|aussi|inoltre)\b|^(?:另外|还有|顺便)",
+    r"|[吗嗎呢请請]|怎[么麼样]|如何|什[么麼]|多[少久]|哪|能不能|我[要想]",
+    re.IGNORECASE,
+)
+_ADDITION = re.compile(
+    r"(?:(?:and )?(?:i )?also|by the way|btw|second(?:ly)?|separately|außerdem|además|también|aussi|inoltre)\b"
+    r"|另外|还有|顺便",
     re.IGNORECASE,
 )
 _CHINESE = re.compile(f"[{HAN}]")
@@ -110,7 +120,12 @@ def without_identifiers(text: str) -> str:
 
 def is_asking(sentence: str) -> bool:
     """Whether it has the form of a question or a request, as opposed to a statement."""
-    return bool(_ASKING.search(sentence))
+    return bool(_ASKING.search(sentence)) or is_addition(sentence)
+
+
+def is_addition(sentence: str) -> bool:
+    """Whether it opens as a further matter does."""
+    return bool(_ADDITION.match(sentence))
 
 
 def _new_lines(text: str) -> list[str]:

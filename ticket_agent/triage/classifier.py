@@ -1,16 +1,15 @@
 """Choosing a question's category, by kernel ridge regression over the examples."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ticket_agent.text.encoder import Vectors
+from ticket_agent.text.follow_up import is_follow_up
 from ticket_agent.text.question import Question, Sentence
-from ticket_agent.text.sentences import is_asking
+from ticket_agent.text.sentences import is_addition, is_asking
 from ticket_agent.triage.confidence import Clues, probability
 from ticket_agent.triage.space import Known, Points, Space
 
@@ -22,6 +21,7 @@ _WHOLE_BONUS = 0.15
 _SUBSTANCE_WEIGHT = 0.5
 # A sentence with less substance than this, and a lower score for every other category, is only an aside.
 _ASIDE_SUBSTANCE, _ASIDE_SCORE, _FOREIGN_ASIDE_SCORE = 0.55, 0.3, 0.15
+_SUBJECT_SCORE = 0.7
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Evidence:
         return (
             probability("in_scope", self.clues, foreign=self.foreign)
             * probability("right", self.clues, foreign=self.foreign)
-            * math.prod(1 - probability("separate", clues, foreign=self.foreign) for clues in self.side_clues)
+            * min((1 - probability("separate", clues, foreign=self.foreign) for clues in self.side_clues), default=1)
         )
 
 
@@ -76,7 +76,13 @@ class Classifier:
     def classify(self, questions: Sequence[Question]) -> list[Prediction]:
         if self._judge is None:
             return [Prediction(None, 0.0, []) for _ in questions]
-        return [Prediction(found.ranking[0], found.confidence, found.ranking) for found in self.examine(questions)]
+        return [
+            # To an encoder, all texts without a word look alike.
+            Prediction(
+                found.ranking[0], found.confidence if any(map(str.isalnum, question.text)) else 0.0, found.ranking
+            )
+            for question, found in zip(questions, self.examine(questions), strict=True)
+        ]
 
     def examine(self, questions: Sequence[Question]) -> list[Evidence]:
         """What `classify` rests on, or nothing without a model."""
@@ -93,8 +99,6 @@ class _Judge:
         self._known = Known(model.support)
         # Where each category's examples start, and then where the last one's end.
         self._bounds = np.searchsorted(model.labels, np.arange(len(model.categories) + 1))
-        members = sparse.csr_array((np.ones(len(model.labels), "f4"), (np.arange(len(model.labels)), model.labels)))
-        self._used_by_label = ((model.support.wording.T @ members) > 0).tocsr()
 
     def examine(self, questions: Sequence[Question]) -> list[Evidence]:
         points = self._space.place([reading for question in questions for reading in _readings(question)])
@@ -102,7 +106,6 @@ class _Judge:
         scores = likeness.kernel @ self._weights
         nearest_spelling = self._nearest(likeness.spelling)
         nearest = np.where(points.foreign[:, None], nearest_spelling, self._nearest(likeness.meaning))
-        familiar = (points.wording.power(2) @ self._used_by_label).toarray()
 
         found, start = [], 0
         for question in questions:
@@ -115,6 +118,7 @@ class _Judge:
             score, runner_up = float(blended[best]), float(blended[order[1:]].max(initial=0))
             clues = {
                 "score": min(score, 1.0),
+                "weak_score": min(score, 0.25),
                 "runner_up": runner_up,
                 "contest": min(runner_up / max(score, 0.01), 1.0),
                 "nearness": near,
@@ -123,7 +127,6 @@ class _Judge:
                 "usual_nearness_here": float(self._usual_nearness[int(foreign), best]),
                 "spelling": float(spelling[best]),
                 "spelling_elsewhere": float(np.delete(spelling, best).max(initial=0)),
-                "familiar_words": float(shares @ familiar[rows, best]),
             }
             sides = _side_clues(question.sentences, scores[rows][1:], points.vectors[rows][1:], best, foreign)
             found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
@@ -156,12 +159,17 @@ def _side_clues(
     sides, aside_score = [], _FOREIGN_ASIDE_SCORE if foreign else _ASIDE_SCORE
     for at, sentence in enumerate(sentences):
         rival = float(np.delete(scores[at, :-1], best).max(initial=0))
-        if at != main and (sentence.substance >= _ASIDE_SUBSTANCE or rival >= aside_score):
+        aside = sentence.substance < _ASIDE_SUBSTANCE and rival < aside_score
+        # A vague subject is common, and no second question. One that plainly names another category may be.
+        if at != main and not aside and not (sentence.in_subject and rival < _SUBJECT_SCORE):
             sides.append(
                 {
                     "substance": min(sentence.substance, 1.0),
                     "asking": float(is_asking(sentence.text)),
                     "both_asking": float(is_asking(sentence.text) and is_asking(sentences[main].text)),
+                    "addition": float(is_addition(sentence.text)),
+                    "leaning": float(is_follow_up(sentence.text)),
+                    "context": float(at < main and not is_asking(sentence.text)),
                     "agreement": float(np.clip(scores[at, best], 0, 0.5)),
                     "rival": rival,
                     "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),

@@ -5,6 +5,7 @@ import unicodedata
 
 from ticket_agent.triage.models import Priority
 
+# A few words further on in the same sentence.
 _SOON = r"[^.!?\n。]{0,40}?"
 
 # Patterns are written in lower case and without accents, as `_plain` leaves the text.
@@ -22,21 +23,24 @@ _WANTS_PERSON = re.compile(
             r"\bhumans?\b(?! (?:hair|error|resources|rights|consumption|body|grade))",
             r"\b(?:want|need|like|get|give|demand|reach|request|call|contact)(?: me)?(?: an?| the| your| some)? "
             r"(?:person|agent|rep|representative|operator|advis[eo]r|manager|supervisor|executive)\b",
-            r"^\W*(?:(?:please|pls|plz|an?)\W+){0,2}(?:person|agent|representative|operator|manager|supervisor"
-            r"|customer (?:care|service|support))(?:\W+(?:please|pls|plz|now|chat|to chat|agent))*\W*$",
-            r"\b(?:call|phone|ring) me\b(?! (?:a|an|crazy|by)\b)|\bcall ?back\b|\bescalat(?:e|ion)\b",
+            r"^\W{0,3}(?:(?:please|pls|plz|an?)\W{1,3}){0,2}(?:person|agent|representative|operator|manager|supervisor"
+            r"|customer (?:care|service|support))(?:\W{1,3}(?:please|pls|plz|now|chat|to chat|agent)){0,5}\W{0,20}$",
+            r"\b(?:call|phone|ring) me\b(?! (?:an?|crazy|old|naive|stupid)\b)|\bcall ?back\b|\bescalat(?:e|ion)\b",
             r"\b(?:give me|need|want|request|arrange|schedule) a (?:phone )?call\b",
             r"\b(?:have|can|could|would|need|want|like) (?:some ?one|some ?body|an? (?:person|agent|manager)|a member"
             rf" of)\b{_SOON}\b(?:call|phone|ring|contact|review|handle|personally|get in touch)\b",
             r"\b(?:no|not|stop|enough|don'?t want|do not want|tired of|sick of)(?: \w+){0,4} (?:(?:chat ?|ro)?bots?"
             r"|ai|(?:automat(?:ed|ic)|canned|auto)[ -]?(?:repl|respon|answer|messag)\w*)\b(?! vacuum)",
+            rf"\b{_STAFF} (?:(?:that |who )?(?:i|we) (?:can|could|may) |to )(?:speak|talk|chat)\b",
+            r"\b(?:rather|prefer)(?: \w+){0,3} (?:person|some ?one|some ?body|agent|staff|manager)\b",
+            r"\b(?:member of (?:your |the )?(?:staff|team)|(?:staff|team) member|some ?one in charge)\b",
             # Chinese, simplified and traditional
             r"人工(?!智能|智慧|费|費|成本|草|皮|合成|养殖|泪)|真人(?!秀|图|圖|模特|实拍|實拍)|活人|专人|專人",
             r"(?:找|叫|转|轉|换|換|让|讓|请|請|跟|和|联系|聯繫).{0,4}(?:经理|經理|主管|负责人|負責人|领导|領導|工作人员)",
             r"(?:找|转|轉|转接|轉接|接通|呼叫|我要)(?:一?[个個下])?客服|[给給]我[打回].{0,2}[电電]|[电電][话話][给給]我",
             r"(?:不要|不想|别|別).{0,5}(?:机器人|機器人|自动回复|自動回覆)",
             # German, Dutch, Swedish, Danish and Norwegian
-            r"\b(?:mit|met|med)(?: \w+){0,2} (?:mensch|person|mitarbeiter|berater|jemand|vorgesetzt|kundenservice"
+            r"\b(?:mit|met|med)(?: \w{1,30}){0,2} (?:mensch|person|mitarbeiter|berater|jemand|vorgesetzt|kundenservice"
             rf"|mens|medewerker|iemand|manniska|nagon|medarbe|noen|nogen)\w*{_SOON}"
             r"\b(?:sprechen|reden|schreiben|telefonieren|verb[iu]nden|spreken|praten)",
             r"\b(?:echte\w?|richtige\w?|riktig|rigtigt?|ekte) (?:mensch|person|mitarbeiter|mens|manniska)",
@@ -45,17 +49,18 @@ _WANTS_PERSON = re.compile(
             r"\b(?:bel (?:me|mij)|terugbellen|doorverbinden|(?:prata|tala|tale|snakke) med)\b",
             # French, Spanish, Italian and Portuguese
             r"\b(?:parler|discuter|echanger|hablar|comunicar\w*|parlare|falar|conversar) (?:\w+ )?(?:a|au|avec|con|com)"
-            r"(?: \w+){0,2} (?:humain|person|quelqu|conseill|agent|operat|operad|responsa|human|alguien|asesor"
-            r"|supervisor|encargad|gerente|representante|umano|qualcuno|pessoa|alguem|atendente|service client)",
+            r"(?: \w{1,30}){0,2} (?:humain|person|quelqu|conseill|agent|operat|operad|responsa|human|alguien"
+            r"|asesor|supervisor|encargad|gerente|representante|umano|qualcuno|pessoa|alguem|atendente|service client)",
             r"\b(?:vraie personne|(?:un|etre|agent|conseiller) humain|persona (?:real|reale|vera|de verdad)|operatore"
             r"|(?:un|um|ser|agente|atendimento) humano|essere umano|pessoa (?:real|de verdade)|atendente)\b",
             r"\b(?:passez|appelez|rappelez)[- ]moi\b|\b(?:me rappeler|llamenme|me llamen?|pas[ae]me con|chiamatemi"
             r"|richiamatemi|me ligue[m]?)\b",
             # Polish, Russian and Ukrainian
-            r"\b(?:rozmawiac|porozmawiac|rozmow\w|polacz\w*|kontakt)(?: \w+){0,2} z(?: \w+)? "
+            r"\b(?:rozmawiac|porozmawiac|rozmow\w|polacz\w*|kontakt)(?: \w{1,30}){0,2} z(?: \w+)? "
             r"(?:czlowiek|konsultant|osob|pracownik|kierownik|kims)",
             r"\b(?:с|з|із)(?: \w+)? (?:человеком|оператором|менеджером|сотрудником|людиною)|\bжив\w+ (?:человек|людин)",
-            r"\b(?:позов\w+|нужен|даите|перевед\w+ на) (?:оператор|человек|менеджер)|^\W*оператор\W*$|перезвоните",
+            r"\b(?:позов\w+|нужен|даите|перевед\w+ на) (?:оператор|человек|менеджер)"
+            r"|^\W{0,3}оператор\W{0,20}$|перезвоните",
         ]
     ),
     re.MULTILINE,
@@ -63,7 +68,8 @@ _WANTS_PERSON = re.compile(
 # Wondering who is answering, or telling of an earlier talk, asks for nobody.
 _NOT_A_REQUEST = re.compile(
     r"\b(?:are (?:you|u)|you(?:'re| are)|am i (?:\w+ing) (?:to|with)|is this)"
-    r"(?: (?:an?|the|really|actually|even|just|real|live|actual|human|person|being|(?:ro)?bot|ai|computer|or|not))+\b"
+    r"(?: (?:an?|the|really|actually|even|just|real|live|actual|human|person|someone|being"
+    r"|(?:ro)?bot|ai|computer|or|not)\b,?){1,12}"
     r"|\b(?:was|were|been|after) (?:speak|talk|chatt|deal)ing\b"
     r"|\b(?:don'?t|do not|no) need (?:for |to \w+ (?:to|with) )?(?:an? )?(?:\w+ )?(?:agent|human|person|call)\b"
     r"|\b(?:delivery|travel|estate|shipping|customs|cleaning|booking) (?:agent|person)\b|\bper person\b"
