@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE, Role
-from ticket_agent.cli.shared import database, transaction
+from ticket_agent.cli.terminal import opened_installation, transaction
 from ticket_agent.errors import InvalidInput, NotFound
 
 commands = typer.Typer()
@@ -63,7 +63,7 @@ def link(email: Annotated[str | None, typer.Argument(help="Leave out for the fir
 def secret(which: Literal["webhook", "reply"]) -> None:
     """Print the secret that signs incoming webhooks, or our replies."""
     from ticket_agent.channels.signing import load_secrets
-    from ticket_agent.settings import load_settings
 
-    secrets = load_secrets(load_settings(), database())
+    with opened_installation() as (settings, database):
+        secrets = load_secrets(settings, database)
     print(secrets.incoming if which == "webhook" else secrets.reply)

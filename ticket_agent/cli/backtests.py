@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.cli.shared import say, transaction
+from ticket_agent.cli.terminal import progress_bar, say, transaction
 from ticket_agent.errors import InvalidInput
 
 commands = typer.Typer(help="Try a change on past tickets, with nothing live affected.", no_args_is_help=True)
@@ -70,20 +70,16 @@ def show(
     csv: Csv = None,
 ) -> None:
     """Print a backtest's report, once it has finished."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from ticket_agent.replay import reports
     from ticket_agent.tables import write_table
 
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        bar = progress.add_task("Running")
+    with progress_bar("Running") as progress:
         while True:
             with transaction() as session:
                 report = reports.read_report(session, number)
             if report.status != "running":
                 break
-            progress.update(bar, total=report.tickets, completed=report.tickets - report.running)
+            progress(report.tickets - report.running, report.tickets)
             time.sleep(0.3)
     print(report.headline if report.status == "done" else f"This backtest is {report.status}.")
     for name, count, words in report.lines:

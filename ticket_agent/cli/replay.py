@@ -6,7 +6,7 @@ from uuid import UUID
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.cli.shared import say, transaction
+from ticket_agent.cli.terminal import say, transaction
 from ticket_agent.errors import InvalidInput, Refusal
 
 commands = typer.Typer()

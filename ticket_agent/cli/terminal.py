@@ -1,4 +1,4 @@
-"""What the importing commands share. Heavy modules are imported on use, so that `--help` stays quick."""
+"""What the commands share. Heavy modules are imported on use, so that `--help` stays quick."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
     from ticket_agent.settings import Settings
     from ticket_agent.storage.database import Database
 
@@ -44,3 +46,9 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
         task = bars.add_task(label, total=None)
         yield lambda done, total: bars.update(task, completed=done, total=total)
+
+
+@contextmanager
+def transaction() -> Iterator[Session]:
+    with opened_installation() as (_, database), database.transaction() as session:
+        yield session
