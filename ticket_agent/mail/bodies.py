@@ -21,6 +21,7 @@ _LOGO_WIDTH, _LOGO_HEIGHT = 400, 150
 
 ATTACHED_MAIL = {"message/rfc822", "message/global"}
 _TEXT = {"text/plain", "text/html", "text/enriched", "text/markdown"}
+_OTHER_RENDERINGS = {"text/x-amp-html", "text/watch-html"}
 _SIGNATURE = re.compile(r"application/(?:x-)?(?:pkcs7-signature|pgp-signature|pgp-keys)")
 _REPORT = re.compile(r"message/(?:global-)?(?:delivery-status|disposition-notification|headers)|text/rfc822-headers")
 _EMBEDDED_IMAGE = re.compile(rb"data:(image/[\w.+-]{1,20});base64,([\w+/=\r\n]++)")
@@ -33,18 +34,20 @@ class Body:
         self.attached_mails: list[Part] = []
         self._bytes_left = _MOST_TEXT_BYTES
         self._tags_left = MOST_TAGS
+        self._root = root
         self.text = _tidy(self._read(root))
 
     def _read(self, part: Part) -> str:
         if part.children:
-            texts = [(child, self._read(child)) for child in part.children]
+            children = [child for child in part.children if child.content_type not in _OTHER_RENDERINGS]
+            texts = [(child, self._read(child)) for child in children]
             if part.content_type == "multipart/alternative":
                 return _best_alternative(texts)
             return "\n\n".join(text for _, text in texts if text.strip())
         name = words(part.parameter("filename", "content-disposition") or part.parameter("name"), 1000)
         # A multipart without parts is a mail whose structure is broken, and its text is still worth showing.
         is_text = part.content_type in _TEXT or part.content_type.startswith("multipart/")
-        if is_text and not part.is_attachment and not name:
+        if is_text and not part.is_attachment and (not name or part is self._root):
             return self._text(part)
         if part.content_type in ATTACHED_MAIL:
             self.attached_mails.append(part)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from itertools import groupby
+from itertools import groupby, islice
 
 from ticket_agent.mail.charsets import decode
 from ticket_agent.mail.message import Address
@@ -15,6 +15,8 @@ from ticket_agent.text.clean import storable
 MOST_ADDRESSES = 100
 MOST_IDS = 100
 LONGEST_ID = 500
+# Of encoded words in a header, and of charsets in a run. Each may cost a guess at its charset.
+_MOST_RUNS, _MOST_SETS = 30, 8
 
 _WORD = re.compile(r"=\?([^?\s*]{1,40})(?:\*[\w-]{1,20})?\?([bq])\?([^?]*+)\?=", re.IGNORECASE)
 _RUN_OF_WORDS = re.compile(rf"{_WORD.pattern}(?:\s*+{_WORD.pattern})*+", re.IGNORECASE)
@@ -33,21 +35,18 @@ def one_line(text: str, longest: int) -> str:
 
 
 def words(value: str, longest: int) -> str:
-    return one_line(_RUN_OF_WORDS.sub(_decode_run, value), longest)
+    return one_line(_RUN_OF_WORDS.sub(_decode_run, value, count=_MOST_RUNS), longest)
 
 
 def _decode_run(run: re.Match[str]) -> str:
     """Neighbours are joined as bytes, since mailers split a character between two words."""
     pieces = []
-    for charset, group in groupby(_WORD.findall(run[0]), key=lambda word: word[0].lower()):
+    for charset, group in islice(groupby(_WORD.findall(run[0]), key=lambda word: word[0].lower()), _MOST_SETS):
         data = b"".join(
             from_base64(text.encode()) if encoding in "bB" else binascii.a2b_qp(text.encode(), header=True)
             for _, encoding, text in group
         )
         pieces.append(decode(data, charset))
-        # Each word may be in another set, and guessing at thousands of them would be slow.
-        if len(pieces) == 20:
-            break
     return "".join(pieces)
 
 

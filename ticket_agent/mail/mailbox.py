@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
 
-from imapclient import SENT, IMAPClient
+from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
 from ticket_agent.mail.accounts import MailError, MailServer, tls_context
@@ -19,6 +19,7 @@ TIMEOUT_SECONDS = 60
 # Mail is not always filed in the order of its arrival times, and the server's clock is not ours.
 _SLACK = timedelta(hours=1)
 _BATCH = 200
+_FACTS = ["RFC822.SIZE", "INTERNALDATE"]
 _TRY_LATER = re.compile(r"(?i)\[(?:UNAVAILABLE|INUSE|LIMIT|THROTTLED|OVERQUOTA)\]|throttl|try again|server unavailable")
 _SENT_NAMES = re.compile(
     r"(?i)(?:^|[./])(?:sent(?: items| mail| messages)?|gesendet(?:e elemente|e objekte)?"
@@ -52,6 +53,7 @@ class Mailbox:
         self._server = server
         self._timeout = timeout
         self._imap: Any = None
+        self._reading = "", 0
 
     def __enter__(self) -> Self:
         with self._explained():
@@ -66,7 +68,7 @@ class Mailbox:
     def sent_folder(self) -> str | None:
         with self._explained():
             folders = self._imap.list_folders()
-        flagged = [name for flags, _, name in folders if SENT.lower() in [flag.lower() for flag in flags]]
+        flagged = [name for flags, _, name in folders if rb"\sent" in [flag.lower() for flag in flags]]
         named = sorted((str(name) for _, _, name in folders if _SENT_NAMES.search(str(name))), key=len)
         return next(iter(flagged or named), None)
 
@@ -77,16 +79,17 @@ class Mailbox:
         """
         with self._explained():
             validity, last_uid = self._open(folder)
+            self._reading = folder, validity
             if position is None:
                 yield None, Position(validity, last_uid, self._after_present_mail(last_uid))
                 return
             renumbered = validity != position.uid_validity
             if renumbered:
-                entries = self._arrived_since(position.last_received_at, last_uid)
+                entries = iter(self._arrived_since(position.last_received_at, last_uid))
             else:
                 entries = self._entries_after(position.last_uid, last_uid)
             for entry in entries:
-                raw = self._download(folder, validity, entry)
+                raw = self._download(entry)
                 resume_at = max(position.last_received_at, min(entry.received_at, datetime.now(UTC)) - _SLACK)
                 # New numbers need not follow arrival, so they count only once all of the recent mail is through.
                 position = replace(
@@ -132,42 +135,42 @@ class Mailbox:
         uids = sorted(uids)
         for start in range(0, len(uids), _BATCH):
             batch = uids[start : start + _BATCH]
-            try:
-                facts = self._imap.fetch(batch, ["RFC822.SIZE", "INTERNALDATE"])
-            except IMAPClientError:
-                # One damaged mail fails the whole batch. Downloading finds out which it is.
-                facts = {}
+            facts = self._fetch(batch, _FACTS)
             for uid in batch:
-                known = facts.get(uid, {})
+                # One damaged mail fails its whole batch.
+                known = facts.get(uid) or self._fetch([uid], _FACTS).get(uid, {})
                 yield _Entry(uid, known.get(b"RFC822.SIZE") or 0, known.get(b"INTERNALDATE") or datetime.now(UTC))
 
-    def _download(self, folder: str, validity: int, entry: _Entry) -> bytes | None:
+    def _download(self, entry: _Entry) -> bytes | None:
         """None if the mail was deleted meanwhile."""
         if entry.size > LARGEST_MAIL:
             reason = too_large(entry.size)
+        elif raw := self._section(entry.uid, "") or self._section(entry.uid, ""):  # a second try, for a passing fault
+            return raw
         else:
-            for _ in range(2):
-                if raw := self._section(folder, validity, entry.uid, ""):
-                    return raw
             reason = f"The mail server would not hand over mail {entry.uid}."
         if not self._imap.search(f"UID {entry.uid}"):
             return None
-        return stand_in(self._section(folder, validity, entry.uid, "HEADER"), f"{reason} It is still in the mailbox.")
+        return stand_in(self._section(entry.uid, "HEADER"), f"{reason} It is still in the mailbox.")
 
-    def _section(self, folder: str, validity: int, uid: int, section: str) -> bytes:
-        """Empty if this mail cannot be had although the server is well."""
+    def _section(self, uid: int, section: str) -> bytes:
+        content = self._fetch([uid], [f"BODY.PEEK[{section}]"]).get(uid, {}).get(f"BODY[{section}]".encode())
+        return content if isinstance(content, bytes) else b""
+
+    def _fetch(self, uids: list[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
+        """Empty if these mails cannot be had although the server is well."""
         try:
-            content = self._imap.fetch([uid], [f"BODY.PEEK[{section}]"]).get(uid, {}).get(f"BODY[{section}]".encode())
+            return dict(self._imap.fetch(uids, items))
         except (IMAPClientError, OSError) as error:
             if _TRY_LATER.search(str(error)):
                 raise
-            # Servers hang up on a mail that they cannot read. If the fault is wider, connecting fails too.
-            self._drop()
-            self._connect()
-            if self._open(folder)[0] != validity:
-                raise MailError(f"The folder {folder} was renumbered while it was read.") from None
-            return b""
-        return content if isinstance(content, bytes) else b""
+        # Servers hang up on a mail that they cannot read. If the fault is wider, connecting fails too.
+        self._drop()
+        self._connect()
+        folder, validity = self._reading
+        if self._open(folder)[0] != validity:
+            raise MailError(f"The folder {folder} was renumbered while it was read.")
+        return {}
 
     def _connect(self) -> None:
         server = self._server

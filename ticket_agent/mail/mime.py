@@ -15,7 +15,7 @@ from itertools import islice
 
 from ticket_agent.mail.charsets import decode
 
-MOST_PARTS = 500
+MOST_PARTS = 300
 DEEPEST = 20
 MOST_HEADERS = 5_000
 LONGEST_HEADER = 32_000
@@ -54,7 +54,8 @@ class Part:
 
     def parameter(self, name: str, header: str = "content-type") -> str:
         holder = Message()
-        holder[header] = self._first(header)[:_LONGEST_PARAMETERS].decode("latin-1")
+        # The library's cost grows with the square of the semicolons.
+        holder[header] = b";".join(self._first(header)[:_LONGEST_PARAMETERS].split(b";")[:30]).decode("latin-1")
         try:
             value = holder.get_param(name, "", header)
         except (TypeError, ValueError):  # continuations that are numbered wrongly
@@ -157,11 +158,12 @@ def _pieces(part: Part) -> Iterator[memoryview]:
 
 def _trimmed(piece: memoryview) -> memoryview:
     """The line ends next to a boundary belong to the boundary."""
-    piece = piece[2 if piece[:1] == b"\r" else 1 :]
-    return piece[:-1] if piece[-1:] == b"\r" else piece
+    piece = piece[2 if bytes(piece[:1]) == b"\r" else 1 :]
+    return piece[:-1] if bytes(piece[-1:]) == b"\r" else piece
 
 
 def from_base64(data: bytes) -> bytes:
     """Takes missing padding, and padding in the middle, which mailers that encode line by line leave."""
-    runs = islice(re.finditer(rb"[^=]+", data.translate(None, _NOT_BASE64)), 100_000)
+    # Real lines are long, so their number is bounded by the size.
+    runs = islice(re.finditer(rb"[^=]+", data.translate(None, _NOT_BASE64)), 1000 + len(data) // 40)
     return b"".join(binascii.a2b_base64((run[0][:-1] if len(run[0]) % 4 == 1 else run[0]) + b"==") for run in runs)

@@ -72,7 +72,7 @@ def _parse(raw: bytes) -> Mail:
         text = f"[This mail could not be read{' whole' if text else ''}. {unreadable}]\n\n{text}".strip()
 
     return Mail(
-        key=_key(root, [sender and sender.email, message_id, subject], body, has_id=message_id is not None),
+        key=_key(root, [sender.email if sender else None, message_id, subject], body, has_id=message_id is not None),
         message_id=message_id,
         parents=[parent for parent in parents if parent != message_id],
         references=references,

@@ -59,8 +59,7 @@ def _marker(line: str) -> str:
 
 
 def _is_quoted(line: str) -> bool:
-    # ">From " is an ordinary line that an mbox escaped, and ">5 kg" is a comparison.
-    return line.lstrip().startswith(">") and not re.match(r">From |>=? ?[$€£]\d|>=", line)
+    return line.lstrip().startswith(">")
 
 
 def _next_line(lines: list[str], at: int) -> str:
@@ -75,6 +74,9 @@ def _end_of_quote(lines: list[str], at: int) -> int:
 
 def _is_excerpt(kept: list[str], lines: list[str], start: int, end: int, is_reply: bool) -> bool:
     """Whether the writer quotes something of their own, such as an error message."""
+    # Alone, ">From " is a line that an mbox escaped, and ">5 kg" is a comparison.
+    if re.match(r">(?:From |[\d=$€£])", lines[start]) and not "".join(lines[start + 1 : end]).strip():
+        return True
     introduced = _next_line(kept[-3:][::-1], 0).endswith(_COLON) and end - start <= _LONGEST_EXCERPT
     return introduced or (not is_reply and end < len(lines) and lines[end].strip() != "--")
 
@@ -93,7 +95,7 @@ def _is_attribution(text: str) -> bool:
         return _clues(text) >= 2
     if text.endswith(_COLON):
         return _clues(text) >= 2 and (bool(_EMAIL.search(text)) or text[0].isdigit())
-    return _clues(text) == 3 and text.endswith(">")
+    return text.endswith(">") and _clues(text) >= (2 if text[0].isdigit() else 3)
 
 
 def _drop_attribution(kept: list[str]) -> bool:
@@ -133,7 +135,7 @@ def _starts_history(lines: list[str], at: int, is_reply: bool) -> bool:
     if phrases.ORIGINAL.match(line) or _is_header_block(lines, at, is_reply):
         return True
     # Some programs write an attribution and then do not mark what they quote.
-    if not (line.rstrip("- ").endswith(_COLON) and phrases.WROTE.search(line)):
+    if not (line.endswith((*_COLON, "--")) and phrases.WROTE.search(line)):
         return False
     whole = f"{_marker(lines[at - 1])} {line}" if at and lines[at - 1].rstrip().endswith("<") else line
     return _clues(whole) >= (2 if is_reply else 3) and not _is_quoted(_next_line(lines, at + 1))

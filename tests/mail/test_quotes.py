@@ -1,0 +1,113 @@
+import pytest
+
+from ticket_agent.mail.parsing import NO_TEXT, parse_mail
+
+
+def text_of(body, subject="Re: Order", subtype="plain"):
+    headers = f"From: ana@example.com\nSubject: {subject}\nContent-Type: text/{subtype}; charset=utf-8\n\n"
+    return parse_mail((headers + body).encode()).text
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize(
+    "attribution",
+    [
+        "On Monday, Help wrote:",
+        "Help wrote:",
+        "Help <help@example.org> writes:",
+        "On Mon, 5 Jan 2026 at 09:00, The Help Desk of a Shop\n<help@example.org> wrote:",
+        "On Mon, Jan 5, 2026 at 9:00 AM Help <help@example.org>\nwrote:",
+        "On Monday, January 5, 2026,\n9:00 AM, Help <help@example.org> wrote:",
+        "Am 05.01.26 um 09:00 schrieb Help:",
+        "Am Mo., 5. Jan. 2026 um 09:00 Uhr schrieb Help <\nhelp@example.org>:",
+        "Le lun. 5 janv. 2026 à 09:00, Help <help@example.org> a\nécrit :",
+        "El lun, 5 ene 2026 a las 9:00, Help (<help@example.org>) escribió:",
+        "Op 5 jan. 2026 om 09:00 heeft Help <help@example.org> het volgende geschreven:",
+        "W dniu 5.01.2026 o 09:00, Help pisze:",
+        "пн, 5 янв. 2026 г. в 09:00, Help <help@example.org>:",
+        "2026年1月5日(月) 9:00 Help <help@example.org>:",
+        "Help <help@example.org> 于2026年1月5日周一 09:00写道：",
+        "2026년 1월 5일 (월) 오전 9:00, Help <help@example.org>님이 작성:",
+        "\u202bבתאריך יום ב׳, 5 בינו׳ 2026 ב-9:00 מאת Help <help@example.org>:\u202c",
+        "Ar 5 Ion 2026 am 09:00, ysgrifennodd Help <help@example.org>:",
+        "2026/1/5 Help <help@example.org>",
+        "Quoting Help <help@example.org>:",
+        "-------- Original Message --------\nOn 5 Jan 2026, 09:00, Help wrote:",
+    ],
+)
+def test_a_marked_quotation_goes_with_its_attribution(attribution, gap):
+    assert text_of(f"On Friday it broke again{gap}{attribution}\n\n> Old words\n>> Older") == "On Friday it broke again"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "________________________________\nFrom: Help <help@example.org>\nSent: Monday\nTo: Ana\nSubject: Order",
+        "Von: Help\nGesendet: Montag, 5. Januar 2026 09:00\nAn: Ana\nBetreff: Order",
+        "Gesendet: Montag, 05. Januar 2026\nVon: Help <help@example.org>\nAn: Ana\nBetreff: Order",
+        "De : Help\nEnvoyé : lundi 5 janvier 2026\nÀ : Ana\nObjet : Order",
+        "From: Help <help@example.org>\nDate: Monday, 5 January 2026\nTo: Ana\nSubject: Order",
+        "发件人： Help\n发送时间： 2026-01-05 09:00\n收件人： Ana\n主题： Order",
+        "------------------ 原始邮件 ------------------",
+        "-------- Original message --------From: Help <help@example.org> Date: 05/01/2026",
+        "    On Monday, January 5, 2026, 09:00:00 AM GMT, Help <help@example.org> wrote:",
+        "On Monday, January 5, 2026, 09:00:00 AM GMT, Help <\nhelp@example.org> wrote:",
+        "---- On Mon, 05 Jan 2026 09:00:00 +0000 Help <help@example.org> wrote ---",
+        "在 2026-01-05 09:00:00，Help <help@example.org> 写道：",
+        "##- Please type your reply above this line -##",
+    ],
+)
+def test_unmarked_history_goes_from_its_opening_on(opening):
+    assert text_of(f"Still broken.\n\n{opening}\n\nOld words") == "Still broken."
+
+
+@pytest.mark.parametrize("subject", ["Order", "Re: Order"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Please change my trip.\nFrom: London\nTo: Paris\nDate: 5 January 2026\nThanks",
+        "I get this error:\n> 500 Internal error\nWhat now?",
+        "On 5 January 2026 the courier wrote:\nparcel lost\nIs that true?",
+        "On 5 January 2026 at 09:00 the courier wrote:\nparcel lost\nIs that true?",
+        "New request\nFrom: Ana <ana@example.com>\nSubject: Help\n\nMessage: it broke",
+        "My parcel weighs\n>5 kg. Is that fine?",
+        "Look.\n\n---------- Forwarded message ---------\nFrom: Ben\nSent: Monday\nSubject: x\n\nLost",
+        "Answers below in red.\n\nFrom: Help\nSent: Monday\nTo: Ana\nSubject: Order\n\nWhich model? X200",
+    ],
+)
+def test_a_customers_own_words_are_kept_whole(text, subject):
+    assert text_of(text, subject) == text
+
+
+def test_case_15_inline_answers_are_kept():
+    assert text_of("On Monday, Help wrote:\n> Which model?\nX200\n> Which colour?\nBlue", "Order") == "X200\n\nBlue"
+
+
+def test_a_forward_from_outlook_is_told_from_a_reply_by_its_subject():
+    text = "FYI\n\nFrom: Courier\nSent: Monday\nTo: Ana\nSubject: Lost\n\nParcel 17 is lost"
+    assert (text_of(text, "WG: Lost"), text_of(text, "RE: FW: Lost")) == (text, "FYI")
+
+
+def test_a_forward_that_apple_mail_quotes_is_kept():
+    assert text_of("See\n\n> Begin forwarded message:\n>\n> Parcel 17 is lost").endswith("\nParcel 17 is lost")
+
+
+def test_a_reply_of_only_history_says_so():
+    assert text_of("On Monday, Help wrote:\n> Old words") == NO_TEXT
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("A<div>On Monday, Help wrote:</div><blockquote>Old</blockquote>B<blockquote>Old</blockquote>C", "A\n\nB\n\nC"),
+        ("<p>A</p><hr><div id=divRplyFwdMsg><b>From:</b> Help<br><b>Sent:</b> Monday<br>Subject: x</div>Old", "A"),
+        ("A<div class=yahoo_quoted><div>Help a écrit :</div><div>Old</div></div>", "A"),
+        ('A<blockquote style="margin:0 0 0 40px;border:none">Indented</blockquote>', "A\n\nIndented"),
+        ("<table><tr><td>Order</td><td>17</td></tr></table><ul><li>a<li>b</ul>", "Order 17\n\n- a\n- b"),
+        ('<style>p{}</style><script>x</script><p style="display: none">hidden</p>A&amp;B', "A&B"),
+        ('<a href="https://example.com/a">this</a> <img src="https://example.com/t">', "this (https://example.com/a)"),
+        ("<html><body>A</body></html><p>B", "A\n\nB"),
+    ],
+)
+def test_html_reads_as_its_visible_new_text(html, text):
+    assert text_of(html, subtype="html") == text
