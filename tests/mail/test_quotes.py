@@ -79,6 +79,10 @@ def test_a_customers_own_words_are_kept_whole(text, subject):
     assert text_of(text, subject) == text
 
 
+def test_labelled_lines_above_the_history_are_the_writers_own():
+    assert text_of("Yes\nDate: 5 May\n\nFrom: Help\nSent: Monday\nSubject: Order\n\nOld") == "Yes\nDate: 5 May"
+
+
 def test_case_15_inline_answers_are_kept():
     assert text_of("On Monday, Help wrote:\n> Which model?\nX200\n> Which colour?\nBlue", "Order") == "X200\n\nBlue"
 

@@ -20,10 +20,11 @@ from pathlib import Path
 
 from imapclient import IMAPClient
 
-from tests.support.mail_accounts import CERTIFICATE, PASSWORD, USER, TokenServer, free_port, write_ca_file
+from tests.support.mail_accounts import CERTIFICATE, PASSWORD, USER, TokenServer, write_ca_file
 from tests.support.programs import need_program
 from tests.support.waiting import wait_for
 from ticket_agent.mail.accounts import MailServer
+from ticket_agent.stack.network import free_port
 
 SENT_FOLDER = "Outgoing"
 CONFIG = """

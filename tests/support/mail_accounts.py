@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -22,12 +21,6 @@ CERTIFICATE = AUTHORITY.issue_cert("127.0.0.1")
 def write_ca_file(folder):
     AUTHORITY.cert_pem.write_to_path(folder / "ca.pem")
     return folder / "ca.pem"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class TokenServer:

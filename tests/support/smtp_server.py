@@ -24,8 +24,9 @@ from pathlib import Path
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import SMTP, AuthResult, syntax
 
-from tests.support.mail_accounts import CERTIFICATE, PASSWORD, USER, free_port, write_ca_file
+from tests.support.mail_accounts import CERTIFICATE, PASSWORD, USER, write_ca_file
 from ticket_agent.mail.accounts import MailServer
+from ticket_agent.stack.network import free_port
 
 ACCEPT, HANG_UP = "accept", "hang up"
 

@@ -1,6 +1,7 @@
 """What a mail adds to its conversation. In doubt text is kept: a lost answer costs more than a repeated one."""
 
 import re
+from itertools import takewhile
 
 from ticket_agent.mail import phrases
 
@@ -144,7 +145,9 @@ def _starts_history(lines: list[str], at: int, is_reply: bool) -> bool:
 def _is_header_block(lines: list[str], at: int, is_reply: bool) -> bool:
     """From, Sent, To and Subject, as Outlook writes them. A journey or a contact form has only some of these."""
     labels = (phrases.FROM, phrases.SENT, phrases.DATE, phrases.TO, phrases.SUBJECT)
-    if at >= len(lines) or not any(label.match(_marker(lines[at])) for label in labels):
+    # Some programs put the date or subject before From. The writer's own "Date: 5 May" stands further off.
+    leading = takewhile(lambda line: any(label.match(line) for label in labels), map(_marker, lines[at : at + 5]))
+    if not any(map(phrases.FROM.match, leading)):
         return False
     block: list[str] = []
     for line in filter(None, map(_marker, lines[at : at + 12])):
