@@ -126,3 +126,11 @@ def test_errors_below_the_threshold_and_audits_that_wait_raise_no_alarm(team):
     assert not ledger.certificate().suspended
     ledger.add([seen(0.9, True)] * 5)
     assert ledger.certificate().suspended
+
+
+def test_a_few_errors_close_together_bring_more_audits_until_the_doubt_is_settled():
+    ledger, shares = Ledger(0.05), []
+    for drafts in ([seen(0.9, False)] * 500, [seen(0.9, True)] * 3, [seen(0.9, False)] * 20):
+        ledger.add(drafts)
+        shares.append(ledger.certificate().audit_share)
+    assert shares == [LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE, LEAST_AUDIT_SHARE]

@@ -55,6 +55,9 @@ class Pool:
     def audit_share(self, budget: float) -> float:
         if self.threshold is None:
             return 1.0
+        # The same number of audits settles the doubt, but fewer replies are sent meanwhile.
+        if self.alarm.is_near:
+            return MOST_AUDIT_SHARE
         right, wrong = self._rates()
         reached = right + wrong
         gain = reached[wrong <= budget * reached].max(initial=0) - reached[RUNGS.index(self.threshold)]
