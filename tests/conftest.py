@@ -10,6 +10,8 @@ from ticket_agent.settings import PREFIX, Settings
 from ticket_agent.stack.environment import TRACING
 from ticket_agent.storage.database import Database
 
+pytest_plugins = ["tests.support.fixtures"]
+
 
 def pytest_configure():
     # A developer's own installation must be out of every test's reach.

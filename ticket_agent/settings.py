@@ -74,7 +74,7 @@ class Settings(BaseSettings):
 
     workers: int = Field(min(os.cpu_count() or 1, 2), ge=1)
     runs_in_flight: int = Field(200, ge=1)
-    run_deadline: float = Field(300, gt=0)
+    run_deadline: float = Field(360, gt=0)
     lease_seconds: float = Field(15, gt=0)
     settle_seconds: float = Field(3, ge=0)
     undo_seconds: float = Field(10, ge=0)

@@ -1,9 +1,15 @@
 """What holds for every request and every response."""
 
+import logging
+
 from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ticket_agent.logs import log_failure
 from ticket_agent.tickets.attachments import LARGEST_TOTAL
+
+log = logging.getLogger("ticket_agent.web")
 
 LARGEST_BODY = 1024 * 1024
 # With room for the form around the files.
@@ -25,7 +31,15 @@ class Guards:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        return await self._app(scope, _limit_body(scope, receive), _add_headers(scope, send))
+        send = _add_headers(scope, send)
+        try:
+            return await self._app(scope, _limit_body(scope, receive), send)
+        except Exception as error:
+            # The server would log the error's message, which may quote a customer.
+            log_failure(log, f"{scope['method']} {getattr(scope.get('route'), 'path', 'request')} failed", error)
+            return await JSONResponse({"detail": "Something went wrong here. The log says where."}, 500)(
+                scope, receive, send
+            )
 
 
 def _limit_body(scope: Scope, receive: Receive) -> Receive:

@@ -64,4 +64,5 @@ def signed_in(browser, live):
     yield opened
     for context in contexts:
         context.close()
+    print(live.up.output)
     assert errors == []

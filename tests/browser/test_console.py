@@ -187,7 +187,7 @@ def test_markup_stays_text_in_every_field(live, signed_in):
     fill_in(page, "/settings/categories", "Add", {"name": markup, "description": markup})
     fill_in(page, "/settings/guidance", "Save", {"guidance": markup})
     fill_in(page, "/settings/saved-replies", "Add", {"name": markup, "text": markup})
-    fill_in(page, "/settings/rules", "Add rule", {"pattern": f"{markup}@example.com"})
+    fill_in(page, "/settings/rules", "Add rule", {"pattern": f"{markup}@example.com".replace("*", "")})
     fill_in(page, "/settings/deadlines", "Save", {"notice_text": markup})
     fill_in(page, "/settings/incidents", "Post notice", {"text": markup}, tick="injected")
     fill_in(page, "/settings/people", "Invite", {"email": "ben@example.org", "name": markup})

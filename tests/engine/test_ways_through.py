@@ -128,7 +128,9 @@ def test_a_message_too_long_to_read_is_never_answered_automatically(desk):
 
 def test_a_long_conversation_keeps_a_bounded_state(desk):
     for _ in range(13):
-        ticket = desk.ask(SHIPPING, "c")
+        ticket = desk.ask(REFUND, "c")
+        desk.decide(ticket, text="Soon.")
+        desk.work()
     assert len(desk.ticket(ticket)["messages"]) == 26
     assert len(desk.checkpoints(ticket)[-1]["values"]["messages"]) == 20
 

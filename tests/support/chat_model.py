@@ -10,6 +10,7 @@ with ScriptedModel() as model:           # model.url is the base URL
 
 import asyncio
 import json
+import re
 import threading
 import time
 from collections import deque
@@ -34,6 +35,8 @@ class Reply:
     # Send blank lines while waiting, as a busy DeepSeek does.
     keep_alive: bool = False
     disconnect: bool = False
+    # Between the words of a streamed answer.
+    word_delay: float = 0
 
 
 @dataclass
@@ -123,8 +126,24 @@ class ScriptedModel:
         body = reply.body
         if body is None and reply.status == 200:
             body = completion(request.body, reply.text, reply.finish_reason)
+            if request.body.get("stream"):
+                return await self._stream(http, response, body, reply.word_delay)
         elif body is None:
             body = {"error": {"message": "Scripted failure", "type": "scripted", "code": None}}
         await response.prepare(http)
         await response.write_eof((body if isinstance(body, str) else json.dumps(body)).encode())
+        return response
+
+    async def _stream(self, http, response, body, word_delay):
+        (choice,) = body["choices"]
+        words = re.findall(r"\S+\s*", choice["message"]["content"])
+        choices = [[{"index": 0, "delta": {"role": "assistant", "content": word}}] for word in words]
+        choices += [[{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}], []]
+        response.content_type = "text/event-stream"
+        await response.prepare(http)
+        for one in choices:
+            chunk = body | {"object": "chat.completion.chunk", "choices": one, "usage": None if one else body["usage"]}
+            await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+            await asyncio.sleep(word_delay)
+        await response.write_eof(b"data: [DONE]\n\n")
         return response

@@ -1,11 +1,14 @@
 """What goes into a draft and what comes out. Checkpoints keep the dictionaries, so their keys are a stored format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 from ticket_agent.knowledge.hits import Hit
 
 Purpose = Literal["triage", "draft", "rewrite"]
+# Told the whole text so far, as a model writes it.
+OnText = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Brief:
     # Best first, and never empty.
     hits: list[Hit]
     guidance: str
+    # A reviewer's, for this draft alone. Staff wrote it and the incident notice, so the checks trust their facts.
+    instruction: str = ""
+    notice: str = ""
 
 
 class Source(TypedDict):

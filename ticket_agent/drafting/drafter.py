@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ticket_agent.drafting.checks.review import BEYOND_REWRITING, check_written
 from ticket_agent.drafting.citations import cited_numbers, renumber, tidy, without_citations
-from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall, Source
+from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall, OnText, Source
 from ticket_agent.drafting.prompt import (
     NO_ANSWER,
     PROMPT_VERSION,
@@ -33,7 +33,7 @@ class Drafter:
         self._models = _connect(settings)
         self.has_model = bool(self._models)
 
-    async def draft(self, brief: Brief) -> Drafted:
+    async def draft(self, brief: Brief, on_text: OnText | None = None) -> Drafted:
         """Makes at most three calls: one draft by each model, and one rewrite."""
         if not self._models:
             quoted = quote(brief)
@@ -42,7 +42,7 @@ class Drafter:
         calls: list[ModelCall] = []
         failed: list[Draft] = []
         for model in self._models:
-            answer = await model.ask(prompt.messages, "draft")
+            answer = await model.ask(prompt.messages, "draft", on_text)
             while True:
                 calls.append(answer.call)
                 if _DECLINED.search(answer.text):
@@ -55,7 +55,7 @@ class Drafter:
                 failed.append(draft)
                 if len(failed) > 1:
                     break
-                answer = await model.ask(rewrite_messages(prompt, answer.text, draft["findings"]), "rewrite")
+                answer = await model.ask(rewrite_messages(prompt, answer.text, draft["findings"]), "rewrite", on_text)
         return _for_review(brief, failed, calls)
 
     async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> tuple[str | None, list[ModelCall]]:

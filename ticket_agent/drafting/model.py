@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import openai
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 from pydantic import SecretStr
 
-from ticket_agent.drafting.draft import ModelCall, Purpose
+from ticket_agent.drafting.draft import ModelCall, OnText, Purpose
 from ticket_agent.drafting.failures import explain
 from ticket_agent.drafting.prompt import Messages
 from ticket_agent.text.clean import storable
@@ -80,14 +80,14 @@ class ChatModel:
             cache=False,
         )
 
-    async def ask(self, messages: Messages, purpose: Purpose) -> Answer:
+    async def ask(self, messages: Messages, purpose: Purpose, on_text: OnText | None = None) -> Answer:
         """Retries included, this takes no longer than the timeout, and raises nothing that the server causes."""
         call = ModelCall(purpose=purpose, model=self.name, input_tokens=0, output_tokens=0, seconds=0, error=None)
         started = time.monotonic()
         try:
             # The client's own timeout starts again with every byte, and a busy DeepSeek sends blank lines.
             async with asyncio.timeout(self._timeout):
-                text, cut_off = await self._ask_with_retries(messages, call, started + self._timeout)
+                text, cut_off = await self._ask_with_retries(messages, call, started + self._timeout, on_text)
         except TimeoutError:
             text, cut_off = "", False
             call["error"] = f"did not answer within {self._timeout:g} s"
@@ -97,12 +97,14 @@ class ChatModel:
     async def close(self) -> None:
         await self._client.close()
 
-    async def _ask_with_retries(self, messages: Messages, call: ModelCall, deadline: float) -> tuple[str, bool]:
+    async def _ask_with_retries(
+        self, messages: Messages, call: ModelCall, deadline: float, on_text: OnText | None
+    ) -> tuple[str, bool]:
         retries = 0
         while True:
             speaks_openai, cap = self._speaks_openai, self._cap
             try:
-                message = await self._send(messages, _options(speaks_openai, cap))
+                message = await self._send(messages, _options(speaks_openai, cap), on_text)
             except Exception as error:  # A malformed answer surfaces as KeyError, TypeError, ValueError and others.
                 if not speaks_openai and _is_openai_behind_a_gateway(error):
                     self._speaks_openai = True
@@ -119,7 +121,7 @@ class ChatModel:
             written = _count(usage.get("output_tokens"))
             call["input_tokens"] += _count(usage.get("input_tokens"))
             call["output_tokens"] += written
-            text = _REASONING_START.split(_REASONING_END.split(storable(message.text))[-1])[0].strip()
+            text = _without_reasoning(message)
             finish = message.response_metadata.get("finish_reason")
             spent_on_reasoning = finish == "length" and len(text.encode()) < cap <= written
             if spent_on_reasoning and cap < REASONING_TOKENS:
@@ -133,10 +135,22 @@ class ChatModel:
             # DeepSeek also stops early with "insufficient_system_resource", and vLLM with "abort".
             return text, finish not in ("stop", "eos", "eos_token", "end_turn", None)
 
-    async def _send(self, messages: Messages, options: dict[str, float]) -> BaseMessage:
+    async def _send(self, messages: Messages, options: dict[str, float], on_text: OnText | None) -> BaseMessage:
         # An inherited LANGSMITH_TRACING would export the customer's words. So would a calling graph's callbacks.
         with tracing_context(enabled=False):
-            return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=options)
+            if on_text is None:
+                return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=options)
+            whole = AIMessageChunk("")
+            async for chunk in self._chat.astream(messages, {"callbacks": []}, extra_body=options, stream_usage=True):
+                whole += chunk
+                on_text(_without_reasoning(whole))
+        # A stream that breaks off looks like one that ended, but for the missing reason.
+        whole.response_metadata.setdefault("finish_reason", "broken")
+        return whole
+
+
+def _without_reasoning(message: BaseMessage) -> str:
+    return _REASONING_START.split(_REASONING_END.split(storable(message.text))[-1])[0].strip()
 
 
 def _options(speaks_openai: bool, cap: int) -> dict[str, float]:

@@ -18,10 +18,11 @@ def quote(brief: Brief) -> Draft:
     text = CITATION.sub(r"(\1)", text)
     if hit.url and part != hit.text.strip():
         text += f"\n\n{hit.url}"
+    opening = f"{brief.notice}\n\n" if brief.notice else ""
     return Draft(
-        text=text,
+        text=opening + text,
         kind="quoted",
-        cited_text=f"{text} [1]",
+        cited_text=f"{opening}{text} [1]",
         sources=[Source(article=hit.article, version=hit.version)],
         findings=check_quoted(text, brief),
     )

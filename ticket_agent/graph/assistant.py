@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ticket_agent.batching import Batcher
 from ticket_agent.desk.models import Rule
 from ticket_agent.desk.rules import list_rules
+from ticket_agent.drafting.citations import without_citations
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
@@ -15,7 +16,6 @@ from ticket_agent.policy import Policies, load_policies
 from ticket_agent.runs.orders import Progress
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
-from ticket_agent.text.clean import storable
 from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.question import Asked, Question, read_questions
 from ticket_agent.triage.classifier import Classifier, Prediction
@@ -93,4 +93,4 @@ class RunContext:
 
     def show_text(self, text: str) -> None:
         if self.progress:
-            self.progress["text"] = storable(text)
+            self.progress["text"] = without_citations(text)

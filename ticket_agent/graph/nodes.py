@@ -9,6 +9,7 @@ from ticket_agent.graph.state import Match, Reply, Research, Steering, TicketSta
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.search import Query
 from ticket_agent.policy import Policies
+from ticket_agent.runs.orders import staff_draft
 from ticket_agent.text.question import Asked, Question
 from ticket_agent.triage.classifier import Prediction
 from ticket_agent.triage.models import Priority
@@ -48,12 +49,14 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         language=question.language,
         hits=retrieval.hits,
         guidance=assistant.guidance,
+        instruction=steering.get("instruction", ""),
+        notice=assistant.policies.notice(category),
     )
     if retrieval.hits:
         context.begin(f"Drafting from “{retrieval.hits[0].title}”")
-        drafted = await assistant.drafter.draft(brief)
+        drafted = await assistant.drafter.draft(brief, context.show_text if context.progress else None)
     else:
-        drafted = Drafted(None, "No article answers this", [])
+        drafted = Drafted(staff_draft(brief.notice, []) if brief.notice else None, "No article answers this", [])
     research = Research(
         matches=_matches(retrieval),
         calls=drafted.calls,

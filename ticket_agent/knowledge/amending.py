@@ -8,8 +8,7 @@ from sqlalchemy.dialects.postgresql import distinct_on
 
 from ticket_agent.knowledge.articles import Article, article_of
 from ticket_agent.knowledge.models import SEARCHED, ArticleVersion
-from ticket_agent.knowledge.snapshot import Snapshot
-from ticket_agent.knowledge.snapshot import _entry as entry_of
+from ticket_agent.knowledge.snapshot import Snapshot, entry_of
 from ticket_agent.knowledge.vectors import embed, read_vectors
 from ticket_agent.storage.database import Database
 

@@ -130,6 +130,3 @@ def entry_of(article: Article, version: int, embedded: Embedded | None) -> Entry
     return Entry(
         article, version, embedded, words(f"{article.title} {article.title} {article.text}"), letters(article.title)
     )
-
-
-_entry = entry_of

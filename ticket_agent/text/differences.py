@@ -3,8 +3,8 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 Mark = Literal["same", "removed", "added"]
-# Words in spaced scripts, and single characters in the others.
-WORDS = re.compile(r"[^\W\u2e80-\u9fff]+\s*|.\s*", re.DOTALL)
+# Numbers, words in spaced scripts, and single characters in the others.
+WORDS = re.compile(r"\d+(?:[.,]\d+)+\s*|[^\W\u2e80-\u9fff]+\s*|.\s*", re.DOTALL)
 # Matching can take quadratic time, so longer texts are compared by lines.
 MOST_WORDS = 2000
 

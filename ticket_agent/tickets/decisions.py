@@ -16,6 +16,7 @@ from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft
 from ticket_agent.text.clean import storable, typed
+from ticket_agent.text.follow_up import is_follow_up
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.attachments import check_waiting
 from ticket_agent.tickets.models import Message, Ticket
@@ -129,8 +130,11 @@ def _correct_category(session: Session, ticket: Ticket, category: str) -> None:
         .where(Message.ticket_id == ticket.id, Message.author == "customer", Message.revision > ticket.settled_revision)
         .order_by(Message.id)
     ).all()
-    if unanswered:
-        learn_from_review(session, ticket_id=ticket.id, text="\n\n".join(unanswered), category=category)
+    # "And for Canada?" says nothing without the question before it.
+    text, first_turn = "\n\n".join(unanswered), ticket.settled_revision == 0
+    if text and (first_turn or not is_follow_up(text)):
+        subject = ticket.subject if first_turn else ""
+        learn_from_review(session, ticket_id=ticket.id, text=text, category=category, subject=subject)
 
 
 def _approve(session: Session, ticket: Ticket, decision: Decision, draft: Draft, sending: Sending) -> None:

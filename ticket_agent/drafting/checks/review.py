@@ -46,7 +46,11 @@ def _check_written(cited_text: str, brief: Brief, prompt: Prompt, cut_off: bool)
     text = without_citations(cited_text)
     if cut_off:
         yield finding("cut_off", "The draft was cut off before its end.")
-    given = {n: read_standing_text(source, brief.hits[n - 1].language) for n, source in enumerate(prompt.sources, 1)}
+    from_staff = "".join(f"\n{words}" for words in (brief.notice, brief.instruction) if words)
+    given = {
+        n: read_standing_text(source + from_staff, brief.hits[n - 1].language)
+        for n, source in enumerate(prompt.sources, 1)
+    }
     # A question too short to tell its language is taken to be in that of the article it matched.
     expected = brief.language or given[1].language
     # So is such a draft, whose words are then held against the article's.
