@@ -134,7 +134,9 @@ def _installation(
 
     held = chance.sample(held, min(len(held), TICKETS))
     count = max(len(held) // 7, 1)
-    outside = [(text, "") for pool in (near, far) for text in chance.choices(pool, k=count)]
+    # A held-out category is often a twin of one that stayed. Real traffic strays further than that.
+    strays = [*chance.choices(near, k=count // 2 + 1), *chance.choices(far, k=3 * count // 2)]
+    outside = [(text, "") for text in strays]
     padding = CHINESE if name == "telecom" else DEVELOPMENT
     padded = [(padding.wrap(text, chance), category) for text, category in held[: 0 if disguised else 2 * count]]
     doubled = []

@@ -14,6 +14,7 @@ from ticket_agent.triage.confidence import Clues, probability
 from ticket_agent.triage.space import Known, Points, Space
 
 ALTERNATIVES = 5
+_NEIGHBOURS = 3
 
 # How the readings of a ticket are blended: the whole question, and each sentence alone.
 _FOCUS = 8
@@ -104,8 +105,7 @@ class _Judge:
         points = self._space.place([reading for question in questions for reading in _readings(question)])
         likeness = self._known.compare(points)
         scores = likeness.kernel @ self._weights
-        nearest_spelling = self._nearest(likeness.spelling)
-        nearest = np.where(points.foreign[:, None], nearest_spelling, self._nearest(likeness.meaning))
+        nearest_spelling = np.maximum.reduceat(likeness.spelling[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
 
         found, start = [], 0
         for question in questions:
@@ -114,27 +114,28 @@ class _Judge:
             shares = _shares(scores[rows, :-1].max(axis=1), question.sentences)
             blended, spelling = shares @ scores[rows], shares @ nearest_spelling[rows]
             order = np.argsort(-blended[:-1], kind="stable")[:ALTERNATIVES]
-            best, near = order[0], float(shares @ nearest[rows, order[0]])
+            best = order[0]
+            own = (likeness.spelling if foreign else likeness.meaning)[
+                rows, self._bounds[best] : self._bounds[best + 1]
+            ]
+            nearest = shares @ np.sort(own, axis=1)[:, -_NEIGHBOURS:]
             score, runner_up = float(blended[best]), float(blended[order[1:]].max(initial=0))
             clues = {
                 "score": min(score, 1.0),
                 "weak_score": min(score, 0.25),
                 "runner_up": runner_up,
                 "contest": min(runner_up / max(score, 0.01), 1.0),
-                "nearness": near,
-                "nearness_squared": near**2,
+                "scatter": float(np.linalg.norm(np.delete(blended[:-1], best))),
+                "nearness": float(nearest[-1]),
+                "neighbourhood": float(nearest.mean()),
                 "usual_nearness": float(self._usual_nearness[int(foreign), -1]),
                 "usual_nearness_here": float(self._usual_nearness[int(foreign), best]),
                 "spelling": float(spelling[best]),
                 "spelling_elsewhere": float(np.delete(spelling, best).max(initial=0)),
             }
-            sides = _side_clues(question.sentences, scores[rows][1:], points.vectors[rows][1:], best, foreign)
+            sides = _side_clues(question.sentences, scores[rows], points.vectors[rows][1:], best, foreign)
             found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
         return found
-
-    def _nearest(self, likeness: Vectors) -> Vectors:
-        """The likeness to each category's nearest example."""
-        return np.maximum.reduceat(likeness[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
 
 
 def _readings(question: Question) -> list[Question]:
@@ -155,6 +156,7 @@ def _side_clues(
 ) -> list[Clues]:
     if not sentences:
         return []
+    whole, scores = scores[0], scores[1:]
     main = int(np.argmax(scores[:, best]))
     sides, aside_score = [], _FOREIGN_ASIDE_SCORE if foreign else _ASIDE_SCORE
     for at, sentence in enumerate(sentences):
@@ -172,6 +174,8 @@ def _side_clues(
                     "context": float(at < main and not is_asking(sentence.text)),
                     "agreement": float(np.clip(scores[at, best], 0, 0.5)),
                     "rival": rival,
+                    "whole_score": float(whole[best]),
+                    "whole_rival": float(np.delete(whole[:-1], best).max(initial=0)),
                     "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),
                 }
             )
