@@ -12,17 +12,18 @@ TRAIN = "text,category\nWhere is my parcel?,shipping\nIs delivery free?,shipping
 def test_eval_scores_without_servers_and_predicts_every_row(tmp_path):
     train, test, out = (tmp_path / name for name in ("train.csv", "test.csv", "out.csv"))
     train.write_text(TRAIN)
-    test.write_text("text,category\nWhere is my parcel?,SHIPPING\nRefund me \x1b[2J,shipping\nWho was Plato?,\n")
+    test.write_text("text,category\nWhere is my parcel?,SHIPPING\nRefund me \x1b[2J,shipping\nWho was Plato?,\n,tax\n")
     home = tmp_path / "home"
     result = run_cli(Settings(home=home), "eval", "triage", train, test, "--predictions", out)
-    assert "Accuracy on rows in scope: 50.0%" in result.stdout, result.stderr
+    assert "Accuracy on rows in scope: 33.3%" in result.stdout, result.stderr
     assert "SHIPPING taken for refunds" in result.stdout
     assert "flatter the scores: 1" in result.stdout
     assert "\x1b" not in result.stdout
-    first, second, third = csv.DictReader(out.read_text().splitlines())
+    first, second, third, empty = csv.DictReader(out.read_text().splitlines())
     assert (first["category"], second["category"]) == ("shipping", "refunds")
     assert third["category"] in ("shipping", "refunds")
     assert float(third["confidence"]) < 0.5 < float(first["confidence"])
+    assert float(empty["confidence"]) == 0
     assert not home.exists()
 
 

@@ -87,7 +87,7 @@ def evaluate(
     from ticket_agent.triage.examples import read_labelled
 
     mapping = parse_mapping(column or [])
-    taught, asked = read_labelled(train, mapping), read_labelled(test, mapping)
+    taught, asked = read_labelled(train, mapping), read_labelled(test, mapping, to_score=True)
     if predictions and predictions.exists() and (predictions.samefile(train) or predictions.samefile(test)):
         raise InvalidInput(f"The predictions would overwrite {predictions}. Name another file.")
     encoder = load_encoder(load_settings())

@@ -115,9 +115,8 @@ class _Judge:
             blended, spelling = shares @ scores[rows], shares @ nearest_spelling[rows]
             order = np.argsort(-blended[:-1], kind="stable")[:ALTERNATIVES]
             best = order[0]
-            own = (likeness.spelling if foreign else likeness.meaning)[
-                rows, self._bounds[best] : self._bounds[best + 1]
-            ]
+            members = slice(self._bounds[best], self._bounds[best + 1])
+            own = (likeness.spelling if foreign else likeness.meaning)[rows, members]
             nearest = shares @ np.sort(own, axis=1)[:, -_NEIGHBOURS:]
             score, runner_up = float(blended[best]), float(blended[order[1:]].max(initial=0))
             clues = {

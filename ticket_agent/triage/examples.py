@@ -46,11 +46,11 @@ class ExampleImport:
     new_categories: list[str]
 
 
-def read_labelled(path: Path, mapping: Mapping[str, str] | None = None) -> list[Labelled]:
-    """A table of `text,category`, and perhaps `subject`."""
+def read_labelled(path: Path, mapping: Mapping[str, str] | None = None, *, to_score: bool = False) -> list[Labelled]:
+    """A table of `text,category`, and perhaps `subject`. An empty ticket can be scored, but teaches nothing."""
     labelled = []
     for row in read_table(path, ["text", "category"], ["subject"], mapping, _ALIASES):
-        if not row.values["text"] and not row.values["subject"]:
+        if not (row.values["text"] or row.values["subject"] or to_score):
             raise InvalidInput(f"{path}: {row.place}: the text is empty.")
         category = category_name(path, row, "category")
         labelled.append(Labelled(row.place, shortened(row.values["text"]), row.values["subject"], category))
