@@ -9,6 +9,8 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.autonomy.certificate import Route
+from ticket_agent.autonomy.trust import FULL_REVIEW, Trust
 from ticket_agent.desk.incidents import open_incidents
 from ticket_agent.desk.models import Incident
 from ticket_agent.errors import InvalidInput, NotFound
@@ -25,6 +27,7 @@ class Policies:
     categories: dict[str, Category]
     stopped: bool
     incidents: list[Incident]
+    trust: Trust
 
     def notice(self, name: str | None) -> str:
         now = datetime.now(UTC)
@@ -32,23 +35,36 @@ class Policies:
 
     def describe(self, name: str | None) -> str:
         category = self.categories.get(name or "")
+        if category and category.policy == "review" and self.trust.is_sending and name in self.trust.categories:
+            return "earned autonomy"
         return describe_policy(category.policy, category.threshold) if category else describe_policy("review", 1)
 
     def why_person(self, name: str | None) -> str | None:
         category = self.categories.get(name or "")
         return f"A person always answers {name} tickets" if category and category.policy == "person" else None
 
-    def why_review(self, name: str | None, confidence: float) -> str | None:
+    def route(self, name: str | None, setup: str, score: float, draw: float) -> Route:
+        """The way of a draft under earned autonomy."""
+        category = self.categories.get(name or "")
+        if self.stopped:
+            return FULL_REVIEW
+        return self.trust.route(setup, name if category and category.policy == "review" else None, score, draw)
+
+    def why_review(self, name: str | None, confidence: float, route: Route) -> str | None:
         category = self.categories.get(name or "")
         if category is None:
             return "Tickets without a category are reviewed"
-        if category.policy != "auto":
-            return self.why_person(name) or f"Every {name} reply is reviewed"
+        if category.policy != "auto" and route.way != "send":
+            # An audit has the same reason as a draft that scored too low, or reviewers would read it differently.
+            earning = route.threshold is not None
+            return self.why_person(name) or (
+                f"Chosen for review among the {name} replies" if earning else f"Every {name} reply is reviewed"
+            )
         if self.stopped:
             return "Automatic sending is stopped"
         if self.notice(name):
             return f"An incident notice suspends automatic {name} replies"
-        if not confidence >= category.threshold:
+        if category.policy == "auto" and not confidence >= category.threshold:
             return f"Confidence is {confidence:.0%}, and {name} replies need {category.threshold:.0%}"
         return None
 
@@ -63,7 +79,8 @@ def load_policies(session: Session, only: Collection[str | None] | None = None) 
     query = select(Category).order_by(Category.name)
     categories = session.scalars(query if only is None else query.where(Category.name.in_(only)))
     by_name = {category.name: category for category in categories}
-    return Policies(by_name, installation(session).auto_send_stopped, open_incidents(session))
+    row = installation(session)
+    return Policies(by_name, row.auto_send_stopped, open_incidents(session), Trust.model_validate(row.trust))
 
 
 def set_policy(session: Session, actor: Actor, name: str, policy: Policy, threshold: float | None = None) -> Category:

@@ -4,7 +4,7 @@ import base64
 import fcntl
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -57,6 +57,8 @@ class Settings(BaseSettings):
     model_base_url: HttpUrl | None = None
     model_api_key: SecretStr | None = None
     model_timeout: float = Field(60, gt=0)
+    model_input_price: float = Field(0, ge=0)
+    model_output_price: float = Field(0, ge=0)
     backup_model: str | None = None
     backup_model_base_url: HttpUrl | None = None
     backup_model_api_key: SecretStr | None = None
@@ -68,6 +70,27 @@ class Settings(BaseSettings):
     webhook_secret: SigningSecret | None = None
     reply_url: HttpUrl | None = Field(None, repr=False)
     reply_secret: SigningSecret | None = None
+
+    imap_url: str | None = Field(None, repr=False)
+    imap_password: SecretStr | None = None
+    smtp_url: str | None = Field(None, repr=False)
+    smtp_password: SecretStr | None = None
+    mail_from: str | None = None
+    mail_signature: str = ""
+    mail_relays: str = ""
+    mail_ca_file: Path | None = None
+    mail_poll_seconds: float = Field(15, gt=0)
+    mail_oauth_token_url: HttpUrl | None = None
+    mail_oauth_client_id: str | None = None
+    mail_oauth_client_secret: SecretStr | None = None
+    mail_oauth_refresh_token: SecretStr | None = None
+    mail_oauth_scope: str = ""
+    mailgun_signing_key: SecretStr | None = None
+
+    chatwoot_url: HttpUrl | None = None
+    chatwoot_token: SecretStr | None = None
+    chatwoot_secret: SecretStr | None = None
+    chatwoot_mode: Literal["reply", "notes"] = "reply"
 
     slack_url: HttpUrl | None = Field(None, repr=False)
     alert_url: HttpUrl | None = Field(None, repr=False)
@@ -81,6 +104,10 @@ class Settings(BaseSettings):
 
     def link(self, path: str) -> str:
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path
+
+
+def plain(secret: SecretStr | None) -> str:
+    return secret.get_secret_value() if secret else ""
 
 
 def find_home(*, demo: bool = False) -> Path:

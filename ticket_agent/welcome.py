@@ -12,11 +12,13 @@ from ticket_agent.access.links import has_users, issue_link
 from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.access.tokens import create_token, find_token, revoke_token
 from ticket_agent.access.users import find_user
+from ticket_agent.autonomy.trust import load_trust
 from ticket_agent.demo import DEMO_ADMIN
 from ticket_agent.settings import SETTINGS_FILE, Settings
 from ticket_agent.storage.database import Database
 
 SAMPLE = {"customer": {"email": "ana@example.com"}, "text": "My mug arrived cracked. Can I get a new one?"}
+PAUSE_WARNING = "Earned autonomy is on. Changing the chat model or the encoder pauses it until there is fresh evidence."
 
 
 def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> str:
@@ -28,6 +30,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             sign_in = f"Sign in:\n  {url}/sign-in"
         else:
             sign_in = f"Create the first admin (the link works once):\n  {url}{issue_link(session, None)}"
+        trust = load_trust(session)
         token = _demo_token(session) if demo else "$TOKEN"
     post = dedent(f"""\
         curl {url}/api/v1/tickets -H "Authorization: Bearer {token}" \\
@@ -39,6 +42,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             _about_other_commands(settings),
             "Post a ticket:\n  " + ("" if demo else "TOKEN=$(ticket-agent token create mine --role admin)\n  ") + post,
             _about_the_model(settings),
+            *([PAUSE_WARNING] if trust.enabled else []),
         ]
     )
 

@@ -15,16 +15,16 @@ def download(services: AppServices, ticket_id: UUID, file_id: int) -> Response:
     """Whatever a file claims to be, a browser saves it and never shows it."""
     with services.database.reading() as session:
         file = read_attachment(session, ticket_id, file_id)
-    return _saved_as(file.name, file.content, "application/octet-stream")
+    return saved_as(file.name, file.content)
 
 
 def backtest_csv(services: AppServices, backtest_id: int) -> Response:
     with services.database.reading() as session, TemporaryDirectory() as folder:
         path = Path(folder, f"backtest-{backtest_id}.csv")
         write_table(path, *as_table(session, backtest_id))
-        return _saved_as(path.name, path.read_bytes(), "text/csv")
+        return saved_as(path.name, path.read_bytes(), "text/csv")
 
 
-def _saved_as(name: str, content: bytes, media_type: str) -> Response:
+def saved_as(name: str, content: bytes, media_type: str = "application/octet-stream") -> Response:
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return Response(content, media_type=media_type, headers={"content-disposition": disposition})

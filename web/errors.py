@@ -42,7 +42,8 @@ async def _answer(request: Request, error: Exception) -> Response:
     cause = storable(cause)
     if request.url.path.startswith(FOR_PROGRAMS) or "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"detail": cause}, status, headers)
-    return render(request, "error.html", status, cause=cause)
+    mistyped = isinstance(error, RequestValidationError) and request.method == "GET"
+    return render(request, "error.html", status, cause="This address leads nowhere." if mistyped else cause)
 
 
 def _explain(error: Exception) -> tuple[int, str, dict[str, str]]:

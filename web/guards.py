@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ticket_agent.logs import log_failure
+from ticket_agent.mail.parsing import LARGEST_MAIL
 from ticket_agent.tickets.attachments import LARGEST_TOTAL
 
 log = logging.getLogger("ticket_agent.web")
@@ -45,7 +46,7 @@ class Guards:
 def _limit_body(scope: Scope, receive: Receive) -> Receive:
     """Starlette's own limit answers in plain text, and the API promises JSON."""
     declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
-    limit, seen = LARGEST_UPLOAD if scope["path"].endswith("/files") else LARGEST_BODY, 0
+    limit, seen = _limit_for(scope["path"]), 0
 
     async def limited() -> Message:
         nonlocal seen
@@ -57,6 +58,13 @@ def _limit_body(scope: Scope, receive: Receive) -> Receive:
         raise HTTPException(413, f"The body is larger than the limit of {limit:,} bytes.")
 
     return limited
+
+
+def _limit_for(path: str) -> int:
+    if path.startswith("/webhooks/email"):
+        # Providers wrap a mail in JSON or a form, and may send its attachments a second time.
+        return LARGEST_MAIL if path == "/webhooks/email" else 2 * LARGEST_MAIL
+    return LARGEST_UPLOAD if path.endswith("/files") else LARGEST_BODY
 
 
 def _add_headers(scope: Scope, send: Send) -> Send:

@@ -37,13 +37,14 @@ SIGNATURE = [{"name": name, "in": "header", "required": True, "schema": {"type":
 )
 async def receive_webhook(request: Request) -> Response:
     """Takes a message signed as Standard Webhooks. A repeated `webhook-id` changes nothing."""
-    services, body = services_of(request), await request.body()
-    signing.verify(services.webhook_secret, body, request.headers)
-    if len(webhook_id := request.headers["webhook-id"]) > LONGEST_KEY:
-        raise InvalidInput(f"webhook-id is longer than {LONGEST_KEY} characters.")
-    return _accepted(
-        services, await services.accept(Submission(parse_message(body), "webhook", f"webhook:{webhook_id}"))
-    )
+    services = services_of(request)
+    async with services.watching("webhook in"):
+        body = await request.body()
+        signing.verify(services.webhook_secret, body, request.headers)
+        if len(webhook_id := request.headers["webhook-id"]) > LONGEST_KEY:
+            raise InvalidInput(f"webhook-id is longer than {LONGEST_KEY} characters.")
+        receipt = await services.accept(Submission(parse_message(body), "webhook", f"webhook:{webhook_id}"))
+    return _accepted(services, receipt)
 
 
 @router.post("/api/v1/tickets", status_code=202, response_model=Accepted, openapi_extra=_message_body())

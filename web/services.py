@@ -1,11 +1,17 @@
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, cast
 
 from fastapi import Depends, Request
+from starlette.exceptions import HTTPException
 
 from ticket_agent.batching import Batcher
+from ticket_agent.channels.health import HealthLog
 from ticket_agent.channels.signing import load_secrets
 from ticket_agent.engine.hints import Hints
+from ticket_agent.logs import describe_error
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
@@ -22,10 +28,25 @@ class AppServices:
         self.settings = settings
         self.database = Database(settings)
         self.hints = Hints(settings)
+        self._health = HealthLog(self.database)
         self.accept = Batcher(partial(intake.accept, self.database))
         self.webhook_secret = load_secrets(settings, self.database).incoming
         with self.database.reading() as session:
             self.demo = installation(session).demo
+
+    @asynccontextmanager
+    async def watching(self, door: str) -> AsyncIterator[None]:
+        """Notes in the channel's health how the request went."""
+        cause = None
+        try:
+            yield
+        except Exception as error:
+            cause = error.detail if isinstance(error, HTTPException) else describe_error(error)
+            raise
+        finally:
+            if self._health.is_news(door, cause):
+                # Not awaited: the answer must not wait for it.
+                asyncio.get_running_loop().run_in_executor(None, self._health.note, door, cause)
 
     @cached_property
     def library(self) -> "Library":

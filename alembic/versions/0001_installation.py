@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("generation", sa.BigInteger, nullable=False),
         sa.Column("guidance", sa.Text, nullable=False),
         sa.Column("auto_send_stopped", sa.Boolean, nullable=False),
+        sa.Column("trust", postgresql.JSONB, nullable=False),
         sa.Column("commitments", postgresql.JSONB, nullable=False),
         sa.Column("webhook_secret", sa.Text, nullable=False),
         sa.Column("reply_secret", sa.Text, nullable=False),

@@ -70,6 +70,7 @@ def upgrade() -> None:
         sa.Column("customer", postgresql.JSONB(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=True),
         sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("route", postgresql.JSONB(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("asked_revision", sa.Integer(), nullable=False),
@@ -94,6 +95,12 @@ def upgrade() -> None:
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("escalated", sa.Boolean(), nullable=False),
         sa.Column("told_to_wait", sa.Boolean(), nullable=False),
+        sa.Column("seen_by_staff", sa.Boolean(), nullable=False),
+        sa.Column("was_late", sa.Boolean(), nullable=False),
+        sa.Column("was_reopened", sa.Boolean(), nullable=False),
+        sa.Column("first_reply_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
         sa.Column("unannounced", sa.Text(), nullable=True),
         sa.CheckConstraint(
             "(status = 'review') = (review_reason IS NOT NULL)", name=op.f("tickets_review_has_reason_check")
@@ -104,6 +111,10 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["assignee_id"], ["users.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("number"),
+    )
+    op.create_index("tickets_by_mail_idx", "tickets", ["number"], postgresql_where=sa.text("channel = 'email'"))
+    op.create_index(
+        op.f("tickets_conversation_idx"), "tickets", ["conversation"], postgresql_where=sa.text("channel = 'chatwoot'")
     )
     op.create_index(
         op.f("tickets_customer_key_conversation_idx"), "tickets", ["customer_key", "conversation"], unique=True
@@ -129,6 +140,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("delivery_key", sa.Text(), nullable=True),
+        sa.Column("caution", sa.Text(), nullable=True),
+        sa.Column("has_original", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
@@ -149,6 +162,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("content_type", sa.Text(), nullable=False),
         sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("is_photo", sa.Boolean(), nullable=False),
         sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["message_id"], ["messages.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], ondelete="CASCADE"),
@@ -206,9 +220,13 @@ def upgrade() -> None:
         sa.Column("draft", postgresql.JSONB(), nullable=True),
         sa.Column("attachments", postgresql.ARRAY(sa.BigInteger()), nullable=False),
         sa.Column("checkpoint_id", sa.Text(), nullable=True),
+        sa.Column("in_doubt", sa.Boolean(), nullable=False),
+        sa.Column("audience", sa.Text(), nullable=True),
         sa.Column("undeliverable", sa.Boolean(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("actor", sa.Text(), nullable=True),
+        sa.Column("setup", sa.Text(), nullable=True),
+        sa.Column("score", sa.Double(), nullable=True),
         sa.Column("cited", postgresql.JSONB(), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.Column("lease", sa.Uuid(), nullable=True),
@@ -218,6 +236,12 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("key"),
+    )
+    op.create_index(
+        op.f("outbox_audience_created_at_idx"),
+        "outbox",
+        ["audience", "created_at"],
+        postgresql_where=sa.text("audience IS NOT NULL"),
     )
     op.create_index(op.f("outbox_created_at_idx"), "outbox", ["created_at"], postgresql_where=sa.text("kind = 'alert'"))
     op.create_index(op.f("outbox_due_at_idx"), "outbox", ["due_at"], postgresql_where=sa.text("state = 'pending'"))
@@ -239,7 +263,9 @@ def upgrade() -> None:
         sa.Column("pattern", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("assignee_id", sa.BigInteger(), nullable=True),
+        sa.Column("ticket_id", sa.Uuid(), nullable=True),
         sa.ForeignKeyConstraint(["assignee_id"], ["users.id"]),
+        sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], ondelete="SET NULL"),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(

@@ -10,7 +10,19 @@ from ticket_agent.access.hashing import passwords
 
 pytestmark = pytest.mark.browser
 
-SETTINGS = ("categories", "guidance", "saved-replies", "rules", "deadlines", "incidents", "people", "tokens", "audit")
+SETTINGS = (
+    "categories",
+    "autonomy",
+    "guidance",
+    "saved-replies",
+    "rules",
+    "deadlines",
+    "incidents",
+    "channels",
+    "people",
+    "tokens",
+    "audit",
+)
 
 
 def waiting(live, message=REFUND, *more, **fields):
@@ -22,6 +34,12 @@ def waiting(live, message=REFUND, *more, **fields):
 def on_ticket(page, ticket):
     page.goto(f"/tickets/{ticket}")
     return page.get_by_role("textbox", name="Reply")
+
+
+def decide_by(page, key):
+    """After the moment that it takes to read a ticket."""
+    page.wait_for_timeout(450)
+    page.keyboard.press(key)
 
 
 def delivered(live, ticket):
@@ -43,12 +61,12 @@ def test_twenty_tickets_by_keyboard_alone(live, signed_in):
         if number % 5 == 1:
             page.keyboard.press("w")
             page.keyboard.type("a cat and a spade!")
-            page.keyboard.press("Control+Enter")
+            decide_by(page, "Control+Enter")
         elif number == 17:
             page.keyboard.press("s")
             page.keyboard.press("3")
         else:
-            page.keyboard.press({2: "c", 3: "!"}.get(number, "a"))
+            decide_by(page, {2: "c", 3: "!"}.get(number, "a"))
     expect(page.get_by_role("heading", name="Nothing to review")).to_be_visible()
     wait_for(lambda: len(live.tickets("answered")) == 17)
     assert live.receiver.texts().count("a cat and a spade!") == 4
@@ -70,6 +88,28 @@ def test_keys_stay_quiet_while_composing_or_held_down(live, signed_in):
     assert delivered(live, ticket) == ["你好"]
 
 
+def test_slips_of_the_hand_send_nothing(live, signed_in):
+    first, second, long = waiting(live), waiting(live), waiting(live, REFUND + "\nThanks." * 80)
+    page = signed_in()
+    on_ticket(page, f"{first}?reviewing=1")
+    page.keyboard.press("d")
+    page.get_by_role("dialog").get_by_role("checkbox").first.press("Enter")
+    page.keyboard.press("Escape")
+    page.locator("#main").press("Control+Enter")
+    page.keyboard.type("ba")
+    page.wait_for_timeout(450)
+    assert live.status(first) == "review"
+    page.keyboard.press("a")
+    expect(page.locator("#ticket")).to_have_attribute("data-id", second)
+    page.dispatch_event("#main", "keydown", {"key": "b"})
+    page.keyboard.press("a")
+    reply = on_ticket(page, long)
+    page.keyboard.press("a")
+    expect(reply).to_be_in_viewport()
+    delivered(live, first)
+    assert (live.status(second), live.status(long)) == ("review", "review")
+
+
 def test_of_two_reviewers_one_wins_and_the_other_is_told_why(live, signed_in):
     ticket, rita, ben = waiting(live), signed_in("Rita"), signed_in("Ben", "reviewer")
     on_ticket(rita, ticket).fill("From Rita")
@@ -77,12 +117,14 @@ def test_of_two_reviewers_one_wins_and_the_other_is_told_why(live, signed_in):
     expect(ben.locator("#draft-state")).to_contain_text("Rita has this ticket open")
     his.fill("From Ben")
     # His page hears of nothing in time, as in a true race.
-    ben.route("**/pulse", lambda route: route.abort())
+    ben.route("**/pulse*", lambda route: route.abort())
     rita.get_by_role("button", name="Approve and send").click()
     expect(rita.locator("#toasts")).to_contain_text("on its way")
     ben.get_by_role("button", name="Approve and send").click()
     expect(ben.locator("#toasts")).to_contain_text("rita@example.org decided first")
+    ben.reload()
     expect(his).to_have_value("From Ben")
+    expect(ben.locator("#stale")).to_contain_text("Someone else has acted")
     assert delivered(live, ticket) == ["From Rita"]
 
 
@@ -114,8 +156,12 @@ def test_undo_brings_the_text_back_and_sends_nothing(live, signed_in):
     expect(page.locator("#draft-state")).to_contain_text("Sending was undone")
     expect(page.get_by_role("textbox", name="Reply")).to_have_value("Too hasty")
     page.get_by_role("textbox", name="Reply").fill("Better")
-    page.keyboard.press("Control+Enter")
+    decide_by(page, "Control+Enter")
+    page.get_by_role("button", name="Only reworded").wait_for()
+    page.keyboard.press("1")
     assert delivered(live, ticket) == ["Better"]
+    page.goto(f"/tickets/{ticket}")
+    expect(page.locator("#thread")).to_contain_text("only reworded")
 
 
 def test_typed_text_survives_an_expired_sign_in(live, signed_in):
@@ -165,6 +211,7 @@ def test_the_queue_updates_without_losing_the_cursor_or_the_selection(live, sign
     live.write(f"URGENT! {REFUND}")
     expect(page.locator("[data-row]")).to_have_count(3)
     expect(page.locator(f"[data-row='{second}'] a")).to_be_focused()
+    page.once("dialog", lambda question: question.accept())
     page.keyboard.press("c")
     expect(page.locator("#toasts")).to_contain_text("1 ticket closed")
     wait_for(lambda: live.status(first) == "closed")
@@ -218,7 +265,7 @@ def test_markup_stays_text_in_every_field(live, signed_in):
     assert delivered(live, ticket) == [markup]
 
     paths = ["/", "/?view=all", f"/?search={markup}", f"/tickets/{ticket}", f"/articles?ask={markup}", article_page]
-    for path in paths + [f"/settings/{name}" for name in SETTINGS]:
+    for path in paths + [f"/settings/{name}" for name in SETTINGS if name != "channels"]:
         policy = page.goto(path).headers["content-security-policy"]
         assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
         assert "<img id=injected" in page.locator("#main").inner_text()
@@ -230,7 +277,17 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(live, signed_in, scheme
     live.model.default = lambda request: Reply() if request.is_triage else "You get $500 within 3 days. [1]"
     ticket = waiting(live, f"{REFUND} {'x' * 300} {'我想申请退款' * 20}", subject="Refund " * 60)
     page = signed_in(color_scheme=scheme, viewport={"width": width, "height": 800})
-    pages = ["/", "/?view=failed", "/articles?ask=refund", "/articles/edit?id=refunds", "/sign-in", "/tickets/lost"]
+    pages = [
+        "/",
+        "/insights",
+        "/backtests",
+        f"/tickets/{ticket}/history",
+        "/?view=failed",
+        "/articles?ask=refund",
+        "/articles/edit?id=refunds",
+        "/sign-in",
+        "/tickets/lost",
+    ]
     visits = [(path, None) for path in pages + [f"/settings/{name}" for name in SETTINGS]]
     for path, key in visits + [(f"/tickets/{ticket}", key) for key in (None, "?", "d", "s", "n")]:
         page.goto(path)

@@ -71,7 +71,7 @@ def test_the_demos_wrong_article_is_corrected_and_recalled(browser, tmp_path):
         expect(page.locator("#result")).to_contain_text("In review")
         page.get_by_role("link", name="Review the corrections").click()
         assert len(shop.ticket(misled["id"])["messages"]) == 2
-        page.keyboard.press("a")
+        page.get_by_role("button", name="Approve and send").click()
         wait_for(lambda: "US$9.95" in shop.ticket(misled["id"])["messages"][-1]["text"])
 
         page.goto(f"{up.url}/tickets/{misled['id']}/history")

@@ -58,6 +58,8 @@ def test_rules_close_and_assign_before_anything_is_drafted(desk, console, receiv
     assert console.listed(view="mine") == [lookalike]
     Console(desk, "Ben", "reviewer").act(lookalike, "spam", block="true")
     assert desk.status(desk.ask(SHIPPING, customer={"email": "x@notjunk.example"})) == "closed"
+    console.act(lookalike, "undo")
+    assert desk.status(desk.ask(SHIPPING, customer={"email": "x@notjunk.example"})) == "answered"
 
 
 def test_a_note_stays_out_of_prompts_and_replies(desk_with, model, receiver):

@@ -58,7 +58,9 @@ def test_a_new_message_voids_a_decision_not_yet_carried_out(desk, receiver):
     desk.decide(ticket, text="Approved too late")
     desk.ask("Never mind, I found it", "c")
     assert (desk.status(ticket), receiver.posts) == ("review", [])
-    assert desk.events(ticket, "decision_voided") == [{"text": "Approved too late"}]
+    assert desk.events(ticket, "decision_voided") == [
+        {"reason": "The customer wrote again", "text": "Approved too late"}
+    ]
 
 
 def test_a_new_message_voids_a_reply_not_yet_attempted(desk, receiver):
@@ -184,3 +186,15 @@ def test_a_claim_cannot_be_replayed(desk, receiver):
     desk.run([claim])
     desk.work()
     assert len(receiver.posts) == 1
+
+
+def test_an_approval_that_did_not_know_of_a_changed_article_comes_back_once(desk, receiver):
+    ticket = desk.ask(REFUND)
+    load_articles(desk.database, desk.settings, desk.encoder, ARTICLES | {"refunds": (REFUND, "Within 14 days.")})
+    assert desk.ticket(ticket)["draft_outdated"]
+    desk.decide(ticket)
+    desk.work()
+    assert (desk.status(ticket), receiver.posts) == ("review", [])
+    desk.decide(ticket, text="Within 14 days, in fact.")
+    desk.work()
+    assert receiver.texts() == ["Within 14 days, in fact."]

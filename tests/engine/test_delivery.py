@@ -109,3 +109,25 @@ def test_without_a_reply_url_callers_read_the_reply(desk_with, receiver):
     desk = desk_with(reply_url=None)
     found = desk.ticket(desk.ask(SHIPPING))
     assert (found["status"], found["messages"][-1]["author"], receiver.posts) == ("answered", "assistant", [])
+
+
+def test_a_message_during_retries_does_not_get_the_answer_a_second_time(desk, receiver):
+    receiver.script.append(503)
+    ticket = desk.write(SHIPPING, "c")
+    desk.run()
+    desk.pass_time()
+    desk.deliver()
+    desk.ask("Thanks", "c")
+    assert (desk.status(ticket), len(receiver.texts())) == ("review", 1)
+
+
+def test_a_failed_reply_stays_in_sight_when_a_later_one_arrives(desk, receiver):
+    receiver.script.append(422)
+    ticket = desk.ask(REFUND)
+    desk.decide(ticket, text="First")
+    desk.run()
+    on_its_way = desk.claim_deliveries()
+    desk.reply(ticket, "PS")
+    desk.deliver(on_its_way)
+    desk.work()
+    assert (receiver.texts(), "answered 422" in desk.ticket(ticket)["failure"]) == (["PS"], True)

@@ -43,10 +43,11 @@ def test_a_commit_that_fails_late_leaves_no_trace_and_spares_its_neighbours(desk
     queue_reply = commit.queue_reply
 
     def fail_for_one(session, ticket, *rest):
-        queue_reply(session, ticket, *rest)
+        item = queue_reply(session, ticket, *rest)
         session.flush()
         if str(ticket.id) == doomed:
             raise RuntimeError
+        return item
 
     with monkeypatch.context() as patch:
         patch.setattr(commit, "queue_reply", fail_for_one)

@@ -99,6 +99,7 @@ def test_a_backtest_yields_to_live_tickets_outlives_a_worker_and_can_be_cancelle
     first, second = plan(desk), plan(desk)
     desk.call("POST", f"{first}/start")
     desk.write(SHIPPING)
+    desk.sql("UPDATE runs SET due_at = now() - interval '1 s'")
     assert desk.backtests.claim(10) == []
     desk.run()
     assert len(desk.backtests.claim(2)) == 2
@@ -120,3 +121,12 @@ def test_a_backtest_yields_to_live_tickets_outlives_a_worker_and_can_be_cancelle
 def test_a_candidate_that_cannot_be_run_is_refused(desk, candidate):
     desk.ask(SHIPPING)
     assert desk.call("POST", "/backtests", {"candidate": candidate}).status_code == 422
+
+
+def test_a_reply_that_was_never_delivered_is_not_what_happened(desk):
+    ticket = desk.write(SHIPPING, "c")
+    desk.run()
+    desk.reply(ticket, "By hand.")
+    desk.work()
+    (case,) = desk.read(f"{backtest(desk)['path']}/tickets")["items"]
+    assert (case["fate"], case["sent_text"]) == ("rewritten", "By hand.")

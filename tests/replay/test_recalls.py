@@ -75,3 +75,37 @@ def test_after_an_outage_one_act_reruns_what_failed(desk_with, model, receiver):
     assert [len(receiver.texts(ticket)) for ticket in (already_sent, held_back)] == [1, 0]
     assert receiver.texts(edited) == ["My own words"]
     assert len({post.id for post in receiver.posts if post.data["ticket"] == edited}) == 1
+
+
+def test_a_rerun_respects_the_stop_switch(desk, receiver):
+    receiver.script.append(410)
+    ticket = desk.ask(SHIPPING)
+    desk.call("PUT", "/auto-send", {"stopped": True})
+    assert desk.call("POST", "/reruns").json()["sent_again"] == 0
+    desk.work()
+    assert (desk.status(ticket), receiver.texts()) == ("review", [])
+
+
+def test_a_change_of_a_few_characters_is_recalled(desk):
+    def price(amount):
+        text = f"{ARTICLES['delivery-time'][1]}\nUK: £{amount}"
+        load_articles(desk.database, desk.settings, desk.encoder, ARTICLES | {"delivery-time": (SHIPPING, text)})
+
+    price(5)
+    ticket = desk.ask(SHIPPING)
+    price(50)
+    desk.call("POST", "/recalls", {"article": "delivery-time", "version": 2})
+    desk.work()
+    assert desk.ticket(ticket)["draft"]["text"].endswith("£50")
+
+
+def test_a_correction_that_a_new_message_displaces_can_be_adopted_again(desk):
+    ticket = desk.ask(SHIPPING, "c")
+    correct(desk)
+    recall(desk)
+    desk.ask(REFUND, "c")
+    desk.decide(ticket, text="About the refund.")
+    desk.work()
+    (item,) = desk.read("/recalls/1")["items"]
+    assert item["correction"] == "ticket_open"
+    assert desk.call("POST", f"/tickets/{ticket}/forks/{item['id']}/adopt").status_code == 202

@@ -23,6 +23,11 @@ class Api:
         assert answer.status_code == 202, answer.text
         return answer.json()["id"]
 
+    def mail(self, raw):
+        answer = self.http.post("/webhooks/email", content=raw, headers=self.auth | {"content-type": "message/rfc822"})
+        assert answer.status_code == 202, answer.text
+        return answer.json()["id"]
+
     def call(self, method, path, body=None):
         return self.http.request(method, f"/api/v1{path}", json=body, headers=self.auth)
 

@@ -38,7 +38,9 @@ class Desk(Api):
 
     async def _start(self):
         self.drafter = Drafter(self.settings)
-        self.assistant = CurrentAssistant(self.database, self.encoder, ChromaIndex(self.settings), self.drafter)
+        self.assistant = CurrentAssistant(
+            self.settings, self.database, self.encoder, ChromaIndex(self.settings), self.drafter
+        )
         self.runner = Runner(self.database, self.settings, self.assistant)
         self.forks = ForkRunner(self.database, self.settings, self.assistant)
         self.backtests = BacktestRunner(self.database, self.settings, self.assistant)
@@ -53,7 +55,7 @@ class Desk(Api):
 
     def claim_deliveries(self):
         with self.database.transaction() as session:
-            return claim_deliveries(session, 100, 60)
+            return claim_deliveries(session, 100, 60)[0]
 
     def deliver(self, deliveries=None):
         self._together(self.courier.deliver, self.claim_deliveries() if deliveries is None else deliveries)

@@ -14,6 +14,7 @@ class Post:
     headers: dict
     body: bytes
     status: int
+    path: str
 
     @property
     def id(self):
@@ -57,7 +58,9 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"]))
         answer = self.server.script.popleft() if self.server.script else self.server.status
         status, headers = answer if isinstance(answer, tuple) else (answer, {})
-        self.server.posts.append(Post({name.lower(): value for name, value in self.headers.items()}, body, status))
+        self.server.posts.append(
+            Post({name.lower(): value for name, value in self.headers.items()}, body, status, self.path)
+        )
         self.server.open.wait()
         self.send_response(status)
         for name, value in {"content-length": "0", **headers}.items():

@@ -56,7 +56,9 @@ def change_user(session: Session, actor: Actor, user_id: int, role: Role, active
         session.execute(delete(SignInLink).where(SignInLink.user_id == user.id))
     if not user.can_review:
         # Or their tickets would be served to nobody.
-        theirs = select(Ticket.id).where(Ticket.assignee_id == user.id).order_by(Ticket.id).with_for_update()
+        theirs = (
+            select(Ticket.id).where(Ticket.assignee_id == user.id).order_by(Ticket.id).with_for_update(key_share=True)
+        )
         session.execute(update(Ticket).where(Ticket.id.in_(theirs)).values(assignee_id=None))
     audit.record(session, "user_changed", actor=actor.name, email=user.email, role=role, active=active)
     return user

@@ -2,13 +2,11 @@
 
 import html
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ticket_agent.channels.interface import Delivery, Failure
+from ticket_agent.channels.interface import Attempt, Failure
 from ticket_agent.channels.posting import Poster
-from ticket_agent.tickets.models import Attachment
 
 
 @dataclass(frozen=True)
@@ -17,8 +15,8 @@ class AlertWebhook:
     url: str
     secret: str
 
-    async def send(self, delivery: Delivery, files: Sequence[Attachment]) -> Failure | None:
-        alert = delivery.payload
+    async def send(self, attempt: Attempt) -> Failure | None:
+        delivery, alert = attempt.delivery, attempt.delivery.payload
         return await self.poster.post_event(self.url, self.secret, delivery, alert["type"], alert["data"])
 
 
@@ -27,8 +25,8 @@ class Slack:
     poster: Poster
     url: str
 
-    async def send(self, delivery: Delivery, files: Sequence[Attachment]) -> Failure | None:
-        alert = delivery.payload["data"]
+    async def send(self, attempt: Attempt) -> Failure | None:
+        alert = attempt.delivery.payload["data"]
         lines = [_link(alert["url"], alert["text"]), *map(_ticket_line, alert.get("tickets", []))]
         body = json.dumps({"text": "\n".join(lines)}).encode()
         return await self.poster.post(self.url, body, {"content-type": "application/json"})

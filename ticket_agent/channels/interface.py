@@ -1,7 +1,7 @@
 """What the outbox asks of a channel."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 from uuid import UUID
@@ -21,6 +21,8 @@ class Delivery:
     ticket_id: UUID | None
     payload: dict[str, Any]
     text: str
+    # No person decided on it.
+    automatic: bool
     attachment_ids: list[int]
     created_at: datetime
 
@@ -31,8 +33,20 @@ class Failure:
     cause: str
     permanent: bool = False
     retry_after: float = 0
+    may_have_arrived: bool = False
+
+
+@dataclass
+class Attempt:
+    delivery: Delivery
+    # A channel whose receiver cannot drop repeats awaits this just before sending. After it, a crash or a failure
+    # that `may_have_arrived` goes to staff instead of being retried.
+    point_of_no_return: Callable[[], Awaitable[None]]
+    files: Sequence[Attachment] = ()
+    # For the ticket's log, about an attempt that succeeded.
+    remarks: list[str] = field(default_factory=list)
 
 
 class Sender(Protocol):
-    async def send(self, delivery: Delivery, files: Sequence[Attachment]) -> Failure | None:
+    async def send(self, attempt: Attempt) -> Failure | None:
         """Makes one attempt."""

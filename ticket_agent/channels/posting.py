@@ -16,7 +16,8 @@ class Poster:
 
     def __init__(self) -> None:
         self._http = aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), cookie_jar=aiohttp.DummyCookieJar()
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS / 2),
+            cookie_jar=aiohttp.DummyCookieJar(),
         )
 
     async def post_event(self, url: str, secret: str, delivery: Delivery, event: str, data: Any) -> Failure | None:
@@ -25,15 +26,17 @@ class Poster:
         body = json.dumps(content, ensure_ascii=False).encode()
         return await self.post(url, body, signed_headers(secret, f"msg_{delivery.delivery_id.hex}", body))
 
-    async def post(self, url: str, body: bytes, headers: dict[str, str]) -> Failure | None:
+    async def post(self, url: str, body: bytes | aiohttp.FormData, headers: dict[str, str]) -> Failure | None:
         try:
             async with self._http.post(url, data=body, headers=headers, allow_redirects=False) as response:
                 return None if 200 <= response.status < 300 else _refusal(response)
-        except TimeoutError:
-            return Failure(f"the receiver did not answer within {TIMEOUT_SECONDS} s")
-        except aiohttp.ClientError as error:
-            # Its message would show the URL, which may hold a credential.
+        # An error's message would show the URL, which may hold a credential.
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             return Failure(f"the receiver could not be reached ({type(error).__name__})")
+        except TimeoutError:
+            return Failure(f"the receiver did not answer within {TIMEOUT_SECONDS} s", may_have_arrived=True)
+        except aiohttp.ClientError as error:
+            return Failure(f"the connection to the receiver broke ({type(error).__name__})", may_have_arrived=True)
 
     async def close(self) -> None:
         await self._http.close()
@@ -45,4 +48,5 @@ def _refusal(response: aiohttp.ClientResponse) -> Failure:
         f"the receiver answered {response.status}",
         permanent=response.status in PERMANENT,
         retry_after=float(wait) if wait.isdecimal() else 0,
+        may_have_arrived=response.status >= 500 and response.status != 503,
     )

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from ticket_agent.errors import NotAuthenticated
-from ticket_agent.settings import Settings
+from ticket_agent.settings import Settings, plain
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 
@@ -24,8 +24,8 @@ def load_secrets(settings: Settings, database: Database) -> Secrets:
     with database.transaction() as session:
         generated = installation(session)
     return Secrets(
-        settings.webhook_secret.get_secret_value() if settings.webhook_secret else generated.webhook_secret,
-        settings.reply_secret.get_secret_value() if settings.reply_secret else generated.reply_secret,
+        plain(settings.webhook_secret) or generated.webhook_secret,
+        plain(settings.reply_secret) or generated.reply_secret,
     )
 
 

@@ -1,13 +1,11 @@
 """Replies to webhook and API tickets."""
 
 import base64
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ticket_agent.channels.interface import Delivery, Failure
+from ticket_agent.channels.interface import Attempt, Failure
 from ticket_agent.channels.posting import Poster
-from ticket_agent.tickets.models import Attachment
 
 
 @dataclass(frozen=True)
@@ -16,10 +14,13 @@ class ReplyWebhook:
     url: str | None
     secret: str
 
-    async def send(self, delivery: Delivery, files: Sequence[Attachment]) -> Failure | None:
+    async def send(self, attempt: Attempt) -> Failure | None:
         """With no URL there is nothing to do: callers read the reply from the API once it is recorded."""
         if self.url is None:
             return None
+        delivery, files = attempt.delivery, attempt.files
+        if delivery.kind == "test":
+            return await self.poster.post_event(self.url, self.secret, delivery, "test", delivery.payload["data"])
         data: dict[str, Any] = {"ticket": str(delivery.ticket_id), **delivery.payload, "text": delivery.text}
         if delivery.kind == "notice":
             data["notice"] = True

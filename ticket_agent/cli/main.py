@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from ticket_agent.cli import access, backtests, knowledge, replay, serve, triage
+from ticket_agent.cli import access, backtests, knowledge, mail, replay, serve, triage
 from ticket_agent.errors import Refusal
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.add_typer(serve.commands)
 app.add_typer(knowledge.commands, name="kb")
 app.add_typer(triage.commands)
 app.add_typer(evaluate, name="eval")
+app.add_typer(mail.commands, name="mail")
 app.add_typer(replay.commands)
 app.add_typer(backtests.commands, name="backtest")
 app.add_typer(access.commands)

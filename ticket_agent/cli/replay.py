@@ -6,7 +6,7 @@ from uuid import UUID
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.cli.terminal import say, transaction
+from ticket_agent.cli.terminal import opened_installation, say, transaction
 from ticket_agent.errors import InvalidInput, Refusal
 
 commands = typer.Typer()
@@ -119,9 +119,9 @@ def recall(
         say(f"#{ticket.number}  {item.created_at:%Y-%m-%d}  {shorten(ticket.subject, 70)}")
     if not yes:
         typer.confirm(f"Redraft these {len(replies)} replies? Nothing is sent without review.", abort=True)
-    with transaction() as session:
+    with opened_installation() as (_, database):
         started = recalls.start_recall(
-            session, COMMAND_LINE, article, version, recalls.PREFACE if preface is None else preface
+            database, COMMAND_LINE, article, version, recalls.PREFACE if preface is None else preface
         )
     while True:
         with transaction() as session:
@@ -140,5 +140,5 @@ def rerun() -> None:
     """After an outage: redraft the tickets that failed, and send again what was approved but did not arrive."""
     from ticket_agent.tickets.reruns import rerun_failed
 
-    with transaction() as session:
-        print(rerun_failed(session, COMMAND_LINE))
+    with opened_installation() as (_, database):
+        print(rerun_failed(database, COMMAND_LINE))

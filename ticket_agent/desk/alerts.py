@@ -22,7 +22,7 @@ def queue_digest(session: Session, settings: Settings) -> None:
     unannounced = (
         select(Ticket.id, Ticket.number, Ticket.category, Ticket.priority, Ticket.due_at, Ticket.unannounced)
         .where(IN_REVIEW, Ticket.unannounced.is_not(None))
-        .with_for_update(skip_locked=True)
+        .with_for_update(key_share=True, skip_locked=True)
         .cte()
     )
     tickets = session.connection().execute(

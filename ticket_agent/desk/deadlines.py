@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
@@ -15,7 +15,7 @@ from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.models import IN_REVIEW, Ticket
+from ticket_agent.tickets.models import IN_REVIEW, Message, Ticket
 
 # Tickets a pass. The rest wait a few seconds for the next.
 PASS_SIZE = 500
@@ -46,6 +46,7 @@ def _escalate_overdue(session: Session, commitments: Commitments) -> None:
     lead = lead if lead and lead.can_review else None
     for ticket in _waiting(session, Ticket.due_at <= func.now(), ~Ticket.escalated):
         ticket.escalated, ticket.priority, ticket.snoozed_until, ticket.unannounced = True, "urgent", None, "overdue"
+        ticket.was_late = True
         if lead:
             ticket.assignee_id = lead.id
         audit.record(session, "escalated", ticket_id=ticket.id, to=lead.email if lead else None)
@@ -55,12 +56,15 @@ def _tell_waiting_customers(session: Session, commitments: Commitments) -> None:
     if (notice := commitments.notice) is None or installation(session).auto_send_stopped:
         return
     waited = Ticket.waiting_since.between(notice.since, func.now() - timedelta(minutes=notice.after_minutes))
-    # Not where a person is already in the conversation.
-    for ticket in _waiting(session, waited, ~or_(Ticket.told_to_wait, Ticket.taken_over)):
+    # Not where a person is already in the conversation, nor to a sender who may be a machine or forged.
+    under_caution = exists().where(Message.ticket_id == Ticket.id, Message.caution.is_not(None))
+    for ticket in _waiting(session, waited, ~or_(Ticket.told_to_wait, Ticket.taken_over, under_caution)):
         ticket.told_to_wait = True
         queue_notice(session, ticket, notice.text)
 
 
 def _waiting(session: Session, *conditions: ColumnElement[bool]) -> list[Ticket]:
-    query = select(Ticket).where(IN_REVIEW, *conditions).limit(PASS_SIZE).with_for_update(skip_locked=True)
+    query = (
+        select(Ticket).where(IN_REVIEW, *conditions).limit(PASS_SIZE).with_for_update(key_share=True, skip_locked=True)
+    )
     return list(session.scalars(query))

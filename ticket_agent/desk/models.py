@@ -32,6 +32,8 @@ class Rule(Base):
     pattern: Mapped[str]
     action: Mapped[RuleAction] = mapped_column(Text)
     assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
+    # The ticket from which its sender was blocked.
+    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="SET NULL"))
 
 
 class SavedReply(Base):

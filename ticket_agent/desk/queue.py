@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session, defer
 from ticket_agent.access.models import User
 from ticket_agent.desk import reservations
 from ticket_agent.desk.models import Reservation
-from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.replay.models import Fork
 from ticket_agent.tickets.models import IN_REVIEW, Message, Status, Ticket
+from ticket_agent.tickets.reading import with_outdated_drafts
 from ticket_agent.tickets.search import matching
 from ticket_agent.triage.models import Priority
 
@@ -128,9 +128,5 @@ _described = select(
 
 def _rows(session: Session, query: Select[Ticket, str, str, str]) -> list[QueueRow]:
     rows = session.execute(query).all()
-    cited = [ticket.draft["sources"] if ticket.draft else [] for ticket, *_ in rows]
-    versions = current_versions(session, {source["article"] for sources in cited for source in sources})
-    return [
-        QueueRow(*row, any(versions.get(source["article"]) != source["version"] for source in sources))
-        for row, sources in zip(rows, cited, strict=True)
-    ]
+    outdated = with_outdated_drafts(session, [row[0] for row in rows])
+    return [QueueRow(*row, row[0].id in outdated) for row in rows]

@@ -10,7 +10,8 @@ from ticket_agent.access.models import User
 from ticket_agent.desk.models import Reservation
 from ticket_agent.storage.leases import after
 
-SECONDS = 30
+# Browsers wake a hidden tab about once a minute.
+SECONDS = 90
 LIVE = Reservation.expires_at > func.now()
 
 

@@ -1,6 +1,7 @@
 """Rules by sender and subject, for tickets that no person has touched yet. None of them can send anything."""
 
 from collections.abc import Iterable
+from uuid import UUID
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -19,7 +20,13 @@ def list_rules(session: Session) -> list[Rule]:
 
 
 def add_rule(
-    session: Session, actor: Actor, field: RuleField, pattern: str, action: RuleAction, assignee_id: int | None = None
+    session: Session,
+    actor: Actor,
+    field: RuleField,
+    pattern: str,
+    action: RuleAction,
+    assignee_id: int | None = None,
+    ticket_id: UUID | None = None,
 ) -> None:
     # Blocking one sender is part of marking spam. Anything wider is for admins.
     blocks_one = (field, action) == ("sender", "spam") and not pattern.strip().startswith("@")
@@ -30,14 +37,23 @@ def add_rule(
     assignee_id = reviewer(session, assignee_id).id if action == "assign" else None
     values = {"field": field, "pattern": pattern, "action": action, "assignee_id": assignee_id}
     if session.scalar(select(Rule).filter_by(**values)) is None:
-        session.add(Rule(**values))
+        session.add(Rule(**values, ticket_id=ticket_id))
         audit.record(session, "rule_added", actor=actor.name, field=field, pattern=pattern, action=action)
         announce_change(session)
 
 
 def remove_rule(session: Session, actor: Actor, rule_id: int) -> None:
     actor.require("admin")
-    if rule := session.get(Rule, rule_id):
+    _remove(session, actor, session.get(Rule, rule_id))
+
+
+def lift_block(session: Session, actor: Actor, ticket_id: UUID) -> None:
+    """Removes the rule that was made by marking this ticket as spam."""
+    _remove(session, actor, session.scalar(select(Rule).filter_by(ticket_id=ticket_id)))
+
+
+def _remove(session: Session, actor: Actor, rule: Rule | None) -> None:
+    if rule:
         session.delete(rule)
         audit.record(session, "rule_removed", actor=actor.name, field=rule.field, pattern=rule.pattern)
         announce_change(session)

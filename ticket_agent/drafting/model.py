@@ -140,7 +140,7 @@ class ChatModel:
         with tracing_context(enabled=False):
             if on_text is None:
                 return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=options)
-            whole = AIMessageChunk("")
+            whole = AIMessageChunk(content="")
             async for chunk in self._chat.astream(messages, {"callbacks": []}, extra_body=options, stream_usage=True):
                 whole += chunk
                 on_text(_without_reasoning(whole))

@@ -9,12 +9,15 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from ticket_agent.autonomy.certifying import Certifier
+from ticket_agent.channels.email.polling import Poller
 from ticket_agent.channels.interface import Delivery
 from ticket_agent.desk.deadlines import keep_time
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.engine.hints import LaneName
 from ticket_agent.engine.lane import Lane
 from ticket_agent.graph.assistant import CurrentAssistant
+from ticket_agent.insights.clustering import GapFinder
 from ticket_agent.knowledge.index import ChromaIndex, upkeep
 from ticket_agent.logs import log_failure
 from ticket_agent.outbox.courier import Courier
@@ -56,12 +59,13 @@ class Engine:
     """Create it inside the loop that will run it."""
 
     def __init__(self, settings: Settings, database: Database, encoder: Encoder) -> None:
-        self._id = uuid4()
+        self._id, self._loop = uuid4(), asyncio.get_running_loop()
         self._settings, self._database, self._encoder = settings, database, encoder
         self._index = ChromaIndex(settings)
         self._drafter = Drafter(settings)
         self._courier = Courier(database, settings)
-        self._assistant = CurrentAssistant(database, encoder, self._index, self._drafter)
+        self._assistant = CurrentAssistant(settings, database, encoder, self._index, self._drafter)
+        self._poller = Poller(database, settings)
         self._stopping = asyncio.Event()
         self._runner = Runner(database, settings, self._assistant)
         self._messages = Lane(partial(self._claim_runs, "messages"), self._run, settings.runs_in_flight)
@@ -85,7 +89,7 @@ class Engine:
 
     async def run(self) -> None:
         # Enough threads that no lane, batch or chore waits for another's.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(24))
+        self._loop.set_default_executor(ThreadPoolExecutor(24))
         await self._assistant.at_least(0)
         lanes = [asyncio.create_task(lane.run()) for lane in self._lanes.values()]
         chores = [
@@ -94,6 +98,9 @@ class Engine:
                 ("Renewing leases", self._heartbeat, min(self._settings.lease_seconds / 4, 5)),
                 ("Index upkeep", partial(upkeep, self._database, self._encoder, self._index), UPKEEP_SECONDS),
                 ("Keeping deadlines", partial(keep_time, self._database, self._settings), UPKEEP_SECONDS),
+                ("Reading the mailbox", self._poller.poll, self._settings.mail_poll_seconds),
+                ("Certifying", Certifier(self._database, self._settings, self._encoder.name).renew, UPKEEP_SECONDS),
+                ("Grouping knowledge gaps", GapFinder(self._database, self._encoder).regroup, 4 * UPKEEP_SECONDS),
                 ("Training", partial(train_if_stale, self._database, self._encoder), UPKEEP_SECONDS),
             )
         ]
@@ -131,7 +138,11 @@ class Engine:
 
     def _claim_deliveries(self, limit: int) -> list[Delivery]:
         with self._database.transaction() as session:
-            return claim_deliveries(session, limit, self._settings.lease_seconds)
+            deliveries, stopped_some = claim_deliveries(session, limit, self._settings.lease_seconds)
+        if stopped_some:
+            for lane in (self._outbox, self._decisions):
+                self._loop.call_soon_threadsafe(lane.wake)
+        return deliveries
 
     def _heartbeat(self) -> None:
         seconds = self._settings.lease_seconds

@@ -1,19 +1,22 @@
 """Everything that the nodes consult, as of one moment."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ticket_agent.autonomy.trust import setup_of
 from ticket_agent.batching import Batcher
 from ticket_agent.desk.models import Rule
 from ticket_agent.desk.rules import list_rules
 from ticket_agent.drafting.citations import without_citations
-from ticket_agent.drafting.drafter import Drafter
+from ticket_agent.drafting.draft import ModelCall
+from ticket_agent.drafting.drafter import PROMPT_VERSION, Drafter
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.search import Query, search
 from ticket_agent.knowledge.snapshot import Snapshot, load_snapshot
 from ticket_agent.policy import Policies, load_policies
 from ticket_agent.runs.orders import Progress
+from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.encoder import Encoder
@@ -27,6 +30,8 @@ class Assistant:
     generation: int
     policies: Policies
     guidance: str
+    # Names the model, encoder, prompt and guidance, for which evidence is gathered.
+    setup: str
     rules: list[Rule]
     classifier: Classifier
     snapshot: Snapshot
@@ -49,8 +54,11 @@ class Assistant:
 class CurrentAssistant:
     """Reloads what has changed, when a run needs something newer than what is in memory."""
 
-    def __init__(self, database: Database, encoder: Encoder, index: ChromaIndex, drafter: Drafter) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, encoder: Encoder, index: ChromaIndex, drafter: Drafter
+    ) -> None:
         self._database, self._encoder, self._index, self._drafter = database, encoder, index, drafter
+        self._settings = settings
         self._loaded: Assistant | None = None
         self._loading = asyncio.Lock()
 
@@ -69,6 +77,7 @@ class CurrentAssistant:
             generation=current.generation,
             policies=policies,
             guidance=current.guidance,
+            setup=setup_of(self._settings, self._encoder.name, current.guidance, PROMPT_VERSION),
             rules=rules,
             classifier=load_classifier(self._database, self._encoder, previous.classifier if previous else None),
             snapshot=load_snapshot(self._database, self._encoder, previous.snapshot if previous else None),
@@ -84,6 +93,7 @@ class RunContext:
     revision: int
     # Passed from `classify` to `rag` here, because vectors do not belong in checkpoints.
     question: Question | None = None
+    calls: list[ModelCall] = field(default_factory=list)
     # Set when someone is watching the run.
     progress: Progress | None = None
 

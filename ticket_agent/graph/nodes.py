@@ -1,8 +1,11 @@
 """The four nodes. None has a side effect: only the commit of a run changes anything."""
 
+import random
+
 from langgraph.runtime import Runtime
 
-from ticket_agent.drafting.draft import Brief, Drafted, ModelCall
+from ticket_agent.autonomy.observation import reply_score
+from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall
 from ticket_agent.drafting.drafter import PROMPT_VERSION
 from ticket_agent.graph.assistant import Assistant, RunContext
 from ticket_agent.graph.state import Match, Reply, Research, Steering, TicketState, Triage
@@ -57,17 +60,29 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         drafted = await assistant.drafter.draft(brief, context.show_text if context.progress else None)
     else:
         drafted = Drafted(staff_draft(brief.notice, []) if brief.notice else None, "No article answers this", [])
+    context.calls += drafted.calls
+    confidence, policies = triage["confidence"] if triage else 0, assistant.policies
+    fault = state["turn"]["caution"] or drafted.problem
+    doubt = _why_never_automatic(state) or retrieval.doubt
+    score = reply_score(confidence, _fit(retrieval, drafted.draft), not (fault or doubt or brief.notice))
+    # A rehearsal asks what would qualify, so it is never drawn for an audit.
+    route = policies.route(category, assistant.setup, score, 1 if state.get("rehearsal") else random.random())
     research = Research(
         matches=_matches(retrieval),
         calls=drafted.calls,
         prompt_version=str(PROMPT_VERSION),
         policy=assistant.policies.describe(category),
         generation=assistant.generation,
+        setup=assistant.setup,
+        score=score,
+        threshold=route.threshold,
+        audit_share=route.audit_share,
     )
     update: TicketState = {"research": research, "draft": drafted.draft}
     if state.get("decision"):
         update["decision"] = None
-    if reason := drafted.problem or _why_review(state, assistant) or retrieval.doubt:
+    redrafted = "Redrafted for review" if state.get("review_reason") or triage is None else None
+    if reason := fault or redrafted or policies.why_review(category, confidence, route) or doubt:
         update["review_reason"] = reason
     elif state.get("rehearsal"):
         update["review_reason"] = WOULD_SEND
@@ -114,6 +129,7 @@ async def _triage(context: RunContext, asked: Asked, words: str) -> Triage:
     assistant = context.assistant
     context.question, prediction = await assistant.understand(asked)
     second_opinion, calls = await _second_opinion(assistant, context.question, prediction)
+    context.calls += calls
     name = second_opinion or prediction.category
     triage = Triage(
         category=name,
@@ -166,14 +182,15 @@ async def _second_opinion(
     return await assistant.drafter.second_opinion(question.text, candidates)
 
 
-def _why_review(state: TicketState, assistant: Assistant) -> str | None:
+def _fit(retrieval: Retrieval, draft: Draft | None) -> float:
+    cited = {source["article"] for source in draft["sources"]} if draft else set()
+    return max((hit.score for hit in retrieval.hits if hit.article in cited), default=0)
+
+
+def _why_never_automatic(state: TicketState) -> str | None:
     triage = state.get("triage")
-    if state.get("review_reason") or triage is None:
-        return "Redrafted for review"
-    if reason := assistant.policies.why_review(triage["category"], triage["confidence"]):
-        return reason
     # A ticket can talk a model into a category, and so into that category's policy.
-    if triage["chosen_by"] == "model":
+    if triage and triage["chosen_by"] == "model":
         return "The chat model chose the category"
     if any(asks_for_person(message.text) for message in state["messages"] if message.type == "human"):
         return "The customer asked for a person earlier"

@@ -16,6 +16,8 @@ class Turn(TypedDict):
     unanswered: list[str]
     # Why this turn may not be answered automatically, whatever it turns out to be about.
     review_reason: str | None
+    # The same, from the channel. It says something about the message, so staff hear of it before any other reason.
+    caution: str | None
     taken_over: bool
 
 
@@ -46,6 +48,11 @@ class Research(TypedDict):
     policy: str
     # The version of the installation's settings: articles, categories, guidance.
     generation: int
+    # For earned autonomy: the reply's score under this set-up, and the terms on which it might have been sent.
+    setup: str
+    score: float
+    threshold: float | None
+    audit_share: float
 
 
 class Steering(TypedDict, total=False):
@@ -80,3 +87,9 @@ class TicketState(TypedDict, total=False):
 NEW_TURN = TicketState(
     triage=None, research=None, draft=None, review_reason=None, decision=None, reply=None, steering=None
 )
+
+
+def question_of(state: TicketState) -> str:
+    from_customer = [message for message in state.get("messages", []) if message.type == "human"]
+    unanswered = [message for message in from_customer if message.id in state["turn"]["unanswered"]]
+    return "\n\n".join(message.text for message in unanswered or from_customer[-1:])

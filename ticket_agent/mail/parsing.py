@@ -38,6 +38,12 @@ def parse_mail(raw: bytes) -> Mail:
     return replace(_parse(stand_in(b"", "It is damaged.")), key=hashlib.sha256(raw).hexdigest())
 
 
+def whole_text(raw: bytes) -> str:
+    """For staff to read: the headers as they came, and the body with all its quotations."""
+    headers = re.split(rb"\r?\n\r?\n", raw[:100_000], maxsplit=1)[0].decode(errors="replace")
+    return f"{headers}\n\n{Body(Splitter().split(raw)).text}"
+
+
 def stand_in(start: bytes, reason: str) -> bytes:
     """A mail with the headers that `start` begins with, which parses as unreadable for this reason."""
     headers = re.split(rb"\r?\n\r?\n", start[:1_000_000], maxsplit=1)[0].strip()
@@ -72,7 +78,12 @@ def _parse(raw: bytes) -> Mail:
         text = f"[This mail could not be read{' whole' if text else ''}. {unreadable}]\n\n{text}".strip()
 
     return Mail(
-        key=_key(root, [sender.email if sender else None, message_id, subject], body, has_id=message_id is not None),
+        key=_key(
+            root,
+            [sender.email if sender else None, message_id, subject, repr(bounce) if bounce else None],
+            body,
+            has_id=message_id is not None,
+        ),
         message_id=message_id,
         parents=[parent for parent in parents if parent != message_id],
         references=references,

@@ -10,7 +10,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from ticket_agent.errors import InvalidInput, NotAuthenticated
@@ -25,21 +25,6 @@ from ticket_agent.text.clean import storable
 # Mailgun retries for eight hours, and does not say that it signs anew. Remember tokens for longer than this.
 MAILGUN_SIGNATURE_SECONDS = 12 * 3600
 _MOST_FIELDS = 1_000
-
-
-class Statuses(NamedTuple):
-    accepted: int
-    # Ends the provider's retries. Not for wrong credentials, which may be mended in time.
-    refused: int
-    try_again: int
-
-
-STATUSES = {
-    "postmark": Statuses(200, 403, 503),
-    "mailgun": Statuses(200, 406, 503),
-    # SendGrid documents no refusal: only a 2xx is known to end its retries.
-    "sendgrid": Statuses(200, 202, 503),
-}
 
 
 @dataclass(frozen=True)

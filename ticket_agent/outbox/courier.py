@@ -1,16 +1,18 @@
 import asyncio
 import logging
+from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import undefer
 
 from ticket_agent.batching import Batcher
-from ticket_agent.channels.alerts import AlertWebhook, Slack
-from ticket_agent.channels.interface import Delivery, Failure, Sender
+from ticket_agent.channels.health import HealthLog
+from ticket_agent.channels.interface import Attempt, Delivery, Failure
 from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.signing import load_secrets
-from ticket_agent.channels.webhook import ReplyWebhook
+from ticket_agent.channels.registry import senders
+from ticket_agent.errors import Conflict
 from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.outcomes import Outcome, record_outcomes
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
@@ -25,25 +27,41 @@ class Courier:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._poster = Poster()
-        self._senders = _senders(settings, self._poster, load_secrets(settings, database).reply)
+        self._senders = senders(settings, database, self._poster)
+        self._health = HealthLog(database)
         self._record = Batcher(self._record_all)
 
     async def deliver(self, delivery: Delivery) -> None:
+        attempt = Attempt(delivery, partial(asyncio.to_thread, self._mark_in_doubt, delivery))
         try:
-            failure = await self._send(delivery)
+            failure = await self._send(attempt)
         except Exception as error:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error)
-            failure = Failure(describe_error(error))
-        await self._record(Outcome(delivery, failure))
+            failure = Failure(describe_error(error), may_have_arrived=True)
+        await self._record(Outcome(delivery, failure, attempt.remarks))
+        name, cause = (
+            f"{'webhook' if delivery.channel == 'api' else delivery.channel} out",
+            failure.cause if failure else None,
+        )
+        if self._health.is_news(name, cause) or delivery.kind == "test":
+            await asyncio.to_thread(self._health.note, name, cause)
 
     async def close(self) -> None:
         await self._poster.close()
 
-    async def _send(self, delivery: Delivery) -> Failure | None:
+    async def _send(self, attempt: Attempt) -> Failure | None:
+        delivery = attempt.delivery
         if (sender := self._senders.get(delivery.channel)) is None:
-            return Failure(f"the {delivery.channel} channel is not configured")
-        files = await asyncio.to_thread(self._read_files, delivery.attachment_ids) if delivery.attachment_ids else []
-        return await sender.send(delivery, files)
+            return Failure(f"sending by {delivery.channel} is not set up")
+        if delivery.attachment_ids:
+            attempt.files = await asyncio.to_thread(self._read_files, delivery.attachment_ids)
+        return await sender.send(attempt)
+
+    def _mark_in_doubt(self, delivery: Delivery) -> None:
+        mine = update(OutboxItem).filter_by(id=delivery.item_id, lease=delivery.lease)
+        with self._database.transaction() as session:
+            if session.scalar(mine.values(in_doubt=True).returning(OutboxItem.id)) is None:
+                raise Conflict("Another worker has taken this delivery over.")
 
     def _read_files(self, ids: list[int]) -> list[Attachment]:
         with self._database.reading() as session:
@@ -54,14 +72,3 @@ class Courier:
         with self._database.transaction() as session:
             record_outcomes(session, outcomes)
         return [None] * len(outcomes)
-
-
-def _senders(settings: Settings, poster: Poster, secret: str) -> dict[str, Sender]:
-    replies = ReplyWebhook(poster, settings.reply_url, secret)
-    # The demo shop's customers do not exist, so their replies go nowhere.
-    senders: dict[str, Sender] = {"webhook": replies, "api": replies, "demo": ReplyWebhook(poster, None, secret)}
-    if settings.slack_url:
-        senders["slack"] = Slack(poster, settings.slack_url)
-    if settings.alert_url:
-        senders["alerts"] = AlertWebhook(poster, settings.alert_url, secret)
-    return senders

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session, aliased
 from ticket_agent.channels.interface import Delivery
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.knowledge.articles import current_versions
-from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.outbox.caps import Caps
+from ticket_agent.outbox.models import ARTICLE_CHANGED, OutboxItem
 from ticket_agent.outbox.outcomes import abandon
 from ticket_agent.policy import Policies, load_policies
 from ticket_agent.tickets.models import Ticket
@@ -33,27 +34,37 @@ _due = (
 )
 
 
-def claim_deliveries(session: Session, limit: int, lease_seconds: float) -> list[Delivery]:
+def claim_deliveries(session: Session, limit: int, lease_seconds: float) -> tuple[list[Delivery], bool]:
+    """Also says whether anything was stopped instead, in which case more may be due behind it."""
     rows = session.execute(_due.limit(limit)).all()
     if not rows:
-        return []
+        return [], False
     # Others lock a ticket before its outbox rows, so waiting here could deadlock. A busy ticket's turn comes again.
-    theirs = select(Ticket).where(Ticket.id.in_([item.ticket_id for item, _ in rows])).with_for_update(skip_locked=True)
+    theirs = (
+        select(Ticket)
+        .where(Ticket.id.in_([item.ticket_id for item, _ in rows]))
+        .with_for_update(key_share=True, skip_locked=True)
+    )
     tickets = {ticket.id: ticket for ticket in session.scalars(theirs)}
     policies = load_policies(session, {ticket.category for ticket in tickets.values()})
     versions = current_versions(session, {source["article"] for item, _ in rows for source in item.cited})
+    caps = Caps(session, [item for item, _ in rows])
     deliveries = []
     for item, now in rows:
-        if item.ticket_id:
-            if (ticket := tickets.get(item.ticket_id)) is None:
-                continue
-            if item.kind == "notice":
-                reason = _why_no_notice(session, ticket, policies)
-            else:
-                reason = _why_no_reply(item, ticket, policies, versions)
-            if reason:
-                abandon(session, ticket, item, reason)
-                continue
+        ticket = tickets.get(item.ticket_id) if item.ticket_id else None
+        if item.ticket_id and ticket is None:
+            continue
+        if item.in_doubt:
+            abandon(
+                session,
+                ticket,
+                item,
+                f"The {item.kind} may or may not have arrived: its worker stopped while sending it",
+            )
+            continue
+        if ticket and (reason := _why_not(session, item, ticket, policies, versions) or caps.take(item)):
+            abandon(session, ticket, item, reason)
+            continue
         item.lease, item.due_at, item.attempts = uuid4(), now + timedelta(seconds=lease_seconds), item.attempts + 1
         deliveries.append(
             Delivery(
@@ -65,29 +76,36 @@ def claim_deliveries(session: Session, limit: int, lease_seconds: float) -> list
                 ticket_id=item.ticket_id,
                 payload=item.payload,
                 text=item.text,
+                automatic=item.audience is not None,
                 attachment_ids=item.attachments,
                 created_at=item.created_at,
             )
         )
-    return deliveries
+    return deliveries, any(item.state != "pending" for item, _ in rows)
 
 
-def _why_no_reply(item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]) -> str | None:
+def _why_not(
+    session: Session, item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]
+) -> str | None:
+    if item.kind == "reply":
+        return why_no_reply(item, ticket, policies, versions)
+    if item.kind == "notice" and (policies.stopped or load_commitments(session).notice is None):
+        return "Notices were turned off"
+    return None if ticket.status in ("review", "queued") and not ticket.spam else "The customer no longer waits"
+
+
+def why_no_reply(item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]) -> str | None:
     # Once attempted, a reply may have arrived: a newer message no longer stops it, and a retry keeps its id.
     if item.attempts == 0 and item.revision < ticket.asked_revision:
         return "The customer wrote again"
     if item.actor is None:
         if ticket.taken_over:
             return "Staff have taken this conversation over"
-        if reason := policies.why_review(ticket.category, ticket.confidence or 0):
+        # It has had its draw for an audit.
+        route = policies.route(ticket.category, item.setup or "", item.score or 0, draw=1)
+        if reason := policies.why_review(ticket.category, ticket.confidence or 0, route):
             return reason
     for source in item.cited:
         if versions.get(source["article"]) != source["version"]:
-            return f"The article {source['article']} changed before the reply left"
+            return f"The article {source['article']} {ARTICLE_CHANGED}"
     return None
-
-
-def _why_no_notice(session: Session, ticket: Ticket, policies: Policies) -> str | None:
-    if policies.stopped or load_commitments(session).notice is None:
-        return "Notices were turned off"
-    return None if ticket.status in ("review", "queued") and not ticket.spam else "The customer no longer waits"

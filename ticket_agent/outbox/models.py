@@ -10,10 +10,12 @@ from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.storage.leases import Leased
 from ticket_agent.tickets.models import Channel, Ticket
 
-# A notice tells a customer that a person will answer. An alert goes to staff, and belongs to no ticket.
-OutboxKind = Literal["reply", "notice", "alert"]
+# A notice tells a customer that a person will answer, and a handover passes a conversation to the agents of another
+# helpdesk. Alerts and tests belong to no ticket.
+OutboxKind = Literal["reply", "notice", "handover", "alert", "test"]
 OutboxState = Literal["pending", "delivered", "failed", "void"]
 AlertChannel = Literal["slack", "alerts"]
+ARTICLE_CHANGED = "changed before the reply left"
 
 
 class OutboxItem(Leased, Base):
@@ -22,6 +24,7 @@ class OutboxItem(Leased, Base):
         CheckConstraint("state IN ('pending', 'delivered', 'failed', 'void')", name="state"),
         Index(None, "due_at", postgresql_where=text("state = 'pending'")),
         Index(None, "lease", postgresql_where=text("lease IS NOT NULL")),
+        Index(None, "audience", "created_at", postgresql_where=text("audience IS NOT NULL")),
         Index(None, "created_at", postgresql_where=text("kind = 'alert'")),
     )
 
@@ -42,11 +45,18 @@ class OutboxItem(Leased, Base):
     attachments: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), default=list)
     # The head of the run that made a reply, from which a recall redrafts it.
     checkpoint_id: Mapped[str | None]
+    # An attempt is past the point at which its channel could be asked again without sending twice.
+    in_doubt: Mapped[bool] = mapped_column(default=False)
+    # Whom an item without a person behind it counts against.
+    audience: Mapped[str | None]
     # It failed at the receiver, rather than being held back here.
     undeliverable: Mapped[bool] = mapped_column(default=False)
     # The authority: a revision, and the person who decided on it. With no person, it is a policy.
     revision: Mapped[int] = mapped_column(default=0)
     actor: Mapped[str | None]
+    # What earned autonomy needs in order to check an automatic reply again.
+    setup: Mapped[str | None]
+    score: Mapped[float | None]
     cited: Mapped[list[Source]] = mapped_column(JSONB, default=list)
 
     @property

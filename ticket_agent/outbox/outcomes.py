@@ -18,12 +18,14 @@ from ticket_agent.tickets.search import index_texts
 
 # Seconds before each further attempt: quick through a restart of the receiver, and about six hours in all.
 RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
+NOT_YET = "The reply has not been delivered yet: "
 
 
 @dataclass(frozen=True)
 class Outcome:
     delivery: Delivery
     failure: Failure | None
+    remarks: Sequence[str]
 
 
 def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
@@ -39,8 +41,12 @@ def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
         # A success is a fact even if the lease has since passed on; a failure counts only for its holder.
         if outcome.failure is None:
             del pending[item.id]
-            item.state, item.lease, item.last_error = "delivered", None, None
-            if ticket:
+            if ticket and item.last_error and ticket.failure == NOT_YET + item.last_error:
+                ticket.failure = None
+            item.state, item.lease, item.last_error, item.in_doubt = "delivered", None, None, False
+            for remark in outcome.remarks:
+                audit.record(session, "remark", ticket_id=item.ticket_id, words=remark)
+            if ticket and item.kind != "handover":
                 more = any((other.ticket_id, other.kind) == (ticket.id, "reply") for other in pending.values())
                 _reached_customer(session, ticket, item, more_to_send=more)
         elif item.lease == outcome.delivery.lease:
@@ -59,6 +65,19 @@ def abandon(session: Session, ticket: Ticket | None, item: OutboxItem, reason: s
         transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft, failure=attempted))
     elif attempted:
         ticket.failure = reason
+
+
+def bounced(session: Session, ticket: Ticket, item_id: int | None, words: str) -> None:
+    """A server that had accepted a mail has given up on it."""
+    item = session.get_one(OutboxItem, item_id, with_for_update=True)
+    if item.state == "failed":
+        return
+    reason = f"The {item.kind} bounced: {words[:500]}"
+    was_the_answer = item.kind == "reply" and ticket.status == "answered" and item.revision >= ticket.asked_revision
+    abandon(session, ticket, item, reason)
+    if was_the_answer:
+        transitions.reopen_unanswered(session, ticket)
+        transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft, failure=True))
 
 
 def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, more_to_send: bool) -> None:
@@ -82,12 +101,16 @@ def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, mor
 
 
 def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
-    if failure.permanent or item.attempts > len(RETRY_DELAYS):
+    item.in_doubt = item.in_doubt and failure.may_have_arrived
+    if item.in_doubt:
+        abandon(session, ticket, item, f"The {item.kind} may or may not have arrived: {failure.cause}")
+        return
+    if failure.permanent or item.kind == "test" or item.attempts > len(RETRY_DELAYS):
         item.undeliverable = True
         abandon(session, ticket, item, f"The {item.kind} could not be delivered: {failure.cause}")
         return
     delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))
     item.lease, item.due_at, item.last_error = None, after(delay), failure.cause
     if ticket and item.kind == "reply":
-        ticket.failure = f"The reply has not been delivered yet: {failure.cause}"
+        ticket.failure = NOT_YET + failure.cause
         audit.record(session, "attempt_failed", ticket_id=ticket.id, attempt=item.attempts, reason=failure.cause)

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.drafting.draft import Draft
+from ticket_agent.outbox.caps import audience_of
 from ticket_agent.outbox.models import AlertChannel, OutboxItem
 from ticket_agent.runs.orders import Decision, staff_draft
 from ticket_agent.settings import Settings
@@ -14,23 +15,34 @@ from ticket_agent.storage.leases import after
 from ticket_agent.tickets.models import Ticket
 
 
-def queue_reply(session: Session, ticket: Ticket, draft: Draft, decision: Decision | None, settle: float) -> None:
+def queue_reply(session: Session, ticket: Ticket, draft: Draft, decision: Decision | None, settle: float) -> OutboxItem:
     item = _to_customer(ticket, draft, kind="reply", key=f"reply {ticket.id} {ticket.revision}")
     if decision:
         item.actor, item.cited, item.attachments = decision["actor"], decision["cited"], decision.get("attachments", [])
         item.delivery_id = _id_of_failed_twin(session, ticket, item) or uuid4()
         wait = decision.get("undo_seconds", 0)
     else:
-        item.cited = draft["sources"]
+        item.cited, item.audience = draft["sources"], audience_of(ticket)
         # People write in bursts. While an automatic reply waits, the next message can still void it.
         wait = settle if ticket.conversation is not None else 0
     if wait:
         item.due_at = after(wait)
     session.add(item)
+    return item
 
 
 def queue_notice(session: Session, ticket: Ticket, text: str) -> None:
-    session.add(_to_customer(ticket, staff_draft(text, []), kind="notice", key=f"notice {ticket.id}"))
+    item = _to_customer(ticket, staff_draft(text, []), kind="notice", key=f"notice {ticket.id}")
+    item.audience = audience_of(ticket)
+    session.add(item)
+
+
+def queue_handover(session: Session, ticket: Ticket) -> None:
+    """With the draft as a private note, where the channel asks for that."""
+    note = None
+    if ticket.route and ticket.route["notes"] and ticket.draft:
+        note = staff_draft(f"Suggested reply:\n\n{ticket.draft['text']}", [])
+    session.add(_to_customer(ticket, note, kind="handover", key=f"handover {ticket.id} {ticket.revision}"))
 
 
 def alert_channels(settings: Settings) -> list[AlertChannel]:
@@ -45,7 +57,7 @@ def queue_alert(session: Session, settings: Settings, event: str, data: dict[str
         session.add(OutboxItem(kind="alert", key=f"alert {uuid4()}", channel=channel, payload=payload))
 
 
-def _to_customer(ticket: Ticket, draft: Draft, *, kind: str, key: str) -> OutboxItem:
+def _to_customer(ticket: Ticket, draft: Draft | None, *, kind: str, key: str) -> OutboxItem:
     return OutboxItem(
         kind=kind,
         key=key,
@@ -54,7 +66,8 @@ def _to_customer(ticket: Ticket, draft: Draft, *, kind: str, key: str) -> Outbox
         revision=ticket.revision,
         checkpoint_id=ticket.checkpoint_id,
         draft=draft,
-        payload={"conversation": ticket.conversation, "customer": ticket.customer},
+        payload={"conversation": ticket.conversation, "customer": ticket.customer}
+        | ({"subject": ticket.subject, "route": ticket.route or {}} if ticket.channel in ("email", "chatwoot") else {}),
     )
 
 
@@ -64,4 +77,8 @@ def _id_of_failed_twin(session: Session, ticket: Ticket, item: OutboxItem) -> UU
     last = session.scalar(earlier.order_by(OutboxItem.id.desc()).limit(1))
     if last is None or last.state != "failed" or last.revision < ticket.asked_revision:
         return None
-    return last.delivery_id if (last.text, last.attachments) == (item.text, item.attachments) else None
+    return (
+        last.delivery_id
+        if (last.text, last.attachments, last.payload) == (item.text, item.attachments, item.payload)
+        else None
+    )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 
 from ticket_agent.batching import Batcher
 from ticket_agent.drafting.draft import Draft
@@ -14,24 +14,27 @@ from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.graph.assistant import Assistant, CurrentAssistant
 from ticket_agent.graph.history import read_history
 from ticket_agent.graph.nodes import WOULD_SEND
-from ticket_agent.graph.state import TicketState
+from ticket_agent.graph.state import TicketState, question_of
 from ticket_agent.knowledge.amending import with_proposals
 from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.candidates import Candidate
 from ticket_agent.replay.models import Backtest, BacktestCase
 from ticket_agent.replay.rehearsal import rehearse
-from ticket_agent.replay.timeline import question_of
 from ticket_agent.replay.turns import PastTurn, last_turn
 from ticket_agent.runs.models import Run
 from ticket_agent.settings import Settings
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
+from ticket_agent.triage.models import Example
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 CANDIDATES_KEPT = 2
+# A live ticket that has waited this long stops backtests from taking more work.
+LIVE_BACKLOG_SECONDS = 0.25
 
 
 class BacktestRunner:
@@ -44,7 +47,7 @@ class BacktestRunner:
         self._record = Batcher(self._record_all)
 
     def claim(self, limit: int) -> list[BacktestCase]:
-        live_work_waits = exists().where(Run.due_at <= func.now())
+        live_work_waits = exists().where(Run.due_at <= leases.after(-LIVE_BACKLOG_SECONDS))
         due = select(BacktestCase).filter_by(status="running").where(~live_work_waits).order_by(BacktestCase.due_at)
         with self._database.transaction() as session:
             return leases.claim(session, BacktestCase, due, limit, self._settings.lease_seconds)
@@ -65,17 +68,19 @@ class BacktestRunner:
             await drafter.close()
 
     async def _compare(self, case: BacktestCase) -> dict[str, Any]:
-        if (turn := await self._read(case)) is None:
+        turn, learned = await self._read(case)
+        if turn is None:
             return {"status": "skipped"}
-        start: TicketState = {**turn.start.state, "steering": {"triage": turn.triage}}
+        # The classifier knows the answer for a ticket that it has learned, so such a one keeps its recorded triage.
+        start: TicketState = {**turn.start.state, "steering": {"triage": turn.triage} if learned else None}
         state = (await rehearse(uuid4(), start, "classify", await self._candidate(case.backtest_id))).state
-        draft, research = state.get("draft"), state.get("research")
-        calls = research["calls"] if research else []
+        draft, research, triage = state.get("draft"), state.get("research"), state.get("triage") or turn.triage
+        calls = ([] if learned else triage["calls"]) + (research["calls"] if research else [])
         return {
             # A model that is down says nothing about the candidate.
             "status": "failed" if calls and calls[-1]["error"] else "done",
             "question": question_of(start),
-            "category": turn.triage["category"],
+            "category": triage["category"],
             "fate": turn.fate,
             "old_draft": turn.draft["text"] if turn.draft else None,
             "sent_text": turn.sent_text,
@@ -115,9 +120,19 @@ class BacktestRunner:
         guidance = today.guidance if candidate.guidance is None else candidate.guidance
         return replace(today, snapshot=snapshot, index=None, policies=policies, guidance=guidance)
 
-    def _read_turns(self, cases: list[BacktestCase]) -> list[PastTurn | None]:
+    def _read_turns(self, cases: list[BacktestCase]) -> list[tuple[PastTurn | None, bool]]:
+        """Each ticket's last turn, and whether the classifier has it among its examples."""
+        ids = [case.ticket_id for case in cases]
         with self._database.reading() as session:
-            return [last_turn(read_history(session, case.ticket_id)) for case in cases]
+            sent = select(OutboxItem.checkpoint_id).filter_by(kind="reply", state="delivered")
+            delivered = set(session.scalars(sent.where(OutboxItem.ticket_id.in_(ids))))
+            turns = [last_turn(read_history(session, ticket_id), delivered) for ticket_id in ids]
+            texts = [question_of(turn.start.state) if turn else "" for turn in turns]
+            examples = select(Example.ticket_id, Example.text).where(
+                Example.ticket_id.in_(ids) | Example.text.in_(texts)
+            )
+            learned = {value for example in session.execute(examples) for value in example}
+        return [(turn, not learned.isdisjoint(names)) for turn, *names in zip(turns, ids, texts, strict=True)]
 
     def _record_all(self, results: list[tuple[BacktestCase, dict[str, Any]]]) -> list[None]:
         by_lease = {case.lease: result for case, result in results}

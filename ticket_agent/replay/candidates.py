@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
+from ticket_agent.autonomy.trust import load_trust
 from ticket_agent.errors import InvalidInput
 from ticket_agent.knowledge.articles import Article, article_of, current_articles
 from ticket_agent.knowledge.models import Status
@@ -62,7 +63,7 @@ class Candidate(Strict):
                 raise InvalidInput(f"There is no category called {name[:100]!r}.")
             now = categories[name]
             categories[name] = Category(name=name, description=now.description, priority=now.priority, **dict(change))
-        return Policies(categories, stopped=False, incidents=[])
+        return Policies(categories, stopped=False, incidents=[], trust=load_trust(session))
 
     def summary(self) -> list[str]:
         lines = [

@@ -97,5 +97,5 @@ def put_in_review(session: Session, ticket: Ticket, fork: Fork, actor: str) -> N
         session, "recalled" if fork.recall_id else "fork_adopted", actor=actor, ticket_id=ticket.id, text=replaced
     )
     fork.adopted, fork.correction = True, "in_review" if fork.recall_id else None
-    ticket.spam = False
+    fork.ticket_revision, ticket.spam = ticket.revision, False
     transitions.return_to_review(session, ticket, hold)

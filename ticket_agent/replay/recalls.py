@@ -1,11 +1,12 @@
 """Correcting the replies that relied on a wrong version of an article."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, literal, select
-from sqlalchemy.dialects.postgresql import JSONB, distinct_on
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
@@ -17,11 +18,14 @@ from ticket_agent.knowledge.articles import current_articles, current_versions, 
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.forks import put_in_review
 from ticket_agent.replay.models import Fork, Recall
+from ticket_agent.storage.database import Database
 from ticket_agent.text.clean import typed
 from ticket_agent.tickets import reruns
 from ticket_agent.tickets.models import Ticket
+from ticket_agent.tickets.search import words_of
 
 PREFACE = "Our earlier reply contained a mistake, and we are sorry. Here is the correct information."
+SHORTEST_TRACEABLE = 6
 OUTCOMES = {
     "running": "being redrafted",
     "in_review": "put in review",
@@ -46,9 +50,10 @@ def cites(draft: SQLColumnExpression[Draft | None], article: str, version: int) 
 
 
 def replies_relying_on(session: Session, article: str, version: int) -> list[tuple[OutboxItem, Ticket]]:
-    """The latest such reply of each ticket that no recall has dealt with. A failed attempt may have arrived too."""
+    """Those that no recall has dealt with. A failed attempt may have arrived too."""
     recalled = exists().where(
         Fork.ticket_id == Ticket.id,
+        Fork.checkpoint_id == OutboxItem.checkpoint_id,
         Fork.recall_id == Recall.id,
         Fork.status != "failed",
         Recall.article_id == article,
@@ -57,18 +62,24 @@ def replies_relying_on(session: Session, article: str, version: int) -> list[tup
     query = (
         select(OutboxItem, Ticket)
         .join(Ticket)
-        .ext(distinct_on(Ticket.number))
         .where(
             OutboxItem.kind == "reply", OutboxItem.attempts > 0, cites(OutboxItem.draft, article, version), ~recalled
         )
-        .order_by(Ticket.number, OutboxItem.id.desc())
+        .order_by(Ticket.number, OutboxItem.id)
     )
     return [(item, ticket) for item, ticket in session.execute(query)]
 
 
-def start_recall(session: Session, actor: Actor, article: str, version: int, preface: str = PREFACE) -> Recall:
+def start_recall(database: Database, actor: Actor, article: str, version: int, preface: str = PREFACE) -> Recall:
     """Redrafts each reply in a fork, and refreshes the waiting drafts that cite the same version."""
     actor.require("admin")
+    with database.transaction() as session:
+        recall = _fork_replies(session, actor, article, version, preface)
+    reruns.redraft_all(database, actor, cites(Ticket.draft, article, version))
+    return recall
+
+
+def _fork_replies(session: Session, actor: Actor, article: str, version: int, preface: str) -> Recall:
     current = current_articles(session, [article]).get(article)
     if current is None or not 1 <= version <= current.version:
         raise NotFound(f"There is no version {version} of the article {article[:200]!r}.")
@@ -98,7 +109,6 @@ def start_recall(session: Session, actor: Actor, article: str, version: int, pre
                 sent_text=item.text,
             )
         )
-    reruns.redraft_all(session, actor, cites(Ticket.draft, article, version))
     audit.record(session, "recall_started", actor=actor.name, article=article, version=version, count=len(replies))
     return recall
 
@@ -118,7 +128,7 @@ def settle_correction(session: Session, ticket: Ticket, fork: Fork) -> None:
         put_in_review(session, ticket, fork, recall.actor)
     else:
         fork.correction = "ticket_open"
-        audit.record(session, "correction_waits", ticket_id=ticket.id, article=recall.article_id, text=text)
+        audit.record(session, "correction_waits", ticket_id=ticket.id, text=text)
 
 
 def read_recall(session: Session, recall_id: int) -> RecallReport:
@@ -140,13 +150,20 @@ def _answer_changes(session: Session, recall: Recall, sent: str, new: Draft) -> 
     if sent.split() == new["text"].split():
         return False
     cited = {source["article"]: source["version"] for source in new["sources"]}
-    if recall.article_id not in cited:
+    if recall.article_id not in cited or new["kind"] != "written":
         return True
     wanted = [(recall.article_id, version) for version in (recall.wrong_version, cited[recall.article_id])]
     old, current = (sentences_of(version.text) for version in read_versions(session, wanted))
     for reply, own, other in ((sent, old, current), (new["text"], current, old)):
         relied_on = {own[place].strip() for place in supporting(own, sentences_of(reply))}
         # A reply that cannot be traced to any sentence, such as a translation, is not assumed to be right.
-        if not relied_on or relied_on - {sentence.strip() for sentence in other}:
+        changed = {one.strip() for one in own} - {one.strip() for one in other} - {""}
+        if not relied_on or relied_on & changed or any(_may_hide_in(reply, sentence) for sentence in changed):
             return True
     return False
+
+
+def _may_hide_in(reply: str, sentence: str) -> bool:
+    """A sentence too short to trace, such as "UK: £5", or one whose figure the reply gives in other words."""
+    figures = set(re.findall(r"\d+", sentence)) & set(re.findall(r"\d+", reply))
+    return bool(figures) or len(set(words_of(sentence))) < SHORTEST_TRACEABLE

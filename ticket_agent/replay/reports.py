@@ -13,8 +13,8 @@ from ticket_agent.replay.models import Backtest
 from ticket_agent.replay.models import BacktestCase as Case
 from ticket_agent.tickets.models import Ticket
 
-# A draft, its rewrite, and a draft by the backup model.
-MOST_CALLS_A_TICKET = 3
+# A second opinion and a draft from each of two models, and one rewrite.
+MOST_CALLS_A_TICKET = 5
 
 DONE = Case.status == "done"
 MORE = DONE & Case.would_send & (Case.fate != "automatic")
@@ -25,12 +25,16 @@ GROUPS: dict[str, tuple[str, ColumnElement[bool]]] = {
     "more": ("more would be sent without review", MORE),
     "more.rewritten": ("of those, reviewers rewrote", MORE & (Case.fate == "rewritten")),
     "more.closed": ("of those, reviewers closed without a reply", MORE & (Case.fate == "closed")),
-    "more.approved": ("of those, reviewers approved as drafted", APPROVED & ~Case.draft_differs),
-    "more.unseen": ("of those have another draft than the one approved", APPROVED & Case.draft_differs),
+    "more.approved": ("of those, reviewers approved as drafted", APPROVED & (Case.new_draft == Case.old_draft)),
+    "more.unseen": ("of those have another draft than the one approved", APPROVED & (Case.new_draft != Case.old_draft)),
     "fewer": ("sent automatically would wait for review", DONE & ~Case.would_send & (Case.fate == "automatic")),
     "changed": ("would get a different answer", CHANGED),
     "changed.sent": ("of those went out as they were drafted", CHANGED & Case.fate.in_(("approved", "automatic"))),
     "changed.rewritten": ("of those, reviewers rewrote", CHANGED & (Case.fate == "rewritten")),
+    "reworded": (
+        "would be worded differently, from the same articles",
+        DONE & ~Case.draft_differs & (Case.new_draft != Case.old_draft),
+    ),
     "gained": ("had no draft and would get one", DONE & Case.old_draft.is_(None) & Case.new_draft.is_not(None)),
     "lost": ("had a draft and would get none", DONE & Case.old_draft.is_not(None) & Case.new_draft.is_(None)),
     "failed": ("could not be run", Case.status == "failed"),
@@ -58,7 +62,7 @@ class Report:
 
     @property
     def expected_calls(self) -> int:
-        """One a ticket. Fewer where no article fits, and more where a draft fails a check."""
+        """One a ticket. Fewer where no article fits, and more where triage is unsure or a draft fails a check."""
         return self.tickets if self.backtest.uses_model else 0
 
     @property

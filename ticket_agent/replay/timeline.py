@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ticket_agent.drafting.draft import ModelCall
 from ticket_agent.graph.history import START, Moment
-from ticket_agent.graph.state import TicketState
+from ticket_agent.graph.state import TicketState, question_of
 
 
 @dataclass
@@ -60,12 +60,6 @@ def compare(before: TicketState, after: TicketState) -> dict[str, tuple[str, str
     return {name: (was[name], value) for name, value in shown_fields(after).items() if value != was[name]}
 
 
-def question_of(state: TicketState) -> str:
-    from_customer = [message for message in state.get("messages", []) if message.type == "human"]
-    unanswered = [message for message in from_customer if message.id in state["turn"]["unanswered"]]
-    return "\n\n".join(message.text for message in unanswered or from_customer[-1:])
-
-
 def _describe(node: str | None, before: TicketState, moment: Moment) -> Step:
     state = moment.state
     triage, research, decision = state.get("triage"), state.get("research"), state.get("decision")
@@ -95,6 +89,8 @@ def _describe(node: str | None, before: TicketState, moment: Moment) -> Step:
     if node == "reply":
         authority = f"approved by {decision['actor']}" if decision else "allowed by the policy"
         return Step(moment, "engine", f"Put the reply in the outbox, {authority}")
+    if decision and decision.get("answered_elsewhere"):
+        return Step(moment, decision["actor"], "Answered outside the console")
     if decision:
         draft = before.get("draft")
         as_drafted = decision["draft"] and draft and decision["draft"]["text"] == draft["text"]

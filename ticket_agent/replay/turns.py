@@ -1,6 +1,6 @@
 """What really became of a ticket's last question."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ticket_agent.drafting.draft import Draft
@@ -19,28 +19,34 @@ class PastTurn:
     sent_text: str | None
 
 
-def last_turn(history: Sequence[Moment]) -> PastTurn | None:
-    """The latest that was classified and then decided, by a person or by a policy."""
+def last_turn(history: Sequence[Moment], delivered: Collection[str | None]) -> PastTurn | None:
+    """The latest that was classified and then decided, by a person or by a policy.
+
+    `delivered` are the checkpoints whose replies reached the customer.
+    """
     starts = [place for place, moment in enumerate(history) if moment.next == ["classify"]]
     for begin, end in reversed(list(zip(starts, [*starts[1:], len(history)], strict=False))):
-        turn = _read(history[begin], [moment for moment in history[begin + 1 : end] if moment.source != "input"])
+        turn = _read(
+            history[begin], [moment for moment in history[begin + 1 : end] if moment.source != "input"], delivered
+        )
         if turn and turn.fate != "undecided":
             return turn
     return None
 
 
-def _read(start: Moment, later: Sequence[Moment]) -> PastTurn | None:
+def _read(start: Moment, later: Sequence[Moment], delivered: Collection[str | None]) -> PastTurn | None:
     if not later or (triage := later[0].state.get("triage")) is None:
         return None
     draft = [moment for moment in later if moment.revision == start.revision][-1].state.get("draft")
     for moment, following in zip(later, [*later[1:], None], strict=True):
-        # An end that was followed by a return to review was undone, held back or recalled.
-        taken_back = following is not None and not following.state.get("decision")
-        if moment.next or taken_back:
+        reopened = following is not None and not following.state.get("decision")
+        if moment.next or (moment.id not in delivered if moment.state.get("reply") else reopened):
             continue
         reply, sent, final = moment.state.get("reply"), moment.state.get("draft"), moment.state.get("triage")
         if not (reply and sent):
-            return PastTurn(start, triage, draft, "closed", None)
+            decision = moment.state.get("decision")
+            by_hand = decision is not None and decision.get("answered_elsewhere")
+            return PastTurn(start, triage, draft, "rewritten" if by_hand else "closed", None)
         as_drafted = draft and draft["text"] == sent["text"] and final and final["category"] == triage["category"]
         fate: Fate = "automatic" if reply["actor"] is None else "approved" if as_drafted else "rewritten"
         return PastTurn(start, triage, draft, fate, sent["text"])

@@ -27,6 +27,7 @@ class Said:
     text: str
     unanswered: bool
     clipped: bool
+    caution: str | None
 
 
 class TicketFacts(NamedTuple):
@@ -91,7 +92,13 @@ def hand_back(session: Session, leases: Collection[UUID]) -> None:
 
 
 _recent = (
-    select(Message.id, Message.author, Message.revision, func.left(Message.text, WINDOW_CHARACTERS + 1).label("text"))
+    select(
+        Message.id,
+        Message.author,
+        Message.revision,
+        Message.caution,
+        func.left(Message.text, WINDOW_CHARACTERS + 1).label("text"),
+    )
     .where(Message.ticket_id == Ticket.id, Message.kind == "message")
     .order_by(Message.id.desc())
     .limit(WINDOW_MESSAGES)
@@ -103,6 +110,7 @@ _tickets_with_windows = (
         _recent.c.id,
         _recent.c.author,
         _recent.c.text,
+        _recent.c.caution,
         _recent.c.revision > Ticket.settled_revision,
         Ticket.checkpoint_id,
         Ticket.subject,
@@ -112,7 +120,7 @@ _tickets_with_windows = (
         Ticket.spam,
         select(Installation.generation).scalar_subquery(),
     )
-    .join(_recent, true())
+    .outerjoin(_recent, true())
     .order_by(_recent.c.id)
 )
 
@@ -120,8 +128,10 @@ _tickets_with_windows = (
 def _read_tickets(session: Session, ids: list[UUID]) -> tuple[dict[UUID, TicketFacts], dict[UUID, list[Said]]]:
     tickets, windows = {}, defaultdict(list)
     rows = session.connection().execute(_tickets_with_windows.where(Ticket.id.in_(ids)))
-    for ticket_id, message_id, author, text, is_open, *facts in rows:
+    for ticket_id, message_id, author, text, caution, is_open, *facts in rows:
         tickets[ticket_id] = TicketFacts._make(facts)
+        if message_id is None:
+            continue
         unanswered, clipped = author == "customer" and is_open, len(text) > WINDOW_CHARACTERS
-        windows[ticket_id].append(Said(str(message_id), author, text[:WINDOW_CHARACTERS], unanswered, clipped))
+        windows[ticket_id].append(Said(str(message_id), author, text[:WINDOW_CHARACTERS], unanswered, clipped, caution))
     return tickets, windows

@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from sqlalchemy import delete
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.models import User
+from ticket_agent.autonomy.models import Review
 from ticket_agent.desk.commitments import Commitments, load_commitments
 from ticket_agent.desk.models import Rule
 from ticket_agent.graph import checkpoints
-from ticket_agent.outbox.queueing import queue_reply
+from ticket_agent.graph.state import Research, TicketState, question_of
+from ticket_agent.outbox.queueing import queue_handover, queue_reply
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.thread import Thread
 from ticket_agent.tickets import transitions
@@ -46,14 +49,19 @@ def _apply(
         ticket.category, ticket.confidence = triage["category"], triage["confidence"]
         ticket.priority, ticket.language = triage["priority"], triage["language"] or None
         ticket.classifier_version = triage["classifier_version"]
+    if thread.calls:
+        ticket.input_tokens += sum(call["input_tokens"] for call in thread.calls)
+        ticket.output_tokens += sum(call["output_tokens"] for call in thread.calls)
     if thread.rule:
         _follow_rule(session, ticket, thread.rule)
     decision, draft, reply = state.get("decision"), state.get("draft"), state.get("reply")
     if reply and draft:
         transitions.start_sending(session, ticket, automatic=decision is None)
-        queue_reply(session, ticket, draft, decision, settle_seconds)
+        item = queue_reply(session, ticket, draft, decision, settle_seconds)
+        if decision is None and (research := state.get("research")):
+            item.setup, item.score = research["setup"], research["score"]
     elif decision and decision["action"] == "close":
-        transitions.close(ticket)
+        transitions.close(ticket, answered=decision.get("answered_elsewhere", False))
     else:
         research = state.get("research")
         ticket.draft, ticket.matches = draft, research["matches"] if research else None
@@ -61,7 +69,11 @@ def _apply(
         model_failed = not thread.claim.hold and research and research["calls"] and research["calls"][-1]["error"]
         if thread.failed or model_failed:
             ticket.failure = reason
+        if research and not (thread.claim.decision or thread.claim.hold or ticket.failure):
+            _open_review(session, ticket, state, research)
         transitions.enter_review(session, ticket, reason, commitments())
+        if ticket.route and ticket.route.get("hands_over") and not thread.claim.decision:
+            queue_handover(session, ticket)
 
 
 def _follow_rule(session: Session, ticket: Ticket, rule: Rule) -> None:
@@ -72,3 +84,23 @@ def _follow_rule(session: Session, ticket: Ticket, rule: Rule) -> None:
     audit.record(
         session, "rule_applied", ticket_id=ticket.id, field=rule.field, pattern=rule.pattern, action=rule.action
     )
+
+
+def _open_review(session: Session, ticket: Ticket, state: TicketState, research: Research) -> None:
+    """A turn that is run again keeps the review of its first try."""
+    draft = state.get("draft")
+    # Under a fixed threshold the best drafts are never reviewed, so the rest are no fair sample.
+    is_evidence = draft is not None and not research["policy"].startswith("auto")
+    review = insert(Review).values(
+        ticket_id=ticket.id,
+        asked_revision=ticket.asked_revision,
+        question=question_of(state)[:2000],
+        category=ticket.category,
+        draft=draft["text"] if draft else None,
+        unanswerable=draft is None,
+        setup=research["setup"] if is_evidence else None,
+        score=research["score"],
+        threshold=research["threshold"],
+        audit_share=research["audit_share"],
+    )
+    session.connection().execute(review.on_conflict_do_nothing())

@@ -17,7 +17,7 @@ class Decision(TypedDict):
     draft: Draft | None
     # Set if the reviewer corrected it.
     category: str | None
-    # The cited articles as they stood at the decision.
+    # The versions of the cited articles that the reviewer knew of.
     cited: list[Source]
     # With `approve`.
     attachments: NotRequired[list[int]]
@@ -27,6 +27,8 @@ class Decision(TypedDict):
     instruction: NotRequired[str]
     # Keep the articles and the instruction of the last redraft instead.
     as_before: NotRequired[bool]
+    # With `close`: staff have replied in another program.
+    answered_elsewhere: NotRequired[bool]
 
 
 class Hold(TypedDict):

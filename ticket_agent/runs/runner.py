@@ -65,7 +65,9 @@ class Runner:
 
     async def _go_through_graph(self, thread: Thread) -> None:
         claim = thread.claim
-        context = RunContext(await self._assistant.at_least(claim.ticket.generation), claim.revision)
+        context = RunContext(
+            await self._assistant.at_least(claim.ticket.generation), claim.revision, calls=thread.calls
+        )
         if claim.decision and claim.decision["action"] == "redraft":
             context.progress = Progress(steps=[], text="")
             async with progress.published(self._database, claim.lease, context.progress):

@@ -6,6 +6,7 @@ from langchain_core.messages import RemoveMessage
 from langgraph.checkpoint.base import CheckpointTuple
 
 from ticket_agent.desk.models import Rule
+from ticket_agent.drafting.draft import ModelCall
 from ticket_agent.graph.assistant import RunContext
 from ticket_agent.graph.checkpoints import CheckpointBuffer
 from ticket_agent.graph.session import GraphSession
@@ -20,6 +21,7 @@ class Thread:
         # What the commit should note on the ticket besides the state.
         self.rule: Rule | None = None
         self.failed = False
+        self.calls: list[ModelCall] = []
         self.checkpoints = CheckpointBuffer(claim.ticket_id, claim.revision, head)
         self._graph = GraphSession(self.checkpoints)
 
@@ -59,6 +61,7 @@ class Thread:
             subject=self.claim.ticket.subject,
             unanswered=[said.id for said in window if said.unanswered],
             review_reason=self._why_review(),
+            caution=next((said.caution for said in reversed(window) if said.unanswered and said.caution), None),
             taken_over=self.claim.ticket.taken_over,
         )
         changes = {"messages": messages, "turn": None if turn == self.state.get("turn") else turn}

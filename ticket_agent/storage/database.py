@@ -1,15 +1,20 @@
 """Connections. Domain functions take a `Session`; whoever opens the transaction commits it."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+from psycopg.errors import DeadlockDetected, UniqueViolation
 from sqlalchemy import create_engine, event, func, make_url, select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, sessionmaker
 
 from ticket_agent.errors import Refusal
 from ticket_agent.settings import Settings
+
+TRIES = 5
+Result = TypeVar("Result")
 
 
 class Database:
@@ -35,6 +40,18 @@ class Database:
     def transaction(self) -> AbstractContextManager[Session]:
         """Commits on leaving, or rolls back on an exception. Do slow work outside: idling for 20 s ends it."""
         return self._sessions.begin()
+
+    def retrying(self, work: Callable[[Session], Result]) -> Result:
+        """A transaction that is tried again if another one inserted the same key, or crossed its locks."""
+        for _ in range(TRIES - 1):
+            try:
+                with self.transaction() as session:
+                    return work(session)
+            except DBAPIError as error:
+                if not isinstance(error.orig, UniqueViolation | DeadlockDetected):
+                    raise
+        with self.transaction() as session:
+            return work(session)
 
     def reading(self) -> Session:
         """Sees one moment throughout, so that a ticket's revision and its messages agree. Never commits."""

@@ -18,6 +18,7 @@ class Installation(Base):
     generation: Mapped[int] = mapped_column(BigInteger, default=0)
     guidance: Mapped[str] = mapped_column(default="")
     auto_send_stopped: Mapped[bool] = mapped_column(default=False)
+    trust: Mapped[dict[str, Any]] = mapped_column(default=dict)
     commitments: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Used where the settings name no secret. Kept here so that every process has the same ones.
     webhook_secret: Mapped[str]

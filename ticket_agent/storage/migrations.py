@@ -16,7 +16,18 @@ from ticket_agent.storage.base import Base
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation
 
-SUBJECTS_WITH_TABLES = ("access", "desk", "knowledge", "outbox", "replay", "runs", "tickets", "triage")
+SUBJECTS_WITH_TABLES = (
+    "access",
+    "autonomy",
+    "channels",
+    "desk",
+    "knowledge",
+    "outbox",
+    "replay",
+    "runs",
+    "tickets",
+    "triage",
+)
 
 
 def migrate(database: Database, *, demo: bool = False) -> None:

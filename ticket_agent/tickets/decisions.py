@@ -9,10 +9,13 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.autonomy.models import RIGHT
+from ticket_agent.autonomy.verdicts import judge
 from ticket_agent.desk.rules import add_rule
 from ticket_agent.drafting.draft import Draft, Source
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.knowledge.articles import current_versions
+from ticket_agent.outbox.models import ARTICLE_CHANGED
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft
 from ticket_agent.text.clean import storable, typed
@@ -33,6 +36,8 @@ class Sending:
     attachments: Sequence[int] = ()
     # How long the reply waits in the outbox, where it can still be taken back.
     undo_seconds: float = 0
+    # The reviewer was shown that a cited article has changed since the draft was made.
+    knows_outdated: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,25 +57,32 @@ def decide(
     category: str | None = None,
     sending: Sending | None = None,
     redrafting: Redrafting | None = None,
+    reworded: bool | None = None,
+    out_of_scope: bool = False,
 ) -> Ticket:
-    ticket = _lock_at_revision(session, actor, ticket_id, revision)
+    ticket = lock_at_revision(session, actor, ticket_id, revision)
     if ticket.status != "review":
         raise Conflict(f"This ticket is {ticket.status}, not in review.")
     decision = new_decision(actor.name, ticket.revision + 1, action)
     if category is not None and category != ticket.category:
-        _correct_category(session, ticket, category)
+        if storable(category) != category or session.get(Category, category) is None:
+            raise InvalidInput(f"There is no category called {category[:100]!r}.")
         decision["category"] = category
     if action == "approve":
         _approve(session, ticket, decision, _approved_draft(ticket.draft, text), sending or Sending())
     elif action == "redraft" and redrafting:
         _steer(session, decision, redrafting)
+    verdict = judge(session, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
+    # A right draft confirms its category. A ticket that is merely closed or rewritten says nothing about it.
+    if out_of_scope or decision["category"] or (verdict in RIGHT and session.get(Category, ticket.category or "")):
+        _teach(session, ticket, None if out_of_scope else decision["category"] or ticket.category)
     return _hand_to_worker(session, ticket, decision)
 
 
 def write_reply(
     session: Session, actor: Actor, ticket_id: UUID, *, revision: int, text: str, sending: Sending | None = None
 ) -> Ticket:
-    ticket = _lock_at_revision(session, actor, ticket_id, revision)
+    ticket = lock_at_revision(session, actor, ticket_id, revision)
     if ticket.status == "review":
         raise Conflict("This ticket is in review. Approve it with your text instead.")
     if (run := session.get(Run, ticket.id)) and (run.decision or run.hold):
@@ -83,15 +95,15 @@ def write_reply(
 
 def mark_spam(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, block: bool = False) -> Ticket:
     """Closes the ticket, and whatever else is written on it. With `block`, the sender's future tickets too."""
-    ticket = decide(session, actor, ticket_id, revision=revision, action="close")
+    ticket = decide(session, actor, ticket_id, revision=revision, action="close", out_of_scope=True)
     ticket.spam = True
     audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
     if block:
-        add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam")
+        add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam", ticket_id=ticket.id)
     return ticket
 
 
-def _lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
+def lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
     actor.require("reviewer")
     ticket = transitions.lock_ticket(session, ticket_id)
     if ticket.revision != revision:
@@ -122,9 +134,7 @@ def _approved_draft(draft: Draft | None, text: str | None) -> Draft:
     return draft if draft and draft["text"] == text else staff_draft(text, draft["sources"] if draft else [])
 
 
-def _correct_category(session: Session, ticket: Ticket, category: str) -> None:
-    if storable(category) != category or session.get(Category, category) is None:
-        raise InvalidInput(f"There is no category called {category[:100]!r}.")
+def _teach(session: Session, ticket: Ticket, category: str | None) -> None:
     unanswered = session.scalars(
         select(Message.text)
         .where(Message.ticket_id == ticket.id, Message.author == "customer", Message.revision > ticket.settled_revision)
@@ -139,8 +149,11 @@ def _correct_category(session: Session, ticket: Ticket, category: str) -> None:
 
 def _approve(session: Session, ticket: Ticket, decision: Decision, draft: Draft, sending: Sending) -> None:
     check_waiting(session, ticket.id, sending.attachments)
-    versions = current_versions(session, [source["article"] for source in draft["sources"]])
-    decision["cited"] = [Source(article=article, version=version) for article, version in versions.items()]
+    # The outbox holds a reply back if these are not current. Once told, a reviewer may send it all the same.
+    decision["cited"] = draft["sources"]
+    if sending.knows_outdated or (ticket.review_reason or "").endswith(ARTICLE_CHANGED):
+        versions = current_versions(session, [source["article"] for source in draft["sources"]])
+        decision["cited"] = [Source(article=article, version=version) for article, version in versions.items()]
     decision["draft"], decision["undo_seconds"] = draft, sending.undo_seconds
     decision["attachments"] = sorted(set(sending.attachments))
 

@@ -3,12 +3,13 @@
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
 from ticket_agent.access.users import reviewer
+from ticket_agent.desk.rules import lift_block
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs.models import Run
@@ -17,6 +18,7 @@ from ticket_agent.text.clean import typed
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.models import Message, Ticket
 from ticket_agent.tickets.search import index_texts
+from ticket_agent.triage.models import Example
 
 LONGEST_SNOOZE = timedelta(days=365)
 
@@ -64,6 +66,8 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
     item = session.scalar(select(OutboxItem).filter_by(ticket_id=ticket.id, kind="reply", revision=revision))
     if item and item.attempts:
         raise Conflict("Too late: the reply has left.")
+    if ticket.asked_revision > revision:
+        raise Conflict("The customer wrote again, so nothing was sent. The ticket is back in the queue.")
     if ticket.revision != revision:
         raise Conflict("The ticket has moved on, so there is nothing to undo.")
     if run and run.decision:
@@ -75,11 +79,14 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
     else:
         raise Conflict("There is nothing to undo.")
     if ticket.status == "closed":
-        answered = select(func.max(OutboxItem.revision)).filter_by(ticket_id=ticket.id, kind="reply", state="delivered")
-        ticket.settled_revision = session.scalar(answered) or 0
+        transitions.reopen_unanswered(session, ticket)
+        _take_as_written_by_a_person(session, ticket)
     verb = "reopened" if draft is None else "undone"
     audit.record(session, verb, actor=actor.name, ticket_id=ticket.id)
-    ticket.spam = False
+    if ticket.spam:
+        ticket.spam = False
+        session.execute(delete(Example).filter_by(ticket_id=ticket.id, category=None))
+        lift_block(session, actor, ticket.id)
     hold = Hold(reason="Reopened" if draft is None else "Sending was undone", draft=draft, keep_draft=draft is None)
     transitions.return_to_review(session, ticket, hold)
 
@@ -87,3 +94,11 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
 def _lock(session: Session, actor: Actor, ticket_id: UUID) -> Ticket:
     actor.require("reviewer")
     return transitions.lock_ticket(session, ticket_id)
+
+
+def _take_as_written_by_a_person(session: Session, ticket: Ticket) -> None:
+    """Reopening a ticket that holds nothing but automatic mail says that the mail was misjudged."""
+    messages = session.scalars(select(Message).filter_by(ticket_id=ticket.id, author="customer")).all()
+    if all(message.kind != "message" for message in messages):
+        for message in messages:
+            message.kind = "message"

@@ -74,9 +74,13 @@ class IncomingMessage(BaseModel):
 
 
 def parse_message(body: bytes) -> IncomingMessage:
+    return validated(IncomingMessage, read_json(body))
+
+
+def read_json(body: bytes) -> Any:
     try:
         # Unlike pydantic's parser, json accepts half an emoji, which is no reason to lose a ticket.
-        return validated(IncomingMessage, json.loads(body))
+        return json.loads(body)
     except RecursionError:
         raise InvalidInput("The body is JSON nested too deeply.") from None
     except ValueError as error:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from psycopg.errors import DeadlockDetected, UniqueViolation
 from sqlalchemy import insert, select, tuple_
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from ticket_agent.runs.models import Run
@@ -17,14 +15,14 @@ from ticket_agent.tickets.incoming import IncomingMessage
 from ticket_agent.tickets.models import Channel, Message, Ticket
 from ticket_agent.tickets.search import index_texts
 
-TRIES = 5
-
 
 @dataclass(frozen=True)
 class Submission:
     message: IncomingMessage
     channel: Channel
     delivery_key: str | None = None
+    route: dict[str, Any] | None = None
+    caution: str | None = None
 
     @property
     def thread(self) -> tuple[str, str | None]:
@@ -43,16 +41,7 @@ class Receipt:
 
 
 def accept(database: Database, submissions: Sequence[Submission]) -> list[Receipt]:
-    for _ in range(TRIES - 1):
-        try:
-            with database.transaction() as session:
-                return store(session, submissions)
-        except DBAPIError as error:
-            # Another process stored the same delivery or opened the same conversation; the next try finds its rows.
-            if not isinstance(error.orig, UniqueViolation | DeadlockDetected):
-                raise
-    with database.transaction() as session:
-        return store(session, submissions)
+    return database.retrying(lambda session: store(session, submissions))
 
 
 def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
@@ -61,7 +50,7 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
     opening: dict[tuple[str, str | None], UUID] = {}
     tickets: list[dict[str, Any]] = []
     messages: list[dict[str, Any]] = []
-    searchable: list[tuple[UUID, str]] = []
+    texts: list[tuple[UUID, str]] = []
     receipts = []
     for submission in submissions:
         if earlier := delivered.get(submission.delivery_key):
@@ -74,7 +63,7 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
             ticket_id, revision = opening[submission.thread], 1
         else:
             ticket_id, revision = uuid4(), 1
-            tickets.append(_new_ticket(ticket_id, submission))
+            tickets.append(new_ticket(ticket_id, submission))
             if submission.message.conversation is not None:
                 opening[submission.thread] = ticket_id
         messages.append(
@@ -84,9 +73,10 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
                 "author": "customer",
                 "text": submission.message.text,
                 "delivery_key": submission.delivery_key,
+                "caution": submission.caution,
             }
         )
-        searchable.append((ticket_id, _searchable(submission.message)))
+        texts.append((ticket_id, searchable(submission.message)))
         if submission.delivery_key is not None:
             delivered[submission.delivery_key] = ticket_id, submission.content
         receipts.append(Receipt(ticket_id))
@@ -94,11 +84,11 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
     for table, rows in ((Ticket, tickets), (Message, messages), (Run, runs)):
         if rows:
             session.connection().execute(insert(table), rows)
-    index_texts(session, searchable)
+    index_texts(session, texts)
     return receipts
 
 
-def _searchable(message: IncomingMessage) -> str:
+def searchable(message: IncomingMessage) -> str:
     customer = message.customer
     return " ".join(filter(None, [customer.id, customer.email, customer.name, message.subject, message.text]))
 
@@ -125,7 +115,7 @@ def _earlier_deliveries(
     return {key: (ticket_id, (customer, conversation, text)) for key, ticket_id, customer, conversation, text in rows}
 
 
-def _new_ticket(ticket_id: UUID, submission: Submission) -> dict[str, Any]:
+def new_ticket(ticket_id: UUID, submission: Submission) -> dict[str, Any]:
     message = submission.message
     return {
         "id": ticket_id,
@@ -134,10 +124,12 @@ def _new_ticket(ticket_id: UUID, submission: Submission) -> dict[str, Any]:
         "customer": message.customer.model_dump(exclude_none=True),
         "conversation": message.conversation,
         "subject": message.subject or "",
+        "route": submission.route,
     }
 
 
 def _continue_ticket(session: Session, ticket: Ticket, submission: Submission) -> None:
     ticket.customer = ticket.customer | submission.message.customer.model_dump(exclude_none=True)
     ticket.subject = ticket.subject or submission.message.subject or ""
+    ticket.route = submission.route or ticket.route
     transitions.customer_wrote(session, ticket)

@@ -12,7 +12,7 @@ from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.triage.models import Priority
 
 Status = Literal["queued", "review", "sending", "answered", "closed"]
-Channel = Literal["webhook", "api", "demo"]
+Channel = Literal["webhook", "api", "demo", "email", "chatwoot"]
 Author = Literal["customer", "staff", "assistant"]
 MessageKind = Literal["message", "note", "auto_reply", "bounce"]
 
@@ -24,6 +24,8 @@ class Ticket(Base):
         CheckConstraint("(status = 'review') = (review_reason IS NOT NULL)", name="review_has_reason"),
         Index(None, "customer_key", "conversation", unique=True),
         Index(None, "status", "number"),
+        Index(None, "conversation", postgresql_where=text("channel = 'chatwoot'")),
+        Index("tickets_by_mail_idx", "number", postgresql_where=text("channel = 'email'")),
         Index(None, "due_at", postgresql_where=text("status = 'review'")),
         Index("tickets_failed_idx", "number", postgresql_where=text("failure IS NOT NULL")),
     )
@@ -35,6 +37,8 @@ class Ticket(Base):
     customer: Mapped[dict[str, Any]]
     conversation: Mapped[str | None]
     subject: Mapped[str]
+    # What the channel needs in order to answer, such as a mail's threading headers.
+    route: Mapped[dict[str, Any] | None]
 
     status: Mapped[Status] = mapped_column(Text, default="queued")
     # Raised by everything that staff must have seen before they act.
@@ -70,6 +74,13 @@ class Ticket(Base):
     due_at: Mapped[datetime | None]
     escalated: Mapped[bool] = mapped_column(default=False)
     told_to_wait: Mapped[bool] = mapped_column(default=False)
+    # For the insights page.
+    seen_by_staff: Mapped[bool] = mapped_column(default=False)
+    was_late: Mapped[bool] = mapped_column(default=False)
+    was_reopened: Mapped[bool] = mapped_column(default=False)
+    first_reply_at: Mapped[datetime | None]
+    input_tokens: Mapped[int] = mapped_column(default=0)
+    output_tokens: Mapped[int] = mapped_column(default=0)
     # What the next alert should say of this ticket.
     unannounced: Mapped[Literal["new", "overdue"] | None] = mapped_column(Text)
 
@@ -103,12 +114,15 @@ class Message(Base):
     ticket_id: Mapped[UUID] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"))
     revision: Mapped[int]
     author: Mapped[Author] = mapped_column(Text)
-    # Who wrote or approved a staff message.
+    # Who wrote or approved a staff message, or who wrote in the requester's place.
     actor: Mapped[str | None]
     kind: Mapped[MessageKind] = mapped_column(Text, default="message")
     text: Mapped[str]
     # The sender's id for this delivery, by which a repeat is recognised.
     delivery_key: Mapped[str | None]
+    # Why it must not be answered automatically, as far as its channel can tell.
+    caution: Mapped[str | None]
+    has_original: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[Timestamp]
 
 
@@ -117,9 +131,11 @@ class Attachment(Base):
 
     id: Mapped[Serial]
     ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
-    # None until the reply that carries it is delivered.
+    # None on a file of ours, until the reply that carries it is delivered.
     message_id: Mapped[int | None] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), index=True)
     name: Mapped[str]
     content_type: Mapped[str]
+    # 0 for one that was too large to keep.
     size: Mapped[int]
+    is_photo: Mapped[bool] = mapped_column(default=False)
     content: Mapped[bytes] = mapped_column(deferred=True)

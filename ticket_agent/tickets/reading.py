@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.audit import Event
 from ticket_agent.errors import NotFound
+from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.tickets.models import Attachment, Message, Status, Ticket
 
@@ -23,6 +24,7 @@ class TicketRecord:
     replies: list[OutboxItem]
     # By message id.
     files: Mapping[int | None, list[Attachment]]
+    outdated: bool
 
 
 def find_ticket(session: Session, ticket_id: UUID) -> Ticket:
@@ -64,6 +66,13 @@ def activity(session: Session, ticket_id: UUID) -> int:
     return session.scalar(select(messages + events)) or 0
 
 
+def with_outdated_drafts(session: Session, tickets: Sequence[Ticket]) -> set[UUID]:
+    """Those whose draft cites an article that has changed since."""
+    cited = [(ticket.id, source) for ticket in tickets if ticket.draft for source in ticket.draft["sources"]]
+    versions = current_versions(session, {source["article"] for _, source in cited}) if cited else {}
+    return {ticket_id for ticket_id, source in cited if versions.get(source["article"]) != source["version"]}
+
+
 def _records(session: Session, tickets: Sequence[Ticket]) -> list[TicketRecord]:
     ids = [ticket.id for ticket in tickets]
     messages, replies, files = defaultdict(list), defaultdict(list), defaultdict(list)
@@ -74,4 +83,5 @@ def _records(session: Session, tickets: Sequence[Ticket]) -> list[TicketRecord]:
         replies[item.ticket_id].append(item)
     for file in session.scalars(select(Attachment).where(Attachment.ticket_id.in_(ids)).order_by(Attachment.id)):
         files[file.message_id].append(file)
-    return [TicketRecord(ticket, messages[ticket.id], replies[ticket.id], files) for ticket in tickets]
+    outdated = with_outdated_drafts(session, tickets)
+    return [TicketRecord(one, messages[one.id], replies[one.id], files, one.id in outdated) for one in tickets]

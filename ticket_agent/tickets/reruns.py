@@ -1,5 +1,6 @@
 """Running many waiting tickets again in one act."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select, update
@@ -7,31 +8,44 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.autonomy.verdicts import void_review
 from ticket_agent.knowledge.articles import current_versions
+from ticket_agent.outbox.dispatch import why_no_reply
 from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.policy import load_policies
 from ticket_agent.runs.orders import new_decision
+from ticket_agent.storage.database import Database
 from ticket_agent.tickets import decisions, transitions
+from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.models import IN_REVIEW, Ticket
+
+AT_A_TIME = 20
+_replies = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)
 
 
 @dataclass
 class Rerun:
     redrafted: int = 0
     sent_again: int = 0
-    # Left in review as they are, because staff wrote their text.
+    # Left in review as they are, because staff wrote their text or the reply may have arrived.
     kept: int = 0
 
     def __str__(self) -> str:
-        return f"{self.redrafted} redrafted, {self.sent_again} sent again, {self.kept} left with staff's own text."
+        return f"{self.redrafted} redrafted, {self.sent_again} sent again, {self.kept} left for a person."
 
 
-def rerun_failed(session: Session, actor: Actor) -> Rerun:
+def rerun_failed(database: Database, actor: Actor) -> Rerun:
     """For after an outage. Approved replies that did not arrive go again under their old id; the rest is redrafted."""
     actor.require("admin")
     rerun = Rerun()
-    for ticket in transitions.lock_tickets(session, IN_REVIEW & Ticket.failure.is_not(None)):
-        if undelivered := _undelivered_reply(session, ticket):
-            sending = decisions.Sending(undelivered.attachments)
+    for session, ticket in _each_in_review(database, Ticket.failure.is_not(None)):
+        last = session.scalar(_replies.filter_by(ticket_id=ticket.id))
+        last = last if last and last.draft == ticket.draft else None
+        # Whether it arrived is for a person to find out, and a new draft would hide the question.
+        if last and last.in_doubt:
+            rerun.kept += 1
+        elif last and _may_go_again(session, ticket, last):
+            sending = decisions.Sending(last.attachments)
             decisions.decide(session, actor, ticket.id, revision=ticket.revision, action="approve", sending=sending)
             rerun.sent_again += 1
         elif _redraft(session, actor, ticket):
@@ -44,29 +58,45 @@ def rerun_failed(session: Session, actor: Actor) -> Rerun:
         .with_for_update(skip_locked=True)
     )
     hurried = update(OutboxItem).where(OutboxItem.id.in_(retrying)).values(due_at=func.now()).returning(OutboxItem.id)
-    rerun.sent_again += len(session.scalars(hurried).all())
-    audit.record(session, "rerun", actor=actor.name, redrafted=rerun.redrafted, sent_again=rerun.sent_again)
+    with database.transaction() as session:
+        rerun.sent_again += len(session.scalars(hurried).all())
+        audit.record(session, "rerun", actor=actor.name, redrafted=rerun.redrafted, sent_again=rerun.sent_again)
     return rerun
 
 
-def redraft_all(session: Session, actor: Actor, which: ColumnElement[bool]) -> int:
-    return sum(_redraft(session, actor, ticket) for ticket in transitions.lock_tickets(session, IN_REVIEW & which))
+def redraft_all(database: Database, actor: Actor, which: ColumnElement[bool]) -> None:
+    for session, ticket in _each_in_review(database, which):
+        _redraft(session, actor, ticket)
 
 
-def _undelivered_reply(session: Session, ticket: Ticket) -> OutboxItem | None:
-    """Only one that the receiver did not take. One that was held back has lost its authority."""
-    last = session.scalar(
-        select(OutboxItem).filter_by(ticket_id=ticket.id, kind="reply").order_by(OutboxItem.id.desc()).limit(1)
-    )
-    if not (last and last.undeliverable and last.revision >= ticket.asked_revision and last.draft == ticket.draft):
-        return None
+def _each_in_review(database: Database, which: ColumnElement[bool]) -> Iterator[tuple[Session, Ticket]]:
+    """A few a transaction: a message for a locked ticket holds up all intake."""
+    with database.reading() as session:
+        ids = session.scalars(select(Ticket.id).where(IN_REVIEW, which)).all()
+    for start in range(0, len(ids), AT_A_TIME):
+        with database.transaction() as session:
+            for ticket in transitions.lock_tickets(
+                session, Ticket.id.in_(ids[start : start + AT_A_TIME]) & IN_REVIEW & which
+            ):
+                yield session, ticket
+
+
+def _may_go_again(session: Session, ticket: Ticket, last: OutboxItem) -> bool:
+    """Only a reply that the receiver did not take, and whose authority still holds."""
+    if not last.undeliverable or not set(last.attachments) <= {
+        file.id for file in waiting_attachments(session, ticket.id)
+    }:
+        return False
     versions = current_versions(session, [source["article"] for source in last.cited])
-    return last if all(versions.get(source["article"]) == source["version"] for source in last.cited) else None
+    return last.revision >= ticket.asked_revision and not why_no_reply(
+        last, ticket, load_policies(session, [ticket.category]), versions
+    )
 
 
 def _redraft(session: Session, actor: Actor, ticket: Ticket) -> bool:
     if ticket.draft and ticket.draft["kind"] == "staff":
         return False
+    void_review(session, ticket)
     audit.record(session, "run_again", actor=actor.name, ticket_id=ticket.id)
     if ticket.confidence is None:
         transitions.start_over(session, ticket)

@@ -11,13 +11,15 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, select, true, update
+from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
+from ticket_agent.autonomy.verdicts import void_review
 from ticket_agent.desk.commitments import Commitments
 from ticket_agent.errors import NotFound
 from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.replay.models import Fork
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.orders import Decision, Hold
 from ticket_agent.storage.leases import after
@@ -29,7 +31,9 @@ BURST_PAUSE = 1.0
 
 def lock_tickets(session: Session, where: ColumnElement[bool]) -> list[Ticket]:
     """Always in the same order, and before a ticket's other rows, so that two batches cannot deadlock."""
-    return list(session.scalars(select(Ticket).where(where).order_by(Ticket.id).with_for_update()))
+    # The weaker lock lets others insert rows that refer to the ticket. A ticket read before the lock is read anew.
+    locked = select(Ticket).where(where).order_by(Ticket.id).with_for_update(key_share=True)
+    return list(session.scalars(locked, execution_options={"populate_existing": True}))
 
 
 def lock_by_id(session: Session, ids: Collection[UUID]) -> dict[UUID, Ticket]:
@@ -43,20 +47,37 @@ def lock_ticket(session: Session, ticket_id: UUID) -> Ticket:
 
 
 def customer_wrote(session: Session, ticket: Ticket) -> None:
-    """Voids the draft, any decision not yet carried out, and any reply not yet attempted."""
-    waiting = session.get(Run, ticket.id)
-    if waiting and waiting.decision:
-        draft = waiting.decision["draft"]
-        audit.record(session, "decision_voided", ticket_id=ticket.id, text=draft["text"] if draft else None)
-        ticket.needs_person = True
-    _void_unattempted(session, ticket, true(), "The customer wrote again")
+    was_waiting = void_pending(session, ticket, "The customer wrote again")
+    # A reply that is still being tried answers the earlier messages. The assistant would answer them a second time.
+    being_tried = select(OutboxItem.id).filter_by(ticket_id=ticket.id, kind="reply", state="pending")
+    ticket.needs_person |= session.scalar(being_tried.limit(1)) is not None
+    ticket.was_reopened |= ticket.status == "answered"
+    void_review(session, ticket)
     _start_waiting(ticket)
-    _queue(session, ticket, delay=BURST_PAUSE if waiting else 0)
+    _queue(session, ticket, delay=BURST_PAUSE if was_waiting else 0)
     ticket.asked_revision = ticket.revision
+
+
+def void_pending(session: Session, ticket: Ticket, reason: str) -> bool:
+    """Voids a decision not yet carried out, and replies not yet attempted. Returns whether a run was waiting."""
+    waiting = session.get(Run, ticket.id)
+    if waiting and waiting.decision and waiting.decision.get("answered_elsewhere"):
+        ticket.settled_revision = waiting.revision
+    elif waiting and waiting.decision:
+        draft = waiting.decision["draft"]
+        audit.record(
+            session, "decision_voided", ticket_id=ticket.id, reason=reason, text=draft["text"] if draft else None
+        )
+        ticket.needs_person = True
+    _void_unattempted(session, ticket, true(), reason)
+    if ticket.needs_person:
+        _set_corrections_aside(session, ticket)
+    return waiting is not None
 
 
 def staff_decided(session: Session, ticket: Ticket, decision: Decision) -> None:
     _void_unattempted(session, ticket, OutboxItem.actor.is_(None), "Staff answered first")
+    ticket.seen_by_staff = True
     _queue(session, ticket, decision=decision)
 
 
@@ -72,6 +93,7 @@ def return_to_review(session: Session, ticket: Ticket, hold: Hold) -> None:
 
 
 def enter_review(session: Session, ticket: Ticket, reason: str, commitments: Commitments) -> None:
+    ticket.seen_by_staff = True
     if not ticket.needs_person:
         ticket.unannounced = "new"
     if ticket.escalated:
@@ -91,15 +113,29 @@ def start_sending(session: Session, ticket: Ticket, *, automatic: bool) -> None:
 
 
 def reply_delivered(ticket: Ticket, revision: int, *, more_to_send: bool) -> None:
+    ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
     ticket.settled_revision = max(ticket.settled_revision, revision)
-    if ticket.status == "sending":
-        ticket.failure = None
     if ticket.status == "sending" and not more_to_send:
         ticket.status, ticket.needs_person = "answered", False
 
 
-def close(ticket: Ticket) -> None:
-    ticket.status, ticket.settled_revision, ticket.needs_person = "closed", ticket.revision, False
+def close(ticket: Ticket, *, answered: bool = False) -> None:
+    ticket.status = "answered" if answered else "closed"
+    ticket.settled_revision, ticket.needs_person = ticket.revision, False
+
+
+def reopen_unanswered(session: Session, ticket: Ticket) -> None:
+    """Counts as unanswered whatever no delivered reply answers."""
+    answered = select(func.max(OutboxItem.revision)).filter_by(ticket_id=ticket.id, kind="reply", state="delivered")
+    ticket.settled_revision = session.scalar(answered) or 0
+
+
+def _set_corrections_aside(session: Session, ticket: Ticket) -> None:
+    """A recall's correction that loses its place in review is still owed, and can be adopted again."""
+    unsent = select(Fork).filter_by(ticket_id=ticket.id, correction="in_review")
+    for fork in session.scalars(unsent.where(Fork.ticket_revision >= ticket.settled_revision)).all():
+        fork.adopted, fork.correction = False, "ticket_open"
+        audit.record(session, "correction_waits", ticket_id=ticket.id, text=fork.draft["text"] if fork.draft else None)
 
 
 def _start_waiting(ticket: Ticket) -> None:

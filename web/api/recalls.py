@@ -61,8 +61,7 @@ def list_replies(
 @router.post("", status_code=202)
 def start_recall(services: Services, actor: Admin, wanted: RecallIn) -> RecallOut:
     """Redrafts those replies, and puts in review each one whose answer changes."""
-    with services.database.transaction() as session:
-        recall = recalls.start_recall(session, actor, wanted.article, wanted.version, wanted.preface)
+    recall = recalls.start_recall(services.database, actor, wanted.article, wanted.version, wanted.preface)
     services.hints.send("forks")
     return _read(services, recall.id)
 
@@ -75,8 +74,7 @@ def get_recall(services: Services, _: Admin, number: Number) -> RecallOut:
 @reruns.post("", status_code=202)
 def rerun(services: Services, actor: Admin) -> Rerun:
     """After an outage: redrafts the tickets that failed, and sends again what was approved but did not arrive."""
-    with services.database.transaction() as session:
-        done = rerun_failed(session, actor)
+    done = rerun_failed(services.database, actor)
     services.hints.send("decisions")
     return done
 

@@ -104,6 +104,7 @@ class DeliveryOut(Output):
 class TicketSummary(Output):
     id: UUID
     number: int
+    channel: str
     status: Status
     revision: int
     conversation: str | None
@@ -125,12 +126,15 @@ class TicketSummary(Output):
 
 class TicketOut(TicketSummary):
     messages: list[MessageOut] = Field(description="A reply is listed once it is delivered.")
+    draft_outdated: bool = Field(description="The draft cites an article that has changed since.")
     deliveries: list[DeliveryOut] = Field(description="What became of each reply that was approved.")
 
     @classmethod
     def of(cls, record: TicketRecord) -> Self:
         fields = {name: getattr(record.ticket, name) for name in TicketSummary.model_fields}
-        ticket = cls.model_validate({**fields, "messages": record.messages, "deliveries": record.replies})
+        ticket = cls.model_validate(
+            {**fields, "messages": record.messages, "deliveries": record.replies, "draft_outdated": record.outdated}
+        )
         for shown, message in zip(ticket.messages, record.messages, strict=True):
             shown.attachments = [FileOut.model_validate(file) for file in record.files.get(message.id, [])]
         return ticket

@@ -3,8 +3,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field, StrictInt
 
+from ticket_agent.channels.email.recipients import set_recipients
 from ticket_agent.runs.orders import Action
 from ticket_agent.tickets import decisions, reading
+from ticket_agent.tickets.incoming import Cleaned
 from ticket_agent.tickets.models import Status
 from web.api.auth import Reviewer, Viewer
 from web.api.schemas import ERRORS, Input, Number, Output, Recorded, TicketId, TicketOut
@@ -24,6 +26,8 @@ class DecisionIn(Input):
     action: Action
     text: str | None = Field(None, description="With `approve`: send this instead of the draft.")
     category: str | None = Field(None, description="Corrects the category, which the classifier then learns.")
+    reworded: bool | None = Field(None, description="With `text`: whether the draft was right, and is only reworded.")
+    out_of_scope: bool = Field(False, description="Teaches the classifier that no category fits.")
     articles: list[str] = Field([], description="With `redraft`: draft from these instead of searching.")
     instruction: str = Field("", description="With `redraft`: what the chat model should do differently.")
 
@@ -31,6 +35,12 @@ class DecisionIn(Input):
 class ReplyIn(Input):
     revision: StrictInt
     text: str
+
+
+class RecipientsIn(Input):
+    revision: StrictInt
+    requester: Cleaned
+    cc: list[Cleaned] = Field([])
 
 
 @router.get("")
@@ -85,3 +95,10 @@ def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: Re
 def get_file(services: Services, _: Viewer, ticket: TicketId, file_id: Number) -> Response:
     """The bytes of a message's attachment."""
     return download(services, ticket, file_id)
+
+
+@router.post("/{ticket_id}/recipients")
+def change_recipients(services: Services, actor: Reviewer, ticket: TicketId, recipients: RecipientsIn) -> Recorded:
+    """Corrects the requester of a mail ticket, and sets who gets a copy of its replies."""
+    with services.database.transaction() as session:
+        return Recorded.model_validate(set_recipients(session, actor, ticket, **recipients.model_dump()))

@@ -1,11 +1,12 @@
 """What the buttons of the ticket page do."""
 
 from datetime import UTC, datetime, time, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
+from ticket_agent.autonomy.verdicts import edited_review, say_what_changed
 from ticket_agent.desk import reservations
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.errors import InvalidInput
@@ -24,6 +25,8 @@ Revision = Annotated[int, Form(ge=0, lt=2**31)]
 Ticked = Annotated[bool, Form()]
 # How long a toast offers to reopen a closed ticket. Its page offers that for ever.
 REOPEN_SECONDS = 10
+# No category's name starts with a space.
+OUT_OF_SCOPE = " out of scope"
 
 
 @router.post("/send")
@@ -36,8 +39,9 @@ def send(
     files: Annotated[list[RowId], Form(default_factory=list)],
     text: Field = "",
     category: Field = "",
+    knows_outdated: Ticked = False,
 ) -> Response:
-    sending = Sending(files, services.settings.undo_seconds)
+    sending = Sending(files, services.settings.undo_seconds, knows_outdated)
     with services.database.transaction() as session:
         if in_review := lock_ticket(session, ticket).status == "review":
             sent = decisions.decide(
@@ -47,15 +51,16 @@ def send(
                 revision=revision,
                 action="approve",
                 text=text,
-                category=category or None,
+                **_sorted_as(category),
                 sending=sending,
             )
         else:
             sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
+        edited = in_review and edited_review(session, ticket) is not None
     services.hints.send("decisions")
     onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
     toast = f"Reply to #{sent.number} is on its way"
-    return see(onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds)
+    return see(onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited)
 
 
 @router.post("/close")
@@ -64,7 +69,7 @@ def close(
 ) -> Response:
     with services.database.transaction() as session:
         closed = decisions.decide(
-            session, staff.actor, ticket, revision=revision, action="close", category=category or None
+            session, staff.actor, ticket, revision=revision, action="close", **_sorted_as(category)
         )
     services.hints.send("decisions")
     return see(here.onward, f"#{closed.number} closed", ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
@@ -99,7 +104,7 @@ def redraft(
             ticket,
             revision=revision,
             action="redraft",
-            category=category or None,
+            **_sorted_as(category),
             redrafting=Redrafting(articles, instruction),
         )
     services.hints.send("decisions")
@@ -112,6 +117,12 @@ def undo(services: Services, staff: Reviewer, ticket: TicketId, here: Here, revi
         handling.undo(session, staff.actor, ticket, revision)
     services.hints.send("decisions")
     return see(here.url(f"/tickets/{ticket}"), "Back in review. Nothing was sent.")
+
+
+@router.post("/verdict", status_code=204)
+def verdict(services: Services, staff: Reviewer, ticket: TicketId, reworded: Ticked) -> None:
+    with services.database.transaction() as session:
+        say_what_changed(session, staff.actor, ticket, reworded=reworded)
 
 
 @router.post("/notes")
@@ -136,9 +147,10 @@ def snooze(services: Services, staff: Reviewer, ticket: TicketId, here: Here, un
         moment = _snooze_end(until, ZoneInfo(load_commitments(session).hours.zone)) if until else None
         handling.snooze(session, staff.actor, ticket, moment)
         reservations.release(session, staff.user, ticket)
-    return (
-        see(here.onward, f"Snoozed until {moment:%a %d %b, %H:%M}") if moment else see(here.url(f"/tickets/{ticket}"))
-    )
+    if moment is None:
+        return see(here.url(f"/tickets/{ticket}"))
+    toast = f"Snoozed until {moment:%a %d %b, %H:%M}"
+    return see(here.onward, toast, ticket=ticket, revision=0, seconds=REOPEN_SECONDS, snooze=True)
 
 
 @router.post("/take-over")
@@ -163,6 +175,10 @@ def detach(services: Services, staff: Reviewer, ticket: TicketId, here: Here, fi
     with services.database.transaction() as session:
         attachments.detach(session, staff.actor, ticket, file_id)
     return see(here.url(f"/tickets/{ticket}"))
+
+
+def _sorted_as(choice: str) -> dict[str, Any]:
+    return {"out_of_scope": True} if choice == OUT_OF_SCOPE else {"category": choice or None}
 
 
 def _snooze_end(choice: str, zone: ZoneInfo) -> datetime:

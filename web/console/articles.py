@@ -4,13 +4,15 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.desk import browsing
+from ticket_agent.errors import InvalidInput
+from ticket_agent.insights.gaps import REMOVED, mark_covered
 from ticket_agent.knowledge.articles import LIMITS, Article
 from ticket_agent.knowledge.models import Status
 from ticket_agent.policy import load_policies
 from ticket_agent.replay.recalls import list_recalls, replies_relying_on
 from ticket_agent.text.clean import typed
 from ticket_agent.text.differences import differences
-from web.console.auth import Admin, Field, Viewer
+from web.console.auth import Admin, Field, RowId, Viewer
 from web.console.rendering import render, render_page, see, with_query
 from web.console.selection import Page, Words
 from web.services import Services
@@ -61,6 +63,7 @@ def save_article(
     staff: Admin,
     status: Annotated[Status, Form()],
     version: Annotated[int, Form()] = 0,
+    gap: Annotated[RowId, Form()] = 0,
     id: Field = "",
     title: Field = "",
     text: Field = "",
@@ -78,5 +81,10 @@ def save_article(
         status=status,
         **{name: value.strip() or None for name, value in optional.items()},
     )
+    if status == "published" and REMOVED in article.title + article.text:
+        raise InvalidInput(f"The article still says {REMOVED} where a personal detail was. Reword that first.")
     services.library.save(staff.actor, article, version)
+    if gap:
+        with services.database.transaction() as session:
+            mark_covered(session, gap)
     return see(with_query("/articles/edit", id=article.id), "Article saved")

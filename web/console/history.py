@@ -8,12 +8,13 @@ from fastapi.responses import PlainTextResponse
 
 from ticket_agent.errors import validated
 from ticket_agent.graph.history import read_history, read_moment
+from ticket_agent.graph.state import question_of
 from ticket_agent.knowledge.articles import current_articles
 from ticket_agent.policy import load_policies
 from ticket_agent.replay import forks
 from ticket_agent.replay.edits import Edits
 from ticket_agent.replay.models import Shelf
-from ticket_agent.replay.timeline import question_of, shown_fields, timeline
+from ticket_agent.replay.timeline import shown_fields, timeline
 from ticket_agent.text.differences import differences
 from ticket_agent.tickets.reading import find_ticket
 from web.api.schemas import TicketId

@@ -32,16 +32,14 @@ def preview(
 def start(
     services: Services, staff: Admin, version: Annotated[int, Form()], article: Field = "", preface: Field = ""
 ) -> Response:
-    with services.database.transaction() as session:
-        recall = recalls.start_recall(session, staff.actor, article, version, preface)
+    recall = recalls.start_recall(services.database, staff.actor, article, version, preface)
     services.hints.send("forks")
     return see(f"/recalls/{recall.id}")
 
 
 @router.post("/rerun")
 def rerun(services: Services, staff: Admin) -> Response:
-    with services.database.transaction() as session:
-        done = rerun_failed(session, staff.actor)
+    done = rerun_failed(services.database, staff.actor)
     services.hints.send("decisions")
     return see("/?view=failed", str(done))
 

@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ticket_agent.autonomy.trust import Trust
 from ticket_agent.desk.incidents import open_incidents
 from ticket_agent.desk.queue import count_views
 from ticket_agent.runs.presence import worker_is_alive
@@ -73,7 +74,8 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
         frame = {
             "counts": count_views(session, request.state.staff.user),
             "incidents": open_incidents(session),
-            "stopped": installation(session).auto_send_stopped,
+            "stopped": (row := installation(session)).auto_send_stopped,
+            "trust": Trust.model_validate(row.trust),
             "no_worker": not worker_is_alive(session),
         }
     toast = None if "x-live" in request.headers else _toast(request)

@@ -3,10 +3,12 @@ from urllib.parse import urlencode
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from web.console import acts, articles, backtests, history, queue, recalls, sign_in, ticket
+from web.console import acts, articles, backtests, history, insights, mail, queue, recalls, sign_in, ticket
 from web.console.admin import (
     audit_log,
+    autonomy,
     categories,
+    channels,
     deadlines,
     guidance,
     incidents,
@@ -18,8 +20,20 @@ from web.console.admin import (
 from web.console.auth import SignInNeeded, refuse_other_sites
 from web.console.rendering import see
 
-WORKING = (sign_in, queue, ticket, acts, history, articles, backtests, recalls)
-SETTINGS = (categories, guidance, saved_replies, rules, deadlines, incidents, people, tokens, audit_log)
+WORKING = (sign_in, queue, ticket, acts, mail, history, articles, backtests, recalls, insights)
+SETTINGS = (
+    categories,
+    autonomy,
+    guidance,
+    saved_replies,
+    rules,
+    deadlines,
+    incidents,
+    channels,
+    people,
+    tokens,
+    audit_log,
+)
 
 
 def install_console(app: FastAPI) -> None:

@@ -33,7 +33,7 @@ def submit_password(
             request, "sign_in.html", status_of(refusal), next=next, email=email, problem=str(refusal), has_users=True
         )
     # Only a path of our own: "//host" and "/\host" lead elsewhere.
-    return remember(request, see(next if re.fullmatch(r"/(\w[\w\-/?=&%.+]*)?", next, re.ASCII) else "/"), secret)
+    return remember(request, see(next if re.fullmatch(r"/([\w?][\w\-/?=&%.+]*)?", next, re.ASCII) else "/"), secret)
 
 
 @router.post("/sign-out")

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.access.users import list_users
 from ticket_agent.audit import Event
+from ticket_agent.autonomy.verdicts import edited_review
 from ticket_agent.desk import reservations
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.desk.evidence import evidence_for
@@ -16,6 +17,7 @@ from ticket_agent.desk.saved_replies import list_saved_replies
 from ticket_agent.errors import NotFound
 from ticket_agent.policy import load_policies
 from ticket_agent.runs.models import Run
+from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import reading
 from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.models import Message, Ticket
@@ -34,8 +36,9 @@ UNLISTED_EVENTS = {"review", "file_attached"}
 
 @router.get("")
 def ticket_page(request: Request, services: Services, staff: Viewer, ticket: TicketId, here: Here) -> Response:
-    with services.database.transaction() as session:
-        _claim(session, staff, reading.find_ticket(session, ticket))
+    if "x-live" not in request.headers:
+        with services.database.transaction() as session:
+            _claim(session, staff, reading.find_ticket(session, ticket))
     with services.database.reading() as session:
         record = reading.read_ticket(session, ticket)
         events = [event for event in reading.ticket_events(session, ticket) if event.kind not in UNLISTED_EVENTS]
@@ -49,6 +52,7 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
             "others": other_tickets(session, record.ticket),
             "files": waiting_attachments(session, ticket),
             "holder": reservations.holder_of(session, ticket),
+            "unsaid": edited_review(session, ticket),
             "run": session.get(Run, ticket),
             "pulse": _pulse(session, record.ticket),
             "categories": load_policies(session).categories,
@@ -60,11 +64,12 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
 
 
 @router.post("/pulse")
-def pulse(services: Services, staff: Viewer, ticket: TicketId) -> dict[str, Any]:
-    """Asked every second by an open page. Renews the claim, and says whether anything has changed."""
+def pulse(services: Services, staff: Viewer, ticket: TicketId, present: bool = False) -> dict[str, Any]:
+    """An open page asks every second whether anything has changed. With someone at it, this renews the claim."""
     with services.database.transaction() as session:
         found = reading.find_ticket(session, ticket)
-        _claim(session, staff, found)
+        if present:
+            _claim(session, staff, found)
         run = session.get(Run, ticket)
         return {"pulse": _pulse(session, found), "progress": run.progress if run else None}
 
@@ -96,4 +101,5 @@ def _claim(session: Session, staff: Staff, ticket: Ticket) -> None:
 
 def _pulse(session: Session, ticket: Ticket) -> str:
     holder = reservations.holder_of(session, ticket.id)
-    return f"{ticket.revision} {ticket.status} {holder and holder.id} {reading.activity(session, ticket.id)}"
+    facts = ticket.revision, ticket.status, holder and holder.id, installation(session).generation
+    return f"{facts} {reading.activity(session, ticket.id)}"

@@ -6,13 +6,23 @@ from ticket_agent.policy import describe_policy
 SENTENCES = {
     "review": "sent it to review: {reason}",
     "auto_approved": "approved the reply under the {category} policy",
-    "decision_voided": "dropped a decision, because the customer wrote again",
+    "decision_voided": "dropped a decision: {reason}",
     "reply_voided": "held the reply back: {reason}",
     "reply_failed": "gave up: {reason}",
     "attempt_failed": "could not deliver the reply (attempt {attempt}): {reason}",
     "notice_voided": "held the waiting notice back: {reason}",
     "notice_failed": "gave up: {reason}",
     "alert_failed": "gave up: {reason}",
+    "handover_voided": "did not hand over: {reason}",
+    "handover_failed": "gave up: {reason}",
+    "test_sent": "sent a test by {channel}",
+    "test_failed": "gave up: {reason}",
+    "remark": "noted: {words}",
+    "recipients_set": "set the recipients to {to}",
+    "closed_elsewhere": "resolved the conversation",
+    "reworded": "said that the edit only reworded the draft",
+    "rewritten": "said that the edit corrected the draft",
+    "autonomy": "reported: {words}",
     "undone": "undid sending",
     "reopened": "reopened it",
     "spam": "marked it as spam",
@@ -22,7 +32,7 @@ SENTENCES = {
     "handed_back": "handed the conversation back to the assistant",
     "fork_adopted": "put a fork's draft in review",
     "recalled": "put a correction in review",
-    "correction_waits": "found that an earlier reply relied on a wrong version of {article}, and drafted a correction",
+    "correction_waits": "has a correction to an earlier reply waiting, among the forks in the history",
     "run_again": "ran it again",
     "rerun": "ran the failed tickets again: {redrafted} redrafted, {sent_again} sent again",
     "recall_started": "recalled version {version} of {article} (replies: {count})",
@@ -63,6 +73,10 @@ def describe_event(event: Event) -> str:
             return "escalated it" + (f" to {detail['to']}" if detail["to"] else "") + ", because it is overdue"
         case "policy_set":
             return f"set {detail['category']} to {describe_policy(detail['policy'], detail['threshold'])}"
+        case "trust_set":
+            return (
+                f"set earned autonomy {'on' if detail['enabled'] else 'off'}, with a budget of {detail['budget']:.1%}"
+            )
         case "user_changed":
             return f"made {detail['email']} {detail['role']}" if detail["active"] else f"deactivated {detail['email']}"
     return SENTENCES[event.kind].format(**detail)

@@ -9,8 +9,9 @@ const ticket = () => find("#ticket").dataset;
 const isEdited = () => box().value !== box().defaultValue;
 // What the reviewer had typed before they asked for something else.
 let setAside = null;
-// The revision of the customer's latest message that the reviewer has seen.
+// The revisions that the reviewer has seen: the customer's latest message's, and the ticket's.
 export const seen = { asked: 0 };
+export const seenRevision = () => find("#decision [name=revision]");
 
 function paint(text = box().value) {
   const failed = findAll("[data-words]").map(({ dataset }) => dataset.words.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
@@ -20,7 +21,7 @@ function paint(text = box().value) {
 
 function changed() {
   paint();
-  if (isEdited() || setAside) keep(ticket().id, { text: isEdited() ? box().value : null, setAside, asked: seen.asked });
+  if (isEdited() || setAside) keep(ticket().id, { text: isEdited() ? box().value : null, setAside, asked: seen.asked, revision: seenRevision().value });
   else forget(ticket().id);
   const swap = find("#swap");
   if (!swap) return;
@@ -30,9 +31,14 @@ function changed() {
 }
 
 function replaceText(text) {
-  if (isEdited() && box().value) setAside = box().value;
+  if (text === setAside) setAside = null;
+  putAside();
   box().value = text;
   changed();
+}
+
+function putAside() {
+  if (isEdited() && box().value && !setAside?.includes(box().value)) setAside = [setAside, box().value].filter(Boolean).join("\n\n");
 }
 
 export function startComposer() {
@@ -40,6 +46,7 @@ export function startComposer() {
   setAside = kept?.setAside ?? null;
   const typed = typeof kept?.text === "string" && !box().readOnly;
   seen.asked = typed ? kept.asked : Number(ticket().asked);
+  if (typed) seenRevision().value = kept.revision;
   box().value = typed ? kept.text : box().defaultValue;
   changed();
 }
@@ -71,7 +78,7 @@ on("click", "[data-words]", ({ dataset }) => {
 });
 
 on("click", "[data-insert]", (button) => {
-  button.closest("dialog").close();
+  button.closest("dialog")?.close();
   const { value, selectionStart, selectionEnd } = box();
   // A box that nobody has clicked into has its caret at the start, which is rarely where the text belongs.
   if (value && !selectionStart && !selectionEnd) box().setRangeText(`\n\n${button.dataset.insert}`, value.length, value.length, "end");
@@ -81,12 +88,12 @@ on("click", "[data-insert]", (button) => {
 });
 
 on("input", "[data-find-replies]", ({ value }) => {
-  for (const reply of findAll("[data-insert]")) reply.hidden = !reply.textContent.toLowerCase().includes(value.toLowerCase());
+  for (const reply of findAll("#saved [data-insert]")) reply.hidden = !reply.textContent.toLowerCase().includes(value.toLowerCase());
 });
 on("keydown", "[data-find-replies]", (_, event) => {
   if (event.key !== "Enter" || event.isComposing) return;
   event.preventDefault();
-  find("[data-insert]:not([hidden])")?.click();
+  find("#saved [data-insert]:not([hidden])")?.click();
 });
 
 on("input", "[data-find-articles]", async (field) => {
@@ -103,7 +110,7 @@ listen("submitted", ({ form, button }) => {
   if (form.id !== "decision") return;
   // After a redraft or a closing the text stays at hand. Once sent, it is in the conversation.
   if (button.matches("[data-send]:not([data-redraft])")) setAside = null;
-  else if (isEdited()) setAside = box().value;
+  else putAside();
   box().value = box().defaultValue;
   changed();
 });

@@ -1,6 +1,7 @@
 // What someone has typed stays in this browser until it is sent, they sign out, or a week has passed.
 
 import { find, findAll, listen, on } from "./dom.js";
+import { complain } from "./toasts.js";
 
 const WEEK = 7 * 24 * 3600 * 1000;
 const place = (name) => `kept ${find("#app").dataset.user} ${name}`;
@@ -17,12 +18,14 @@ on("input", "[data-keep]", (field) => keep(field.dataset.keep, { text: field.val
 listen("arrived", () => {
   for (const field of findAll("[data-keep]")) {
     const kept = recall(field.dataset.keep);
-    if (kept?.from === field.defaultValue) field.value = kept.text;
+    if (!kept || kept.text === field.defaultValue) continue;
+    field.value = kept.text;
+    if (kept.from !== field.defaultValue) complain("Your unsaved text is back, but someone has saved another since. Saving replaces theirs.");
   }
 });
 
 listen("submitted", ({ form, button }) => {
   if (button && "keepsText" in button.dataset) return;
-  for (const field of findAll("[data-keep]", form)) forget(field.dataset.keep);
+  for (const field of form.elements) if (field.dataset.keep) forget(field.dataset.keep);
   if ("signOut" in form.dataset) for (const key of places()) if (key.startsWith(place(""))) localStorage.removeItem(key);
 });

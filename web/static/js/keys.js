@@ -1,10 +1,13 @@
 // An element with data-key is clicked or focused by that key, and listed by `?`.
 
-import { element, find, findAll, on } from "./dom.js";
+import { announce, element, find, findAll, on } from "./dom.js";
 
 const TYPING = "textarea, select, input:not([type=checkbox])";
 const ALWAYS = [["Ctrl ↵", "Send what you are typing"], ["Esc", "Leave a field or dialog"]];
+// A double tap, or typing that has missed the text box, must not decide a ticket. In milliseconds.
+const PAUSE_BEFORE_DECIDING = 400;
 let prefix = "";
+let lastKeyAt = -Infinity;
 
 /** An open dialog has the keyboard to itself. */
 function reachable() {
@@ -24,16 +27,21 @@ function listKeys() {
 
 function press(target) {
   if (target.closest(".bulk[hidden]")) return;
-  if (target.matches(TYPING)) target.focus();
-  else target.click();
+  if (target.dataset.key === "a" && find(".editor").getBoundingClientRect().top > innerHeight - 120) {
+    return find("#decision").scrollIntoView({ block: "start" });
+  }
+  if (!target.matches(TYPING)) return target.click();
+  target.focus();
+  if (target.matches("select")) target.showPicker?.();
 }
 
 document.addEventListener("keydown", (event) => {
   // Safari reports the key that ends a composition only by the code 229.
   if (event.isComposing || event.keyCode === 229 || event.defaultPrevented) return;
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    const send = find("[data-send]", event.target.closest("dialog, form") ?? find("#decision") ?? element("p"));
-    if (send && !event.repeat) send.click();
+    const within = event.target.closest("dialog") ?? (event.target.matches(TYPING) && event.target.closest("form"));
+    if (!within) return;
+    if (!event.repeat) find("[data-send]", within)?.click();
     return event.preventDefault();
   }
   if (event.target.matches(TYPING)) {
@@ -45,7 +53,10 @@ document.addEventListener("keydown", (event) => {
   const keys = prefix + event.key.toLowerCase();
   prefix = keys === "g" ? "g " : "";
   const target = reachable().find(({ dataset }) => dataset.key === keys);
-  if (!target) return;
+  const hasty = event.timeStamp - lastKeyAt < PAUSE_BEFORE_DECIDING;
+  lastKeyAt = keys === "y" ? -Infinity : event.timeStamp;
+  if (keys === "z") announce("undo");
+  if (!target || (hasty && "revisioned" in target.dataset)) return;
   event.preventDefault();
   // A key held down may move through a list, but must never approve one ticket after another.
   if (!event.repeat || ["up", "down"].includes(target.dataset.move)) press(target);

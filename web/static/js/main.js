@@ -11,5 +11,5 @@ arrive();
 
 repeat(async () => {
   if (find("[data-running]")) await refresh();
-  return 400;
+  return 700;
 });

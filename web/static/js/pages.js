@@ -1,11 +1,13 @@
 // Forms are posted from here, so that a refusal leaves the page, and what was typed into it, as it was.
 
-import { announce, element, find, findAll, on } from "./dom.js";
+import { announce, element, find, findAll, listen, on } from "./dom.js";
 import { complain, show } from "./toasts.js";
 
 // Counts the user's own moves. A background answer that began before the latest one is out of date.
 let moves = 0;
 let busy = false;
+let undoWanted = false;
+let arrivedAt = -Infinity;
 const shownAs = new WeakMap();
 
 export async function request(url, options = {}) {
@@ -27,8 +29,15 @@ export function patch(fresh, own = false) {
     const newer = fresh.getElementById(part.id);
     if (!newer || newer.outerHTML === shownAs.get(part)) continue;
     const focused = document.activeElement;
+    // Replacing a menu would close it. The part catches up once the menu has lost the focus.
+    if (!own && part.contains(focused) && focused.matches("select")) {
+      focused.addEventListener("blur", refresh, { once: true });
+      continue;
+    }
     const same = part.contains(focused) && focused.dataset.key && `[data-key="${focused.dataset.key}"]`;
     shownAs.set(newer, newer.outerHTML);
+    const opened = new Map(findAll("details", part).map((one) => [find("summary", one).textContent, one.open]));
+    for (const one of findAll("details", newer)) one.open = opened.get(find("summary", one).textContent) ?? one.open;
     part.replaceWith(newer);
     if (same) find(same, newer)?.focus({ preventScroll: true });
   }
@@ -64,6 +73,7 @@ function present(fresh, url, own) {
     find("#main").scrollTop = scrolled;
     (find("#main [autofocus]:not(dialog *)") ?? find("#main")).focus({ preventScroll: true });
     arrive();
+    arrivedAt = performance.now();
   }
   for (const toast of findAll(".toast", fresh)) show(toast);
   announce("poll");
@@ -86,22 +96,35 @@ async function go(url, options, { succeeded, own } = {}) {
     complain("The server did not answer. What you typed is kept.");
   } finally {
     busy = false;
+    if (undoWanted) find("[data-key=z]")?.click();
+    undoWanted = false;
   }
 }
+
+// Regret can be quicker than the server.
+listen("undo", () => (undoWanted = busy));
 
 on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
   const button = event.submitter;
+  if (button?.formMethod === "dialog") return;
+  // The second click of a double click lands on the next ticket's button.
+  if (button?.matches("[data-revisioned]") && performance.now() - arrivedAt < 300) return;
   if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return;
   const data = new FormData(form, button);
   const body = form.enctype.startsWith("multipart") ? data : new URLSearchParams(data);
+  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  if ("inPlace" in form.dataset) {
+    form.remove();
+    return request(url, { method: "POST", body }).then(async (answer) => answer.ok || complain((await answer.json()).detail));
+  }
   const succeeded = () => {
+    if (document.activeElement.matches("select")) find("#main").focus({ preventScroll: true });
     announce("submitted", { form, button });
     find("dialog[open]")?.close();
     form.closest(".toast")?.remove();
     if (form.id !== "decision") form.reset();
   };
-  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
   go(url, { method: "POST", body }, { succeeded, own: "decision" in form.dataset });
 });
 

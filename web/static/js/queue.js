@@ -37,6 +37,14 @@ const MOVES = {
 on("click", "[data-move]", ({ dataset }) => MOVES[dataset.move]());
 on("change", "[name=picked]", countPicked);
 
+on("keydown", "[name=picked]", (_, event) => event.key === "Enter" && MOVES.open());
+
+listen("arrived", () => {
+  const last = rows().find(({ dataset }) => dataset.row === sessionStorage.lastTicket);
+  if (last) find("a", last).focus();
+  if (find("#queue")) sessionStorage.removeItem("lastTicket");
+});
+
 listen("patching", () => {
   const inView = (row) => row.getBoundingClientRect().top >= 0;
   const anchor = current() ?? (find("#main").scrollTop || scrollY ? rows().find(inView) : null);

@@ -1,13 +1,16 @@
 // Keeps the ticket page live, and keeps the reviewer from acting on something that they have not seen.
 
-import { seen, startComposer, streamDraft, takeDraft } from "./composer.js";
+import { seen, seenRevision, startComposer, streamDraft, takeDraft } from "./composer.js";
 import { element, find, findAll, listen, on, repeat } from "./dom.js";
 import { refresh, request } from "./pages.js";
 
 const ticket = () => find("#ticket")?.dataset;
-const seenRevision = () => find("#decision [name=revision]");
 // A category chosen here, which goes with the next decision.
 let category = null;
+// A claim lasts while its holder has touched the page lately, even if they are now looking something up in another tab.
+const PRESENT_FOR = 5 * 60 * 1000;
+let touchedAt = Date.now();
+const askPulse = (id) => request(`/tickets/${id}/pulse?present=${Date.now() - touchedAt < PRESENT_FOR}`, { method: "POST" });
 
 function guard() {
   const wroteAgain = seen.asked !== Number(ticket().asked);
@@ -34,6 +37,7 @@ function leave() {
 listen("arrived", () => {
   if (!ticket()) return;
   category = null;
+  sessionStorage.lastTicket = ticket().id;
   startComposer();
   guard();
   const latest = findAll("#thread .customer").at(-1);
@@ -49,7 +53,11 @@ listen("patched", ({ fresh, own }) => {
   Object.assign(ticket(), now);
   if (expected && !wroteAgain) seenRevision().value = now.revision;
   takeDraft(find("#decision textarea", fresh).defaultValue);
-  if (category !== null) for (const select of findAll("[data-category]")) select.value = category;
+  if (own) category = null;
+  if (category !== null && find("#category-hint")) {
+    for (const select of findAll("[data-category]")) select.value = category;
+    find("#category-hint").hidden = false;
+  }
   guard();
   if (wroteAgain) showLatest();
 });
@@ -64,15 +72,18 @@ on("click", "[data-acknowledge]", () => {
 on("change", "[data-category]", ({ value }) => {
   category = value;
   for (const select of findAll("[data-category]")) select.value = value;
+  find("#category-hint").hidden = false;
 });
 
+for (const type of ["keydown", "pointermove", "pointerdown"]) addEventListener(type, () => (touchedAt = Date.now()));
+setInterval(() => document.hidden && ticket() && askPulse(ticket().id), 20_000);
 listen("leaving", leave);
 addEventListener("pagehide", leave);
 
 repeat(async () => {
   const id = ticket()?.id;
   if (!id) return 1000;
-  const response = await request(`/tickets/${id}/pulse`, { method: "POST" });
+  const response = await askPulse(id);
   // Someone signed in again in another tab, and this page needs the new token.
   if (response.status === 403) await refresh();
   if (!response.ok) return 3000;

@@ -1,0 +1,90 @@
+"""Each decision labels its draft."""
+
+import re
+from uuid import UUID
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.access.roles import Actor
+from ticket_agent.autonomy.models import Review, Verdict
+from ticket_agent.errors import Conflict
+from ticket_agent.runs.orders import Decision
+from ticket_agent.tickets.models import Ticket
+
+_NAME = r"[^\W\d_]+\.?(?:[ '-][^\W\d_]+\.?){0,2}"
+_GREETING = re.compile(
+    r"(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)"
+    r"|hallo|guten tag|lieber?|bonjour|hola|ciao|olá|beste)"
+    rf"(?: {_NAME})?[,!.:\n]|\w{{0,8}}[，,]? ?(?:您好|你好)[，,！!：:。\n])\s*",
+    re.IGNORECASE,
+)
+_SIGN_OFF = re.compile(
+    r"\n(?:(?:best|kind|warm)(?: regards| wishes)?|regards|(?:many )?thanks|thank you|cheers|(?:yours )?sincerely|--"
+    r"|viele grüße|mit freundlichen grüßen|cordialement|saludos|cordiali saluti|祝好|此致|谢谢)"
+    rf"[ ,.!，！。]*(?:{_NAME})?(?:\n+{_NAME}){{0,2}}\Z",
+    re.IGNORECASE,
+)
+
+
+def without_courtesies(text: str) -> str:
+    """A reply without its greeting and its signature."""
+    text = text.strip()
+    if greeting := _GREETING.match(text):
+        text = text[greeting.end() :]
+    sign_off = _SIGN_OFF.search(text, max(len(text) - 200, 0))
+    return text[: sign_off.start() if sign_off else None].strip()
+
+
+def open_review(session: Session, ticket: Ticket) -> Review | None:
+    """That of the turn in hand, until a reply to it has arrived or it is closed."""
+    if ticket.settled_revision >= ticket.asked_revision:
+        return None
+    return session.scalar(select(Review).filter_by(ticket_id=ticket.id, asked_revision=ticket.asked_revision))
+
+
+def judge(
+    session: Session, ticket: Ticket, decision: Decision, *, reworded: bool | None, out_of_scope: bool
+) -> Verdict | None:
+    """The last decision on a turn counts, and it is always held against the first draft."""
+    review = open_review(session, ticket)
+    if review is None or review.verdict == "void":
+        return None
+    answer = decision["draft"]["text"] if decision["draft"] else None
+    if (out_of_scope and answer) or (decision["category"] or ticket.category) != review.category:
+        review.verdict = "recategorised"
+    elif answer is None or review.draft is None:
+        review.verdict = "discarded"
+    elif answer == review.draft:
+        review.verdict = "approved"
+    elif reworded or (reworded is None and _substance(answer) == _substance(review.draft)):
+        review.verdict = "reworded"
+    else:
+        review.verdict = "edited" if reworded is None else "rewritten"
+    review.answer, review.decided_at = answer, func.now()
+    return review.verdict
+
+
+def void_review(session: Session, ticket: Ticket, answer: str | None = None) -> None:
+    """For a draft that nobody will decide on. Staff who answered elsewhere may never have seen it."""
+    if (review := open_review(session, ticket)) and review.verdict == "waiting":
+        review.verdict, review.answer, review.decided_at = "void", answer, func.now()
+
+
+def edited_review(session: Session, ticket_id: UUID) -> Review | None:
+    latest = session.scalar(select(Review).filter_by(ticket_id=ticket_id).order_by(Review.id.desc()).limit(1))
+    return latest if latest and latest.verdict == "edited" else None
+
+
+def say_what_changed(session: Session, actor: Actor, ticket_id: UUID, *, reworded: bool) -> None:
+    actor.require("reviewer")
+    review = edited_review(session, ticket_id)
+    if review is None:
+        raise Conflict("This ticket has no edited draft that waits for an answer.")
+    review.verdict, review.decided_at = "reworded" if reworded else "rewritten", func.now()
+    audit.record(session, "reworded" if reworded else "rewritten", actor=actor.name, ticket_id=ticket_id)
+
+
+def _substance(text: str) -> list[str]:
+    return without_courtesies(text).casefold().split()

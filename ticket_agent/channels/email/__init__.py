@@ -1,0 +1,1 @@
+"""The mail channel: what `ticket_agent.mail` reads and sends, joined to tickets."""

@@ -1,0 +1,72 @@
+"""The team's mail accounts, from the settings."""
+
+import hashlib
+from email.utils import parseaddr
+from functools import cache
+from typing import Literal
+
+from pydantic import SecretStr
+
+from ticket_agent.channels.models import Memo
+from ticket_agent.mail.accounts import MailError, MailServer
+from ticket_agent.mail.composing import deliverable
+from ticket_agent.mail.message import Address
+from ticket_agent.mail.oauth import OAuth
+from ticket_agent.settings import Settings, plain
+from ticket_agent.storage.database import Database
+
+
+def imap_server(settings: Settings, database: Database) -> MailServer | None:
+    return _server(settings, database, "imap", settings.imap_url, settings.imap_password)
+
+
+def smtp_server(settings: Settings, database: Database) -> MailServer | None:
+    if settings.smtp_url and own_address(settings) is None:
+        raise MailError("Set TICKET_AGENT_MAIL_FROM to the address that replies come from.")
+    return _server(settings, database, "smtp", settings.smtp_url, settings.smtp_password)
+
+
+def own_address(settings: Settings) -> Address | None:
+    if not settings.mail_from:
+        return None
+    name, email = parseaddr(settings.mail_from)
+    return Address(deliverable(email).lower(), name)
+
+
+def _server(
+    settings: Settings,
+    database: Database,
+    protocol: Literal["imap", "smtp"],
+    url: str | None,
+    password: SecretStr | None,
+) -> MailServer | None:
+    if not url:
+        return None
+    # A password wins, so that one side can use OAuth and the other a relay.
+    oauth = None if password else _oauth(settings, database)
+    return MailServer.from_url(url, protocol, password=plain(password), oauth=oauth, ca_file=settings.mail_ca_file)
+
+
+@cache
+def _oauth(settings: Settings, database: Database) -> OAuth | None:
+    if not (settings.mail_oauth_token_url and settings.mail_oauth_client_id):
+        return None
+    configured = plain(settings.mail_oauth_refresh_token)
+    # Named after the configured token, so that setting a new one supersedes what the old one was rotated to.
+    name = f"refresh token {hashlib.sha256(configured.encode()).hexdigest()}"
+
+    def remember(token: str) -> None:
+        with database.transaction() as session:
+            session.merge(Memo(name=name, value={"token": token}))
+
+    with database.reading() as session:
+        rotated = session.get(Memo, name)
+    return OAuth(
+        token_url=settings.mail_oauth_token_url,
+        client_id=settings.mail_oauth_client_id,
+        client_secret=plain(settings.mail_oauth_client_secret),
+        refresh_token=rotated.value["token"] if rotated else configured,
+        scope=settings.mail_oauth_scope,
+        on_rotation=remember,
+        ca_file=settings.mail_ca_file,
+    )

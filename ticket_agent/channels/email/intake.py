@@ -1,0 +1,136 @@
+"""A mail from outside becomes a ticket, or joins one."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.channels.email import threads
+from ticket_agent.channels.email.accounts import own_address
+from ticket_agent.channels.models import StoredMail
+from ticket_agent.mail.message import Address, Mail
+from ticket_agent.outbox.outcomes import bounced
+from ticket_agent.settings import Settings
+from ticket_agent.tickets import elsewhere, intake
+from ticket_agent.tickets.incoming import Customer, IncomingMessage
+from ticket_agent.tickets.models import Message, Ticket
+
+# The same words this often in a day, from one domain, are a machine's.
+REPEATS = 3
+
+
+def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -> UUID:
+    """Returns the ticket that holds it. The caller retries if another process stores the same mail at once."""
+    if known := threads.known_ticket(session, mail):
+        return known
+    parents = threads.parents_of(session, mail)
+    writer, relayed = writer_of(settings, mail)
+    if mail.bounce:
+        # A bounce comes from a server, so it belongs only by naming a mail that we sent.
+        parents = [(stored, ticket) for stored, ticket in parents if stored.outbox_id]
+        ticket = threads.lock_thread(session, parents, lambda _: True)
+    else:
+        ticket = find_thread(session, parents, writer)
+    if mail.kind == "message":
+        message = _customer_wrote(
+            session, settings, mail, ticket, writer, _caution(session, settings, mail, ticket, parents, relayed)
+        )
+    else:
+        ticket = ticket or elsewhere.open_closed(session, incoming(mail, customer_for(mail, writer)), "email")
+        message = elsewhere.add_quietly(session, ticket, "customer", mail.text, kind=mail.kind)
+        failed_for = mail.bounce.recipients if mail.bounce and mail.bounce.failed and parents else None
+        if failed_for is not None and (
+            not failed_for or threads.requester_of(ticket) in failed_for or not (ticket.route or {}).get("cc")
+        ):
+            bounced(session, ticket, parents[0][0].outbox_id, mail.bounce.words if mail.bounce else "")
+    if writer and writer.email != threads.requester_of(session.get_one(Ticket, message.ticket_id)):
+        message.actor = writer.email
+    threads.keep_original(session, message, mail, raw)
+    return message.ticket_id
+
+
+def writer_of(settings: Settings, mail: Mail) -> tuple[Address | None, bool]:
+    """Who wrote, and whether only a relay, such as a contact form, says so."""
+    relays = settings.mail_relays.lower().replace(",", " ").split()
+    if mail.sender and mail.reply_to and mail.sender.email in relays:
+        return mail.reply_to, True
+    return mail.sender, False
+
+
+def find_thread(session: Session, parents: list[tuple[StoredMail, Ticket]], writer: Address | None) -> Ticket | None:
+    if writer is None:
+        return None
+    return threads.lock_thread(
+        session,
+        parents,
+        lambda ticket: threads.requester_of(ticket) == writer.email,
+        lambda ticket: threads.takes_part(ticket, writer.email),
+    )
+
+
+def customer_for(mail: Mail, writer: Address | None) -> Customer:
+    if writer is None or len(writer.email) > 254:
+        return Customer.model_construct(id=f"mail {mail.key}", email=None, name="Unknown sender")
+    return Customer.model_construct(id=None, email=writer.email, name=writer.name[:255] or None)
+
+
+def incoming(mail: Mail, customer: Customer) -> IncomingMessage:
+    return IncomingMessage.model_construct(
+        conversation=f"mail {mail.key}", customer=customer, subject=mail.subject, text=mail.text
+    )
+
+
+def _customer_wrote(
+    session: Session, settings: Settings, mail: Mail, ticket: Ticket | None, writer: Address | None, caution: str | None
+) -> Message:
+    # Whoever writes, the ticket stays its requester's.
+    message = incoming(mail, Customer.model_construct(**ticket.customer) if ticket else customer_for(mail, writer))
+    if ticket:
+        message.conversation = ticket.conversation
+    ours = own_address(settings)
+    others = [one for one in (*mail.to, *mail.cc) if not ours or one.email != ours.email]
+    route = threads.route_after(ticket.route if ticket else None, mail, others if mail.authentication != "fail" else [])
+    key = f"mail:{mail.key}"
+    intake.store(session, [intake.Submission(message, "email", key, route=route, caution=caution)])
+    return session.scalars(select(Message).filter_by(delivery_key=key)).one()
+
+
+def _caution(
+    session: Session,
+    settings: Settings,
+    mail: Mail,
+    ticket: Ticket | None,
+    parents: list[tuple[StoredMail, Ticket]],
+    relayed: bool,
+) -> str | None:
+    """Why this mail must not be answered automatically."""
+    writer, ours = writer_of(settings, mail)[0], own_address(settings)
+    cautions = {
+        f"The mail could not be read. {mail.unreadable}": mail.unreadable,
+        "The mail names no sender": writer is None,
+        "The mail failed sender authentication, and may be forged": mail.authentication == "fail",
+        "The address comes from a form, and is unverified": relayed,
+        f"A machine may have sent this ({', '.join(mail.automation)[:200]})": mail.automated,
+        "The mail comes from our own address": ours and writer and writer.email == ours.email,
+        "The mail has attachments, which the assistant cannot read": any(not file.decorative for file in mail.files),
+        "Someone other than the requester wrote this": ticket
+        and writer
+        and writer.email != threads.requester_of(ticket),
+        "The mail answers one that was meant for someone else": parents and not ticket,
+    }
+    caution = next((caution for caution, applies in cautions.items() if applies), None)
+    if caution is None and writer and _repeats(session, mail, writer):
+        return "The same text keeps arriving from this domain, as in a mail loop"
+    return caution
+
+
+def _repeats(session: Session, mail: Mail, writer: Address) -> bool:
+    recent = select(Ticket.id).filter_by(channel="email").order_by(Ticket.number.desc()).limit(500)
+    same = select(func.count()).select_from(Message).join(Ticket).where(
+        Ticket.id.in_(recent),
+        Ticket.customer_key.endswith(f"@{writer.email.rpartition('@')[2]}", autoescape=True),
+        Message.text == mail.text,
+        Message.created_at > func.now() - timedelta(days=1),
+    )  # fmt: skip
+    return (session.scalar(same) or 0) >= REPEATS

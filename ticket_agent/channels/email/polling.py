@@ -1,0 +1,80 @@
+"""Reading the mailbox. A mail and the position after it are committed together."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+from pydantic import TypeAdapter
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from ticket_agent.channels.email.accounts import imap_server
+from ticket_agent.channels.email.intake import receive_mail
+from ticket_agent.channels.email.sent import receive_sent
+from ticket_agent.channels.health import HealthLog
+from ticket_agent.channels.models import Memo
+from ticket_agent.logs import log_failure
+from ticket_agent.mail.accounts import MailError, MailServer
+from ticket_agent.mail.mailbox import Mailbox, Position
+from ticket_agent.mail.message import Mail
+from ticket_agent.mail.parsing import parse_mail, stand_in
+from ticket_agent.settings import Settings
+from ticket_agent.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+POSITION = TypeAdapter(Position)
+
+
+class Poller:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._server = imap_server(settings, database)
+        self._health = HealthLog(database)
+
+    def poll(self) -> None:
+        if self._server is None:
+            return
+        with self._database.exclusively("mailbox", wait=False) as held:
+            if held:
+                self._health.note("imap in", self._read_folders(self._server))
+
+    def _read_folders(self, server: MailServer) -> str | None:
+        try:
+            with Mailbox(server) as mailbox:
+                # The inbox first, so that a reply in Sent finds the mail that it answers.
+                self._read(mailbox, server, server.folder, sent=False)
+                if (sent := mailbox.sent_folder()) and sent != server.folder:
+                    self._read(mailbox, server, sent, sent=True)
+        except MailError as error:
+            log_failure(log, "The mailbox could not be read", error)
+            return str(error)
+        return None
+
+    def _read(self, mailbox: Mailbox, server: MailServer, folder: str, *, sent: bool) -> None:
+        name = f"position {server.user} {server.host} {folder}"
+        with self._database.reading() as session:
+            memo = session.get(Memo, name)
+        for raw, position in mailbox.new_mail(folder, POSITION.validate_python(memo.value) if memo else None):
+            moved = Memo(name=name, value=POSITION.dump_python(position, mode="json"))
+            mail = parse_mail(raw) if raw is not None else None
+            try:
+                self._database.retrying(partial(self._store, mail, raw or b"", moved, sent))
+            except OperationalError:
+                raise
+            except Exception as error:
+                # One mail must never block the mailbox.
+                log_failure(log, "A mail could not be stored as it is", error)
+                bare = (
+                    replace(parse_mail(stand_in(b"", "It could not be stored. Open the original.")), key=mail.key)
+                    if mail
+                    else None
+                )
+                self._database.retrying(partial(self._store, bare, raw or b"", moved, sent))
+
+    def _store(self, mail: Mail | None, raw: bytes, position: Memo, sent: bool, session: Session) -> None:
+        if mail and sent:
+            receive_sent(session, mail, raw)
+        elif mail:
+            receive_mail(session, self._settings, mail, raw)
+        session.merge(position)

@@ -1,0 +1,72 @@
+"""Replies by SMTP."""
+
+import asyncio
+from functools import partial
+
+from sqlalchemy.dialects.postgresql import insert
+
+from ticket_agent.channels.email.accounts import own_address
+from ticket_agent.channels.interface import Attempt, Delivery, Failure
+from ticket_agent.channels.models import StoredMail
+from ticket_agent.errors import InvalidInput
+from ticket_agent.mail.accounts import MailServer
+from ticket_agent.mail.composing import compose, message_id_for
+from ticket_agent.mail.message import Address, File
+from ticket_agent.mail.sending import send
+from ticket_agent.settings import Settings
+from ticket_agent.storage.database import Database
+
+# Providers allow few connections at once: Microsoft three.
+CONNECTIONS = 1
+
+
+class MailSender:
+    def __init__(self, server: MailServer, settings: Settings, database: Database) -> None:
+        self._server, self._database = server, database
+        self._sender, self._signature = own_address(settings) or Address(""), settings.mail_signature
+        self._connections = asyncio.Semaphore(CONNECTIONS)
+
+    async def send(self, attempt: Attempt) -> Failure | None:
+        delivery = attempt.delivery
+        customer, route = delivery.payload["customer"], delivery.payload.get("route", {})
+        message_id = message_id_for(delivery.delivery_id, self._sender)
+        try:
+            message = compose(
+                sender=self._sender,
+                to=Address(customer.get("email", ""), customer.get("name", "") if "email" in customer else ""),
+                cc=[Address(email) for email in route.get("cc", [])],
+                subject=delivery.payload["subject"],
+                text=delivery.text,
+                signature=self._signature,
+                message_id=message_id,
+                date=delivery.created_at,
+                in_reply_to=route.get("parent"),
+                references=route.get("references", []),
+                attachments=[File(file.name, file.content_type, file.content) for file in attempt.files],
+                automatic=delivery.automatic,
+            )
+        except InvalidInput:
+            return Failure("the requester has no valid e-mail address", permanent=True)
+        async with self._connections:
+            outcome = await send(self._server, message, before_data=partial(self._before_data, attempt, message_id))
+        if outcome.state == "sent":
+            attempt.remarks += [f"The copy to {email} was refused: {words}" for email, words in outcome.refused.items()]
+            return None
+        return Failure(
+            outcome.cause, permanent=outcome.state == "permanent", may_have_arrived=outcome.state == "unknown"
+        )
+
+    async def _before_data(self, attempt: Attempt, message_id: str) -> None:
+        if attempt.delivery.ticket_id:
+            await asyncio.to_thread(self._remember, attempt.delivery, message_id)
+        await attempt.point_of_no_return()
+
+    def _remember(self, delivery: Delivery, message_id: str) -> None:
+        """Before it leaves, since an answer or a bounce may come before we have recorded the outcome."""
+        row = insert(StoredMail).values(
+            key=message_id, header_id=message_id, ticket_id=delivery.ticket_id, outbox_id=delivery.item_id
+        )
+        with self._database.transaction() as session:
+            session.execute(
+                row.on_conflict_do_update(index_elements=[StoredMail.key], set_={"outbox_id": delivery.item_id})
+            )

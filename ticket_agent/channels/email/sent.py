@@ -1,0 +1,31 @@
+"""Replies that staff sent from their own mail program."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.channels.email import threads
+from ticket_agent.mail.message import Mail
+from ticket_agent.tickets import elsewhere
+from ticket_agent.tickets.models import Message, Ticket
+
+
+def find_answered(session: Session, mail: Mail) -> Ticket | None:
+    """A forward to a supplier also names the customer's mail, but answers nobody."""
+    recipients = {address.email for address in (*mail.to, *mail.cc)}
+    parents = threads.parents_of(session, mail)
+    return threads.lock_thread(session, parents, lambda ticket: threads.requester_of(ticket) in recipients)
+
+
+def receive_sent(session: Session, mail: Mail, raw: bytes) -> None:
+    """Mail that answers no ticket is none of our business, and is not stored."""
+    if mail.kind != "message" or threads.known_ticket(session, mail) or not (ticket := find_answered(session, mail)):
+        return
+    latest = session.scalars(
+        select(Message).filter_by(ticket_id=ticket.id, author="customer", kind="message").order_by(Message.id.desc())
+    ).first()
+    answers_latest = latest is None or any(
+        stored.message_id == latest.id for stored, _ in threads.parents_of(session, mail)
+    )
+    actor = f"{mail.sender.email if mail.sender else 'staff'} by mail"
+    message = elsewhere.staff_replied(session, ticket, actor, mail.text, answers=answers_latest)
+    threads.keep_original(session, message, mail, raw)

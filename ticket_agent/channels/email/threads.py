@@ -1,0 +1,90 @@
+"""Which ticket a mail belongs to. Only message ids count, never a subject."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.channels.models import StoredMail
+from ticket_agent.mail.message import Address, Mail
+from ticket_agent.mail.thumbnails import dimensions
+from ticket_agent.tickets.models import Attachment, Message, Ticket
+from ticket_agent.tickets.transitions import lock_ticket
+
+# Postgres cannot index more than about 2,700 bytes, and no real id comes near.
+LONGEST_ID = 500
+MOST_PARENTS = 100
+MOST_PARTICIPANTS = 100
+MOST_REFERENCES = 20
+
+
+def known_ticket(session: Session, mail: Mail) -> UUID | None:
+    """The ticket that already holds this mail, or from which we sent it."""
+    sent_by_us = (StoredMail.header_id == (mail.message_id or "")[:LONGEST_ID]) & StoredMail.outbox_id.is_not(None)
+    return session.scalar(select(StoredMail.ticket_id).where((StoredMail.key == mail.key) | sent_by_us).limit(1))
+
+
+def parents_of(session: Session, mail: Mail) -> list[tuple[StoredMail, Ticket]]:
+    """Nearest first. Anyone can reuse an id, so one may have several mails: then the earliest comes first."""
+    ids = [parent[:LONGEST_ID] for parent in mail.parents[:MOST_PARENTS]]
+    found = session.execute(select(StoredMail, Ticket).join(Ticket).where(StoredMail.header_id.in_(ids)))
+    return sorted(
+        ((stored, ticket) for stored, ticket in found),
+        key=lambda pair: (ids.index(pair[0].header_id or ""), pair[0].id),
+    )
+
+
+def lock_thread(
+    session: Session, parents: list[tuple[StoredMail, Ticket]], *tests: Callable[[Ticket], bool]
+) -> Ticket | None:
+    """The first ticket that passes the first test, or failing that the next."""
+    for test in tests:
+        for _, ticket in parents:
+            if test(ticket):
+                return lock_ticket(session, ticket.id)
+    return None
+
+
+def requester_of(ticket: Ticket) -> str:
+    return str(ticket.customer.get("email", "")).lower()
+
+
+def takes_part(ticket: Ticket, email: str) -> bool:
+    route = ticket.route or {}
+    return email in (*route.get("participants", []), *route.get("cc", []))
+
+
+def route_after(route: dict[str, Any] | None, mail: Mail, others: Iterable[Address]) -> dict[str, Any]:
+    """The next reply answers this mail. `others` may write on the ticket from now on, but get no copy of replies."""
+    route = dict(route or {})
+    participants = [*route.get("participants", []), *(address.email for address in others)]
+    route["participants"] = list(dict.fromkeys(participants))[:MOST_PARTICIPANTS]
+    if mail.message_id:
+        # The first and the latest, as mail programs shorten it.
+        references = [*mail.references[:1], *mail.references[1:][1 - MOST_REFERENCES :]]
+        route |= {"parent": mail.message_id[:LONGEST_ID], "references": [one[:LONGEST_ID] for one in references]}
+    return route
+
+
+def keep_original(session: Session, message: Message, mail: Mail, raw: bytes) -> None:
+    session.flush()
+    header_id = mail.message_id[:LONGEST_ID] if mail.message_id else None
+    session.add(
+        StoredMail(key=mail.key, header_id=header_id, ticket_id=message.ticket_id, message_id=message.id, raw=raw)
+    )
+    message.has_original = True
+    session.add_all(
+        Attachment(
+            ticket_id=message.ticket_id,
+            message_id=message.id,
+            name=file.name,
+            content_type=file.content_type,
+            size=len(file.content or b""),
+            content=file.content or b"",
+            is_photo=bool(file.content and dimensions(file.content)),
+        )
+        for file in mail.files
+        if not file.decorative
+    )

@@ -1,0 +1,37 @@
+"""Sending a test on a channel. It takes the same way as a reply, and is tried once."""
+
+import re
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.access.roles import Actor
+from ticket_agent.channels.registry import directions
+from ticket_agent.errors import InvalidInput
+from ticket_agent.mail.composing import deliverable
+from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.runs.orders import staff_draft
+from ticket_agent.settings import Settings
+
+TEXT = "This is a test from ticket-agent."
+
+
+def queue_test(session: Session, actor: Actor, settings: Settings, channel: str, target: str) -> None:
+    actor.require("admin")
+    if not any(one.name == f"{channel} out" and one.is_on for one in directions(settings)):
+        raise InvalidInput("That channel is not set up.")
+    payload: dict[str, Any] = {"type": "test", "data": {"text": TEXT, "url": settings.link("/settings/channels")}}
+    if channel == "email":
+        payload = {"customer": {"email": deliverable(target)}, "subject": TEXT}
+    elif channel == "chatwoot":
+        if not (place := re.fullmatch(r"(\d{1,18})/(\d{1,18})", target.strip(), re.ASCII)):
+            raise InvalidInput(
+                "Give the ids of an account and a conversation, such as 1/42. The test is a private note."
+            )
+        payload = {"route": {"account": int(place[1]), "conversation": int(place[2])}}
+    session.add(
+        OutboxItem(kind="test", key=f"test {uuid4()}", channel=channel, payload=payload, draft=staff_draft(TEXT, []))
+    )
+    audit.record(session, "test_sent", actor=actor.name, channel=channel)

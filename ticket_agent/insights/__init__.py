@@ -1,0 +1,1 @@
+"""Figures about the work, and what the articles fail to answer."""

@@ -1,0 +1,94 @@
+"""What customers keep asking that no article answers well, and an article to start from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from ticket_agent.autonomy.models import Review
+from ticket_agent.autonomy.verdicts import without_courtesies
+from ticket_agent.errors import NotFound
+from ticket_agent.text.masking import mask
+from ticket_agent.tickets.models import Ticket
+from ticket_agent.tickets.search import words_of
+
+IS_GAP = (Review.unanswerable | Review.verdict.in_(("edited", "rewritten"))) & ~Review.covered & ~Ticket.spam
+REMOVED = "[removed]"
+_PERSONAL = re.compile(
+    r"[\w.+-]{1,64}@[\w.-]{1,255}\w"  # an e-mail address
+    r"|https?://\S*[\d?]\S*"  # a link that may identify an order
+    r"|\b\d{1,5} (?:[A-Z][\w'.-]* ){1,3}"  # a street address
+    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Drive|Way|Court|Place|Boulevard)\b[^.\n]{0,60}"
+    r"|[\u4e00-\u9fff]{2,15}[路街道巷]\d{1,5}号[\w-]{0,15}"
+    r"|\+?\(?\d[\d ()-]{6,20}\d"  # a telephone or account number
+    r"|#?(?<![A-Za-z0-9])(?=[A-Z0-9-]{0,30}\d{4})[A-Z0-9][A-Z0-9-]{4,30}"  # an order or tracking number
+)
+
+
+@dataclass(frozen=True)
+class Gap:
+    id: int
+    question: str
+    tickets: int
+    # How many of them staff have answered.
+    answers: int
+
+
+def list_gaps(session: Session, limit: int = 10) -> list[Gap]:
+    """Largest first."""
+    sizes = (
+        select(Review.gap, func.count().label("tickets"), func.count(Review.answer).label("answers"))
+        .join(Ticket)
+        .where(IS_GAP, Review.gap.is_not(None))
+        .group_by(Review.gap)
+        .order_by(func.count().desc(), Review.gap.desc())
+        .limit(limit)
+        .subquery()
+    )
+    query = select(Review.id, Review.question, sizes.c.tickets, sizes.c.answers).join(sizes, sizes.c.gap == Review.id)
+    return [Gap(*row) for row in session.execute(query.order_by(sizes.c.tickets.desc(), Review.id.desc()))]
+
+
+def members_of(session: Session, gap: int) -> list[tuple[Review, Ticket]]:
+    """The most typical first."""
+    query = (
+        select(Review, Ticket)
+        .join(Ticket)
+        .where(IS_GAP, Review.gap == gap)
+        .order_by(Review.id != gap, Review.id.desc())
+    )
+    if members := [(review, ticket) for review, ticket in session.execute(query.limit(50))]:
+        return members
+    raise NotFound("This gap has been covered or regrouped. Open the insights page again.")
+
+
+def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str | None]:
+    """From the staff reply that has most in common with the others. It is stored only if staff save it."""
+    answers = [impersonal(review.answer, ticket) for review, ticket in members if review.answer]
+    vocabularies = [set(words_of(answer)) for answer in answers]
+    agreement = [sum(len(own & other) / (len(own | other) or 1) for other in vocabularies) for own in vocabularies]
+    review, ticket = members[0]
+    question = " ".join(impersonal(review.question, ticket).split())
+    asked = re.search(r"[^.!?。！？]{8,150}[?？]", question)
+    return {
+        "title": (asked[0] if asked else question[:100]).strip(),
+        "text": answers[agreement.index(max(agreement))] if answers else "",
+        "category": review.category,
+    }
+
+
+def impersonal(text: str, ticket: Ticket) -> str:
+    """Removes what can be recognised. A third person's name cannot be, so staff must read the result."""
+    text = _PERSONAL.sub(REMOVED, mask(without_courtesies(text[:10_000])))
+    for part in sorted(
+        {*ticket.customer.get("name", "").split(), ticket.customer.get("id", "")}, key=len, reverse=True
+    ):
+        if len(part) > 1:
+            text = re.sub(rf"(?<![A-Za-z0-9\[]){re.escape(part)}(?![A-Za-z0-9])", REMOVED, text, flags=re.IGNORECASE)
+    return text
+
+
+def mark_covered(session: Session, gap: int) -> None:
+    session.execute(update(Review).where(Review.gap == gap).values(covered=True))

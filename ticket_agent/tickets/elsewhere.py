@@ -1,0 +1,73 @@
+"""What happens to a conversation outside the console: staff answer in another program, or a machine writes."""
+
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.autonomy.verdicts import void_review
+from ticket_agent.runs.orders import new_decision
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.intake import Submission, new_ticket, searchable
+from ticket_agent.tickets.models import Author, Channel, Message, MessageKind, Ticket
+from ticket_agent.tickets.search import index_texts
+
+
+def staff_replied(
+    session: Session, ticket: Ticket, actor: str, text: str, *, answers: bool, delivery_key: str | None = None
+) -> Message:
+    """Voids whatever we were about to say. If the customer has written since, their newer message is still open."""
+    if ticket.status in ("queued", "review", "sending"):
+        transitions.void_pending(session, ticket, "Staff answered elsewhere")
+        void_review(session, ticket, text)
+        ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
+        if answers:
+            decision = new_decision(actor, ticket.revision + 1, "close")
+            decision["answered_elsewhere"] = True
+            transitions.staff_decided(session, ticket, decision)
+        else:
+            ticket.needs_person = True
+            transitions.start_over(session, ticket)
+    else:
+        ticket.revision += 1
+    message = add_quietly(session, ticket, "staff", text)
+    message.actor, message.delivery_key = actor, delivery_key
+    return message
+
+
+def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
+    if ticket.status == "review":
+        void_review(session, ticket)
+        audit.record(session, "closed_elsewhere", actor=actor, ticket_id=ticket.id)
+        transitions.staff_decided(session, ticket, new_decision(actor, ticket.revision + 1, "close"))
+
+
+def open_closed(session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None) -> Ticket:
+    """A ticket for something that is kept but not answered. A customer's message on it opens it as usual."""
+    ticket = Ticket(**new_ticket(uuid4(), Submission(first, channel)), status="closed", settled_revision=1)
+    if at:
+        ticket.created_at = at
+    session.add(ticket)
+    session.flush()
+    index_texts(session, [(ticket.id, searchable(first))])
+    return ticket
+
+
+def add_quietly(
+    session: Session,
+    ticket: Ticket,
+    author: Author,
+    text: str,
+    *,
+    kind: MessageKind = "message",
+    at: datetime | None = None,
+) -> Message:
+    """Changes neither the status nor the revision, so a waiting draft stays valid."""
+    message = Message(ticket_id=ticket.id, revision=ticket.settled_revision, author=author, kind=kind, text=text)
+    if at:
+        message.created_at = at
+    session.add(message)
+    index_texts(session, [(ticket.id, text)])
+    return message

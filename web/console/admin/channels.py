@@ -1,0 +1,25 @@
+from fastapi import APIRouter, Request, Response
+
+from ticket_agent.channels.health import read_health
+from ticket_agent.channels.registry import directions
+from ticket_agent.channels.trials import queue_test
+from web.console.auth import Admin, Field
+from web.console.rendering import render_page, see
+from web.services import Services
+
+router = APIRouter(prefix="/settings/channels")
+
+
+@router.get("")
+def channels_page(request: Request, services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        health = read_health(session)
+    return render_page(request, "admin/channels.html", directions=directions(services.settings), health=health)
+
+
+@router.post("/test")
+def send_test(services: Services, staff: Admin, channel: Field = "", target: Field = "") -> Response:
+    with services.database.transaction() as session:
+        queue_test(session, staff.actor, services.settings, channel, target)
+    services.hints.send("outbox")
+    return see(router.prefix, "The test is on its way. Its result appears here.")
