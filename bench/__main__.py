@@ -4,6 +4,8 @@ from importlib import import_module
 
 BENCHMARKS = {
     "throughput": "tickets a second, beside the stock recipe",
+    "console": "from a decision to the next ticket on the screen",
+    "backtest": "a backtest beside live tickets",
     "autonomy": "what earned autonomy automates, and how often it is wrong",
     "triage": "triage quality on public data, and its cost",
     "retrieval": "retrieval quality on public data, and its latency",

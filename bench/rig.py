@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import chromadb
 import psutil
+from sqlalchemy import text
 
 from bench import catalogue
 from tests.support.installation import running_installation
@@ -37,10 +38,17 @@ class Side:
     """A system that is ready for tickets. The recipe has neither a secret nor a token."""
 
     intake_url: str
-    database_url: str
+    database: Database
     url: str
     secret: str | None = None
     token: str | None = None
+
+    def column(self, query):
+        with self.database.reading() as session:
+            return session.scalars(text(query)).all()
+
+    def count(self, rows):
+        return self.column(f"SELECT count(*) FROM {rows}")[0]
 
 
 @contextmanager
@@ -65,7 +73,7 @@ def product(servers, stand_in_url, articles, *, model=True, auto_send=True):
         chosen = {"reply_url": f"{stand_in_url}/sink"}
         chosen |= {"model": "stand-in", "model_base_url": f"{stand_in_url}/v1"} if model else {}
         with running_installation(settings.home, settings_variables(settings.model_copy(update=chosen))) as running:
-            yield Side(f"{running.url}/webhooks/tickets", settings.database_url, running.url, secret, token)
+            yield Side(f"{running.url}/webhooks/tickets", Database(settings), running.url, secret, token)
 
 
 def stock_the_shop(settings, articles, *, auto_send):
@@ -104,7 +112,7 @@ def recipe(servers, stand_in_url, articles):
                 stack.enter_context(_python(*command, **options))
             wait_for(lambda: answers(LOOPBACK, port, "/openapi.json"))
             url = f"http://{LOOPBACK}:{port}"
-            yield Side(f"{url}/tickets", settings.database_url, url)
+            yield Side(f"{url}/tickets", Database(settings), url)
 
 
 def cpu_seconds():

@@ -9,7 +9,6 @@ import uuid
 from dataclasses import dataclass
 
 import aiohttp
-import psycopg
 import uvloop
 
 from bench import catalogue, rig
@@ -46,8 +45,8 @@ HEADER = ("System", "Tickets/s", "CPU ms/ticket", "Model calls/ticket", "Stored 
 
 
 async def post_all(http, side, texts):
-    def request(number, text):
-        body = json.dumps({"customer": {"email": f"customer{number}@example.com"}, "text": text}).encode()
+    def request(text):
+        body = json.dumps({"customer": {"email": f"{uuid.uuid4().hex}@example.com"}, "text": text}).encode()
         plain = {"content-type": "application/json"}
         return body, signed_headers(side.secret, uuid.uuid4().hex, body) if side.secret else plain
 
@@ -56,7 +55,7 @@ async def post_all(http, side, texts):
             async with http.post(side.intake_url, data=body, headers=headers) as answer:
                 assert answer.status == 202, await answer.text()
 
-    waiting = (request(number, text) for number, text in enumerate(texts))
+    waiting = map(request, texts)
     await asyncio.gather(*(client() for _ in range(CLIENTS)))
 
 
@@ -90,14 +89,16 @@ async def answer_all(http, side, stand_in, texts):
 
 
 def stored_bytes(side):
-    with psycopg.connect(side.database_url) as connection:
-        return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0]
+    return side.column("SELECT pg_database_size(current_database())")[0]
 
 
 async def measure(side, stand_in, texts):
     warm_up, texts = texts[:WARM_UP], texts[WARM_UP:]
     async with aiohttp.ClientSession() as http:
-        await answer_all(http, side, stand_in, warm_up)
+        # One by one at first: the recipe builds its services anew in every thread that arrives before they exist.
+        for text in warm_up[:6]:
+            await answer_all(http, side, stand_in, [text])
+        await answer_all(http, side, stand_in, warm_up[6:])
         stored, cpu, started = stored_bytes(side), rig.cpu_seconds(), time.time()
         before, after, reviewed = await answer_all(http, side, stand_in, texts)
     return Result(

@@ -20,6 +20,9 @@ from ticket_agent.text.encoder import load_encoder
 
 log = logging.getLogger(__name__)
 
+# Hundreds of runs each hold thousands of objects for a second. Collecting at the default of 700 is wasted.
+YOUNG_OBJECTS = 50_000
+
 
 class EngineThread(threading.Thread):
     """Celery keeps the main thread for the broker and for signals."""
@@ -51,6 +54,7 @@ class EngineThread(threading.Thread):
     async def _serve(self) -> None:
         engine = Engine(self._settings, Database(self._settings), load_encoder(self._settings))
         gc.freeze()  # the libraries' objects are never garbage, so collections need not walk them
+        gc.set_threshold(YOUNG_OBJECTS)
         self._started_engine.set_result((asyncio.get_running_loop(), engine))
         await engine.run()
         self._finished.set()

@@ -67,7 +67,7 @@ def _to_customer(ticket: Ticket, draft: Draft | None, *, kind: str, key: str) ->
         checkpoint_id=ticket.checkpoint_id,
         draft=draft,
         payload={"conversation": ticket.conversation, "customer": ticket.customer}
-        | ({"subject": ticket.subject, "route": ticket.route or {}} if ticket.channel in ("email", "chatwoot") else {}),
+        | ({"subject": ticket.subject, "route": ticket.route or {}} if ticket.route is not None else {}),
     )
 
 

@@ -46,7 +46,7 @@ def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
 
 def open_closed(session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None) -> Ticket:
     """A ticket for something that is kept but not answered. A customer's message on it opens it as usual."""
-    ticket = Ticket(**new_ticket(uuid4(), Submission(first, channel)), status="closed", settled_revision=1)
+    ticket = Ticket(**new_ticket(uuid4(), Submission(first, channel, route={})), status="closed", settled_revision=1)
     if at:
         ticket.created_at = at
     session.add(ticket)

@@ -1,0 +1,82 @@
+"""Removes each guard in turn from a copy of the source, and checks that its test then fails.
+
+.venv/bin/python -m tests.guards [GUARANTEE ...]
+"""
+
+# ruff: noqa: E501
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+class Guard(NamedTuple):
+    guarantee: int
+    file: str
+    code: str
+    without: str
+    # Under tests/, and a part of the test's name.
+    test_file: str
+    test: str
+
+
+INTAKE, RECOVERY, AUTHORITY = "web/test_intake.py", "engine/test_recovery.py", "engine/test_authority.py"
+DELIVERY, TICKETS = "engine/test_delivery.py", "ticket_agent/tickets/"
+COMMIT, DISPATCH = "ticket_agent/runs/commit.py", "ticket_agent/outbox/dispatch.py"
+GUARDS = [
+    Guard(1, TICKETS + "intake.py", ", (Run, runs))", ")", INTAKE, "stored_before_the_answer"),
+    Guard(1, TICKETS + "intake.py", "delivered.get(submission.delivery_key)", "None", INTAKE, "repeated_delivery"),
+    Guard(2, "ticket_agent/runs/claims.py", "Run.due_at <= func.now()", "Run.lease.is_(None)", RECOVERY, "exclusive"),
+    Guard(2, "ticket_agent/runs/runner.py", "if claim.attempts > ATTEMPTS", "if False", RECOVERY, "keeps_failing"),
+    Guard(3, COMMIT, " and ticket.revision == thread.claim.revision", "", RECOVERY, "overtaken_by_a_message"),
+    Guard(3, COMMIT, "in threads if thread.claim.lease in held]", "in threads]", RECOVERY, "lost_its_lease"),
+    Guard(3, COMMIT, "    commitments = cache(", "    session.connection().connection.commit()\n    commitments = cache(", RECOVERY, "fails_late"),
+    Guard(4, "ticket_agent/graph/session.py", '"sync"', '"exit"', "engine/test_ways_through.py", "every_step"),
+    Guard(5, TICKETS + "decisions.py", "if ticket.revision != revision:", "if False:", AUTHORITY, "an_older_draft"),
+    Guard(5, "ticket_agent/graph/nodes.py", 'decision["revision"] != runtime.context.revision', "False", AUTHORITY, "resuming_without"),
+    Guard(5, "ticket_agent/runs/thread.py", "NEW_TURN if self.checkpoints.head else {}", "{}", AUTHORITY, "does_not_carry_over"),
+    Guard(5, TICKETS + "transitions.py", "    _void_unattempted(session, ticket, true(), reason)\n", "", AUTHORITY, "reply_not_yet_attempted"),
+    Guard(5, DISPATCH, "item.attempts == 0 and item.revision < ticket.asked_revision", "False", AUTHORITY, "revision_is_checked_again"),
+    Guard(5, DISPATCH, "if item.actor is None:", "if False:", AUTHORITY, "automatic_reply_is_checked_again"),
+    Guard(5, DISPATCH, "for source in item.cited:", "for source in []:", AUTHORITY, "automatic_reply_is_checked_again"),
+    Guard(6, DISPATCH, "delivery_id=item.delivery_id", "delivery_id=uuid4()", DELIVERY, "retries_carry_one_id"),
+    Guard(6, TICKETS + "transitions.py", 'ticket.status = "sending"', 'ticket.status = "answered"', DELIVERY, "retries_carry_one_id"),
+    Guard(6, "ticket_agent/outbox/courier.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),
+    Guard(7, "ticket_agent/replay/rehearsal.py", '"decision": None, ', "", "replay/test_forks.py", "replay_from_any"),
+    Guard(8, "ticket_agent/channels/email/intake.py", "threads.takes_part(ticket, writer.email)", "True", "channels/test_reported_faults.py", "a_stranger"),
+    Guard(9, "ticket_agent/graph/nodes.py", 'if triage and triage["chosen_by"] == "model":', "if False:", AUTHORITY, "a_model_cannot"),
+    Guard(9, "web/console/rendering.py", "autoescape=True", "autoescape=False", "browser/test_console.py", "markup_stays_text"),
+    Guard(10, "ticket_agent/graph/state.py", "    triage: Triage | None", "    sorting: Triage | None", "engine/test_stored_format.py", "resumes"),
+]  # fmt: skip
+
+
+def is_caught(guard):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copytree(CHECKOUT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*")))
+        source = copy / guard.file
+        source.write_text(source.read_text().replace(guard.code, guard.without))
+        command = [sys.executable, "-m", "pytest", "-xq", f"tests/{guard.test_file}", "-k", guard.test]
+        run = subprocess.run(
+            command, cwd=copy, env=os.environ | {"PYTHONPATH": str(copy)}, capture_output=True, text=True
+        )
+    # An error in setting up would show only that the copy is broken.
+    return "1 failed" in run.stdout
+
+
+if __name__ == "__main__":
+    missed = 0
+    for guard in GUARDS:
+        if str(guard.guarantee) in sys.argv[1:] or len(sys.argv) == 1:
+            caught = is_caught(guard)
+            missed += not caught
+            print(
+                f"{'caught' if caught else 'MISSED'}  guarantee {guard.guarantee}  {guard.file}  {guard.test}",
+                flush=True,
+            )
+    sys.exit(missed)
