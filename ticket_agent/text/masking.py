@@ -1,4 +1,4 @@
-"""Hides card numbers and secrets before text goes to a model or a log. Every pattern runs in linear time."""
+"""Hides card numbers and secrets before text goes to a model. Every pattern runs in linear time."""
 
 import re
 from unicodedata import normalize
@@ -6,7 +6,9 @@ from unicodedata import normalize
 CARD = "[card number removed]"
 SECRET = "[secret removed]"
 
-_DIGIT_RUN = re.compile(r"(?<![\dA-Z])\d{4,}(?:(?:[\s.\-–]| - |\s\s)\d+)*")
+_DIGIT_RUN = re.compile(
+    r"(?:(?<![\dA-Z])|(?<=VISA|AMEX|CARD))\d{4,}(?:(?:[\s./\-\u2010-\u2015\u200b]| [-–] |\s\s)\d+)*"
+)
 _DIGITS = re.compile(r"\d+")
 # Each network's first digits and lengths. One in ten of any other long number passes the Luhn check too.
 _NETWORK = re.compile(
@@ -24,6 +26,7 @@ _AFTER_CARD = re.compile(
 )
 
 _IS = r"(?:is|was|ist|lautet|est|es|é|è|是|为)"
+_GAP = r"[^\S\r\n]{0,3}"
 _CODE = re.compile(
     r"((?:(?<![a-z])(?:cv[vcn]2?|csc|pin|otp|2fa|passcode|(?:security|verification|one.time|login|sms) code"
     r"|prüfnummer|sicherheitscode|cryptogramme|código de seguridad|codice di sicurezza)|安全码|验证码|校验码|后三位)"
@@ -31,11 +34,13 @@ _CODE = re.compile(
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
-    r"(?P<mine>my )?(?:(?<![a-z\[])(?:pass(?:word|wd|phrase|wort)|pwd?|kennwort|mot de passe|contraseña|senha"
+    r"(?P<mine>my )?(?:(?:(?<![a-z\[])|(?-i:(?<=[a-z])(?=P)))"
+    r"(?:pass(?:word|wd|phrase|wort)|pwd?|kennwort|mot de passe|contraseña|senha"
     r"|wachtwoord"
     r"|(?:api|access|secret|private)[ _-]?key|secret|token)(?![a-z])|密码|密碼|口令|密钥)"
-    rf"(?P<link>(?: (?:for|on|of) (?:my |the )?[\w@.]{{1,40}})?[\"']?[ ]{{0,3}}"
-    rf"(?:(?:{_IS}|to)(?!(?<=[a-zéè])[a-z]))?[ ]?[:：=]?[ ]{{0,3}})"
+    rf"(?P<link>(?: (?:for|on|of) (?:my |the )?[\w@.]{{1,40}})?(?:[\"']|\*\*)?{_GAP}"
+    rf"(?:(?:{_IS}(?: now| still)?|to)(?!(?<=[a-zéè])[a-z]))?"
+    rf"(?: ?[:：](?:\*\*)?\s{{0,4}}| ?={_GAP}| ?[-–] |{_GAP}))"
     r"(?P<value>\"[^\"\n]{3,100}\"|“[^”\n]{3,100}”|'[^'\n]{3,100}'|[!-~À-ž]{4,})",
     re.IGNORECASE,
 )
@@ -97,12 +102,12 @@ def _groups_of_card(groups: list[str]) -> int:
 
 def _mask_labelled(match: re.Match[str]) -> str:
     """In "my password is wrong" the value is an ordinary word; in "my password is hunter2" it is not."""
-    text, link, value = match.string, match["link"].strip(), match["value"].rstrip(".,;:)?")
+    text, link, value = match.string, match["link"].strip().strip("*"), match["value"].rstrip(".,;:)?")
     ends_line = _ENDS_LINE.match(text, match.end())
     is_told = (
         link.endswith("=")
         or (link and value[:1] in "\"“'")
-        or (link.endswith((":", "：")) and ends_line)
+        or (link.endswith((":", "：")) and ends_line and "\n" not in match["link"])
         or (link == "is" and match["mine"] and (ends_line or value != match["value"]) and not _STATE.fullmatch(value))
     )
     if value.startswith("[") or len(value) < 4 or (not is_told and _ORDINARY.fullmatch(value.rstrip("!"))):
