@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ticket_agent.drafting.checks.case import QUOTED, Case, finding
 from ticket_agent.drafting.checks.contacts import Contact, split_contacts
-from ticket_agent.drafting.checks.quantities import Quantity, find_quantities
+from ticket_agent.drafting.checks.quantities import DURATIONS, Quantity, find_quantities
 from ticket_agent.drafting.checks.reading import Sentence
 from ticket_agent.drafting.checks.units import CURRENCIES, PAID_FOR_YOU
 from ticket_agent.drafting.draft import Finding
@@ -40,6 +40,8 @@ def check_quantities(case: Case) -> Iterator[Finding]:
             if quantity.is_among(stated):
                 if _belongs_elsewhere(quantity, sentence, case):
                     yield finding(check, f"The article gives the {check} in {{}} for something else.", sentence.text)
+                elif _is_on_the_wrong_side(quantity, sentence, case):
+                    yield finding(check, f"The article has the {check} in {{}} the other way round.", sentence.text)
             elif not _is_harmless(quantity, sentence, case):
                 within = "in " if words == sentence.text else ""
                 yield finding(check, f"The {check} {within}{{}} is not in a cited article.", words)
@@ -74,14 +76,38 @@ def _belongs_elsewhere(quantity: Quantity, sentence: Sentence, case: Case) -> bo
     """As in the standard price given for express: the sentence's words lead to another figure, and none to this one."""
     if not quantity.unit or not quantity.high or any(s.language != case.language for s in case.sources.values()):
         return False
+    units = DURATIONS if quantity.unit in DURATIONS else (quantity.unit,)
     holders, rivals = [], []
     for other in case.source_sentences:
-        alike = frozenset(stated for stated in other.quantities if stated.unit == quantity.unit)
+        alike = frozenset(stated for stated in other.quantities if stated.unit in units)
         if quantity.is_among(alike):
             holders.append(other.stems & sentence.stems)
         elif alike and alike.isdisjoint(sentence.quantities):
             rivals.append(other.stems & sentence.stems)
     return any(all(holder < rival for holder in holders) for rival in rivals)
+
+
+def _is_on_the_wrong_side(quantity: Quantity, sentence: Sentence, case: Case) -> bool:
+    """As in "orders under $50 ship free" for "over $50". "Orders under $50 pay $5" says something else, and may."""
+    sides = [
+        (stated.side, other)
+        for other in case.source_sentences
+        for stated in other.quantities
+        if quantity.is_among(frozenset([stated]))
+    ]
+    if not quantity.side or any(side == quantity.side for side, _ in sides):
+        return False
+    return any(
+        side == -quantity.side
+        and _is_negated(other) == _is_negated(sentence)
+        and all(said.is_among(frozenset(other.quantities)) for said in sentence.quantities)
+        and 2 * len(sentence.stems & other.stems) > len(sentence.stems)
+        for side, other in sides
+    )
+
+
+def _is_negated(sentence: Sentence) -> bool:
+    return any(clause.is_negated for clause in sentence.clauses)
 
 
 def _as_written(words: str, sentence: Sentence) -> str:

@@ -20,6 +20,8 @@ class Quantity:
     low: Decimal = Decimal(0)
     high: Decimal = Decimal(0)
     words: str = field(default="", compare=False)
+    # -1 in "under $50" and "within 30 days", 1 in "over $50" and "after 30 days", and otherwise 0.
+    side: int = field(default=0, compare=False)
 
     def is_among(self, stated: frozenset["Quantity"]) -> bool:
         """Of "3 to 5 days" a draft may say "5 days", but not "3 days"."""
@@ -56,7 +58,14 @@ _FOUND = re.compile(
 )
 _TERM = re.compile(rf"(?:{_START}|(?=[^a-z])){_any_of(TERMS)}")
 _SCALES = {None: 1, "k": 1000, "千": 1000, "万": 10_000, "million": 1_000_000}
-_DURATIONS = ("second", "business day", "month")
+DURATIONS = ("second", "business day", "month")
+_BELOW = re.compile(
+    r"(?:\b(?:under|below|within|up to|at most|(?:less|fewer|no more|no later) than)"
+    r"|不满|不足|低于|少于|最多|不超过) ?$"
+)
+_ABOVE = re.compile(r"(?:\b(?:over|above|after|at least|more than)|满|超过|高于|至少) ?$")
+_BELOW_AFTER = re.compile(r" ?(?:or (?:less|fewer)\b|[以之]?内|以下)")
+_ABOVE_AFTER = re.compile(r" ?(?:or more\b|[以之]?后|以上)")
 
 _HAN_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "两": 2, "〇": 0}
 _HAN_POWERS = {"十": 10, "百": 100, "千": 1000}
@@ -110,12 +119,20 @@ def _numbers(text: str) -> Iterator[Quantity]:
         # In "$5 CAD" the later mark is the exact one.
         spelling = found["unit"] if _is_money(found["unit"]) else found["before"] or found["unit"]
         unit, factor = _unit(spelling) if spelling else ("", 1)
-        if unit in _DURATIONS:
+        if unit in DURATIONS:
             duration = unit, factor
         elif not unit and duration and not text[found.end() :].strip(" .,;"):
             # "... within 3 business days, or a replacement within 2."
             unit, factor = duration
-        yield Quantity(unit, low * factor, high * factor, words)
+        yield Quantity(unit, low * factor, high * factor, words, _side(found))
+
+
+def _side(found: re.Match[str]) -> int:
+    lead = found.string[max(0, found.start() - 20) : found.start()]
+    for side, before, after in ((-1, _BELOW, _BELOW_AFTER), (1, _ABOVE, _ABOVE_AFTER)):
+        if before.search(lead) or after.match(found.string, found.end()):
+            return side
+    return 0
 
 
 def _date_or_time(found: re.Match[str], words: str) -> Quantity:
