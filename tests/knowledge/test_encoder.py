@@ -93,6 +93,7 @@ def endpoint(tmp_path, monkeypatch):
     class Embeddings(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.headers = str(self.headers)
             server.requests.append((self.headers["Authorization"], request["input"]))
             vectors = [
                 base64.b64encode(np.array([1, len(text)], "<f4").tobytes()).decode() for text in request["input"]
@@ -108,6 +109,8 @@ def endpoint(tmp_path, monkeypatch):
             pass
 
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-openai")
+    monkeypatch.setenv("OPENAI_ORG_ID", "meant-for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Key: meant-for-openai")
     with HTTPServer(("127.0.0.1", 0), Embeddings) as server:
         server.requests, server.reply = [], None
         url = f"http://127.0.0.1:{server.server_port}/v1"
@@ -124,6 +127,7 @@ def test_an_endpoint_gets_masked_strings_in_batches_and_no_strangers_key(endpoin
 
     assert np.allclose(vectors[:40, 1] / vectors[:40, 0], range(1, 41))
     assert [(key, len(texts)) for key, texts in endpoint.requests] == [("Bearer none", 32), ("Bearer none", 11)]
+    assert "meant-for-openai" not in endpoint.headers
     card, empty, long = endpoint.requests[1][1][-3:]
     assert "4242 4242" not in card
     assert (empty, long) == ("?", "退" * 400)

@@ -1,6 +1,7 @@
 """Sentence vectors, from an ONNX model in this process or from an OpenAI-compatible endpoint."""
 
 import json
+import os
 import re
 import zlib
 from collections.abc import Sequence
@@ -132,7 +133,13 @@ class EndpointEncoder(_Prefixing):
         key = settings.encoder_api_key
         # Never None, or the client would send the OPENAI_API_KEY of the environment to this address.
         api_key = key.get_secret_value() if key else "none"
-        self._client = openai.OpenAI(base_url=settings.encoder_base_url, api_key=api_key, timeout=20, max_retries=2)
+        self._client = openai.OpenAI(
+            base_url=settings.encoder_base_url,
+            api_key=api_key,
+            timeout=20,
+            max_retries=2,
+            default_headers=without_inherited_headers(api_key),
+        )
         self._model = settings.encoder
         super().__init__(f"{self._model}@{zlib.crc32(str(self._client.base_url).encode()):08x}", {})
 
@@ -160,6 +167,15 @@ class EndpointEncoder(_Prefixing):
         raise EncoderUnavailable(
             f"The embeddings endpoint {problem}. Check {PREFIX}ENCODER, its _BASE_URL and its _API_KEY."
         )
+
+
+def without_inherited_headers(key: str) -> dict[str, Any]:
+    """Headers for an OpenAI client. The SDK adds some from the environment, where they were meant for OpenAI alone."""
+    import openai
+
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+    names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
+    return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}
 
 
 def load_encoder(settings: Settings) -> Encoder:
