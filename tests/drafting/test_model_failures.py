@@ -178,3 +178,20 @@ def test_absurd_token_counts_are_not_recorded(model, count):
     model.script(Reply(body={**body, "usage": {"prompt_tokens": count, "completion_tokens": 3, "total_tokens": 3}}))
     [call] = draft(QUESTION, model.url).calls
     assert (call["input_tokens"], call["output_tokens"]) == (0, 3)
+
+
+def test_a_model_that_hangs_is_passed_over_until_one_ticket_finds_it_back(model, backup, monkeypatch):
+    async def work(drafter):
+        async def asked(count):
+            drafts = await asyncio.gather(*(drafter.draft(QUESTION) for _ in range(count)))
+            return [[call["model"] for call in one.calls] for one in drafts]
+
+        model.script(Reply(delay=600))
+        assert await asked(1) == [["first", "second"]]
+        assert await asked(2) == [["second"], ["second"]]
+        monkeypatch.setattr(chat_model, "REST_SECONDS", -0.8)
+        await asyncio.sleep(0.2)
+        assert await asked(2) == [["first"], ["second"]]
+        assert await asked(2) == [["first"], ["first"]]
+
+    with_drafter(work, model.url, model_timeout=1, backup_model="second", backup_model_base_url=backup.url)

@@ -41,7 +41,7 @@ class Drafter:
         prompt = draft_prompt(brief)
         calls: list[ModelCall] = []
         failed: list[Draft] = []
-        for model in self._models:
+        for model in self._in_turn():
             answer = await model.ask(prompt.messages, "draft", on_text)
             while True:
                 calls.append(answer.call)
@@ -61,7 +61,7 @@ class Drafter:
     async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> tuple[str | None, list[ModelCall]]:
         """The candidate that the model chooses. None if it chooses none, there is no model, or the call fails."""
         calls: list[ModelCall] = []
-        for model in self._models if candidates else []:
+        for model in self._in_turn() if candidates else []:
             answer = await model.ask(triage_messages(text, candidates), "triage")
             calls.append(answer.call)
             if answer.text:
@@ -71,6 +71,10 @@ class Drafter:
     async def close(self) -> None:
         for model in self._models:
             await model.close()
+
+    def _in_turn(self) -> list["ChatModel"]:
+        """A first model that hangs goes last, or every ticket would wait out its timeout."""
+        return self._models[::-1] if self._models and not self._models[0].takes_turn() else self._models
 
 
 def _connect(settings: Settings) -> list["ChatModel"]:

@@ -31,6 +31,9 @@ def explain(error: Exception) -> Failure:
     if isinstance(error, openai.APIConnectionError):
         # Includes APITimeoutError, which is how the aiohttp transport reports a dropped connection.
         return Failure("could not be reached", 0)
+    if type(error) is openai.APIError:
+        # An error event in a stream, whose status of 200 was already sent.
+        return Failure("failed while it was writing", 0)
     if not isinstance(error, openai.APIStatusError):
         return Failure("sent something that is not a chat answer: check its base URL")
     status = error.status_code

@@ -6,7 +6,6 @@ import random
 import re
 import time
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
 import openai
@@ -19,6 +18,7 @@ from ticket_agent.drafting.draft import ModelCall, OnText, Purpose
 from ticket_agent.drafting.failures import explain
 from ticket_agent.drafting.prompt import Messages
 from ticket_agent.text.clean import storable
+from ticket_agent.text.encoder import without_inherited_headers
 
 OPENAI_URL = "https://api.openai.com/v1"
 RETRIES = 2
@@ -31,6 +31,8 @@ ANSWER_TOKENS = 1024
 REASONING_TOKENS = 8192
 # Far above any reply. It bounds the checks' work when a server ignores the cap.
 LONGEST_ANSWER = 6000
+# After a timeout, the backup model is asked first for this long beyond another timeout.
+REST_SECONDS = 60
 
 # Some chat templates open the tag themselves, so that only its end is in the answer.
 _REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]", re.IGNORECASE)
@@ -49,6 +51,8 @@ class ChatModel:
     def __init__(self, name: str, base_url: str | None, api_key: SecretStr | None, timeout: float) -> None:
         self.name = name
         self._timeout = timeout
+        self._hung_at: float | None = None
+        self._streams = True
         base_url = (base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
         is_openai = base_url == OPENAI_URL
         self._speaks_openai = is_openai
@@ -63,7 +67,7 @@ class ChatModel:
             api_key=key,
             max_retries=0,
             timeout=None,
-            default_headers={} if is_openai else _without_inherited_headers(key),
+            default_headers={} if is_openai else without_inherited_headers(key),
             http_client=openai.DefaultAioHttpClient(follow_redirects=False),
         )
         completions = self._client.chat.completions
@@ -80,6 +84,15 @@ class ChatModel:
             cache=False,
         )
 
+    def takes_turn(self) -> bool:
+        """False for a while after a timeout. Then one caller is let through, to find out whether the model is back."""
+        if self._hung_at is None:
+            return True
+        if time.monotonic() < self._hung_at + self._timeout + REST_SECONDS:
+            return False
+        self._hung_at = time.monotonic()
+        return True
+
     async def ask(self, messages: Messages, purpose: Purpose, on_text: OnText | None = None) -> Answer:
         """Retries included, this takes no longer than the timeout, and raises nothing that the server causes."""
         call = ModelCall(purpose=purpose, model=self.name, input_tokens=0, output_tokens=0, seconds=0, error=None)
@@ -88,7 +101,9 @@ class ChatModel:
             # The client's own timeout starts again with every byte, and a busy DeepSeek sends blank lines.
             async with asyncio.timeout(self._timeout):
                 text, cut_off = await self._ask_with_retries(messages, call, started + self._timeout, on_text)
+            self._hung_at = None
         except TimeoutError:
+            self._hung_at = time.monotonic()
             text, cut_off = "", False
             call["error"] = f"did not answer within {self._timeout:g} s"
         call["seconds"] = round(time.monotonic() - started, 3)
@@ -103,11 +118,15 @@ class ChatModel:
         retries = 0
         while True:
             speaks_openai, cap = self._speaks_openai, self._cap
+            on_text = on_text if self._streams else None
             try:
                 message = await self._send(messages, _options(speaks_openai, cap), on_text)
             except Exception as error:  # A malformed answer surfaces as KeyError, TypeError, ValueError and others.
                 if not speaks_openai and _is_openai_behind_a_gateway(error):
                     self._speaks_openai = True
+                    continue
+                if on_text and _rejects_streaming(error):
+                    self._streams = False
                     continue
                 failure = explain(error)
                 wait = max(FIRST_BACKOFF * 2**retries * random.uniform(0.5, 1), failure.retry_after or 0)
@@ -143,7 +162,8 @@ class ChatModel:
             whole = AIMessageChunk(content="")
             async for chunk in self._chat.astream(messages, {"callbacks": []}, extra_body=options, stream_usage=True):
                 whole += chunk
-                on_text(_without_reasoning(whole))
+                if chunk.content:
+                    on_text(_without_reasoning(whole)[:LONGEST_ANSWER])
         # A stream that breaks off looks like one that ended, but for the missing reason.
         whole.response_metadata.setdefault("finish_reason", "broken")
         return whole
@@ -163,12 +183,10 @@ def _is_openai_behind_a_gateway(error: Exception) -> bool:
     return isinstance(error, openai.BadRequestError) and any(words in error.message for words in complaints)
 
 
+def _rejects_streaming(error: Exception) -> bool:
+    """Some servers know no `stream_options`, and OpenAI streams some models only to verified organisations."""
+    return isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError) and "stream" in error.message
+
+
 def _count(tokens: object) -> int:
     return tokens if isinstance(tokens, int) and 0 <= tokens < 10_000_000 else 0
-
-
-def _without_inherited_headers(key: str) -> dict[str, Any]:
-    """The SDK adds these from the environment, where they were meant for OpenAI alone."""
-    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
-    names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
-    return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}
