@@ -114,6 +114,8 @@ def test_every_bad_row_is_named_at_once(write):
     [
         "---\ninternal: true\nThe closing line is missing.",
         "---\ntitle: Limits: refunds\ninternal: true\n---\nText",
+        "<!-- note -->\n---\ninternal: true\n---\nText",
+        "Title: Limits\nStatus: draft\n\nText",
         "+++\ndraft = true\n+++\nText",
         "---\nstatus: under review\n---\nText",
     ],
@@ -126,3 +128,88 @@ def test_front_matter_that_is_not_understood_never_publishes(write, page):
 def test_html_too_deep_to_read_whole_is_refused(write):
     with pytest.raises(InvalidInput, match="nested too deeply"):
         read_source(write("deep.html", "<p>Start</p>" + "<div>" * 5000 + "the end"))
+
+
+@pytest.mark.parametrize("wrap", [lambda one: one, lambda one: [one], lambda one: [{"category": one}]])
+def test_freshdesk_articles_are_found_in_their_folders_and_take_their_visibility(write, wrap):
+    def folder(name, visibility, *statuses):
+        articles = [{"id": f"{name}{n}", "title": "T", "description": "<p>B</p>", "status": n} for n in statuses]
+        return {"id": 7, "name": name, "description": "A folder", "visibility": visibility, "articles": articles}
+
+    folders = [folder("FAQ", 1, 1, 2), folder("Agents", 3, 2), folder("Empty", 1)]
+    export = wrap({"id": 1, "name": "General", "description": "A category", "folders": folders})
+
+    found = read_source(write("Solutions.json", json.dumps(export))).articles
+
+    assert [(one.id, one.section, one.text, one.status) for one in found] == [
+        ("FAQ1", "FAQ", "B", "draft"),
+        ("FAQ2", "FAQ", "B", "published"),
+        ("Agents2", "Agents", "B", "internal"),
+    ]
+
+
+def test_an_intercom_export_needs_no_mapping(write):
+    article = {"id": "6", "title": "T", "description": "Summary", "body": "<p>B</p>", "state": "draft", "url": None}
+    export = {"type": "list", "pages": {"page": 1}, "data": [article | {"default_locale": "fr"}]}
+    assert only(write("all.json", json.dumps(export))) == Article("6", "T", "B", language="fr", status="draft")
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "status"),
+    [
+        ("User Segment", "Agents and admins", "internal"),
+        ("User Segment", "Everyone", "published"),
+        ("user_segment_id,user_segment_ids", ",[4]", "internal"),
+        ("user_segment_id,user_segment_ids", ",[]", "published"),
+        ("Visible to", "Agents only", "internal"),
+        ("Audience", "Internal", "internal"),
+        ("Audience", "Beginners", "published"),
+        ("internal,private", "no,yes", "internal"),
+        ("published,public", "yes,no", "draft"),
+        ("Hidden", "TRUE", "internal"),
+        ("Archived", "TRUE", "withdrawn"),
+    ],
+)
+def test_any_column_that_keeps_an_article_from_customers_is_heeded(write, headings, cells, status):
+    assert only(write("kb.csv", f"title,body,{headings}\nA,B,{cells}")).status == status
+
+
+@pytest.mark.parametrize(
+    ("name", "head"), [("Internal docs/a.html", ""), ("a.html", '<meta name="status" content="internal">')]
+)
+def test_a_page_is_internal_by_its_folder_or_its_head(write, name, head):
+    assert only(write(name, f"<head>{head}</head><p>B</p>")).status == "internal"
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<p>$5<sup>99</sup> for 10<sup>2</sup> by the 3<sup>rd</sup></p>", "$5.99 for 10^2 by the 3rd"),
+        ("<p><strike>$9</strike><span style='text-decoration: line-through'>$7</span>$5</p>", "$5"),
+        ("<p>Yes<span style='visibility: hidden'> or no</span></p>", "Yes"),
+        ("&lt;p&gt;Tea &amp;amp; cake&lt;/p&gt;", "Tea & cake"),
+    ],
+)
+def test_a_body_says_what_a_reader_of_the_page_sees(write, body, text):
+    assert only(write("kb.json", json.dumps([{"title": "A", "body": body}]))).text == text
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"id": "3.60001E+11"}, "rounded the id"),
+        ({"status": 2}, "does not say who may read"),
+        ({"body": [{"type": "paragraph", "text": "B"}]}, "no column is headed 'body'"),
+    ],
+)
+def test_what_would_be_misread_is_refused(write, fields, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read_source(write("kb.json", json.dumps([{"title": "A", "body": "B"} | fields])))
+
+
+def test_an_article_that_lists_its_categories_is_no_group_and_a_titled_group_is_no_article(write):
+    export = [
+        {"question": "A", "answer": "B", "categories": []},
+        {"title": "Billing", "description": "About bills", "articles": [{"question": "C", "answer": "D"}]},
+    ]
+    assert [one.title for one in read_source(write("kb.json", json.dumps(export))).articles] == ["A", "C"]

@@ -10,9 +10,11 @@ from ticket_agent.text.language import NAMES
 
 _YES = ("true", "yes", "y", "1", "x", "on", "是", "wahr", "vrai", "ja", "oui")
 _NO = ("false", "no", "n", "0", "off", "否", "falsch", "faux", "nein", "non")
+_EVERYONE = ("all", "allusers", "everyone", "anyone")
+_STAFF = ("internal", "private", "staff", "staffonly", "agents", "agentsonly", "agentsandadmins", "内部")
 _STATES: dict[Status, tuple[str, ...]] = {
-    "published": ("published", "publish", "public", "live", "online", "active", "all", "everyone", "已发布", "公开"),
-    "internal": ("internal", "private", "staff", "agents", "内部"),
+    "published": ("published", "publish", "public", "live", "online", "active", "已发布", "公开", *_EVERYONE),
+    "internal": _STAFF,
     "draft": ("draft", "unpublished", "notpublished", "pending", "草稿"),
     "withdrawn": ("withdrawn", "archived", "deleted", "trash", "已下线"),
 }
@@ -20,12 +22,19 @@ _STATES: dict[Status, tuple[str, ...]] = {
 _MEANINGS: dict[str, dict[Status, tuple[str, ...]]] = {
     "status": _STATES,
     "visibility": _STATES,
+    "folder_visibility": _STATES,
     "internal": {"internal": (*_YES, "internal"), "published": _NO},
+    "private": {"internal": (*_YES, "private"), "published": _NO},
+    "hidden": {"internal": (*_YES, "hidden"), "published": _NO},
+    "archived": {"withdrawn": (*_YES, "archived"), "published": _NO},
+    "public": {"published": _YES, "draft": _NO},
     "draft": {"draft": (*_YES, "draft"), "published": _NO},
     "published": {"published": _YES, "draft": _NO},
 }
 # Zendesk shows an article that has a user segment to that group alone.
-STATUS_COLUMNS = (*_MEANINGS, "segment")
+_SEGMENTS = ("segment", "segments")
+STATUS_COLUMNS = (*_MEANINGS, *_SEGMENTS, "audience")
+_FRESHDESK_STATUS = {"1": "draft", "2": "published"}
 _GUARDED_FIRST: tuple[Status, ...] = ("withdrawn", "draft", "internal")
 
 _LANGUAGES = {name.lower(): code for code, name in NAMES.items()} | {
@@ -36,15 +45,38 @@ _LANGUAGES = {name.lower(): code for code, name in NAMES.items()} | {
 
 def read_status(values: Mapping[str, str], implied: set[Status]) -> Status:
     """Where several columns speak, the most guarded status wins. An unknown word is never taken for "published"."""
-    statuses = implied | ({"internal"} if values["segment"] else set())
+    values = _freshdesk_in_words(values)
+    statuses = set(implied)
+    has_segment = any(_word(values[column]) not in ("", "[]", "null", *_EVERYONE) for column in _SEGMENTS)
+    # An audience may as well be "beginners", so only the words for staff count.
+    if has_segment or _word(values["audience"]) in _STAFF:
+        statuses.add("internal")
     for column, meanings in _MEANINGS.items():
-        if said := re.sub(r"[\s_.-]+", "", values[column].casefold()):
+        if said := _word(values[column]):
             meant = {status for status, spellings in meanings.items() if said in spellings}
             if not meant:
                 choices = "published, internal, draft or withdrawn" if meanings is _STATES else "yes or no"
                 raise InvalidInput(f"{values[column][:40]!r} under {column!r} is not understood. Write {choices}.")
             statuses |= meant
     return next((status for status in _GUARDED_FIRST if status in statuses), "published")
+
+
+def _freshdesk_in_words(values: Mapping[str, str]) -> Mapping[str, str]:
+    """Freshdesk numbers an article's status, and its folder's visibility: 1 is everyone, and the rest are groups."""
+    if values["status"] not in _FRESHDESK_STATUS:
+        return values
+    columns = [column for column in ("visibility", "folder_visibility") if values[column]]
+    if not columns:
+        raise InvalidInput(
+            f"The status {values['status']} does not say who may read the article. Write published, internal or draft. "
+            "From Freshdesk, export the folders with their articles, or add each folder's `visibility`."
+        )
+    words = {name: "public" if values[name] == "1" else "internal" for name in columns if values[name].isdigit()}
+    return {**values, **words, "status": _FRESHDESK_STATUS[values["status"]]}
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\s_.-]+", "", cell.casefold())
 
 
 def read_language(said: str) -> str | None:

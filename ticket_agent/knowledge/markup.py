@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from html import unescape
 from typing import Any
 from urllib.parse import urljoin
 
@@ -22,7 +23,12 @@ _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]
 # Struck-out text would read as still true.
 _NOT_CONTENT = (
     "/html/body/header[not(.//h1)] | //nav | //footer | //script | //style | //noscript | //template | //*[@hidden]"
-    " | //s | //del"
+    " | //s | //del | //strike | //*[contains(@style, 'line-through')]"
+    " | //*[contains(translate(@style, ' ', ''), 'visibility:hidden')]"
+)
+_GUARDING_LINE = re.compile(
+    r'(?im)^[ \t]*"?(?:(?:status|visibility)"? ?: ?"?(?:draft|internal|private)|(?:draft|internal|private)"? ?: ?true)'
+    r'"?,? *$'
 )
 
 
@@ -42,6 +48,8 @@ def read_html(source: str) -> Document:
     fields, body = _front_matter(source)
     page = _parse(body)
     found = {"language": page.get("lang", ""), "url": page.xpath("string(//link[@rel='canonical']/@href)")}
+    for name in ("status", "visibility", "internal", "draft"):
+        found[name] = page.xpath("string(//meta[@name=$name]/@content)", name=name)
     if not page.xpath("//h1"):
         found["title"] = page.xpath("string(//head/title)")
     return _titled(page, {name: str(value) for name, value in found.items() if value} | fields)
@@ -58,6 +66,8 @@ def read_plain(source: str) -> Document:
 
 def cell_as_text(cell: str, url: str) -> str:
     """Help centres export bodies as HTML. Anything else is taken as it is written."""
+    if cell.startswith("&lt;"):  # escaped once more on its way into the file
+        cell = unescape(cell)
     return _text(_parse(cell), url) if _HTML.search(cell) else _tidy(cell)
 
 
@@ -74,6 +84,8 @@ def _front_matter(source: str) -> tuple[dict[str, str], str]:
         # Read as text, it would publish an article that is marked internal.
         if re.match(r"---\s*\n\w+:", source):
             raise InvalidInput("The front matter has no closing line of ---.")
+        if line := _GUARDING_LINE.search(source[:500].partition("```")[0]):
+            raise InvalidInput(f"Put {line[0].strip()!r} in front matter: at the very top, between two lines of ---.")
         return {}, source
     try:
         # BaseLoader leaves every value as text: otherwise the language "no" is false, and the id 010 is 8.
@@ -127,6 +139,14 @@ def _text(content: Any, url: str) -> str:
         shown = address.removeprefix("mailto:")
         if address.startswith(("http://", "https://", "mailto:")) and shown not in link.text_content():
             link.tail = f" ({shown}){link.tail or ''}"
+    # Run together with the number before them, raised digits would turn $5.99 into $599.
+    for raised in content.xpath(".//sup"):
+        if (digits := raised.text_content().strip()).isdigit():
+            previous = raised.getprevious()
+            before = raised.getparent().text if previous is None else previous.tail or previous.text_content()
+            is_cents = len(digits) == 2 and re.search(r"[$€£¥] ?[\d,]+$", (before or "")[-20:])
+            mark = "." if is_cents else "" if (before or "").endswith((".", ",")) and len(digits) == 2 else "^"
+            raised.text = mark + (raised.text or "")
     # Columns lined up with spaces fall apart in mail and chat.
     for row in content.xpath(".//tr"):
         for cell in row[:-1]:

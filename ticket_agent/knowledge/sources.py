@@ -13,7 +13,7 @@ from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.labels import STATUS_COLUMNS, read_language, read_status
 from ticket_agent.knowledge.models import Status
 from ticket_agent.tables import TABLES, Row, read_table, read_text
-from ticket_agent.tables.columns import Columns
+from ticket_agent.tables.columns import Columns, heading_key
 from ticket_agent.tables.grids import SEPARATORS
 from ticket_agent.text.clean import storable
 
@@ -25,7 +25,12 @@ READERS = {
 MAX_DOCUMENT_BYTES = 5_000_000
 PROBLEMS_SHOWN = 20
 
-STATUS_FOLDERS: dict[str, Status] = {"internal": "internal", "private": "internal", "drafts": "draft"}
+STATUS_FOLDERS: dict[str, Status] = {
+    **dict.fromkeys(["internal", "internaldocs", "internalnotes", "internalonly", "private", "staffonly"], "internal"),
+    **dict.fromkeys(["draft", "drafts"], "draft"),
+}
+# The keys under which an export lists what a category or a folder holds.
+GROUPS = ("categories", "all_folders", "folders", "sections", "articles")
 
 REQUIRED = ("title", "body")
 OPTIONAL = ("id", "section", "category", "language", "url", *STATUS_COLUMNS)
@@ -33,16 +38,23 @@ ALIASES = {
     "id": ("article id", "slug", "编号"),
     "title": ("article title", "question", "subject", "name", "标题", "问题"),
     "body": ("article body", "answer", "content", "text", "html", "description", "正文", "内容", "答案", "回答"),
-    "section": ("section name", "folder", "folder name", "collection", "栏目"),
+    "section": ("section name", "folder", "folder name", "collection", "parent name", "栏目"),
     "category": ("category name", "categories", "分类", "类别"),
-    "language": ("locale", "lang", "语言"),
+    "language": ("locale", "lang", "default locale", "语言"),
     # A Zendesk export has both, and its `url` is the address in the API.
     "url": ("html url", "public url", "article url", "url", "link", "链接"),
-    "status": ("state", "状态"),
-    "internal": ("is internal", "internal only", "private", "is private", "内部"),
+    "status": ("state", "status name", "状态"),
+    "visibility": ("visible to",),
+    "folder_visibility": ("parent visibility",),
+    "internal": ("is internal", "internal only", "内部"),
+    "private": ("is private",),
+    "hidden": ("is hidden", "unlisted"),
+    "archived": ("is archived",),
     "draft": ("is draft", "草稿"),
-    "published": ("is published", "public", "is public"),
-    "segment": ("user segment id", "user segment ids"),
+    "published": ("is published",),
+    "public": ("is public",),
+    "segment": ("user segment id", "user segment"),
+    "segments": ("user segment ids", "user segments"),
 }
 
 
@@ -74,7 +86,7 @@ def read_source(path: Path, mapping: Mapping[str, str] | None = None) -> Source:
     root = path if path.is_dir() else path.parent
     for file in _files_in(path) if path.is_dir() else [path]:
         relative = file.relative_to(root)
-        folders = [name.lower().strip("_") for name in (root.resolve().name, *relative.parent.parts)]
+        folders = [heading_key(name) for name in (root.resolve().name, *relative.parent.parts)]
         implied = {STATUS_FOLDERS[name] for name in folders if name in STATUS_FOLDERS}
         try:
             if file.suffix.lower() in READERS and not _is_table_as_text(file, mapping):
@@ -134,7 +146,7 @@ def _from_document(file: Path, relative: Path, mapping: Mapping[str, str], impli
 
 def _from_table(file: Path, mapping: Mapping[str, str], implied: set[Status], problems: list[str]) -> Iterator[_Found]:
     try:
-        rows = read_table(file, REQUIRED, OPTIONAL, mapping, ALIASES)
+        rows = read_table(file, REQUIRED, OPTIONAL, mapping, ALIASES, GROUPS)
     except Refusal as refusal:
         problems.append(str(refusal))
         return
@@ -148,12 +160,20 @@ def _from_table(file: Path, mapping: Mapping[str, str], implied: set[Status], pr
 
 def _from_row(place: str, row: Row, implied: set[Status]) -> _Found:
     values = row.values
+    if re.fullmatch(r"\d[.,]\d+E\+\d\d", values["id"]):
+        raise InvalidInput(f"A spreadsheet has rounded the id to {values['id']}. Import the export as it first came.")
     if "id" not in row.given:
         values = values | {"id": "-".join(re.findall(r"\w+", values["title"].casefold()))[:150] or "untitled"}
     article = _article(values, markup.cell_as_text(values["body"], values["url"]), implied)
     # Translations share an id.
     longer_id = "/".join(filter(None, [article.language, article.id]))
-    return _Found(place, article, longer_id, states_status=bool(implied) or not row.given.isdisjoint(STATUS_COLUMNS))
+    return _Found(place, article, longer_id, states_status=bool(implied) or _states_status(row))
+
+
+def _states_status(row: Row) -> bool:
+    stated = row.given.intersection(STATUS_COLUMNS)
+    # "Beginners" under `audience`, or "no" under `archived`, does not make an internal article public.
+    return bool(stated - {"audience", "archived"}) or read_status(row.values, set()) != "published"
 
 
 def _article(values: Mapping[str, str], text: str, implied: set[Status]) -> Article:

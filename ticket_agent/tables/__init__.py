@@ -24,17 +24,21 @@ def read_table(
     optional: Sequence[str] = (),
     mapping: Mapping[str, str] | None = None,
     aliases: Mapping[str, Sequence[str]] | None = None,
+    nested_in: Sequence[str] = (),
 ) -> list[Row]:
-    """The rows that are not blank. `mapping` is the user's choice of heading for a column, `aliases` the usual ones."""
+    """The rows that are not blank. `mapping` is the user's choice of heading for a column, `aliases` the usual ones.
+
+    `nested_in` names the keys, outermost first, under which a JSON item lists others, as a folder does its articles.
+    """
     path = Path(path)
     columns = Columns(required, optional, mapping or {}, aliases or {})
     try:
         if path.suffix.lower() in SPREADSHEETS:
             rows = read_spreadsheet(path, columns)
         elif path.suffix.lower() in JSON_FILES:
-            rows = read_json(read_text(path), columns)
+            rows = read_json(_unfenced(read_text(path)), columns, nested_in)
         else:
-            rows = read_separated(read_text(path), columns)
+            rows = read_separated(_unfenced(read_text(path)), columns)
         if not rows:
             raise InvalidInput("there are no rows under the header.")
     except (InvalidInput, TooLarge) as refusal:
@@ -49,6 +53,16 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
             csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
     except OSError as error:
         raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _unfenced(text: str) -> str:
+    """A table copied from a chat or a wiki comes inside a Markdown fence. Its lines keep their numbers."""
+    opening = re.search(r"(?m)^```\w* *$", text[:2000])
+    inside, _, last = text.rstrip().rpartition("\n")
+    # After an odd number of quotation marks, the opening is part of a cell.
+    if not opening or last.strip() != "```" or text.count('"', 0, opening.start()) % 2:
+        return text
+    return inside[: opening.start()] + inside[opening.end() :]
 
 
 def _inert(cell: object) -> object:

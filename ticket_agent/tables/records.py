@@ -2,16 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ticket_agent.errors import InvalidInput, TooLarge
 from ticket_agent.tables.columns import Columns, Row, cell_text, heading_key, is_blank
 
+_ROW_KEYS = {"title", "question", "subject", "body", "answer", "content", "text", "html"}
 
-def read_json(text: str, columns: Columns) -> list[Row]:
+
+def read_json(text: str, columns: Columns, nested_in: Sequence[str] = ()) -> list[Row]:
     try:
-        items = [(place, _flatten(place, item)) for place, item in _json_items(text, columns)]
+        items = [
+            leaf
+            for place, item in _json_items(text, columns, nested_in)
+            for leaf in _leaves(place, item, nested_in, {})
+        ]
     except json.JSONDecodeError as error:
         raise InvalidInput(f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg}).") from None
     except (RecursionError, ValueError):
@@ -31,7 +37,7 @@ def read_json(text: str, columns: Columns) -> list[Row]:
     return rows
 
 
-def _json_items(text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
+def _json_items(text: str, columns: Columns, nested_in: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """The items of a list, of the list inside an export such as {"articles": […]}, or one a line."""
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[^\s,]")
     end, counted, line, number = 0, 0, 1, 0
@@ -39,7 +45,7 @@ def _json_items(text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
         line += text.count("\n", counted, start.start())
         counted = start.start()
         value, end = decoder.raw_decode(text, counted)
-        items = _list_inside(value, columns)
+        items = None if _is_group(value, nested_in) and "id" in value else _list_inside(value, columns)
         if items is None:
             yield f"line {line}", value
         for item in items or ():
@@ -57,6 +63,34 @@ def _list_inside(value: Any, columns: Columns) -> list[Any] | None:
     return max(tables, key=lambda items: columns.likeness(list(items[0])), default=None)
 
 
+def _is_group(item: Any, nested_in: Sequence[str]) -> bool:
+    if not isinstance(item, dict):
+        return False
+    lists = [item[key] for key in nested_in if _is_objects(item.get(key))]
+    # A row may list the categories that it is in. Then it counts as a group only if it has the innermost list.
+    is_row = not _ROW_KEYS.isdisjoint(map(heading_key, item))
+    return bool(lists) and (not is_row or bool(lists[-1] and lists[-1] is item.get(nested_in[-1])))
+
+
+def _is_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(one, dict) for one in value)
+
+
+def _leaves(
+    place: str, item: Any, nested_in: Sequence[str], inherited: dict[str, str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """The item, or those that it groups. They get the fields of their nearest groups as `parent.name` and so on."""
+    if isinstance(item, dict) and len(item) == 1 and _is_group(inner := next(iter(item.values())), nested_in):
+        item = inner  # {"category": {…}}
+    if not _is_group(item, nested_in):
+        yield place, inherited | _flatten(place, item)
+        return
+    inherited = inherited | {name: cell for name, cell in _flatten(place, item, "parent.").items() if cell}
+    for key in nested_in:
+        for number, inner in enumerate(item[key] if _is_objects(item.get(key)) else (), 1):
+            yield from _leaves(f"{place}, {key} {number}", inner, nested_in, inherited)
+
+
 def _flatten(place: str, item: Any, prefix: str = "") -> dict[str, str]:
     if not isinstance(item, dict):
         raise InvalidInput(f'{place}: expected an object, such as {{"name": "value"}}.')
@@ -64,6 +98,6 @@ def _flatten(place: str, item: Any, prefix: str = "") -> dict[str, str]:
     for name, value in item.items():
         if isinstance(value, dict):
             cells.update(_flatten(place, value, f"{prefix}{name}."))
-        else:
+        elif not (value and _is_objects(value)):  # a list of objects has no text to give
             cells[prefix + name] = cell_text(value)
     return cells
