@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.cli import run_cli
+from ticket_agent import audit
 from ticket_agent.cli.main import app
 from ticket_agent.errors import InvalidInput
 from ticket_agent.settings import Settings
@@ -57,3 +58,20 @@ def test_a_bad_file_ends_the_real_command_with_one_line(tmp_path, write):
     result = run_cli(Settings(home=tmp_path), "eval", "retrieval", write("kb.csv", ARTICLES), "absent.csv")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "--column body=HEADING" in result.stderr
+
+
+def test_imports_and_withdrawals_are_in_the_audit_log(settings, database, write):
+    one, many = write("one.csv", "title,body\nPay,By card."), "".join(f"Room {n},Beds.\n" for n in range(21))
+    run(settings, "kb", "import", one, "--dry-run")
+    run(settings, "kb", "import", one)
+    run(settings, "kb", "withdraw", "pay")
+    run(settings, "kb", "import", write("many.csv", f"title,body\n{many}"))
+
+    with database.transaction() as session:
+        log = audit.read_log(session, about="", actor="command line", before=0, limit=9)
+        assert [(event.kind, event.detail) for event, _ in reversed(log)] == [
+            ("article_saved", {"article": "pay", "version": 1, "status": "published"}),
+            ("article_saved", {"article": "pay", "version": 2, "status": "withdrawn"}),
+            ("articles_imported", {"count": 21}),
+        ]
+    assert run(settings, "kb", "prune") == "No other encoder has vectors.\n"

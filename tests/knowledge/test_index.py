@@ -138,3 +138,17 @@ def test_installations_that_share_a_server_leave_each_other_alone(servers, setti
         save_articles(database, encoder, ChromaIndex(theirs), [Article("other", "Other", "Something else.")])
         database.close()
     assert records(settings, snapshot) == before != set()
+
+
+def test_pruning_deletes_only_what_other_encoders_left(database, settings, encoder, index, snapshot, ask, watched):
+    old = watched(name="old")
+    upkeep(database, old, index)
+    left = load_snapshot(database, old)
+    assert records(settings, left)
+
+    assert index.prune(database, encoder) == ["old"]
+
+    with pytest.raises(chroma.NoSuchCollection):
+        records(settings, left)
+    assert load_snapshot(database, old).vectors == []
+    assert outcome(ask(load_snapshot(database, encoder), FORGOT, index)) == ([("password", 1)], None)

@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from ticket_agent.knowledge.articles import Change
     from ticket_agent.knowledge.hits import Hit
     from ticket_agent.knowledge.importing import ImportSummary
+    from ticket_agent.storage.database import Database
 
 commands = typer.Typer(help="Import, list, search and withdraw articles.", no_args_is_help=True)
 
 LINES_SHOWN = 50
+# A larger import is one line of the audit log.
+CHANGES_LOGGED = 20
+ACTOR = "command line"
 
 
 @commands.command("import")
@@ -49,6 +53,8 @@ def import_(
             dry_run=dry_run,
             progress=progress,
         )
+        if not dry_run:
+            _record(database, summary.changes, as_one=len(summary.changes) > CHANGES_LOGGED)
     _report_import(summary, dry_run=dry_run)
 
 
@@ -95,9 +101,23 @@ def withdraw(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None
 
     with opened_installation() as (_, database):
         changes = withdraw_articles(database, ids)
+        _record(database, changes, as_one=False)
     _section("Withdrawn", [f"{change.article.id}: {change.article.title}" for change in changes])
     if not changes:
         say("Already withdrawn.")
+
+
+@commands.command()
+def prune() -> None:
+    """Delete the vectors of encoders other than the configured one."""
+    from ticket_agent.knowledge.index import ChromaIndex
+    from ticket_agent.text.encoder import load_encoder
+
+    with opened_installation() as (settings, database):
+        encoders = ChromaIndex(settings).prune(database, load_encoder(settings))
+    _section("Deleted the vectors of", encoders)
+    if not encoders:
+        say("No other encoder has vectors.")
 
 
 def evaluate(
@@ -140,6 +160,18 @@ def evaluate(
             for one in sorted(missed, key=lambda one: -one.fit)
         ],
     )
+
+
+def _record(database: Database, changes: Sequence[Change], *, as_one: bool) -> None:
+    from ticket_agent import audit
+
+    with database.transaction() as session:
+        if as_one:
+            audit.record(session, "articles_imported", actor=ACTOR, count=len(changes))
+            return
+        for change in changes:
+            id, status = change.article.id, change.article.status
+            audit.record(session, "article_saved", actor=ACTOR, article=id, version=change.version, status=status)
 
 
 def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:

@@ -4,6 +4,7 @@ The `chromadb` client has no timeout, not even in its constructor, and runs whic
 names. Importing it also costs each worker a second and some 60 MB.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -68,8 +69,14 @@ class Chroma:
         for at in range(0, len(ids), PAGE):
             self._call(f"/{collection}/delete", {"ids": ids[at : at + PAGE]}, WRITE_SECONDS)
 
-    def _call(self, path: str, body: dict[str, Any] | None = None, seconds: float | None = None) -> Any:
-        method, sent = ("POST", orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)) if body else ("GET", None)
+    def drop(self, name: str) -> None:
+        with suppress(NoSuchCollection):
+            self._call(f"/{name}", seconds=WRITE_SECONDS, method="DELETE")
+
+    def _call(
+        self, path: str, body: dict[str, Any] | None = None, seconds: float | None = None, method: str = "GET"
+    ) -> Any:
+        method, sent = ("POST", orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)) if body else (method, None)
         timeout = urllib3.Timeout(connect=SEARCH_SECONDS, read=seconds or SEARCH_SECONDS)
         try:
             answer = self._http.request(method, self._collections + path, body=sent, timeout=timeout)

@@ -11,12 +11,13 @@ import time
 from collections.abc import Collection, Iterable
 
 import numpy as np
-from sqlalchemy import text
+from sqlalchemy import delete, select, text
 from sqlalchemy.orm import Session
 
 from ticket_agent.errors import Refusal
 from ticket_agent.knowledge.articles import article_of, read_versions, revision
 from ticket_agent.knowledge.chroma import Chroma, ChromaError, NoSuchCollection
+from ticket_agent.knowledge.models import ArticleVectors
 from ticket_agent.knowledge.vectors import Progress, embed, read_vectors, searched_articles, store_vectors
 from ticket_agent.settings import PREFIX, Settings
 from ticket_agent.storage.database import Database
@@ -104,6 +105,22 @@ class ChromaIndex:
             self._settled = encoder.name, collection, len(wanted), now
             self._paused_until = 0.0
 
+    def prune(self, database: Database, encoder: Encoder) -> list[str]:
+        """Deletes the vectors and collections of every other encoder, and names those encoders.
+
+        Never done unasked: while a change of encoder rolls out, the workers of each would delete the other's.
+        """
+        with database.exclusively(WRITING), database.transaction() as session:
+            is_other = ArticleVectors.encoder != encoder.name
+            others = sorted(session.scalars(select(ArticleVectors.encoder).where(is_other).distinct()))
+            try:
+                for name in others:
+                    self._chroma.drop(_collection_of(session, name))
+            except ChromaError as error:
+                raise Refusal(f"{error} The vectors are kept. Try again when it is back.") from None
+            session.execute(delete(ArticleVectors).where(is_other))
+        return others
+
     def _holding(self, name: str, digests: frozenset[str]) -> str:
         verified = self._verified
         if verified is None or verified[0] != name:
@@ -117,9 +134,13 @@ class ChromaIndex:
 
 
 def collection_name(session: Session, encoder: Encoder) -> str:
+    return _collection_of(session, encoder.name)
+
+
+def _collection_of(session: Session, encoder_name: str) -> str:
     # The secret tells installations apart, and the oid a copy of a database from its original.
     oid = session.scalar(text("SELECT oid FROM pg_database WHERE datname = current_database()"))
-    owner = f"{installation(session).webhook_secret} {oid} {encoder.name}"
+    owner = f"{installation(session).webhook_secret} {oid} {encoder_name}"
     return f"articles-{hashlib.sha256(owner.encode()).hexdigest()[:24]}"
 
 
