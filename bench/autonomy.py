@@ -5,6 +5,7 @@ import random
 import re
 import sys
 import time
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from statistics import mean, median
 from typing import NamedTuple
@@ -231,15 +232,7 @@ def report_cost(drafts, chance):
     observations = [Observation(*draft) for draft in chance.choices(drafts, k=100_000)]
     ledger, started = Ledger(BUDGET), time.process_time()
     ledger.add(observations)
-    rebuilt = time.process_time()
-    for batch in batches(observations[:1000], 10):
-        ledger = copy(ledger)
-        ledger.add(batch)
-        ledger.certificate()
-    print(
-        f"CPU time: {rebuilt - started:.1f} s to read {len(observations):,} decisions,",
-        f"{10 * (time.process_time() - rebuilt):.1f} ms to save, load and renew with 10 more.",
-    )
+    print(f"CPU time: {time.process_time() - started:.1f} s to read {len(observations):,} decisions.")
 
 
 def within_budget(drafts):
@@ -257,7 +250,8 @@ def spoiled(drafts, rate, chance):
 
 
 def copy(ledger):
-    return Ledger.from_json(ledger.to_json())
+    # Observations never change, so the copies can share them.
+    return deepcopy(ledger, {id(decided): list(decided) for decided in ledger.pool.decided.values()})
 
 
 def batches(items, size):

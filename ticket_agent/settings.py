@@ -3,12 +3,14 @@
 import base64
 import fcntl
 import os
+import re
+from email.utils import parseaddr
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ticket_agent.errors import InvalidInput
@@ -101,6 +103,31 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, gt=0)
     settle_seconds: float = Field(3, ge=0)
     undo_seconds: float = Field(10, ge=0)
+
+    @model_validator(mode="after")
+    def _mail_can_work(self) -> Self:
+        """Refused at the start, a mistake here cannot stop a worker that has other channels to serve."""
+        if (self.smtp_url or self.mail_from) and not re.fullmatch(
+            r"[^@\s]+@[\w.-]+", parseaddr(self.mail_from or "")[1]
+        ):
+            raise InvalidInput(
+                f"{PREFIX}MAIL_FROM must be the address that replies come from, such as: Shop <help@example.org>"
+            )
+        if self.imap_url or self.smtp_url:
+            from ticket_agent.mail.accounts import MailServer
+            from ticket_agent.mail.oauth import OAuth
+
+            has_oauth = self.mail_oauth_token_url and self.mail_oauth_client_id
+            oauth = OAuth(str(self.mail_oauth_token_url), str(self.mail_oauth_client_id)) if has_oauth else None
+            if self.imap_url:
+                MailServer.from_url(
+                    self.imap_url, "imap", password=plain(self.imap_password), oauth=oauth, ca_file=self.mail_ca_file
+                )
+            if self.smtp_url:
+                MailServer.from_url(
+                    self.smtp_url, "smtp", password=plain(self.smtp_password), oauth=oauth, ca_file=self.mail_ca_file
+                )
+        return self
 
     def link(self, path: str) -> str:
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path

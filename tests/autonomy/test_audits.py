@@ -1,4 +1,5 @@
 from collections import Counter
+from copy import deepcopy
 from statistics import mean
 
 import pytest
@@ -77,9 +78,9 @@ def test_the_audited_rate_counts_decided_audits_alone():
 
 def test_a_shift_to_30_percent_wrong_suspends_within_40_audits_in_95_percent_of_runs(team):
     earned = team().earn()
-    saved, caught = earned.ledger.to_json(), []
+    caught = []
     for _ in range(600):
-        ledger = Ledger.from_json(saved)
+        ledger = deepcopy(earned.ledger)
         ledger.add(seen(0.9, earned.chance.random() < 0.3) for _ in range(40))
         caught.append(ledger.suspensions > 0)
     assert mean(caught) >= 0.95
@@ -134,3 +135,10 @@ def test_a_few_errors_close_together_bring_more_audits_until_the_doubt_is_settle
         ledger.add(drafts)
         shares.append(ledger.certificate().audit_share)
     assert shares == [LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE, LEAST_AUDIT_SHARE]
+
+
+def test_a_category_known_to_be_wrong_does_not_ride_on_the_others():
+    ledger = Ledger(0.05)
+    ledger.add([Observation(0.95, "bad", True)] * 15 + [Observation(0.95, "good", False)] * 1500)
+    certificate = ledger.certificate()
+    assert [certificate.route(0.95, name, 0.999).way for name in ("bad", "good")] == ["review", "send"]

@@ -90,6 +90,7 @@ def test_each_decision_labels_the_first_draft_and_teaches_only_what_it_shows(des
         "Thanks to the law you have 14 days.",
         "Send it back.\nThanks\nWe refund $50",
         "好的，不能退。",
+        "Yes.\nThanks,\nRita\nSale items excluded",
     ],
 )
 def test_words_that_matter_are_not_taken_for_courtesies(text):

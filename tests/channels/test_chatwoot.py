@@ -97,3 +97,34 @@ def test_a_post_is_repeated_only_when_it_cannot_have_arrived(desk, chatwoot, sta
 def test_a_message_with_only_a_file_goes_to_a_person(desk, chatwoot):
     found = tell(desk, chatwoot, chatwoot.message(None, attachments=[{"file_type": "image"}]))
     assert "attachments" in found["review_reason"]
+
+
+def test_an_agents_answer_stops_a_reply_that_is_being_retried(desk, chatwoot):
+    chatwoot.script.append(429)
+    chatwoot.notify(desk.http, chatwoot.message(SHIPPING))
+    desk.run()
+    desk.pass_time()
+    desk.deliver()
+    found = tell(
+        desk,
+        chatwoot,
+        chatwoot.message("Ten days.", None, message_type="outgoing", content_attributes={"external_echo": True}),
+    )
+    assert (found["status"], found["failure"], chatwoot.shown(private=False)) == ("answered", None, [])
+
+
+def test_an_answer_that_arrives_late_does_not_bury_a_newer_question(desk, chatwoot):
+    asked, answer, newer = (
+        chatwoot.message(REFUND),
+        chatwoot.message("Soon.", AGENT),
+        chatwoot.message("Also cancel it"),
+    )
+    for event in (asked, newer, answer):
+        found = tell(desk, chatwoot, event)
+    assert found["status"] == "review"
+
+
+def test_a_conversation_resolved_before_we_get_to_it_stays_resolved(desk, chatwoot):
+    chatwoot.notify(desk.http, chatwoot.message(REFUND))
+    resolved = {"event": "conversation_status_changed", "id": 42, "status": "resolved", "messages": [{"account_id": 1}]}
+    assert (tell(desk, chatwoot, resolved)["status"], chatwoot.posts) == ("closed", [])

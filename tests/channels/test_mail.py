@@ -20,6 +20,8 @@ from tests.support.smtp_server import HANG_UP
 from ticket_agent.channels.email import polling
 from ticket_agent.channels.email.polling import Poller
 from ticket_agent.desk.deadlines import keep_time
+from ticket_agent.errors import Refusal
+from ticket_agent.settings import load_settings
 
 A1 = "<a1@example.com>"
 SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "mail"
@@ -281,3 +283,40 @@ def test_an_import_threads_past_mail_and_sends_nothing(desk, settings, smtp, tmp
     assert desk.mail(mail(REFUND, in_reply_to="<r@example.org>")) == found["id"]
     desk.work()
     assert desk.ticket(found["id"])["category"] == "refunds"
+
+
+def test_customers_whom_we_wrote_to_together_do_not_share_a_ticket(desk):
+    ours = desk.mail(mail("We have moved.", USER, to=f"{ANA}, {BEN}", cc=USER, id=A1))
+    assert len({ours, *(desk.mail(mail("Where to?", sender, in_reply_to=A1)) for sender in (ANA, BEN))}) == 3
+
+
+def test_a_staff_reply_with_us_in_copy_answers_the_ticket_until_it_bounces(desk, smtp):
+    ticket = desk.mail(mail(REFUND, id=A1))
+    desk.work()
+    assert desk.mail(mail("By hand.", USER, to=ANA, cc=USER, id="<x9@example.org>", in_reply_to=A1)) == ticket
+    desk.work()
+    assert (desk.status(ticket), desk.count("reviews WHERE verdict = 'rewritten'")) == ("answered", 1)
+    assert desk.mail(bounce_for({"Message-ID": "<x9@example.org>"})) == ticket
+    desk.work()
+    assert (desk.status(ticket), smtp.received) == ("review", [])
+
+
+def test_a_form_that_reuses_one_id_loses_nobody_and_is_never_answered_itself(desk, smtp):
+    tickets = {desk.mail(question(sender="form@shop.example", id=A1, reply_to=who)) for who in (ANA, BEN, None)}
+    desk.work()
+    assert ([desk.status(ticket) for ticket in tickets], smtp.received) == (["review"] * 3, [])
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"SMTP_URL": "smtps://mail.example.org"}, "MAIL_FROM"),
+        ({"MAIL_FROM": "Shop Support"}, "MAIL_FROM"),
+        ({"IMAP_URL": "imap://help@mail.example.org"}, "not encrypted"),
+    ],
+)
+def test_wrong_mail_settings_are_refused_at_the_start(tmp_path, monkeypatch, variables, cause):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"TICKET_AGENT_{name}", value)
+    with pytest.raises(Refusal, match=cause):
+        load_settings(tmp_path)

@@ -52,7 +52,7 @@ def test_2_a_bounce_is_never_answered(desk, smtp):
 )
 def test_3_a_loop_with_a_changing_sender_ends(desk, smtp, sender, threaded, varies):
     for number in range(MAIL.a_sender + 2):
-        text, before = SHIPPING + "?" * number * varies, len(smtp.received)
+        text, before = SHIPPING + "?" * number * varies + f" Case {number}0042", len(smtp.received)
         if threaded and number:
             handled(desk, answer_to(smtp.received[-1].message, text, sender.format(number)))
         else:

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import contextmanager
 
 from fastapi.testclient import TestClient
-from sqlalchemy import func, select, text, update
+from sqlalchemy import func, select, text, true, update
 
 from tests.support.api import Api
 from ticket_agent.access.roles import COMMAND_LINE
@@ -55,7 +55,7 @@ class Desk(Api):
 
     def claim_deliveries(self):
         with self.database.transaction() as session:
-            return claim_deliveries(session, 100, 60)[0]
+            return claim_deliveries(session, true(), 100, 60)[0]
 
     def deliver(self, deliveries=None):
         self._together(self.courier.deliver, self.claim_deliveries() if deliveries is None else deliveries)

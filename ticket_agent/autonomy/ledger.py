@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from ticket_agent.autonomy.alarm import Alarm
 from ticket_agent.autonomy.betting import PROOF, Bets, Floats
@@ -37,6 +36,8 @@ class Pool:
     threshold: float | None = None
     alarm: Alarm = field(default_factory=Alarm)
     category_alarms: dict[str, Alarm] = field(default_factory=dict)
+    # Every decided draft, by category.
+    decided: dict[str, list[Observation]] = field(default_factory=dict)
     reviewed: int = 0
     qualified: int = 0
     # The weight of recent drafts, right in one row and wrong in the other, by `first_rung`.
@@ -48,6 +49,7 @@ class Pool:
             self.bets.settle(budget, seen.wrong, seen.weight, rung)
             self._certify()
         if seen.wrong is not None:
+            self.decided.setdefault(seen.category, []).append(seen)
             self.reviewed += 1
             self.recent *= _FADING
             self.recent[int(seen.wrong), rung] += seen.weight
@@ -110,9 +112,12 @@ class Ledger:
         for seen in observations:
             qualifies = self.pool.threshold is not None and seen.score >= self.pool.threshold
             if seen.category not in self.recovering:
+                before = self.pool.threshold
                 self.pool.add(self.budget, seen)
                 if qualifies:
                     self._watch(seen)
+                if self.pool.threshold not in (None, before):
+                    self._look_back(self.pool.threshold or 0)
             elif qualifies:
                 self._recover(seen)
 
@@ -125,13 +130,6 @@ class Ledger:
             reviewed=self.pool.reviewed,
             needed=self.pool.needed(self.budget),
         )
-
-    def to_json(self) -> str:
-        return _JSON.dump_json(self).decode()
-
-    @staticmethod
-    def from_json(text: str) -> "Ledger":
-        return _JSON.validate_json(text)
 
     def _watch(self, seen: Observation) -> None:
         if seen.wrong is None:
@@ -146,11 +144,20 @@ class Ledger:
             del self.pool.category_alarms[seen.category]
             self.recovering[seen.category] = Bets.on(1)
 
+    def _look_back(self, threshold: float) -> None:
+        """The pool can earn a threshold at which one small category is already known to be wrong."""
+        for category, decided in self.pool.decided.items():
+            alarm, rings = Alarm(), False
+            for seen in decided:
+                if seen.score >= threshold:
+                    rings = alarm.rings_after(self.budget, bool(seen.wrong), seen.weight_in_category)
+            if rings:
+                self.pool.category_alarms.pop(category, None)
+                self.recovering.setdefault(category, Bets.on(1))
+
     def _recover(self, seen: Observation) -> None:
         bets = self.recovering[seen.category]
         bets.settle(self.budget, seen.wrong, seen.weight_in_category)
         if bets.e_values()[0] >= PROOF:
             del self.recovering[seen.category]
-
-
-_JSON = TypeAdapter(Ledger)
+            self.pool.decided.pop(seen.category, None)

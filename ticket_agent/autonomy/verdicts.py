@@ -13,7 +13,8 @@ from ticket_agent.errors import Conflict
 from ticket_agent.runs.orders import Decision
 from ticket_agent.tickets.models import Ticket
 
-_NAME = r"[^\W\d_]+\.?(?:[ '-][^\W\d_]+\.?){0,2}"
+# Up to three words, none in lower case: "Rita Moreno", but not "Sale items excluded".
+_NAME = r"(?-i:[^\W\d_a-z][^\W\d_]*\.?(?:[ '-][^\W\d_a-z][^\W\d_]*\.?){0,2})"
 _GREETING = re.compile(
     r"(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)"
     r"|hallo|guten tag|lieber?|bonjour|hola|ciao|olá|beste)"
@@ -66,10 +67,23 @@ def judge(
     return review.verdict
 
 
-def void_review(session: Session, ticket: Ticket, answer: str | None = None) -> None:
-    """For a draft that nobody will decide on. Staff who answered elsewhere may never have seen it."""
+def judge_elsewhere(session: Session, ticket: Ticket, answer: str | None) -> None:
+    """Staff who find a draft wrong may well answer in another program. Leaving those out would flatter the rest."""
     if (review := open_review(session, ticket)) and review.verdict == "waiting":
-        review.verdict, review.answer, review.decided_at = "void", answer, func.now()
+        same = answer is not None and review.draft is not None and _substance(answer) == _substance(review.draft)
+        review.verdict = "reworded" if same else "rewritten" if answer and review.draft else "discarded"
+        review.answer, review.decided_at = answer, func.now()
+
+
+def void_review(session: Session, ticket: Ticket) -> None:
+    """For a draft that nobody will decide on."""
+    if (review := open_review(session, ticket)) and review.verdict == "waiting":
+        review.verdict, review.decided_at = "void", func.now()
+
+
+def take_back(session: Session, ticket: Ticket) -> None:
+    if (review := open_review(session, ticket)) and review.verdict != "void":
+        review.verdict, review.answer, review.decided_at = "waiting", None, func.now()
 
 
 def edited_review(session: Session, ticket_id: UUID) -> Review | None:

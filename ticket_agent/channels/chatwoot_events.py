@@ -30,6 +30,7 @@ class Person(Numbered):
 
 class Conversation(Numbered):
     status: str = "pending"
+    can_reply: bool = True
 
 
 class MessageCreated(Numbered):
@@ -40,6 +41,18 @@ class MessageCreated(Numbered):
     content: Cleaned | None = None
     sender: Person | None = None
     attachments: list[Any] = []
+    content_attributes: dict[str, Any] | None = None
+
+    @property
+    def is_from_an_agent(self) -> bool:
+        """An echo is what staff sent from the WhatsApp or Instagram app itself."""
+        echo = (self.content_attributes or {}).get("external_echo")
+        return self.message_type == "outgoing" and bool(echo or (self.sender and self.sender.type == "user"))
+
+    @property
+    def is_automatic_mail(self) -> bool:
+        mail = (self.content_attributes or {}).get("email")
+        return isinstance(mail, dict) and bool(mail.get("auto_reply"))
 
     @property
     def thread(self) -> str:
@@ -90,8 +103,8 @@ def receive_event(session: Session, body: bytes, *, notes_only: bool) -> None:
             return
         if message.message_type == "incoming":
             _customer_wrote(session, message, notes_only)
-        elif message.message_type == "outgoing" and message.sender and message.sender.type == "user":
-            _agent_answered(session, message, message.sender)
+        elif message.is_from_an_agent:
+            _agent_answered(session, message)
     elif name in ("conversation_resolved", "conversation_status_changed") and event.get("status") == "resolved":
         _resolved(session, event)
 
@@ -109,6 +122,8 @@ def _customer_wrote(session: Session, message: MessageCreated, notes_only: bool)
     cautions = {
         "Chatwoot is in notes mode": notes_only,
         "An agent has this conversation in Chatwoot": message.conversation.status != "pending",
+        "Chatwoot cannot reply on this conversation just now": not message.conversation.can_reply,
+        "A machine may have sent this": message.is_automatic_mail,
         "The message has attachments, which the assistant cannot read": bool(message.attachments),
     }
     submission = intake.Submission(
@@ -123,11 +138,25 @@ def _customer_wrote(session: Session, message: MessageCreated, notes_only: bool)
     intake.store(session, [submission])
 
 
-def _agent_answered(session: Session, message: MessageCreated, agent: Person) -> None:
+def _agent_answered(session: Session, message: MessageCreated) -> None:
     for ticket in transitions.lock_tickets(session, _is_thread(message.thread)):
-        if session.scalar(select(Message.id).filter_by(delivery_key=message.key)) is None:
-            actor = f"{agent.email or agent.name or agent.id} in Chatwoot"
-            elsewhere.staff_replied(session, ticket, actor, message.text, delivery_key=message.key, answers=True)
+        keys = session.execute(select(Message.author, Message.delivery_key).filter_by(ticket_id=ticket.id)).all()
+        if all(key != message.key for _, key in keys):
+            # Webhooks may arrive in any order, but Chatwoot numbers its messages as they are written.
+            asked = [
+                int(key.rpartition(":")[2])
+                for author, key in keys
+                if author == "customer" and key and key.startswith("chatwoot:")
+            ]
+            agent = message.sender and (message.sender.email or message.sender.name)
+            elsewhere.staff_replied(
+                session,
+                ticket,
+                f"{agent or 'an agent'} in Chatwoot",
+                message.text,
+                delivery_key=message.key,
+                answers=message.id > max(asked, default=0),
+            )
 
 
 def _resolved(session: Session, event: dict[str, Any]) -> None:

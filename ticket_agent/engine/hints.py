@@ -12,7 +12,7 @@ from ticket_agent.settings import Settings
 
 log = logging.getLogger(__name__)
 
-LaneName = Literal["messages", "decisions", "outbox", "forks", "backtests"]
+LaneName = Literal["messages", "decisions", "outbox", "mail", "forks", "backtests"]
 LOOK = "ticket_agent.look"
 # One hint covers everything committed before it, so a busy web process sends few.
 LEAST_GAP = 0.025

@@ -6,6 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
 from ticket_agent.logs import log_failure
+from ticket_agent.storage.leases import Leased
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +27,13 @@ class Lane(Generic[Work]):
     """Claims due rows while it has room, on a hint or on a sweep. New, retried and orphaned work all start here."""
 
     def __init__(
-        self, claim: Callable[[int], Sequence[Work]], handle: Callable[[Work], Awaitable[None]], capacity: int
+        self,
+        table: type[Leased],
+        claim: Callable[[int], Sequence[Work]],
+        handle: Callable[[Work], Awaitable[None]],
+        capacity: int,
     ) -> None:
+        self.table = table
         self.in_flight: dict[UUID, asyncio.Task[None]] = {}
         self._claim = claim
         self._handle = handle

@@ -31,10 +31,13 @@ class Moment:
     @property
     def values(self) -> dict[str, Any]:
         """The state as JSON."""
-        if "messages" not in self.state:
-            return dict(self.state)
-        messages = [{"id": said.id, "type": said.type, "content": said.content} for said in self.state["messages"]]
-        return {**self.state, "messages": messages}
+        values: dict[str, Any] = dict(self.state)
+        if messages := self.state.get("messages"):
+            values["messages"] = [{"id": said.id, "type": said.type, "content": said.content} for said in messages]
+        if research := self.state.get("research"):
+            # These would tell a reviewer which drafts are audits.
+            values["research"] = {name: value for name, value in research.items() if name not in ("score", "threshold")}
+        return values
 
     def as_json(self) -> str:
         return json.dumps({"id": self.id, "next": self.next, "values": self.values}, ensure_ascii=False, indent=2)

@@ -16,14 +16,21 @@ from ticket_agent.tickets.search import words_of
 
 IS_GAP = (Review.unanswerable | Review.verdict.in_(("edited", "rewritten"))) & ~Review.covered & ~Ticket.spam
 REMOVED = "[removed]"
+_STREETS = "street|st|road|rd|avenue|ave|lane|drive|court|boulevard"
 _PERSONAL = re.compile(
-    r"[\w.+-]{1,64}@[\w.-]{1,255}\w"  # an e-mail address
-    r"|https?://\S*[\d?]\S*"  # a link that may identify an order
-    r"|\b\d{1,5} (?:[A-Z][\w'.-]* ){1,3}"  # a street address
-    r"(?:Street|St|Road|Rd|Avenue|Ave|Lane|Drive|Way|Court|Place|Boulevard)\b[^.\n]{0,60}"
-    r"|[\u4e00-\u9fff]{2,15}[路街道巷]\d{1,5}号[\w-]{0,15}"
-    r"|\+?\(?\d[\d ()-]{6,20}\d"  # a telephone or account number
-    r"|#?(?<![A-Za-z0-9])(?=[A-Z0-9-]{0,30}\d{4})[A-Z0-9][A-Z0-9-]{4,30}"  # an order or tracking number
+    "|".join(
+        [
+            r"[\w.+-]{1,64}@[\w.-]{1,255}\w",  # an e-mail address
+            r"https?://[^\s/]+/\S*[^\s.,)]",  # a link beyond a home page, which may lead to an order
+            rf"\b\d{{1,5}} (?:[\w'.-]+ ){{1,3}}(?i:{_STREETS})\b[^.\n]{{0,60}}",
+            r"\b[\w-]{2,30}(?:straße|strasse|str\.|weg|gasse|platz|straat) ?\d{1,4}\w?",
+            r"[\u4e00-\u9fff]{2,15}(?:[路街道巷]|小区)\d{1,5}[号栋幢][\d号栋幢单元室楼层-]{0,20}",
+            r"\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|\b[A-Z]\d[A-Z] \d[A-Z]\d\b",  # British and Canadian postcodes
+            r"\b\d{1,4}[./-]\d{1,2}[./-]\d{2,4}\b",  # a date
+            r"\+?\(?\d[\d ()-]{6,20}\d",  # a telephone or account number
+            r"#?(?<![A-Za-z0-9])(?=[A-Za-z0-9-]{0,30}\d{4})[A-Za-z0-9][A-Za-z0-9-]{4,30}",  # an order number
+        ]
+    )
 )
 
 
@@ -82,11 +89,13 @@ def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str |
 def impersonal(text: str, ticket: Ticket) -> str:
     """Removes what can be recognised. A third person's name cannot be, so staff must read the result."""
     text = _PERSONAL.sub(REMOVED, mask(without_courtesies(text[:10_000])))
-    for part in sorted(
-        {*ticket.customer.get("name", "").split(), ticket.customer.get("id", "")}, key=len, reverse=True
-    ):
+    customer = ticket.customer
+    in_address = re.findall(r"[^\W\d_]{3,}", customer.get("email", "").partition("@")[0])
+    # As names are written, so that Will May leaves "will arrive" alone.
+    names = {part.capitalize() if part.islower() else part for part in (*customer.get("name", "").split(), *in_address)}
+    for part in sorted({*names, customer.get("id", "")}, key=len, reverse=True):
         if len(part) > 1:
-            text = re.sub(rf"(?<![A-Za-z0-9\[]){re.escape(part)}(?![A-Za-z0-9])", REMOVED, text, flags=re.IGNORECASE)
+            text = re.sub(rf"(?<![A-Za-z0-9\[]){re.escape(part)}(?![A-Za-z0-9])", REMOVED, text)
     return text
 
 

@@ -136,7 +136,9 @@ def _why_unreadable(root: Part, body: Body, splitter: Splitter) -> str | None:
 
 def _key(root: Part, identity: list[str | None], body: Body, *, has_id: bool) -> str:
     """Content always counts, as some mailers give every mail one id. Headers that servers add or rewrite never do."""
-    circumstances = [] if has_id else [root.get(name) for name in ("date", "to", "reply-to", "in-reply-to")]
+    circumstances = [
+        root.get(name) for name in (("reply-to",) if has_id else ("date", "to", "reply-to", "in-reply-to"))
+    ]
     # Line ends in a file that is not base64 change with the way by which the mail came.
     files = [hashlib.sha256((file.content or b"").replace(b"\r", b"")).hexdigest() + file.name for file in body.files]
     facts = [identity, circumstances, "".join(body.text.split()), files, root.get(_STAND_IN.lower())]

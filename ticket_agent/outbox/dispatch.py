@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import uuid4
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from ticket_agent.channels.interface import Delivery
@@ -34,9 +34,11 @@ _due = (
 )
 
 
-def claim_deliveries(session: Session, limit: int, lease_seconds: float) -> tuple[list[Delivery], bool]:
+def claim_deliveries(
+    session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float
+) -> tuple[list[Delivery], bool]:
     """Also says whether anything was stopped instead, in which case more may be due behind it."""
-    rows = session.execute(_due.limit(limit)).all()
+    rows = session.execute(_due.where(which).limit(limit)).all()
     if not rows:
         return [], False
     # Others lock a ticket before its outbox rows, so waiting here could deadlock. A busy ticket's turn comes again.
@@ -99,6 +101,8 @@ def why_no_reply(item: OutboxItem, ticket: Ticket, policies: Policies, versions:
     if item.attempts == 0 and item.revision < ticket.asked_revision:
         return "The customer wrote again"
     if item.actor is None:
+        if ticket.settled_revision >= item.revision:
+            return "Staff answered first"
         if ticket.taken_over:
             return "Staff have taken this conversation over"
         # It has had its draw for an audit.

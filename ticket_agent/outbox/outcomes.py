@@ -63,21 +63,28 @@ def abandon(session: Session, ticket: Ticket | None, item: OutboxItem, reason: s
         return
     if ticket.status == "sending" and item.revision >= ticket.asked_revision:
         transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft, failure=attempted))
-    elif attempted:
+    elif attempted and (item.actor or ticket.settled_revision < item.revision):
         ticket.failure = reason
 
 
 def bounced(session: Session, ticket: Ticket, item_id: int | None, words: str) -> None:
-    """A server that had accepted a mail has given up on it."""
-    item = session.get_one(OutboxItem, item_id, with_for_update=True)
-    if item.state == "failed":
+    """A server that had accepted a mail has given up on it. With no item, staff sent it from their own program."""
+    item = session.get_one(OutboxItem, item_id, with_for_update=True) if item_id else None
+    if item and item.state == "failed":
         return
-    reason = f"The {item.kind} bounced: {words[:500]}"
-    was_the_answer = item.kind == "reply" and ticket.status == "answered" and item.revision >= ticket.asked_revision
-    abandon(session, ticket, item, reason)
-    if was_the_answer:
+    reason = f"The {item.kind if item else 'reply'} bounced: {words[:500]}"
+    if item:
+        abandon(session, ticket, item, reason)
+    if item and item.kind != "reply":
+        return
+    if ticket.status == "answered" and (item is None or item.revision >= ticket.asked_revision):
         transitions.reopen_unanswered(session, ticket)
-        transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft, failure=True))
+        transitions.return_to_review(
+            session, ticket, Hold(reason=reason, draft=item.draft if item else None, failure=True)
+        )
+        ticket.first_reply_at = ticket.first_reply_at if ticket.settled_revision else None
+    elif ticket.status != "queued":
+        ticket.failure = reason
 
 
 def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, more_to_send: bool) -> None:

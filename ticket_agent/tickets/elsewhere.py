@@ -6,7 +6,7 @@ from uuid import uuid4
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
-from ticket_agent.autonomy.verdicts import void_review
+from ticket_agent.autonomy.verdicts import judge_elsewhere, void_review
 from ticket_agent.runs.orders import new_decision
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
@@ -21,25 +21,28 @@ def staff_replied(
     """Voids whatever we were about to say. If the customer has written since, their newer message is still open."""
     if ticket.status in ("queued", "review", "sending"):
         transitions.void_pending(session, ticket, "Staff answered elsewhere")
-        void_review(session, ticket, text)
         ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
         if answers:
+            judge_elsewhere(session, ticket, text)
             decision = new_decision(actor, ticket.revision + 1, "close")
             decision["answered_elsewhere"] = True
             transitions.staff_decided(session, ticket, decision)
         else:
+            void_review(session, ticket)
             ticket.needs_person = True
             transitions.start_over(session, ticket)
     else:
         ticket.revision += 1
+    ticket.seen_by_staff = True
     message = add_quietly(session, ticket, "staff", text)
     message.actor, message.delivery_key = actor, delivery_key
     return message
 
 
 def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
-    if ticket.status == "review":
-        void_review(session, ticket)
+    if ticket.status in ("queued", "review", "sending"):
+        judge_elsewhere(session, ticket, None)
+        transitions.void_pending(session, ticket, "Staff closed the conversation elsewhere")
         audit.record(session, "closed_elsewhere", actor=actor, ticket_id=ticket.id)
         transitions.staff_decided(session, ticket, new_decision(actor, ticket.revision + 1, "close"))
 

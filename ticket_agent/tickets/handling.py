@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
 from ticket_agent.access.users import reviewer
+from ticket_agent.autonomy.verdicts import take_back
 from ticket_agent.desk.rules import lift_block
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.outbox.models import OutboxItem
@@ -81,6 +82,7 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
     if ticket.status == "closed":
         transitions.reopen_unanswered(session, ticket)
         _take_as_written_by_a_person(session, ticket)
+    take_back(session, ticket)
     verb = "reopened" if draft is None else "undone"
     audit.record(session, verb, actor=actor.name, ticket_id=ticket.id)
     if ticket.spam:

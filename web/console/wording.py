@@ -52,6 +52,7 @@ SENTENCES = {
     "saved_reply_set": "saved the reply “{name}”",
     "saved_reply_removed": "removed the saved reply “{name}”",
     "article_saved": "saved version {version} of the article {article} as {status}",
+    "articles_imported": "imported {count} articles",
     "token_created": "created the {role} token “{name}”",
     "token_revoked": "revoked the token “{name}”",
     "user_invited": "invited {email} as {role}",

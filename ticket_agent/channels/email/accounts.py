@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import SecretStr
 
 from ticket_agent.channels.models import Memo
-from ticket_agent.mail.accounts import MailError, MailServer
+from ticket_agent.mail.accounts import MailServer
 from ticket_agent.mail.composing import deliverable
 from ticket_agent.mail.message import Address
 from ticket_agent.mail.oauth import OAuth
@@ -21,8 +21,6 @@ def imap_server(settings: Settings, database: Database) -> MailServer | None:
 
 
 def smtp_server(settings: Settings, database: Database) -> MailServer | None:
-    if settings.smtp_url and own_address(settings) is None:
-        raise MailError("Set TICKET_AGENT_MAIL_FROM to the address that replies come from.")
     return _server(settings, database, "smtp", settings.smtp_url, settings.smtp_password)
 
 

@@ -3,11 +3,12 @@
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.channels.email import threads
 from ticket_agent.channels.email.accounts import own_address
+from ticket_agent.channels.email.sent import receive_sent
 from ticket_agent.channels.models import StoredMail
 from ticket_agent.mail.message import Address, Mail
 from ticket_agent.outbox.outcomes import bounced
@@ -26,9 +27,12 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
         return known
     parents = threads.parents_of(session, mail)
     writer, relayed = writer_of(settings, mail)
+    # Staff answered from their own program, with our address in copy.
+    if _is_ours(settings, writer) and mail.authentication != "fail" and (answered := receive_sent(session, mail, raw)):
+        return answered
     if mail.bounce:
-        # A bounce comes from a server, so it belongs only by naming a mail that we sent.
-        parents = [(stored, ticket) for stored, ticket in parents if stored.outbox_id]
+        # A bounce comes from a server, so it belongs only by naming a mail that we or our staff sent.
+        parents = [(stored, ticket) for stored, ticket in parents if _was_sent(session, stored)]
         ticket = threads.lock_thread(session, parents, lambda _: True)
     else:
         ticket = find_thread(session, parents, writer)
@@ -50,12 +54,23 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
     return message.ticket_id
 
 
+def _is_ours(settings: Settings, address: Address | None) -> bool:
+    ours = own_address(settings)
+    return ours is not None and address is not None and address.email == ours.email
+
+
+def _was_sent(session: Session, stored: StoredMail) -> bool:
+    return stored.outbox_id is not None or session.get_one(Message, stored.message_id).author == "staff"
+
+
+def _is_relay(settings: Settings, address: Address | None) -> bool:
+    return address is not None and address.email in settings.mail_relays.lower().replace(",", " ").split()
+
+
 def writer_of(settings: Settings, mail: Mail) -> tuple[Address | None, bool]:
     """Who wrote, and whether only a relay, such as a contact form, says so."""
-    relays = settings.mail_relays.lower().replace(",", " ").split()
-    if mail.sender and mail.reply_to and mail.sender.email in relays:
-        return mail.reply_to, True
-    return mail.sender, False
+    relayed = _is_relay(settings, mail.sender)
+    return (mail.reply_to if relayed else mail.sender), relayed
 
 
 def find_thread(session: Session, parents: list[tuple[StoredMail, Ticket]], writer: Address | None) -> Ticket | None:
@@ -88,9 +103,10 @@ def _customer_wrote(
     message = incoming(mail, Customer.model_construct(**ticket.customer) if ticket else customer_for(mail, writer))
     if ticket:
         message.conversation = ticket.conversation
-    ours = own_address(settings)
-    others = [one for one in (*mail.to, *mail.cc) if not ours or one.email != ours.email]
-    route = threads.route_after(ticket.route if ticket else None, mail, others if mail.authentication != "fail" else [])
+    # Those whom we address ourselves are different customers, and must not meet on one ticket.
+    vouches = mail.authentication != "fail" and not _is_ours(settings, mail.sender)
+    others = [one for one in (*mail.to, *mail.cc) if vouches and not _is_ours(settings, one)]
+    route = threads.route_after(ticket.route if ticket else None, mail, others)
     key = f"mail:{mail.key}"
     intake.store(session, [intake.Submission(message, "email", key, route=route, caution=caution)])
     return session.scalars(select(Message).filter_by(delivery_key=key)).one()
@@ -105,14 +121,14 @@ def _caution(
     relayed: bool,
 ) -> str | None:
     """Why this mail must not be answered automatically."""
-    writer, ours = writer_of(settings, mail)[0], own_address(settings)
+    writer, _ = writer_of(settings, mail)
     cautions = {
         f"The mail could not be read. {mail.unreadable}": mail.unreadable,
         "The mail names no sender": writer is None,
         "The mail failed sender authentication, and may be forged": mail.authentication == "fail",
         "The address comes from a form, and is unverified": relayed,
         f"A machine may have sent this ({', '.join(mail.automation)[:200]})": mail.automated,
-        "The mail comes from our own address": ours and writer and writer.email == ours.email,
+        "The mail comes from our own address": _is_ours(settings, writer),
         "The mail has attachments, which the assistant cannot read": any(not file.decorative for file in mail.files),
         "Someone other than the requester wrote this": ticket
         and writer
@@ -130,7 +146,12 @@ def _repeats(session: Session, mail: Mail, writer: Address) -> bool:
     same = select(func.count()).select_from(Message).join(Ticket).where(
         Ticket.id.in_(recent),
         Ticket.customer_key.endswith(f"@{writer.email.rpartition('@')[2]}", autoescape=True),
-        Message.text == mail.text,
+        _without_ids(Message.text) == _without_ids(mail.text),
         Message.created_at > func.now() - timedelta(days=1),
     )  # fmt: skip
     return (session.scalar(same) or 0) >= REPEATS
+
+
+def _without_ids(text: SQLColumnExpression[str] | str) -> ColumnElement[str]:
+    """A machine's mails differ by a case number or a time."""
+    return func.regexp_replace(func.left(text, 2000), r"\w*\d\w*", "", "g")

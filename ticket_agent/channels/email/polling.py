@@ -13,8 +13,8 @@ from ticket_agent.channels.email.intake import receive_mail
 from ticket_agent.channels.email.sent import receive_sent
 from ticket_agent.channels.health import HealthLog
 from ticket_agent.channels.models import Memo
-from ticket_agent.logs import log_failure
-from ticket_agent.mail.accounts import MailError, MailServer
+from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.mail.accounts import MailServer
 from ticket_agent.mail.mailbox import Mailbox, Position
 from ticket_agent.mail.message import Mail
 from ticket_agent.mail.parsing import parse_mail, stand_in
@@ -46,9 +46,9 @@ class Poller:
                 self._read(mailbox, server, server.folder, sent=False)
                 if (sent := mailbox.sent_folder()) and sent != server.folder:
                     self._read(mailbox, server, sent, sent=True)
-        except MailError as error:
+        except Exception as error:
             log_failure(log, "The mailbox could not be read", error)
-            return str(error)
+            return describe_error(error)
         return None
 
     def _read(self, mailbox: Mailbox, server: MailServer, folder: str, *, sent: bool) -> None:

@@ -16,15 +16,11 @@ from ticket_agent.mail.sending import send
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 
-# Providers allow few connections at once: Microsoft three.
-CONNECTIONS = 1
-
 
 class MailSender:
     def __init__(self, server: MailServer, settings: Settings, database: Database) -> None:
         self._server, self._database = server, database
         self._sender, self._signature = own_address(settings) or Address(""), settings.mail_signature
-        self._connections = asyncio.Semaphore(CONNECTIONS)
 
     async def send(self, attempt: Attempt) -> Failure | None:
         delivery = attempt.delivery
@@ -47,8 +43,7 @@ class MailSender:
             )
         except InvalidInput:
             return Failure("the requester has no valid e-mail address", permanent=True)
-        async with self._connections:
-            outcome = await send(self._server, message, before_data=partial(self._before_data, attempt, message_id))
+        outcome = await send(self._server, message, before_data=partial(self._before_data, attempt, message_id))
         if outcome.state == "sent":
             attempt.remarks += [f"The copy to {email} was refused: {words}" for email, words in outcome.refused.items()]
             return None

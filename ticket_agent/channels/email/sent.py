@@ -1,5 +1,7 @@
 """Replies that staff sent from their own mail program."""
 
+from uuid import UUID
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,10 +18,10 @@ def find_answered(session: Session, mail: Mail) -> Ticket | None:
     return threads.lock_thread(session, parents, lambda ticket: threads.requester_of(ticket) in recipients)
 
 
-def receive_sent(session: Session, mail: Mail, raw: bytes) -> None:
-    """Mail that answers no ticket is none of our business, and is not stored."""
+def receive_sent(session: Session, mail: Mail, raw: bytes) -> UUID | None:
+    """Returns the ticket. Mail that answers none is none of our business, and is not stored."""
     if mail.kind != "message" or threads.known_ticket(session, mail) or not (ticket := find_answered(session, mail)):
-        return
+        return None
     latest = session.scalars(
         select(Message).filter_by(ticket_id=ticket.id, author="customer", kind="message").order_by(Message.id.desc())
     ).first()
@@ -29,3 +31,4 @@ def receive_sent(session: Session, mail: Mail, raw: bytes) -> None:
     actor = f"{mail.sender.email if mail.sender else 'staff'} by mail"
     message = elsewhere.staff_replied(session, ticket, actor, mail.text, answers=answers_latest)
     threads.keep_original(session, message, mail, raw)
+    return ticket.id

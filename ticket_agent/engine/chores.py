@@ -1,0 +1,47 @@
+"""What every worker offers to do now and then. Each chore makes sure that only one worker at a time does it."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from ticket_agent.autonomy.certifying import Certifier
+from ticket_agent.channels.email.polling import Poller
+from ticket_agent.desk.deadlines import keep_time
+from ticket_agent.insights.clustering import GapFinder
+from ticket_agent.knowledge.index import ChromaIndex, upkeep
+from ticket_agent.logs import log_failure
+from ticket_agent.settings import Settings
+from ticket_agent.storage.database import Database
+from ticket_agent.text.encoder import Encoder
+from ticket_agent.triage.training import train_if_stale
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Chore:
+    name: str
+    # Blocks, so it gets a thread.
+    do: Callable[[], object]
+    every_seconds: float = 3
+
+    async def repeat(self) -> None:
+        while True:
+            try:
+                await asyncio.to_thread(self.do)
+            except Exception as error:
+                log_failure(log, f"{self.name} failed", error)
+            await asyncio.sleep(self.every_seconds)
+
+
+def shared_chores(settings: Settings, database: Database, encoder: Encoder, index: ChromaIndex) -> list[Chore]:
+    return [
+        Chore("Index upkeep", partial(upkeep, database, encoder, index)),
+        Chore("Training", partial(train_if_stale, database, encoder)),
+        Chore("Keeping deadlines", partial(keep_time, database, settings)),
+        Chore("Certifying", Certifier(database, settings, encoder.name).renew),
+        Chore("Grouping knowledge gaps", GapFinder(database, encoder).regroup, 10),
+        Chore("Reading the mailbox", Poller(database, settings).poll, settings.mail_poll_seconds),
+    ]
