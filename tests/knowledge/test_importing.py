@@ -94,6 +94,22 @@ def test_a_table_without_a_status_never_publishes_an_internal_article(database, 
     assert stored()["cap"] == (4, "internal")
 
 
+def test_a_document_without_a_status_never_publishes_an_internal_article(database, settings, encoder, write, stored):
+    def load(page):
+        return import_articles(database, settings, encoder, write("cap.md", page))
+
+    load("---\nstatus: internal\n---\nUp to $150.")
+    assert [article.id for article in load("Up to $200.").left_unpublished] == ["cap"]
+    assert stored()["cap"] == (2, "internal")
+    load("---\nstatus: published\n---\nUp to $200.")
+    assert stored()["cap"] == (3, "published")
+
+
+def test_a_row_that_ends_before_its_status_is_refused(load):
+    with pytest.raises(InvalidInput, match="line 2: The row ends before its 'internal' cell"):
+        load("id,title,body,internal\ncap,Limits Up to $150.,yes\n")
+
+
 def test_nothing_is_half_imported(load, stored, monkeypatch):
     with pytest.raises(InvalidInput, match="line 5"):
         load(FIRST + "bad,No body,,\n")

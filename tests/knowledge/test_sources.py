@@ -118,6 +118,9 @@ def test_every_bad_row_is_named_at_once(write):
         "Title: Limits\nStatus: draft\n\nText",
         "+++\ndraft = true\n+++\nText",
         "---\nstatus: under review\n---\nText",
+        "---\nmetadata:\n  internal: true\n---\nText",
+        "---\nstatus: internal\nstatus: published\n---\nText",
+        "---\nstatus: [published, internal]\n---\nText",
     ],
 )
 def test_front_matter_that_is_not_understood_never_publishes(write, page):

@@ -187,6 +187,7 @@ def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:
         "Would withdraw" if dry_run else "Withdrawn": withdrawn,
         "Stored but not in this source, and left as they are (--withdraw-missing withdraws them)": summary.missing,
         "Withdrawn earlier and unchanged, so left withdrawn (--restore brings them back)": summary.left_withdrawn,
+        "Left internal or a draft, as the source gives no status (write status: published)": summary.left_unpublished,
     }.items():
         _section(heading, [f"{article.id}: {article.title}" for article in articles])
     _section("Skipped, as no kind of file that holds articles", [str(file) for file in summary.skipped_files])

@@ -125,4 +125,4 @@ def _as_data(text: str) -> str:
 
 
 # For the team's own text, which is the same from ticket to ticket.
-_standing_data = lru_cache(maxsize=512)(_as_data)
+_standing_data = lru_cache(maxsize=4096)(_as_data)

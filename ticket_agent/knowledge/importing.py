@@ -22,6 +22,8 @@ class ImportSummary:
     missing: list[Article]
     # Withdrawn articles that the source still has, word for word.
     left_withdrawn: list[Article]
+    # Internal articles and drafts whose source does not say that they are public now.
+    left_unpublished: list[Article]
     skipped_files: list[Path]
     # False if Chroma was down.
     indexed: bool = True
@@ -46,12 +48,14 @@ def import_articles(
         last_status = {one.article_id: one.status for one in [*versions.values(), *read_versions(session, withdrawn)]}
     stored = {id: article_of(version) for id, version in versions.items()}
 
-    articles, left_withdrawn = [], []
+    articles, left_withdrawn, left_unpublished = [], [], []
     for article in source.articles:
         before = stored.pop(article.id, None)
-        # A table that says nothing of the status must not publish what is internal.
+        # A source that says nothing of the status must not publish what is internal.
         if before and article.id in source.status_unstated:
             article = replace(article, status=last_status[article.id])
+            if article.status in ("internal", "draft"):
+                left_unpublished.append(article)
         # Someone took it back, and the next import of the same wrong text must not undo that.
         taken_back = before and before.status == "withdrawn" != article.status and before.digest == article.digest
         if taken_back and not restore:
@@ -63,7 +67,9 @@ def import_articles(
     missing = [article for article in stored.values() if article.status != "withdrawn"]
     if withdraw_missing:
         articles, missing = articles + [replace(article, status="withdrawn") for article in missing], []
-    summary = ImportSummary(changes_to(versions, articles), unchanged, missing, left_withdrawn, source.skipped)
+    summary = ImportSummary(
+        changes_to(versions, articles), unchanged, missing, left_withdrawn, left_unpublished, source.skipped
+    )
     if dry_run:
         return summary
     changed = [change.article for change in summary.changes]

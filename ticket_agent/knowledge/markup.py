@@ -94,10 +94,22 @@ def _front_matter(source: str) -> tuple[dict[str, str], str]:
         loaded = None
     if not isinstance(loaded, dict):
         raise InvalidInput("The front matter is not lines of `name: value`. Put quotes around a value with a colon.")
+    _refuse_hidden_guards(match[1], loaded)
     # Of a list only the first item counts, and nothing nested is followed.
     values = {name: value[0] if isinstance(value, list) and value else value for name, value in loaded.items()}
     fields = {name.lower(): value for name, value in values.items() if isinstance(value, str)}
     return {name: value for name, value in fields.items() if value not in ("", "~", "null")}, source[match.end() :]
+
+
+def _refuse_hidden_guards(front_matter: str, loaded: dict[str, Any]) -> None:
+    """A mark that is nested, overridden or one of several would be passed over, and the article published."""
+    for line in _GUARDING_LINE.finditer(front_matter):
+        name, _, value = (part.strip(' \t",') for part in line[0].partition(":"))
+        if loaded.get(name) != value:
+            raise InvalidInput(f"Give {line[0].strip()!r} once in the front matter, and not beneath another name.")
+    for name, value in loaded.items():
+        if name.lower() in ("status", "visibility") and not isinstance(value, str) and len(value) > 1:
+            raise InvalidInput(f"The front matter gives several values under {name!r}. Give one.")
 
 
 def _parse(html: str) -> Any:

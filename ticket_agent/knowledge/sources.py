@@ -73,7 +73,7 @@ class _Found:
     article: Article
     # The id to take if another article has the same one.
     longer_id: str
-    states_status: bool = True
+    states_status: bool
 
 
 def read_source(path: Path, mapping: Mapping[str, str] | None = None) -> Source:
@@ -136,12 +136,13 @@ def _is_table_as_text(file: Path, mapping: Mapping[str, str]) -> bool:
 def _from_document(file: Path, relative: Path, mapping: Mapping[str, str], implied: set[Status]) -> _Found:
     document = READERS[file.suffix.lower()](_clean(read_text(file, MAX_DOCUMENT_BYTES)))
     columns = Columns(REQUIRED, OPTIONAL, mapping, ALIASES)
-    values = columns.row("", list(document.fields.values()), columns.locate(list(document.fields))).values
+    row = columns.row("", list(document.fields.values()), columns.locate(list(document.fields)))
     folders = [_clean(part) for part in relative.parent.parts]
     stem = _clean(file.stem)
     defaults = {"id": stem, "title": re.sub(r"[-_]+", " ", stem), "section": " / ".join(folders)}
-    values |= {name: default for name, default in defaults.items() if not values[name]}
-    return _Found(str(file), _article(values, document.text, implied), "/".join([*folders, values["id"]]))
+    values = row.values | {name: default for name, default in defaults.items() if not row.values[name]}
+    article = _article(values, document.text, implied)
+    return _Found(str(file), article, "/".join([*folders, values["id"]]), bool(implied) or _states_status(row))
 
 
 def _from_table(file: Path, mapping: Mapping[str, str], implied: set[Status], problems: list[str]) -> Iterator[_Found]:
@@ -162,6 +163,9 @@ def _from_row(place: str, row: Row, implied: set[Status]) -> _Found:
     values = row.values
     if re.fullmatch(r"\d[.,]\d+E\+\d\d", values["id"]):
         raise InvalidInput(f"A spreadsheet has rounded the id to {values['id']}. Import the export as it first came.")
+    # With a separator missing, the mark of an internal article would slip into another column.
+    if lost := sorted(row.cut_off.intersection(STATUS_COLUMNS)):
+        raise InvalidInput(f"The row ends before its {lost[0]!r} cell. Add the separator, even if the cell is empty.")
     if "id" not in row.given:
         values = values | {"id": "-".join(re.findall(r"\w+", values["title"].casefold()))[:150] or "untitled"}
     article = _article(values, markup.cell_as_text(values["body"], values["url"]), implied)

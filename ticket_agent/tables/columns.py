@@ -16,6 +16,8 @@ class Row:
     values: dict[str, str]
     # The columns that the file does have.
     given: frozenset[str]
+    # Those of them that lie beyond the row's last cell.
+    cut_off: frozenset[str] = frozenset()
 
 
 class Columns:
@@ -72,7 +74,9 @@ class Columns:
 
     def row(self, place: str, cells: Sequence[str], found: Mapping[str, int]) -> Row:
         values = {name: _tidy(cells[index]) for name, index in found.items() if index < len(cells)}
-        return Row(place, dict.fromkeys(self._headings, "") | values, frozenset(found))
+        return Row(
+            place, dict.fromkeys(self._headings, "") | values, frozenset(found), frozenset(found.keys() - values.keys())
+        )
 
 
 def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:

@@ -57,7 +57,7 @@ class Case:
         return [sentence for sentence in self.draft.sentences if sentence.folded not in quoted]
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)
 def read_standing_text(text: str, labelled: str | None) -> Reading:
     """For articles and guidance, which are the same from ticket to ticket. A label is often a template's default."""
     return read(text, detect_language(text) or (labelled or "en").partition("-")[0])

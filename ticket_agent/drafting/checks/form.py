@@ -112,4 +112,4 @@ def _runs(folded: str) -> set[tuple[str, ...]]:
     return runs
 
 
-_standing_runs = lru_cache(maxsize=512)(_runs)
+_standing_runs = lru_cache(maxsize=4096)(_runs)

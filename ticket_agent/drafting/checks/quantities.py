@@ -156,7 +156,7 @@ def _value(number: str) -> Decimal:
     return Decimal("".join(groups) + ("." if is_fraction else "") + last)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)
 def _unit(spelling: str) -> tuple[str, int]:
     units = {**{pattern: (code, 1) for pattern, code in CURRENCIES.items()}, **UNITS}
     return next((unit for pattern, unit in units.items() if re.fullmatch(pattern, spelling)), (spelling, 1))
@@ -166,7 +166,7 @@ def _is_money(spelling: str | None) -> bool:
     return spelling is not None and _unit(spelling)[0] in CURRENCIES.values()
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)
 def _term(spelling: str) -> str:
     return next(term for pattern, term in TERMS.items() if re.fullmatch(pattern, spelling))
 
