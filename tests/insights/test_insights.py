@@ -45,15 +45,17 @@ def test_gaps_are_ranked_and_become_an_article_without_personal_details(desk, co
     GapFinder(desk.database, desk.encoder).regroup()
     with desk.database.reading() as session:
         gaps = list_gaps(session)
-        proposal = propose_article(members_of(session, gaps[0].id))
+        members = members_of(session, gaps[0].id)
+        proposal = propose_article(members)
     assert [gap.tickets for gap in gaps] == [3, 2, 1, 1]
     assert proposal["title"] in engraving
     assert proposal["text"] == (
         "We engrave any knife for $10 within 30 days. Ms [removed], order [removed] goes to [removed]. "
         "I will call [removed] or write to [removed]."
     )
-    assert "We engrave any knife" in console.get(f"/insights/gaps/{gaps[0].id}").text
-    form = {"gap": gaps[0].id, "title": proposal["title"], "status": "published"}
+    # A link from before the last regrouping names another of the gap's tickets.
+    assert "We engrave any knife" in console.get(f"/insights/gaps/{members[-1][0].id}").text
+    form = {"gap": members[-1][0].id, "title": proposal["title"], "status": "published"}
     assert console.post("/articles/edit", **form, text=proposal["text"]).status_code == 422
     console.do("/articles/edit", **form, text="We engrave any knife for $10.")
     assert desk.ticket(desk.ask(engraving[1]))["draft"]["text"] == "We engrave any knife for $10."

@@ -14,15 +14,18 @@ from ticket_agent.autonomy.observation import Observation
 TIME_TO_ANSWER = timedelta(seconds=30)
 STALLED_AFTER = timedelta(days=4)
 
-UNDECIDED = (Review.verdict == "waiting") | (
-    (Review.verdict == "edited") & (Review.decided_at > func.now() - TIME_TO_ANSWER)
-)
+WAITING = Review.verdict == "waiting"
+UNDECIDED = WAITING | ((Review.verdict == "edited") & (Review.decided_at > func.now() - TIME_TO_ANSWER))
 
 
 def observations(
-    session: Session, setup: str, categories: Collection[str], *more: ColumnElement[bool]
+    session: Session,
+    setup: str,
+    categories: Collection[str],
+    *more: ColumnElement[bool],
+    undecided: ColumnElement[bool] = UNDECIDED,
 ) -> list[Observation]:
-    wrong = case((UNDECIDED, None), else_=Review.verdict.not_in(RIGHT))
+    wrong = case((undecided, None), else_=Review.verdict.not_in(RIGHT))
     query = select(Review.score, Review.category, wrong, Review.threshold, Review.audit_share)
     rows = session.connection().execute(query.where(_counts(setup, categories), *more).order_by(Review.id))
     return list(starmap(Observation, rows))

@@ -9,7 +9,7 @@ from sqlalchemy import Date, Float, cast, func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.autonomy.estimates import AuditedRate, Trade, audited_rate, trade_off
-from ticket_agent.autonomy.evidence import observations
+from ticket_agent.autonomy.evidence import WAITING, observations
 from ticket_agent.autonomy.models import Review
 from ticket_agent.autonomy.trust import load_trust
 from ticket_agent.desk.commitments import load_commitments
@@ -78,9 +78,9 @@ def read_figures(session: Session, settings: Settings, days: int) -> Figures:
         select(func.percentile_cont(0.5).within_group(wait), func.percentile_cont(0.9).within_group(wait)).where(ours)
     ).one()
     trust = load_trust(session)
-    seen = observations(
-        session, trust.setup, trust.categories or load_policies(session).categories, Review.created_at >= since
-    )
+    categories = trust.categories or load_policies(session).categories
+    # An edit counts at once here: leaving the newest out until their authors explain them would flatter.
+    seen = observations(session, trust.setup, categories, Review.created_at >= since, undecided=WAITING)
     prices = settings.model_input_price, settings.model_output_price
     spent = sum(one.input_tokens * prices[0] + one.output_tokens * prices[1] for one in series) / 1e6
     return Figures(

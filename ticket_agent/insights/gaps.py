@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session, aliased
 
 from ticket_agent.autonomy.models import Review
 from ticket_agent.autonomy.verdicts import without_courtesies
@@ -63,12 +63,12 @@ def members_of(session: Session, gap: int) -> list[tuple[Review, Ticket]]:
     query = (
         select(Review, Ticket)
         .join(Ticket)
-        .where(IS_GAP, Review.gap == gap)
-        .order_by(Review.id != gap, Review.id.desc())
+        .where(IS_GAP, _beside(gap))
+        .order_by(Review.id != Review.gap, Review.id.desc())
     )
     if members := [(review, ticket) for review, ticket in session.execute(query.limit(50))]:
         return members
-    raise NotFound("This gap has been covered or regrouped. Open the insights page again.")
+    raise NotFound("This gap has been covered by an article.")
 
 
 def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str | None]:
@@ -100,4 +100,10 @@ def impersonal(text: str, ticket: Ticket) -> str:
 
 
 def mark_covered(session: Session, gap: int) -> None:
-    session.execute(update(Review).where(Review.gap == gap).values(covered=True))
+    session.execute(update(Review).where(_beside(gap)).values(covered=True))
+
+
+def _beside(review: int) -> ColumnElement[bool]:
+    """A gap is named after its most typical ticket, which may change while its page is open."""
+    named = aliased(Review)
+    return Review.gap == select(named.gap).where(named.id == review).scalar_subquery()
