@@ -38,7 +38,7 @@ class RememberingEncoder:
 
     def __init__(self, encoder: Encoder) -> None:
         self.name, self.encode_passages = encoder.name, encoder.encode_passages
-        self._encoder = encoder
+        self._encoder, self.encode_tokens = encoder, encoder.encode_tokens
         self._vectors: dict[str, Vectors] = {}
 
     def encode(self, texts: Sequence[str]) -> Vectors:

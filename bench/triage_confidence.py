@@ -40,6 +40,8 @@ SHAPES = [(1, 10), (2, 3), (2, 20), (5, 10), (8, 0), (0.8, 0), (0.8, 2), (0.8, 5
 TICKETS = 600
 # Real tickets ask two things less often than these trials do.
 TWO_ASKS_WEIGHT = 0.4
+# Most shapes have under ten examples a category, but replies go out unreviewed where there are more.
+FEW_EXAMPLES_WEIGHT = 0.2
 
 
 @dataclass(frozen=True)
@@ -146,9 +148,10 @@ def _installation(
     # Two sentences about one category are one request.
     pairs = pairwise(sorted(held[: 3 * count], key=lambda one: one[1]))
     restated = [(_joined(one, two, 0.03, chance), own) for (one, own), (two, other) in pairs if own == other][:count]
+    weight = (0.3 if disguised else 1) * (FEW_EXAMPLES_WEIGHT if most < 10 else 1) * 10 / len(held) ** 0.5
     for tickets, two in ((held + outside + padded + restated, False), (doubled, True)):
         for evidence, (_, category) in zip(classifier.examine(read([t for t, _ in tickets])), tickets, strict=True):
-            yield Trial(name, shape, evidence, category, two, (0.3 if disguised else 1) * 10 / len(held) ** 0.5)
+            yield Trial(name, shape, evidence, category, two, weight)
 
 
 def _joined(first: str, second: str, chance_of_also: float, chance: random.Random) -> str:

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -117,6 +118,30 @@ def test_past_the_limit_the_examples_that_surprise_the_model_are_kept(encoder, m
     model = fit(encoder, {"a": "", "passwords": ""}, lessons)
     assert len(model.labels) == 12
     assert ask(PASSWORD, Classifier(model)).category == "a"
+
+
+@pytest.fixture(scope="module")
+def model(encoder, rows):
+    lessons = [Lesson(one, row.category or None) for one, row in zip(read_rows(encoder, rows), rows, strict=True)]
+    return fit(encoder, {row.category: "" for row in rows if row.category}, lessons)
+
+
+def test_the_network_learns_the_examples_in_both_languages(model):
+    right = model.network.logits(model.support).argmax(axis=1) == model.labels
+    taught = model.labels < len(model.categories)
+    assert right[taught & model.support.foreign].mean() > 0.95
+    assert right[taught & ~model.support.foreign].mean() > 0.95
+
+
+def test_confidence_falls_when_the_two_learners_disagree(model, ask):
+    contrary = replace(model.network, outer=np.roll(model.network.outer, 1, axis=1))
+    agreed, disputed = (ask(SHIPPING, Classifier(one)) for one in (model, replace(model, network=contrary)))
+    assert agreed.category == disputed.category == "shipping"
+    assert disputed.confidence < agreed.confidence - 0.05
+
+
+def test_the_same_examples_give_the_same_confidence(encoder, rows, ask):
+    assert ask(SHIPPING, train_on(encoder, rows)) == ask(SHIPPING)
 
 
 def test_a_large_category_does_not_crowd_out_a_small_one(monkeypatch):

@@ -1,20 +1,28 @@
-"""Choosing a question's category, by kernel ridge regression over the examples."""
+"""Choosing a question's category, by kernel ridge regression over the examples and a small network beside it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ticket_agent.text.encoder import Vectors
 from ticket_agent.text.follow_up import is_follow_up
 from ticket_agent.text.question import Question, Sentence
 from ticket_agent.text.sentences import is_addition, is_asking
 from ticket_agent.triage.confidence import Clues, probability
+from ticket_agent.triage.network import Network
 from ticket_agent.triage.space import Known, Points, Space
 
 ALTERNATIVES = 5
 _NEIGHBOURS = 3
+# The network's logits beside the regression's scores: enough to settle close calls.
+_NETWORK_WEIGHT = 0.03
+# Scores times this are read as logits.
+_SCORE_SCALE = 10
+# The confidence model has seen no larger category.
+_LARGE_CATEGORY = 100
 
 # How the readings of a ticket are blended: the whole question, and each sentence alone.
 _FOCUS = 8
@@ -62,6 +70,7 @@ class Model:
     labels: NDArray[np.intp]
     # A row an example and a column a label.
     weights: Vectors
+    network: Network
     # How near an example usually is to another of its category: a row for readable and one for foreign text, with a
     # column for each category and a last one for all. A broad category is given more room than a narrow one.
     usual_nearness: Vectors
@@ -95,17 +104,20 @@ class Classifier:
 
 class _Judge:
     def __init__(self, model: Model) -> None:
-        self._categories, self._space = model.categories, model.space
+        self._categories, self._space, self._network = model.categories, model.space, model.network
         self._weights, self._usual_nearness = model.weights, model.usual_nearness
         self._known = Known(model.support)
         # Where each category's examples start, and then where the last one's end.
         self._bounds = np.searchsorted(model.labels, np.arange(len(model.categories) + 1))
+        self._familiar_terms = _familiar_terms(model)
 
     def examine(self, questions: Sequence[Question]) -> list[Evidence]:
         points = self._space.place([reading for question in questions for reading in _readings(question)])
         likeness = self._known.compare(points)
-        scores = likeness.kernel @ self._weights
+        scores, logits = likeness.kernel @ self._weights, self._network.logits(points)
         nearest_spelling = np.maximum.reduceat(likeness.spelling[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
+        # The share of each reading's wording that each category has seen, in any of its examples.
+        familiarity = (points.wording.power(2) @ self._familiar_terms).toarray()
 
         found, start = [], 0
         for question in questions:
@@ -113,7 +125,8 @@ class _Judge:
             start, foreign = rows.stop, bool(points.foreign[rows.start])
             shares = _shares(scores[rows, :-1].max(axis=1), question.sentences)
             blended, spelling = shares @ scores[rows], shares @ nearest_spelling[rows]
-            order = np.argsort(-blended[:-1], kind="stable")[:ALTERNATIVES]
+            second_view, familiar = shares @ logits[rows], shares @ familiarity[rows]
+            order = np.argsort(-(blended + _NETWORK_WEIGHT * second_view)[:-1], kind="stable")[:ALTERNATIVES]
             best = order[0]
             members = slice(self._bounds[best], self._bounds[best + 1])
             own = (likeness.spelling if foreign else likeness.meaning)[rows, members]
@@ -131,14 +144,31 @@ class _Judge:
                 "usual_nearness_here": float(self._usual_nearness[int(foreign), best]),
                 "spelling": float(spelling[best]),
                 "spelling_elsewhere": float(np.delete(spelling, best).max(initial=0)),
+                "familiar": float(familiar[best]),
+                "familiar_elsewhere": float(np.delete(familiar, best).max(initial=0)),
+                "lead": _log_odds(_SCORE_SCALE * blended, best),
+                "network_lead": _log_odds(second_view, best),
+                "examples": float(np.log(min(members.stop - members.start, _LARGE_CATEGORY))),
             }
             sides = _side_clues(question.sentences, scores[rows], points.vectors[rows][1:], best, foreign)
             found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
         return found
 
 
+def _familiar_terms(model: Model) -> sparse.csr_array:
+    """A row a term and a column a category: a half if one example has the term, and nearly 1 if many have."""
+    membership = sparse.eye_array(len(model.categories) + 1, len(model.categories), dtype=np.float32, format="csr")
+    counts = (model.support.wording.sign().T @ membership[model.labels]).tocsr()
+    counts.data /= counts.data + 1
+    return counts
+
+
 def _readings(question: Question) -> list[Question]:
     return [question, *(Question(one.text, one.vector, question.language) for one in question.sentences)]
+
+
+def _log_odds(logits: Vectors, label: int) -> float:
+    return float(np.clip(logits[label] - np.logaddexp.reduce(np.delete(logits, label)), -4, 12))
 
 
 def _shares(best_scores: Vectors, sentences: Sequence[Sentence]) -> Vectors:
@@ -173,6 +203,7 @@ def _side_clues(
                     "context": float(at < main and not is_asking(sentence.text)),
                     "agreement": float(np.clip(scores[at, best], 0, 0.5)),
                     "rival": rival,
+                    "main_score": float(scores[main, best]),
                     "whole_score": float(whole[best]),
                     "whole_rival": float(np.delete(whole[:-1], best).max(initial=0)),
                     "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),

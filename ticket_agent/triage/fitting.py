@@ -13,6 +13,7 @@ from ticket_agent.text.language import detect_language
 from ticket_agent.text.question import Question
 from ticket_agent.text.samples import Kind, samples
 from ticket_agent.triage.classifier import Model
+from ticket_agent.triage.network import train_network
 from ticket_agent.triage.ridge import solve
 from ticket_agent.triage.space import Known, Points, Space, readable_languages
 from ticket_agent.triage.wording import Vocabulary
@@ -65,7 +66,10 @@ def fit(encoder: Encoder, descriptions: Mapping[str, str], lessons: Sequence[Les
     # Regression favours categories with many examples.
     sizes = np.bincount(labels)[: len(categories)]
     weights[:, :-1] *= ((sizes / sizes.mean()) ** -0.15).clip(0.8, 1.3)
-    return Model(categories, space, support, labels, weights, _usual_nearness(support, labels, len(categories)))
+    network = train_network(support, labels, len(label_of), 1 / noise[chosen])
+    return Model(
+        categories, space, support, labels, weights, network, _usual_nearness(support, labels, len(categories))
+    )
 
 
 def take_turns(categories: Sequence[str | None]) -> list[int]:

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from ticket_agent.triage.classifier import Model
+from ticket_agent.triage.network import Network
 from ticket_agent.triage.space import Points, Space
 from ticket_agent.triage.wording import Vocabulary
 
 # Raise it when stored weights or examples' vectors would mean something else, so that both are made again.
-FORMAT = 1
+FORMAT = 2
 
 
 def pack(model: Model) -> bytes:
@@ -31,6 +32,9 @@ def pack(model: Model) -> bytes:
         foreign=support.foreign,
         labels=model.labels,
         weights=model.weights,
+        inner=model.network.inner,
+        bias=model.network.bias,
+        outer=model.network.outer,
         usual_nearness=model.usual_nearness,
     )
     return file.getvalue()
@@ -46,4 +50,5 @@ def unpack(packed: bytes) -> Model:
     )
     support = Points(stored["vectors"].astype(np.float32), wording, stored["foreign"])
     categories = stored["categories"].tolist()
-    return Model(categories, space, support, stored["labels"], stored["weights"], stored["usual_nearness"])
+    network = Network(stored["inner"], stored["bias"], stored["outer"])
+    return Model(categories, space, support, stored["labels"], stored["weights"], network, stored["usual_nearness"])
