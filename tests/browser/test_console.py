@@ -164,6 +164,21 @@ def test_undo_brings_the_text_back_and_sends_nothing(live, signed_in):
     expect(page.locator("#thread")).to_contain_text("only reworded")
 
 
+def test_a_late_update_of_one_ticket_never_lands_on_the_next(live, signed_in):
+    page, first, second = signed_in(), waiting(live), waiting(live)
+    on_ticket(page, f"{first}?reviewing=1")
+    shown = page.evaluate("""async () => {
+        const { refresh } = await import(new URL("pages.js", document.querySelector("script[type=module]").src));
+        const [send, next] = [fetch, new Promise((done) => document.addEventListener("arrived", done))];
+        window.fetch = async (url, options) =>
+            (await Promise.all([send(url, options), options.headers["x-live"] && next]))[0];
+        document.querySelector("[data-key=a]").click();
+        await refresh();
+        return document.querySelector("#ticket").dataset.id;
+    }""")
+    assert shown == second
+
+
 def test_typed_text_survives_an_expired_sign_in(live, signed_in):
     page, ticket = signed_in(), waiting(live)
     reply = on_ticket(page, ticket)
@@ -257,6 +272,7 @@ def test_markup_stays_text_in_every_field(live, signed_in):
     page.keyboard.type(markup)
     page.keyboard.press("Control+Enter")
     expect(page.locator(".internal")).to_contain_text(markup)
+    expect(page.locator("dialog[open]")).to_have_count(0)
     page.keyboard.press("w")
     page.get_by_role("button", name="Insert a saved reply").click()
     page.keyboard.press("Enter")

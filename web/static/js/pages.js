@@ -3,7 +3,7 @@
 import { announce, element, find, findAll, listen, on } from "./dom.js";
 import { complain, show } from "./toasts.js";
 
-// Counts the user's own moves. A background answer that began before the latest one is out of date.
+// Counts the user's finished moves. A background answer that was asked for before the latest one is of another page.
 let moves = 0;
 let busy = false;
 let undoWanted = false;
@@ -82,7 +82,6 @@ function present(fresh, url, own) {
 async function go(url, options, { succeeded, own } = {}) {
   if (busy) return;
   busy = true;
-  moves += 1;
   try {
     const response = await request(url, options);
     if (response.ok) {
@@ -96,6 +95,7 @@ async function go(url, options, { succeeded, own } = {}) {
     complain("The server did not answer. What you typed is kept.");
   } finally {
     busy = false;
+    moves += 1;
     if (undoWanted) find("[data-key=z]")?.click();
     undoWanted = false;
   }
