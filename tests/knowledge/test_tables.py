@@ -27,7 +27,7 @@ def values(path, **options):
         ("unicode.txt", 'id\ttext\t\n1\tCafé, crème\t\n2\t"Say ""hi""\nthen go"\t\n', "utf-16"),
         ("titled.csv", "Export of 3 May, all rows\n\n" + CLEAN.replace("id,text", " Id , TEXT "), "utf-8"),
         ("joined.csv", CLEAN.replace("\n2,", "\nid,text\n2,"), "utf-8"),
-        ("pasted.csv", f"Here it is:\n```csv\n{CLEAN}```\n", "utf-8"),
+        ("pasted.csv", f"Here it is:\n```csv\n{CLEAN}```\n\nHope that helps.\n", "utf-8"),
         ("pasted.json", f"```json\n{json.dumps(ROWS)}\n```", "utf-8"),
         ("list.json", json.dumps([{"ID": 1.0, "Text": ROWS[0]["text"]}, ROWS[1]]), "utf-8"),
         ("export.json", json.dumps({"users": [{"id": 7}], "data": {"rows": ROWS}}, indent=2), "utf-8-sig"),

@@ -142,7 +142,10 @@ def test_a_start_after_kill_9_recovers_beside_another_home_and_with_no_network(r
     assert running.is_ready()
 
 
-def test_a_signal_at_any_step_of_the_start_leaves_no_process(tmp_path):
+def test_a_signal_at_any_step_of_the_start_leaves_no_process(tmp_path, request):
+    # Under nohup a child would inherit the ignoring of SIGHUP. It inherits no handler.
+    inherited = signal.signal(signal.SIGHUP, lambda *_: None)
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
     # One home throughout, so each start also has to cope with what the last one left half done.
     for step, stop_signal in (("initdb", signal.SIGINT), ("postgres", signal.SIGHUP), ("web", signal.SIGTERM)):
         with running_installation(tmp_path, ONE_WORKER, wait=False) as starting:

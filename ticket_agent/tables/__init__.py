@@ -58,11 +58,11 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 def _unfenced(text: str) -> str:
     """A table copied from a chat or a wiki comes inside a Markdown fence. Its lines keep their numbers."""
     opening = re.search(r"(?m)^```\w* *$", text[:2000])
-    inside, _, last = text.rstrip().rpartition("\n")
+    closing = text.rfind("\n```")
     # After an odd number of quotation marks, the opening is part of a cell.
-    if not opening or last.strip() != "```" or text.count('"', 0, opening.start()) % 2:
+    if not opening or closing < opening.end() or text.count('"', 0, opening.start()) % 2:
         return text
-    return inside[: opening.start()] + inside[opening.end() :]
+    return text[: opening.start()] + text[opening.end() : closing]
 
 
 def _inert(cell: object) -> object:
