@@ -16,6 +16,7 @@ from ticket_agent.text.masking import CARD, SECRET, mask
         ("Password:\nhunter22", f"Password:\n{SECRET}"),
         ("Password:\tHunter22", f"Password:\t{SECRET}"),
         ("**Password:** Hunter22", f"**Password:** {SECRET}"),
+        ("user: ana pass: Hunter22", f"user: ana pass: {SECRET}"),
         ("password - Hunter22", f"password - {SECRET}"),
         ("my password is now Hunter22", f"my password is now {SECRET}"),
         ("Mein Passwort ist\xa0Geheim99", f"Mein Passwort ist\xa0{SECRET}"),
