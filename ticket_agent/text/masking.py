@@ -36,7 +36,7 @@ _CODE = re.compile(
 _LABELLED = re.compile(
     r"(?P<mine>my )?(?:(?:(?<![a-z\[])|(?-i:(?<=[a-z])(?=P)))"
     r"(?:pass(?:word|wd|phrase|wort)|pwd?|kennwort|mot de passe|contraseña|senha"
-    r"|wachtwoord|pass(?= ?[:=])"
+    r"|wachtwoord|pass(?= ?[:=] ?[a-z]\S{2,40}[\d!])"
     r"|(?:api|access|secret|private)[ _-]?key|secret|token)(?![a-z])|密码|密碼|口令|密钥)"
     rf"(?P<link>(?: (?:for|on|of) (?:my |the )?[\w@.]{{1,40}})?(?:[\"']|\*\*)?{_GAP}"
     rf"(?:(?:{_IS}(?: now| still)?|to)(?!(?<=[a-zéè])[a-z]))?"
