@@ -55,6 +55,7 @@ def test_the_demos_wrong_article_is_corrected_and_recalled(browser, tmp_path):
         page = enter(browser, up)
         page.get_by_role("link", name="Articles").click()
         page.get_by_role("link", name="Shipping to Canada").click()
+        page.wait_for_load_state()  # the script that keeps typed text
         text = page.get_by_label("Text, as a customer")
         text.fill(text.input_value().replace("12.95", "9.95"))
 
