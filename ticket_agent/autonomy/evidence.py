@@ -32,7 +32,7 @@ def observations(
 
 
 def audits_are_stalled(session: Session, setup: str, categories: Collection[str]) -> bool:
-    overdue = select(Review.id).filter_by(verdict="waiting").where(Review.score >= Review.threshold)
+    overdue = select(Review.id).where(WAITING, Review.score >= Review.threshold)
     return bool(
         session.scalar(
             overdue.where(_counts(setup, categories), Review.created_at < func.now() - STALLED_AFTER).limit(1)

@@ -142,7 +142,7 @@ def _from_document(file: Path, relative: Path, mapping: Mapping[str, str], impli
     defaults = {"id": stem, "title": re.sub(r"[-_]+", " ", stem), "section": " / ".join(folders)}
     values = row.values | {name: default for name, default in defaults.items() if not row.values[name]}
     article = _article(values, document.text, implied)
-    return _Found(str(file), article, "/".join([*folders, values["id"]]), bool(implied) or _states_status(row))
+    return _Found(str(file), article, "/".join([*folders, values["id"]]), _states_status(row, implied))
 
 
 def _from_table(file: Path, mapping: Mapping[str, str], implied: set[Status], problems: list[str]) -> Iterator[_Found]:
@@ -171,13 +171,13 @@ def _from_row(place: str, row: Row, implied: set[Status]) -> _Found:
     article = _article(values, markup.cell_as_text(values["body"], values["url"]), implied)
     # Translations share an id.
     longer_id = "/".join(filter(None, [article.language, article.id]))
-    return _Found(place, article, longer_id, states_status=bool(implied) or _states_status(row))
+    return _Found(place, article, longer_id, _states_status(row, implied))
 
 
-def _states_status(row: Row) -> bool:
+def _states_status(row: Row, implied: set[Status]) -> bool:
     stated = row.given.intersection(STATUS_COLUMNS)
     # "Beginners" under `audience`, or "no" under `archived`, does not make an internal article public.
-    return bool(stated - {"audience", "archived"}) or read_status(row.values, set()) != "published"
+    return bool(implied or stated - {"audience", "archived"}) or read_status(row.values, set()) != "published"
 
 
 def _article(values: Mapping[str, str], text: str, implied: set[Status]) -> Article:
