@@ -29,6 +29,7 @@ class Guard(NamedTuple):
 INTAKE, RECOVERY, AUTHORITY = "web/test_intake.py", "engine/test_recovery.py", "engine/test_authority.py"
 DELIVERY, TICKETS = "engine/test_delivery.py", "ticket_agent/tickets/"
 COMMIT, DISPATCH = "ticket_agent/runs/commit.py", "ticket_agent/outbox/dispatch.py"
+ACTIONS = "tools/test_actions.py"
 GUARDS = [
     Guard(1, TICKETS + "intake.py", ", (Run, runs))", ")", INTAKE, "stored_before_the_answer"),
     Guard(1, TICKETS + "intake.py", "delivered.get(submission.delivery_key)", "None", INTAKE, "repeated_delivery"),
@@ -48,6 +49,12 @@ GUARDS = [
     Guard(6, DISPATCH, "delivery_id=item.delivery_id", "delivery_id=uuid4()", DELIVERY, "retries_carry_one_id"),
     Guard(6, TICKETS + "transitions.py", 'ticket.status = "sending"', 'ticket.status = "answered"', DELIVERY, "retries_carry_one_id"),
     Guard(6, "ticket_agent/outbox/courier.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),
+    Guard(5, DISPATCH, '((_earlier.kind == "action") & (OutboxItem.kind == "reply"))', "False", ACTIONS, "only_proposed"),
+    Guard(5, "ticket_agent/graph/writing.py", "[tools.problem, drafted.problem]", "[drafted.problem]", ACTIONS, "only_proposed"),
+    Guard(6, DISPATCH, "if set(session.scalars(others)) -", "if set() -", ACTIONS, "two_tickets"),
+    Guard(6, "ticket_agent/tools/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
+    Guard(8, "ticket_agent/memory/earlier.py", "Ticket.customer_key == customer_key, ", "", "memory/test_memory.py", "however_alike"),
+    Guard(8, "ticket_agent/tools/lookups.py", "not error and tool.owner and", "False and", "tools/test_lookups.py", "another_customers"),
     Guard(7, "ticket_agent/replay/rehearsal.py", '"decision": None, ', "", "replay/test_forks.py", "replay_from_any"),
     Guard(8, "ticket_agent/channels/email/intake.py", "threads.takes_part(ticket, writer.email)", "True", "channels/test_reported_faults.py", "a_stranger"),
     Guard(9, "ticket_agent/graph/nodes.py", 'if triage and triage["chosen_by"] == "model":', "if False:", AUTHORITY, "a_model_cannot"),

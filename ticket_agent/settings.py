@@ -69,6 +69,8 @@ class Settings(BaseSettings):
     encoder_base_url: HttpUrl | None = None
     encoder_api_key: SecretStr | None = None
 
+    tools_file: Path | None = None
+
     webhook_secret: SigningSecret | None = None
     reply_url: HttpUrl | None = Field(None, repr=False)
     reply_secret: SigningSecret | None = None

@@ -13,7 +13,7 @@ from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.access.tokens import create_token, find_token, revoke_token
 from ticket_agent.access.users import find_user
 from ticket_agent.autonomy.trust import load_trust
-from ticket_agent.demo import DEMO_ADMIN
+from ticket_agent.demo.shop import DEMO_ADMIN
 from ticket_agent.settings import SETTINGS_FILE, Settings
 from ticket_agent.storage.database import Database
 

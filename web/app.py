@@ -7,7 +7,7 @@ from fastapi_offline import FastAPIOffline
 
 from ticket_agent.settings import Settings
 from web import channels, health, intake
-from web.api import autonomy, backtests, categories, history, recalls, tickets
+from web.api import autonomy, backtests, categories, events, history, recalls, tickets, tools
 from web.console.routes import install_console
 from web.errors import install_error_handlers
 from web.guards import Guards
@@ -25,7 +25,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services = AppServices(settings)
     app.add_middleware(Guards)
     install_error_handlers(app)
-    for module in (intake, channels, tickets, history, categories, autonomy, backtests, recalls, health):
+    for module in (intake, channels, tickets, events, tools, history, categories, autonomy, backtests, recalls, health):
         app.include_router(module.router)
     app.include_router(recalls.reruns)
     install_console(app)

@@ -16,6 +16,8 @@ from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import intake
+from ticket_agent.tickets.feed import read_news
+from ticket_agent.tools.declarations import load_tools
 
 if TYPE_CHECKING:
     from ticket_agent.desk.library import Library
@@ -31,8 +33,11 @@ class AppServices:
         self._health = HealthLog(self.database)
         self.accept = Batcher(partial(intake.accept, self.database))
         self.webhook_secret = load_secrets(settings, self.database).incoming
+        self.tools = load_tools(settings)
+        self.read_news = Batcher(partial(read_news, self.database), limit=500)
+        self.open_streams = 0
         with self.database.reading() as session:
-            self.demo = installation(session).demo
+            self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
 
     @asynccontextmanager
     async def watching(self, door: str) -> AsyncIterator[None]:

@@ -83,3 +83,29 @@ def test_the_demos_wrong_article_is_corrected_and_recalled(browser, tmp_path):
         assert up.cli("fork", misled["number"], "--articles", "then").stdout.count("9.95") == 0
         assert "0 more would be sent" in up.cli("backtest", "run").stdout
         assert "No replies." in up.cli("recall", "shipping-to-canada", "1", "--yes").stdout
+
+
+@pytest.mark.actions
+def test_an_order_is_looked_up_and_refunded_with_no_chat_model(browser, tmp_path):
+    with running_installation(tmp_path / "home", ENV, demo=True) as up:
+        shop, page, asked = settled_shop(up), enter(browser, up), []
+        page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
+        damaged = shop.tickets()[0]["id"]
+        page.goto(f"{up.url}/tickets/{damaged}")
+        page.get_by_role("button", name="Look something up").click()
+        page.get_by_role("button", name="Look up: Order").click()
+        expect(page.locator("#thread")).to_contain_text("total: 72.00 USD")
+
+        page.get_by_role("textbox", name="Reply").fill("I have refunded the four plates.")
+        page.get_by_role("button", name="Add an action").click()
+        for amount, status in (("80", "review"), ("48", "answered")):
+            revision = shop.ticket(damaged)["revision"]
+            page.get_by_label("Amount").fill(amount)
+            page.wait_for_timeout(400)  # a click right after arriving counts as half of a double click
+            page.get_by_role("button", name="Refund, then send").click()
+            wait_for(lambda: (now := shop.ticket(damaged))["status"] == status and now["revision"] > revision)  # noqa: B023
+            page.goto(f"{up.url}/tickets/{damaged}")
+        assert asked[-1].endswith("order: WH-31042\namount: 48")
+        expect(page.locator("#thread")).to_contain_text("Only 72.00 USD of this order is left to refund")
+        expect(page.locator("#side")).to_contain_text("refund: RF-101")
+        assert [said["text"] for said in shop.ticket(damaged)["messages"][1:]] == ["I have refunded the four plates."]

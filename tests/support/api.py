@@ -53,6 +53,9 @@ class Api:
     def checkpoints(self, ticket):
         return self.read(f"/tickets/{ticket}/checkpoints")["items"]
 
+    def start_backtest(self):
+        return self.call("POST", f"/backtests/{self.call('POST', '/backtests', {}).json()['id']}/start")
+
     def decide(self, ticket, action="approve", **more):
         body = {"revision": self.ticket(ticket)["revision"], "action": action, **more}
         return self.call("POST", f"/tickets/{ticket}/decision", body)

@@ -37,6 +37,8 @@ class Reply:
     disconnect: bool = False
     # Between the words of a streamed answer.
     word_delay: float = 0
+    # Tools to call instead of writing: each a name, and its arguments as a dictionary or as they are to be sent.
+    calls: list = field(default_factory=list)
 
 
 @dataclass
@@ -48,6 +50,14 @@ class Request:
     @property
     def prompt(self):
         return "\n".join(message["content"] for message in self.body["messages"])
+
+    @property
+    def is_summary(self):
+        return self.body["messages"][1]["content"].startswith("<notes>")
+
+    @property
+    def tools(self):
+        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
 
     @property
     def is_triage(self):
@@ -126,6 +136,8 @@ class ScriptedModel:
         body = reply.body
         if body is None and reply.status == 200:
             body = completion(request.body, reply.text, reply.finish_reason)
+            if reply.calls:
+                body["choices"][0] |= {"finish_reason": "tool_calls", "message": _asking_for(reply.calls)}
             if request.body.get("stream"):
                 return await self._stream(http, response, body, reply.word_delay)
         elif body is None:
@@ -136,8 +148,9 @@ class ScriptedModel:
 
     async def _stream(self, http, response, body, word_delay):
         (choice,) = body["choices"]
-        words = re.findall(r"\S+\s*", choice["message"]["content"])
+        words = re.findall(r"\S+\s*", choice["message"]["content"] or "")
         choices = [[{"index": 0, "delta": {"role": "assistant", "content": word}}] for word in words]
+        choices += [[{"index": 0, "delta": choice["message"]}]] if "tool_calls" in choice["message"] else []
         choices += [[{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}], []]
         response.content_type = "text/event-stream"
         await response.prepare(http)
@@ -147,3 +160,11 @@ class ScriptedModel:
             await asyncio.sleep(word_delay)
         await response.write_eof(b"data: [DONE]\n\n")
         return response
+
+
+def _asking_for(calls):
+    functions = [
+        {"name": name, "arguments": args if isinstance(args, str) else json.dumps(args)} for name, args in calls
+    ]
+    asked = [{"index": n, "id": f"call_{n}", "type": "function", "function": one} for n, one in enumerate(functions)]
+    return {"role": "assistant", "content": None, "tool_calls": asked}

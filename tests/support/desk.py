@@ -86,9 +86,12 @@ class Desk(Api):
         self.work()
         return ticket
 
-    def count(self, rows):
+    def value(self, query):
         with self.database.reading() as session:
-            return session.scalar(text(f"SELECT count(*) FROM {rows}"))
+            return session.scalar(text(query))
+
+    def count(self, rows):
+        return self.value(f"SELECT count(*) FROM {rows}")
 
     def sql(self, statement, **values):
         with self.database.transaction() as session:

@@ -7,6 +7,7 @@ from tests.support import receiver as receiving
 from tests.support.chat_model import ScriptedModel
 from tests.support.console import Console
 from tests.support.desk import open_desk
+from tests.support.orders import OrderService
 from tests.support.shop import load_shop
 
 
@@ -19,6 +20,14 @@ def receiver():
 @pytest.fixture
 def model():
     with ScriptedModel() as running:
+        yield running
+
+
+@pytest.fixture
+def orders(settings):
+    """An order service, declared as tools in the home."""
+    with OrderService() as running:
+        running.declare(settings)
         yield running
 
 

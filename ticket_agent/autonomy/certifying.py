@@ -18,6 +18,7 @@ from ticket_agent.outbox.queueing import queue_alert
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation, announce_change, installation
+from ticket_agent.tools.declarations import load_tools
 from ticket_agent.triage.models import Category
 
 # Certifying may take up this part of a worker's time.
@@ -47,6 +48,7 @@ class Certifier:
     """A worker's chore. The ledger is read again from the start, since a label can change long after its draft."""
 
     def __init__(self, database: Database, settings: Settings, encoder_name: str) -> None:
+        self._tools = load_tools(settings).fingerprint
         self._database, self._settings, self._encoder_name = database, settings, encoder_name
         self._seen: object = None
         self._rest_until = 0.0
@@ -62,7 +64,7 @@ class Certifier:
         row = installation(session)
         before = load_trust(session)
         trust = before.model_copy(
-            update={"setup": setup_of(self._settings, self._encoder_name, row.guidance, PROMPT_VERSION)}
+            update={"setup": setup_of(self._settings, self._encoder_name, row.guidance, PROMPT_VERSION, self._tools)}
         )
         trust.stalled = trust.enabled and evidence.audits_are_stalled(session, trust.setup, trust.categories)
         seen = evidence.last_change(session), trust.setup, _reviewed_categories(session, trust.categories)

@@ -43,7 +43,7 @@ def load_trust(session: Session) -> Trust:
     return Trust.model_validate(installation(session).trust)
 
 
-def setup_of(settings: Settings, encoder_name: str, guidance: str, prompt_version: int) -> str:
+def setup_of(settings: Settings, encoder_name: str, guidance: str, prompt_version: int, tools: str) -> str:
     """Evidence counts only for the set-up under which it was gathered. A quoted draft depends on the encoder alone."""
-    writing = (settings.model, settings.backup_model, guidance, prompt_version) if settings.model else ()
+    writing = (settings.model, settings.backup_model, guidance, prompt_version, tools) if settings.model else ()
     return hashlib.sha256(repr((encoder_name, *writing)).encode()).hexdigest()[:16]

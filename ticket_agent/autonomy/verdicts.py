@@ -57,6 +57,8 @@ def judge(
         review.verdict = "recategorised"
     elif answer is None or review.draft is None:
         review.verdict = "discarded"
+    elif decision["draft"] and ticket.draft and decision["draft"].get("action") != ticket.draft.get("action"):
+        review.verdict = "rewritten"
     elif answer == review.draft:
         review.verdict = "approved"
     elif reworded or (reworded is None and _substance(answer) == _substance(review.draft)):

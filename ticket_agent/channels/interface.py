@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, Protocol
 from uuid import UUID
 
-from ticket_agent.outbox.models import AlertChannel, OutboxKind
-from ticket_agent.tickets.models import Attachment, Channel
+from ticket_agent.outbox.models import Destination, OutboxKind
+from ticket_agent.tickets.models import Attachment
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Delivery:
     # The same on every attempt.
     delivery_id: UUID
     kind: OutboxKind
-    channel: Channel | AlertChannel
+    channel: Destination
     ticket_id: UUID | None
     payload: dict[str, Any]
     text: str
@@ -45,6 +45,8 @@ class Attempt:
     files: Sequence[Attachment] = ()
     # For the ticket's log, about an attempt that succeeded.
     remarks: list[str] = field(default_factory=list)
+    # What an action's service answered.
+    result: str = ""
 
 
 class Sender(Protocol):

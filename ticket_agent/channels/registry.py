@@ -12,6 +12,8 @@ from ticket_agent.channels.signing import load_secrets
 from ticket_agent.channels.webhook import ReplyWebhook
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
+from ticket_agent.tools.declarations import load_tools
+from ticket_agent.tools.sender import ActionSender
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def senders(settings: Settings, database: Database, poster: Poster) -> dict[str,
     replies = ReplyWebhook(poster, settings.reply_url, secret)
     # The demo shop's customers do not exist, so their replies go nowhere.
     found: dict[str, Sender] = {"webhook": replies, "api": replies, "demo": ReplyWebhook(poster, None, secret)}
+    found["tools"] = ActionSender(load_tools(settings))
     if server := smtp_server(settings, database):
         found["email"] = MailSender(server, settings, database)
     if settings.chatwoot_url and settings.chatwoot_token:

@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from ticket_agent.cli import access, backtests, knowledge, mail, replay, serve, triage
+from ticket_agent.cli import access, backtests, chat, knowledge, mail, replay, serve, triage
 from ticket_agent.errors import Refusal
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ evaluate.command("triage")(triage.evaluate)
 evaluate.command("retrieval")(knowledge.evaluate)
 
 app.add_typer(serve.commands)
+app.add_typer(chat.commands)
 app.add_typer(knowledge.commands, name="kb")
 app.add_typer(triage.commands)
 app.add_typer(evaluate, name="eval")

@@ -21,9 +21,13 @@ ColumnOption = Annotated[
 ]
 
 
+def printable(text: str) -> str:
+    """An article or a ticket must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
+
+
 def say(text: str) -> None:
-    # An article or a ticket must not be able to steer the terminal.
-    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text))
+    typer.echo(printable(text))
 
 
 @contextmanager

@@ -1,14 +1,33 @@
 """What goes into a draft and what comes out. Checkpoints keep the dictionaries, so their keys are a stored format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypedDict
 
 from ticket_agent.knowledge.hits import Hit
 
-Purpose = Literal["triage", "draft", "rewrite"]
+Purpose = Literal["triage", "draft", "rewrite", "summary"]
 # Told the whole text so far, as a model writes it.
 OnText = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A source that is about this customer. Only an `act` lets a draft say that something was done for them."""
+
+    kind: Literal["lookup", "act", "caution"]
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Remembered:
+    # The model's account of what lies before the window.
+    summary: str = ""
+    # Who said it, and what. Best first.
+    facts: Sequence[tuple[str, str]] = ()
+    # From the customer's other tickets: the day, who said it, and what.
+    earlier: Sequence[tuple[str, str, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -17,12 +36,44 @@ class Brief:
     conversation: list[tuple[Literal["customer", "support"], str]]
     subject: str
     language: str
-    # Best first, and never empty.
+    # Best first.
     hits: list[Hit]
     guidance: str
     # A reviewer's, for this draft alone. Staff wrote it and the incident notice, so the checks trust their facts.
     instruction: str = ""
     notice: str = ""
+    records: Sequence[Record] = ()
+    remembered: Remembered = Remembered()
+
+
+class ToolRequest(NamedTuple):
+    name: str
+    # As the model wrote them, and so perhaps anything.
+    arguments: Any
+
+
+class Toolbox(Protocol):
+    def offer(self) -> list[dict[str, Any]]:
+        """The functions that the model may call next. Empty once it must write."""
+
+    async def use(self, requests: Sequence[ToolRequest]) -> None: ...
+
+    @property
+    def records(self) -> list[Record]: ...
+
+
+class Call(TypedDict):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class Lookup(Call):
+    text: str
+    # Completes "The look-up ...".
+    error: str | None
+    seconds: float
+    # A replay took it from the run that it repeats.
+    reused: NotRequired[bool]
 
 
 class Source(TypedDict):
@@ -42,10 +93,12 @@ class Draft(TypedDict):
     # As it would be sent.
     text: str
     kind: Literal["quoted", "written", "staff"]
-    # `[n]` in `cited_text` stands for the nth source.
+    # `[n]` in `cited_text` stands for the nth source, and past those for a record.
     cited_text: str
     sources: list[Source]
     findings: list[Finding]
+    # What must succeed before this text may leave.
+    action: NotRequired[Call]
 
 
 class ModelCall(TypedDict):
@@ -63,3 +116,4 @@ class Drafted:
     # Why a person must look, in one sentence: the model failed, or a check did. None if the draft may go out.
     problem: str | None
     calls: list[ModelCall]
+    cited_records: Sequence[Record] = ()

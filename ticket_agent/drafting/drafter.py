@@ -1,18 +1,22 @@
 """Drafts a reply, checks it, and decides when to ask again or to ask the backup model."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ticket_agent.drafting.checks.review import BEYOND_REWRITING, check_written
 from ticket_agent.drafting.citations import cited_numbers, renumber, tidy, without_citations
-from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall, OnText, Source
+from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall, OnText, Record, Source, Toolbox
+from ticket_agent.drafting.excerpts import beginning
 from ticket_agent.drafting.prompt import (
     NO_ANSWER,
     PROMPT_VERSION,
+    SUMMARY_BUDGET,
     Prompt,
     draft_prompt,
     rewrite_messages,
+    summary_messages,
     triage_messages,
 )
 from ticket_agent.drafting.quoting import quote
@@ -33,30 +37,39 @@ class Drafter:
         self._models = _connect(settings)
         self.has_model = bool(self._models)
 
-    async def draft(self, brief: Brief, on_text: OnText | None = None) -> Drafted:
-        """Makes at most three calls: one draft by each model, and one rewrite."""
+    async def draft(self, brief: Brief, on_text: OnText | None = None, toolbox: Toolbox | None = None) -> Drafted:
+        """Makes at most three calls, besides those that ask for tools: one draft by each model, and one rewrite."""
         if not self._models:
             quoted = quote(brief)
             return Drafted(quoted, _first_fault(quoted), [])
-        prompt = draft_prompt(brief)
+
         calls: list[ModelCall] = []
         failed: list[Draft] = []
         for model in self._in_turn():
-            answer = await model.ask(prompt.messages, "draft", on_text)
+            prompt, answer = await _first_draft(model, brief, toolbox, on_text, calls)
             while True:
                 calls.append(answer.call)
                 if _DECLINED.search(answer.text):
                     return Drafted(None, "The chat model found no answer to this question in the articles.", calls)
                 if not answer.text:
                     break
-                draft = _written(answer, brief, prompt)
+                draft, records = _written(answer, brief, prompt)
                 if all(finding["check"] in BEYOND_REWRITING for finding in draft["findings"]):
-                    return Drafted(draft, _first_fault(draft), calls)
+                    return Drafted(draft, _first_fault(draft), calls, records)
                 failed.append(draft)
                 if len(failed) > 1:
                     break
                 answer = await model.ask(rewrite_messages(prompt, answer.text, draft["findings"]), "rewrite", on_text)
         return _for_review(brief, failed, calls)
+
+    async def summarise(self, summary: str, turns: Sequence[tuple[str, str]]) -> tuple[str | None, list[ModelCall]]:
+        """The summary with these turns added. None if there is no model, or the call fails."""
+        for model in self._in_turn()[:1]:
+            answer = await model.ask(summary_messages(summary, turns), "summary")
+            return None if _DECLINED.search(answer.text) else beginning(answer.text, SUMMARY_BUDGET) or None, [
+                answer.call
+            ]
+        return None, []
 
     async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> tuple[str | None, list[ModelCall]]:
         """The candidate that the model chooses. None if it chooses none, there is no model, or the call fails."""
@@ -91,25 +104,44 @@ def _connect(settings: Settings) -> list["ChatModel"]:
     return models
 
 
-def _written(answer: "Answer", brief: Brief, prompt: Prompt) -> Draft:
+async def _first_draft(
+    model: "ChatModel", brief: Brief, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
+) -> tuple[Prompt, "Answer"]:
+    """Each step asks afresh, with the results so far as sources. So the prompt keeps to its budget, the backup model
+    can take over, and no server's rules for handing its reasoning back apply."""
+    while True:
+        offer, found = (toolbox.offer(), toolbox.records) if toolbox else ([], [])
+        prompt = draft_prompt(replace(brief, records=[*brief.records, *found]), with_tools=bool(offer))
+        answer = await model.ask(prompt.messages, "draft", on_text, offer)
+        if not (toolbox and answer.requests):
+            return prompt, answer
+        calls.append(answer.call)
+        await toolbox.use(answer.requests)
+
+
+def _written(answer: "Answer", brief: Brief, prompt: Prompt) -> tuple[Draft, list[Record]]:
+    """Also gives the records that it cites."""
     as_numbered = tidy(answer.text)
     cited = [number for number in cited_numbers(as_numbered) if 1 <= number <= len(prompt.sources)]
-    return Draft(
+    articles, records = [n for n in cited if n <= prompt.articles], [n for n in cited if n > prompt.articles]
+    draft = Draft(
         text=without_citations(as_numbered),
         kind="written",
-        cited_text=renumber(as_numbered, cited),
-        sources=[Source(article=brief.hits[n - 1].article, version=brief.hits[n - 1].version) for n in cited],
+        cited_text=renumber(as_numbered, articles + records),
+        sources=[Source(article=brief.hits[n - 1].article, version=brief.hits[n - 1].version) for n in articles],
         findings=check_written(as_numbered, brief, prompt, cut_off=answer.cut_off),
     )
+    return draft, [prompt.records[n - 1 - prompt.articles] for n in records]
 
 
 def _for_review(brief: Brief, failed: list[Draft], calls: list[ModelCall]) -> Drafted:
     outages = [f"The chat model {call['model']} {call['error']}." for call in calls if call["error"]]
     with_text = [draft for draft in failed if draft["text"]]
     if not with_text:
-        return Drafted(quote(brief), " ".join(outages) or "The chat model wrote nothing but citations.", calls)
+        quoted = quote(brief) if brief.hits else None
+        return Drafted(quoted, " ".join(outages) or "The chat model wrote nothing but citations.", calls)
     # A draft that cites nothing escapes most checks, so its few findings say little. The later one wins a tie.
-    best = min(reversed(with_text), key=lambda draft: (not draft["sources"], len(draft["findings"])))
+    best = min(reversed(with_text), key=lambda draft: (draft["text"] == draft["cited_text"], len(draft["findings"])))
     return Drafted(best, " ".join([f"The chat model's draft failed a check. {_first_fault(best)}", *outages]), calls)
 
 

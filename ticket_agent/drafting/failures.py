@@ -16,6 +16,8 @@ _BY_STATUS = {
     429: "is rate-limited",
     503: "is overloaded or still starting (HTTP 503)",
 }
+# In the words of Ollama, vLLM and llama.cpp.
+_NO_TOOLS = ("does not support tools", "--enable-auto-tool-choice", "requires --jinja")
 _TOO_LONG = ("context length", "context_length", "context size", "context window")
 
 
@@ -41,6 +43,8 @@ def explain(error: Exception) -> Failure:
         return Failure(_BY_STATUS[402])
     if status == 400 and any(words in error.message for words in _TOO_LONG):
         return Failure(_BY_STATUS[413])
+    if status in (400, 500) and any(words in error.message for words in _NO_TOOLS):
+        return Failure("cannot call tools: choose another, or turn tool calls on in its server")
     cause = _BY_STATUS.get(status) or f"{'failed' if status >= 500 else 'rejected the request'} (HTTP {status})"
     return Failure(cause, _retry_after(error) if status in (408, 429) or status >= 500 else None)
 

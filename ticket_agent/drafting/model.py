@@ -5,7 +5,9 @@ import os
 import random
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 import openai
@@ -14,7 +16,7 @@ from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 from pydantic import SecretStr
 
-from ticket_agent.drafting.draft import ModelCall, OnText, Purpose
+from ticket_agent.drafting.draft import ModelCall, OnText, Purpose, ToolRequest
 from ticket_agent.drafting.failures import explain
 from ticket_agent.drafting.prompt import Messages
 from ticket_agent.text.clean import storable
@@ -31,6 +33,7 @@ ANSWER_TOKENS = 1024
 REASONING_TOKENS = 8192
 # Far above any reply. It bounds the checks' work when a server ignores the cap.
 LONGEST_ANSWER = 6000
+MOST_TOOL_REQUESTS = 20
 # After a timeout, the backup model is asked first for this long beyond another timeout.
 REST_SECONDS = 60
 
@@ -41,10 +44,11 @@ _REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]", re.IG
 
 @dataclass(frozen=True)
 class Answer:
-    # Empty if the call failed, and then `call["error"]` has the cause.
+    # Empty if the model asks for tools, or if the call failed, and then `call["error"]` has the cause.
     text: str
     cut_off: bool
     call: ModelCall
+    requests: Sequence[ToolRequest] = ()
 
 
 class ChatModel:
@@ -93,34 +97,36 @@ class ChatModel:
         self._hung_at = time.monotonic()
         return True
 
-    async def ask(self, messages: Messages, purpose: Purpose, on_text: OnText | None = None) -> Answer:
+    async def ask(
+        self, messages: Messages, purpose: Purpose, on_text: OnText | None = None, tools: Sequence[dict[str, Any]] = ()
+    ) -> Answer:
         """Retries included, this takes no longer than the timeout, and raises nothing that the server causes."""
         call = ModelCall(purpose=purpose, model=self.name, input_tokens=0, output_tokens=0, seconds=0, error=None)
         started = time.monotonic()
         try:
             # The client's own timeout starts again with every byte, and a busy DeepSeek sends blank lines.
             async with asyncio.timeout(self._timeout):
-                text, cut_off = await self._ask_with_retries(messages, call, started + self._timeout, on_text)
+                answer = await self._ask_with_retries(messages, call, started + self._timeout, on_text, tools)
             self._hung_at = None
         except TimeoutError:
             self._hung_at = time.monotonic()
-            text, cut_off = "", False
+            answer = Answer("", False, call)
             call["error"] = f"did not answer within {self._timeout:g} s"
         call["seconds"] = round(time.monotonic() - started, 3)
-        return Answer(text[:LONGEST_ANSWER], cut_off or len(text) > LONGEST_ANSWER, call)
+        return answer
 
     async def close(self) -> None:
         await self._client.close()
 
     async def _ask_with_retries(
-        self, messages: Messages, call: ModelCall, deadline: float, on_text: OnText | None
-    ) -> tuple[str, bool]:
+        self, messages: Messages, call: ModelCall, deadline: float, on_text: OnText | None, tools: Sequence[Any]
+    ) -> Answer:
         retries = 0
         while True:
             speaks_openai, cap = self._speaks_openai, self._cap
             on_text = on_text if self._streams else None
             try:
-                message = await self._send(messages, _options(speaks_openai, cap), on_text)
+                message = await self._send(messages, _options(speaks_openai, cap, tools), on_text)
             except Exception as error:  # A malformed answer surfaces as KeyError, TypeError, ValueError and others.
                 if not speaks_openai and _is_openai_behind_a_gateway(error):
                     self._speaks_openai = True
@@ -132,7 +138,7 @@ class ChatModel:
                 wait = max(FIRST_BACKOFF * 2**retries * random.uniform(0.5, 1), failure.retry_after or 0)
                 if failure.retry_after is None or retries == RETRIES or time.monotonic() + wait >= deadline:
                     call["error"] = failure.cause
-                    return "", False
+                    return Answer("", False, call)
                 retries += 1
                 await asyncio.sleep(wait)
                 continue
@@ -148,13 +154,16 @@ class ChatModel:
                 continue
             if finish == "content_filter" or message.additional_kwargs.get("refusal"):
                 call["error"] = "refused to answer"
-                return "", False
+                return Answer("", False, call)
+            if tools and (requests := _tool_requests(message)):
+                return Answer("", False, call, requests)
             if not text:
                 call["error"] = "was cut off before it wrote anything" if finish == "length" else "sent an empty answer"
             # DeepSeek also stops early with "insufficient_system_resource", and vLLM with "abort".
-            return text, finish not in ("stop", "eos", "eos_token", "end_turn", None)
+            finished = finish in ("stop", "eos", "eos_token", "end_turn", None) and len(text) <= LONGEST_ANSWER
+            return Answer(text[:LONGEST_ANSWER], not finished, call)
 
-    async def _send(self, messages: Messages, options: dict[str, float], on_text: OnText | None) -> BaseMessage:
+    async def _send(self, messages: Messages, options: dict[str, Any], on_text: OnText | None) -> BaseMessage:
         # An inherited LANGSMITH_TRACING would export the customer's words. So would a calling graph's callbacks.
         with tracing_context(enabled=False):
             if on_text is None:
@@ -173,9 +182,16 @@ def _without_reasoning(message: BaseMessage) -> str:
     return _REASONING_START.split(_REASONING_END.split(storable(message.text))[-1])[0].strip()
 
 
-def _options(speaks_openai: bool, cap: int) -> dict[str, float]:
+def _tool_requests(message: BaseMessage) -> list[ToolRequest]:
+    """Those whose arguments are not JSON too, so that the reviewer hears of them."""
+    asked = [*getattr(message, "tool_calls", []), *getattr(message, "invalid_tool_calls", [])]
+    return [ToolRequest(storable(str(one["name"]))[:64], one["args"]) for one in asked[:MOST_TOOL_REQUESTS]]
+
+
+def _options(speaks_openai: bool, cap: int, tools: Sequence[Any]) -> dict[str, Any]:
     """OpenAI's reasoning models reject `max_tokens` and a temperature. Ollama reads no other cap."""
-    return {"max_completion_tokens": cap} if speaks_openai else {"max_tokens": cap, "temperature": TEMPERATURE}
+    limits = {"max_completion_tokens": cap} if speaks_openai else {"max_tokens": cap, "temperature": TEMPERATURE}
+    return {**limits, "tools": tools} if tools else limits
 
 
 def _is_openai_behind_a_gateway(error: Exception) -> bool:

@@ -1,7 +1,9 @@
 """Everything that the nodes consult, as of one moment."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from ticket_agent.autonomy.trust import setup_of
 from ticket_agent.batching import Batcher
@@ -10,6 +12,7 @@ from ticket_agent.desk.rules import list_rules
 from ticket_agent.drafting.citations import without_citations
 from ticket_agent.drafting.draft import ModelCall
 from ticket_agent.drafting.drafter import PROMPT_VERSION, Drafter
+from ticket_agent.graph.background import Asker, Background, read_background
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.search import Query, search
@@ -21,6 +24,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.question import Asked, Question, read_questions
+from ticket_agent.tools.declarations import Tools, load_tools
 from ticket_agent.triage.classifier import Classifier, Prediction
 from ticket_agent.triage.training import load_classifier
 
@@ -38,6 +42,9 @@ class Assistant:
     encoder: Encoder
     index: ChromaIndex | None
     drafter: Drafter
+    tools: Tools
+    # Blocks.
+    read_background: Callable[[Asker, Question, str], Background]
 
     def __post_init__(self) -> None:
         self.understand = Batcher(self._understand)
@@ -58,7 +65,7 @@ class CurrentAssistant:
         self, settings: Settings, database: Database, encoder: Encoder, index: ChromaIndex, drafter: Drafter
     ) -> None:
         self._database, self._encoder, self._index, self._drafter = database, encoder, index, drafter
-        self._settings = settings
+        self._settings, self._tools = settings, load_tools(settings)
         self._loaded: Assistant | None = None
         self._loading = asyncio.Lock()
 
@@ -77,13 +84,17 @@ class CurrentAssistant:
             generation=current.generation,
             policies=policies,
             guidance=current.guidance,
-            setup=setup_of(self._settings, self._encoder.name, current.guidance, PROMPT_VERSION),
+            setup=setup_of(
+                self._settings, self._encoder.name, current.guidance, PROMPT_VERSION, self._tools.fingerprint
+            ),
             rules=rules,
             classifier=load_classifier(self._database, self._encoder, previous.classifier if previous else None),
             snapshot=load_snapshot(self._database, self._encoder, previous.snapshot if previous else None),
             encoder=self._encoder,
             index=self._index,
             drafter=self._drafter,
+            tools=self._tools,
+            read_background=partial(read_background, self._database, self._encoder),
         )
 
 
@@ -91,11 +102,14 @@ class CurrentAssistant:
 class RunContext:
     assistant: Assistant
     revision: int
+    asker: Asker
     # Passed from `classify` to `rag` here, because vectors do not belong in checkpoints.
     question: Question | None = None
     calls: list[ModelCall] = field(default_factory=list)
     # Set when someone is watching the run.
     progress: Progress | None = None
+    # A conversation in `ticket-agent chat`.
+    is_test: bool = False
 
     def begin(self, step: str) -> None:
         if self.progress:

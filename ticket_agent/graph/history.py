@@ -1,6 +1,7 @@
 """A thread's stored checkpoints."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
@@ -50,8 +51,11 @@ def read_history(session: Session, thread_id: UUID) -> list[Moment]:
 
 
 def read_moment(session: Session, thread_id: UUID, checkpoint_id: str) -> Moment:
+    return moment_in(read_history(session, thread_id), checkpoint_id)
+
+
+def moment_in(history: Sequence[Moment], checkpoint_id: str) -> Moment:
     """A checkpoint before `__start__` still holds the turn before, so the one after it stands in."""
-    history = read_history(session, thread_id)
     for place, moment in enumerate(history):
         if moment.id == checkpoint_id:
             return history[place + 1] if moment.next == [START] else moment

@@ -5,14 +5,14 @@ import random
 from langgraph.runtime import Runtime
 
 from ticket_agent.autonomy.observation import reply_score
-from ticket_agent.drafting.draft import Brief, Draft, Drafted, ModelCall
+from ticket_agent.drafting.draft import Drafted, ModelCall
 from ticket_agent.drafting.drafter import PROMPT_VERSION
 from ticket_agent.graph.assistant import Assistant, RunContext
 from ticket_agent.graph.state import Match, Reply, Research, Steering, TicketState, Triage
+from ticket_agent.graph.writing import write
 from ticket_agent.knowledge.hits import Retrieval
-from ticket_agent.knowledge.search import Query
+from ticket_agent.knowledge.search import FITS_WELL, Query
 from ticket_agent.policy import Policies
-from ticket_agent.runs.orders import staff_draft
 from ticket_agent.text.question import Asked, Question
 from ticket_agent.triage.classifier import Prediction
 from ticket_agent.triage.models import Priority
@@ -29,6 +29,7 @@ async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketSt
     asked = _asked(state)
     words = f"{asked.subject}\n{asked.text}"
     triage = _steering(state).get("triage") or await _triage(runtime.context, asked, words)
+    runtime.context.begin(f"Sorted into {triage['category'] or 'no category'} ({triage['confidence']:.0%})")
     if state["turn"]["taken_over"]:
         reason: str | None = "Staff have taken this conversation over"
     elif asks_for_person(words):
@@ -46,27 +47,17 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
     context.begin("Reading the chosen articles" if picked else "Searching the articles")
     question = context.question or (await assistant.understand(_asked(state)))[0]
     retrieval = await assistant.search(Query(question, category, picked))
-    brief = Brief(
-        conversation=[("customer" if said.type == "human" else "support", said.text) for said in state["messages"]],
-        subject=state["turn"]["subject"],
-        language=question.language,
-        hits=retrieval.hits,
-        guidance=assistant.guidance,
-        instruction=steering.get("instruction", ""),
-        notice=assistant.policies.notice(category),
-    )
-    if retrieval.hits:
-        context.begin(f"Drafting from “{retrieval.hits[0].title}”")
-        drafted = await assistant.drafter.draft(brief, context.show_text if context.progress else None)
-    else:
-        drafted = Drafted(staff_draft(brief.notice, []) if brief.notice else None, "No article answers this", [])
+    written = await write(state, context, question, retrieval, category)
+    drafted, notice = written.drafted, assistant.policies.notice(category)
     context.calls += drafted.calls
+
     confidence, policies = triage["confidence"] if triage else 0, assistant.policies
     fault = state["turn"]["caution"] or drafted.problem
-    doubt = _why_never_automatic(state) or retrieval.doubt
-    score = reply_score(confidence, _fit(retrieval, drafted.draft), not (fault or doubt or brief.notice))
-    # A rehearsal asks what would qualify, so it is never drawn for an audit.
-    route = policies.route(category, assistant.setup, score, 1 if state.get("rehearsal") else random.random())
+    doubt = _why_never_automatic(state) or written.doubt
+    score = reply_score(confidence, _fit(retrieval, drafted), not (fault or doubt or notice))
+    # A rehearsal or a test asks what would qualify, so it is never drawn for an audit.
+    draw = 1 if state.get("rehearsal") or context.is_test else random.random()
+    route = policies.route(category, assistant.setup, score, draw)
     research = Research(
         matches=_matches(retrieval),
         calls=drafted.calls,
@@ -78,7 +69,13 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         threshold=route.threshold,
         audit_share=route.audit_share,
     )
+    if written.lookups:
+        research["lookups"], research["customer"] = written.lookups, context.asker.key
+    if written.recollections:
+        research["recollections"] = written.recollections
     update: TicketState = {"research": research, "draft": drafted.draft}
+    if written.summary:
+        update["summary"] = written.summary
     if state.get("decision"):
         update["decision"] = None
     redrafted = "Redrafted for review" if state.get("review_reason") or triage is None else None
@@ -182,9 +179,11 @@ async def _second_opinion(
     return await assistant.drafter.second_opinion(question.text, candidates)
 
 
-def _fit(retrieval: Retrieval, draft: Draft | None) -> float:
-    cited = {source["article"] for source in draft["sources"]} if draft else set()
-    return max((hit.score for hit in retrieval.hits if hit.article in cited), default=0)
+def _fit(retrieval: Retrieval, drafted: Drafted) -> float:
+    cited = {source["article"] for source in drafted.draft["sources"]} if drafted.draft else set()
+    return max(
+        (hit.score for hit in retrieval.hits if hit.article in cited), default=FITS_WELL * bool(drafted.cited_records)
+    )
 
 
 def _why_never_automatic(state: TicketState) -> str | None:

@@ -1,11 +1,12 @@
 """A thread's state. Field names are a stored format: add optional fields, and never rename one."""
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
 
-from ticket_agent.drafting.draft import Draft, ModelCall
+from ticket_agent.drafting.draft import Draft, Lookup, ModelCall
+from ticket_agent.memory.summary import Summary
 from ticket_agent.runs.orders import Decision
 from ticket_agent.triage.models import Priority
 
@@ -53,6 +54,11 @@ class Research(TypedDict):
     score: float
     threshold: float | None
     audit_share: float
+    lookups: NotRequired[list[Lookup]]
+    # Whose data the look-ups hold. A replay reuses them only while the ticket is still theirs.
+    customer: NotRequired[str]
+    # The ids of messages on the customer's other tickets. Their text is not copied, so that it can be forgotten.
+    recollections: NotRequired[list[int]]
 
 
 class Steering(TypedDict, total=False):
@@ -71,6 +77,7 @@ class Reply(TypedDict):
 
 class TicketState(TypedDict, total=False):
     messages: Annotated[list[AnyMessage], add_messages]
+    summary: Summary
     turn: Turn
     triage: Triage | None
     research: Research | None

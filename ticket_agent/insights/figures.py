@@ -15,7 +15,7 @@ from ticket_agent.autonomy.trust import load_trust
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.policy import load_policies
 from ticket_agent.settings import Settings
-from ticket_agent.tickets.models import Ticket
+from ticket_agent.tickets.models import IS_TEST, Ticket
 
 
 class Day(NamedTuple):
@@ -59,7 +59,7 @@ def read_figures(session: Session, settings: Settings, days: int) -> Figures:
     first = datetime.now(UTC).astimezone(ZoneInfo(zone)).date() - timedelta(days - 1)
     since = datetime.combine(first, time(), ZoneInfo(zone))
     # Imported history never went through the graph.
-    ours = (Ticket.created_at >= since) & Ticket.checkpoint_id.is_not(None)
+    ours = (Ticket.created_at >= since) & Ticket.checkpoint_id.is_not(None) & ~IS_TEST
     day = cast(func.timezone(zone, Ticket.created_at), Date)
     by_day = select(
         day,

@@ -38,7 +38,7 @@ class Courier:
         except Exception as error:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error)
             failure = Failure(describe_error(error), may_have_arrived=True)
-        await self._record(Outcome(delivery, failure, attempt.remarks))
+        await self._record(Outcome(delivery, failure, attempt.remarks, attempt.result))
         name, cause = (
             f"{'webhook' if delivery.channel == 'api' else delivery.channel} out",
             failure.cause if failure else None,

@@ -11,9 +11,10 @@ from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.outbox.caps import Caps
 from ticket_agent.outbox.models import ARTICLE_CHANGED, OutboxItem
-from ticket_agent.outbox.outcomes import abandon
+from ticket_agent.outbox.outcomes import abandon, in_doubt
 from ticket_agent.policy import Policies, load_policies
 from ticket_agent.tickets.models import Ticket
+from ticket_agent.tools.ledger import STANDS
 
 _earlier = aliased(OutboxItem)
 _due = (
@@ -21,10 +22,10 @@ _due = (
     .where(
         OutboxItem.state == "pending",
         OutboxItem.due_at <= func.now(),
-        # A ticket's replies arrive in the order in which they were written.
+        # A ticket's replies arrive in the order in which they were written, and after the action that they announce.
         ~exists().where(
             _earlier.ticket_id == OutboxItem.ticket_id,
-            _earlier.kind == OutboxItem.kind,
+            (_earlier.kind == OutboxItem.kind) | ((_earlier.kind == "action") & (OutboxItem.kind == "reply")),
             _earlier.state == "pending",
             _earlier.id < OutboxItem.id,
         ),
@@ -57,12 +58,7 @@ def claim_deliveries(
         if item.ticket_id and ticket is None:
             continue
         if item.in_doubt:
-            abandon(
-                session,
-                ticket,
-                item,
-                f"The {item.kind} may or may not have arrived: its worker stopped while sending it",
-            )
+            abandon(session, ticket, item, in_doubt(item, "its worker stopped while sending it"))
             continue
         if ticket and (reason := _why_not(session, item, ticket, policies, versions) or caps.take(item)):
             abandon(session, ticket, item, reason)
@@ -91,9 +87,22 @@ def _why_not(
 ) -> str | None:
     if item.kind == "reply":
         return why_no_reply(item, ticket, policies, versions)
+    if item.kind == "action":
+        return _why_no_action(session, item, ticket)
     if item.kind == "notice" and (policies.stopped or load_commitments(session).notice is None):
         return "Notices were turned off"
     return None if ticket.status in ("review", "queued") and not ticket.spam else "The customer no longer waits"
+
+
+def _why_no_action(session: Session, item: OutboxItem, ticket: Ticket) -> str | None:
+    if item.revision < ticket.asked_revision:
+        return "The customer wrote again"
+    # Two reviewers may have approved it on two tickets at once. The lock lasts until this claim is visible.
+    session.execute(select(func.pg_advisory_xact_lock(func.hashtext(item.target))))
+    others = select(OutboxItem.id).where(OutboxItem.target == item.target, STANDS, OutboxItem.attempts > 0)
+    if set(session.scalars(others)) - {item.id, *item.payload["known"]}:
+        return "The same action was carried out from another ticket meanwhile"
+    return None
 
 
 def why_no_reply(item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]) -> str | None:

@@ -9,12 +9,14 @@ from ticket_agent.drafting.draft import Draft, Source
 from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.storage.leases import Leased
 from ticket_agent.tickets.models import Channel, Ticket
+from ticket_agent.tools.results import describe_call
 
 # A notice tells a customer that a person will answer, and a handover passes a conversation to the agents of another
-# helpdesk. Alerts and tests belong to no ticket.
-OutboxKind = Literal["reply", "notice", "handover", "alert", "test"]
+# helpdesk. An action calls a writing tool. Alerts and tests belong to no ticket.
+OutboxKind = Literal["reply", "notice", "handover", "action", "alert", "test"]
 OutboxState = Literal["pending", "delivered", "failed", "void"]
 AlertChannel = Literal["slack", "alerts"]
+Destination = Channel | AlertChannel | Literal["tools"]
 ARTICLE_CHANGED = "changed before the reply left"
 
 
@@ -26,13 +28,15 @@ class OutboxItem(Leased, Base):
         Index(None, "lease", postgresql_where=text("lease IS NOT NULL")),
         Index(None, "audience", "created_at", postgresql_where=text("audience IS NOT NULL")),
         Index(None, "created_at", postgresql_where=text("kind = 'alert'")),
+        Index(None, "customer_key", postgresql_where=text("customer_key IS NOT NULL")),
+        Index(None, "target", postgresql_where=text("target IS NOT NULL")),
     )
 
     id: Mapped[Serial]
     kind: Mapped[OutboxKind] = mapped_column(Text)
     # Names the authority, so that none is used twice.
     key: Mapped[str] = mapped_column(unique=True)
-    channel: Mapped[Channel | AlertChannel] = mapped_column(Text)
+    channel: Mapped[Destination] = mapped_column(Text)
     state: Mapped[OutboxState] = mapped_column(Text, default="pending")
     # Goes with every attempt, so that the receiver can drop repeats.
     delivery_id: Mapped[UUID] = mapped_column(default=uuid4)
@@ -58,6 +62,14 @@ class OutboxItem(Leased, Base):
     setup: Mapped[str | None]
     score: Mapped[float | None]
     cited: Mapped[list[Source]] = mapped_column(JSONB, default=list)
+
+    # An action's customer, and what it acts on.
+    customer_key: Mapped[str | None]
+    target: Mapped[str | None]
+
+    @property
+    def call_in_words(self) -> str:
+        return describe_call(self.payload["call"], self.payload["currency"])
 
     @property
     def text(self) -> str:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from ticket_agent import audit
 from ticket_agent.channels.interface import Delivery, Failure
 from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.runs.orders import Hold
+from ticket_agent.runs.orders import Hold, with_action
 from ticket_agent.storage.leases import after
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.models import Attachment, Message, Ticket
@@ -18,6 +18,8 @@ from ticket_agent.tickets.search import index_texts
 
 # Seconds before each further attempt: quick through a restart of the receiver, and about six hours in all.
 RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
+# A reviewer waits for an action, and its reply with it.
+ACTION_ATTEMPTS = 3
 NOT_YET = "The reply has not been delivered yet: "
 
 
@@ -26,6 +28,7 @@ class Outcome:
     delivery: Delivery
     failure: Failure | None
     remarks: Sequence[str]
+    result: str
 
 
 def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
@@ -46,7 +49,10 @@ def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
             item.state, item.lease, item.last_error, item.in_doubt = "delivered", None, None, False
             for remark in outcome.remarks:
                 audit.record(session, "remark", ticket_id=item.ticket_id, words=remark)
-            if ticket and item.kind != "handover":
+            if item.kind == "action":
+                item.payload = item.payload | {"result": outcome.result}
+                audit.record(session, "action_done", ticket_id=item.ticket_id, words=item.call_in_words)
+            elif ticket and item.kind != "handover":
                 more = any((other.ticket_id, other.kind) == (ticket.id, "reply") for other in pending.values())
                 _reached_customer(session, ticket, item, more_to_send=more)
         elif item.lease == outcome.delivery.lease:
@@ -59,12 +65,18 @@ def abandon(session: Session, ticket: Ticket | None, item: OutboxItem, reason: s
     item.state, item.lease, item.last_error = "failed" if attempted else "void", None, reason
     kind = f"{item.kind}_{'failed' if attempted else 'voided'}"
     audit.record(session, kind, ticket_id=item.ticket_id, reason=reason, text=item.text)
+    if ticket and item.kind == "action":
+        _action_stopped(session, ticket, item, reason)
     if ticket is None or item.kind != "reply":
         return
     if ticket.status == "sending" and item.revision >= ticket.asked_revision:
         transitions.return_to_review(session, ticket, Hold(reason=reason, draft=item.draft, failure=attempted))
     elif attempted and (item.actor or ticket.settled_revision < item.revision):
         ticket.failure = reason
+
+
+def in_doubt(item: OutboxItem, cause: str) -> str:
+    return f"The {item.kind} may or may not have {'happened' if item.kind == 'action' else 'arrived'}: {cause}"
 
 
 def bounced(session: Session, ticket: Ticket, item_id: int | None, words: str) -> None:
@@ -85,6 +97,19 @@ def bounced(session: Session, ticket: Ticket, item_id: int | None, words: str) -
         ticket.first_reply_at = ticket.first_reply_at if ticket.settled_revision else None
     elif ticket.status != "queued":
         ticket.failure = reason
+
+
+def _action_stopped(session: Session, ticket: Ticket, action: OutboxItem, reason: str) -> None:
+    """The reply that announces it must not leave."""
+    waiting = select(OutboxItem).filter_by(ticket_id=ticket.id, kind="reply", state="pending", attempts=0)
+    draft = None
+    for reply in session.scalars(waiting.where(OutboxItem.id > action.id).order_by(OutboxItem.id.desc())).all():
+        reply.state, reply.last_error = "void", reason
+        draft = reply.draft and with_action(reply.draft, action.payload["call"])
+    if ticket.status in ("queued", "review"):
+        ticket.failure, ticket.needs_person = reason, True
+    else:
+        transitions.return_to_review(session, ticket, Hold(reason=reason, draft=draft, failure=True))
 
 
 def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, more_to_send: bool) -> None:
@@ -110,7 +135,10 @@ def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, mor
 def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
     item.in_doubt = item.in_doubt and failure.may_have_arrived
     if item.in_doubt:
-        abandon(session, ticket, item, f"The {item.kind} may or may not have arrived: {failure.cause}")
+        abandon(session, ticket, item, in_doubt(item, failure.cause))
+        return
+    if item.kind == "action" and (failure.permanent or item.attempts >= ACTION_ATTEMPTS):
+        abandon(session, ticket, item, f"The action was not carried out: {failure.cause}")
         return
     if failure.permanent or item.kind == "test" or item.attempts > len(RETRY_DELAYS):
         item.undeliverable = True

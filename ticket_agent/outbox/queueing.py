@@ -6,17 +6,18 @@ from uuid import UUID, uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from ticket_agent import audit
 from ticket_agent.drafting.draft import Draft
 from ticket_agent.outbox.caps import audience_of
 from ticket_agent.outbox.models import AlertChannel, OutboxItem
-from ticket_agent.runs.orders import Decision, staff_draft
+from ticket_agent.runs.orders import ApprovedCall, Decision, staff_draft, with_action
 from ticket_agent.settings import Settings
 from ticket_agent.storage.leases import after
 from ticket_agent.tickets.models import Ticket
 
 
 def queue_reply(session: Session, ticket: Ticket, draft: Draft, decision: Decision | None, settle: float) -> OutboxItem:
-    item = _to_customer(ticket, draft, kind="reply", key=f"reply {ticket.id} {ticket.revision}")
+    item = _to_customer(ticket, with_action(draft, None), kind="reply", key=f"reply {ticket.id} {ticket.revision}")
     if decision:
         item.actor, item.cited, item.attachments = decision["actor"], decision["cited"], decision.get("attachments", [])
         item.delivery_id = _id_of_failed_twin(session, ticket, item) or uuid4()
@@ -29,6 +30,25 @@ def queue_reply(session: Session, ticket: Ticket, draft: Draft, decision: Decisi
         item.due_at = after(wait)
     session.add(item)
     return item
+
+
+def queue_action(session: Session, ticket: Ticket, approved: ApprovedCall, actor: str, wait: float = 0) -> None:
+    """The ticket's replies wait until it has succeeded."""
+    item = OutboxItem(
+        kind="action",
+        key=f"action {ticket.id} {ticket.revision}",
+        channel="tools",
+        delivery_id=UUID(approved["key"]) if "key" in approved else uuid4(),
+        ticket_id=ticket.id,
+        revision=ticket.revision,
+        actor=actor,
+        customer_key=ticket.customer_key,
+        target=approved["target"],
+        payload={"customer": ticket.customer, **approved},
+        due_at=after(wait),
+    )
+    session.add(item)
+    audit.record(session, "action_approved", actor=actor, ticket_id=ticket.id, words=item.call_in_words)
 
 
 def queue_notice(session: Session, ticket: Ticket, text: str) -> None:

@@ -12,7 +12,8 @@ from ticket_agent.batching import Batcher
 from ticket_agent.drafting.draft import Draft
 from ticket_agent.drafting.drafter import Drafter
 from ticket_agent.graph.assistant import Assistant, CurrentAssistant
-from ticket_agent.graph.history import read_history
+from ticket_agent.graph.background import Asker
+from ticket_agent.graph.history import Moment, read_history
 from ticket_agent.graph.nodes import WOULD_SEND
 from ticket_agent.graph.state import TicketState, question_of
 from ticket_agent.knowledge.amending import with_proposals
@@ -20,13 +21,14 @@ from ticket_agent.logs import describe_error, log_failure
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.candidates import Candidate
 from ticket_agent.replay.models import Backtest, BacktestCase
-from ticket_agent.replay.rehearsal import rehearse
+from ticket_agent.replay.rehearsal import asker_of, rehearse
 from ticket_agent.replay.turns import PastTurn, last_turn
 from ticket_agent.runs.models import Run
 from ticket_agent.settings import Settings
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
+from ticket_agent.tickets.models import Ticket
 from ticket_agent.triage.models import Example
 
 log = logging.getLogger(__name__)
@@ -68,12 +70,12 @@ class BacktestRunner:
             await drafter.close()
 
     async def _compare(self, case: BacktestCase) -> dict[str, Any]:
-        turn, learned = await self._read(case)
-        if turn is None:
+        if (past := await self._read(case)) is None:
             return {"status": "skipped"}
+        turn, asker, learned = past
         # The classifier knows the answer for a ticket that it has learned, so such a one keeps its recorded triage.
         start: TicketState = {**turn.start.state, "steering": {"triage": turn.triage} if learned else None}
-        state = (await rehearse(uuid4(), start, "classify", await self._candidate(case.backtest_id))).state
+        state = (await rehearse(uuid4(), start, "classify", await self._candidate(case.backtest_id), asker)).state
         draft, research, triage = state.get("draft"), state.get("research"), state.get("triage") or turn.triage
         calls = ([] if learned else triage["calls"]) + (research["calls"] if research else [])
         return {
@@ -120,19 +122,26 @@ class BacktestRunner:
         guidance = today.guidance if candidate.guidance is None else candidate.guidance
         return replace(today, snapshot=snapshot, index=None, policies=policies, guidance=guidance)
 
-    def _read_turns(self, cases: list[BacktestCase]) -> list[tuple[PastTurn | None, bool]]:
-        """Each ticket's last turn, and whether the classifier has it among its examples."""
+    def _read_turns(self, cases: list[BacktestCase]) -> list[tuple[PastTurn, Asker, bool] | None]:
+        """Each ticket's last turn, its customer as of then, and whether the classifier has it among its examples."""
         ids = [case.ticket_id for case in cases]
         with self._database.reading() as session:
             sent = select(OutboxItem.checkpoint_id).filter_by(kind="reply", state="delivered")
             delivered = set(session.scalars(sent.where(OutboxItem.ticket_id.in_(ids))))
-            turns = [last_turn(read_history(session, ticket_id), delivered) for ticket_id in ids]
+            tickets = {ticket.id: ticket for ticket in session.scalars(select(Ticket).where(Ticket.id.in_(ids)))}
+            histories = [read_history(session, ticket_id) for ticket_id in ids]
+            turns = [last_turn(history, delivered) for history in histories]
             texts = [question_of(turn.start.state) if turn else "" for turn in turns]
             examples = select(Example.ticket_id, Example.text).where(
                 Example.ticket_id.in_(ids) | Example.text.in_(texts)
             )
             learned = {value for example in session.execute(examples) for value in example}
-        return [(turn, not learned.isdisjoint(names)) for turn, *names in zip(turns, ids, texts, strict=True)]
+        return [
+            (turn, _as_of(tickets[ticket_id], history, turn), not learned.isdisjoint((ticket_id, text)))
+            if turn
+            else None
+            for turn, history, ticket_id, text in zip(turns, histories, ids, texts, strict=True)
+        ]
 
     def _record_all(self, results: list[tuple[BacktestCase, dict[str, Any]]]) -> list[None]:
         by_lease = {case.lease: result for case, result in results}
@@ -142,6 +151,10 @@ class BacktestRunner:
                 for name, value in (by_lease[case.lease] | {"lease": None}).items():
                     setattr(case, name, value)
         return [None] * len(results)
+
+
+def _as_of(ticket: Ticket, history: list[Moment], turn: PastTurn) -> Asker:
+    return replace(asker_of(ticket, history, turn.start), until=turn.start.created_at, may_look_up=False)
 
 
 def _substance(draft: Draft | None) -> object:

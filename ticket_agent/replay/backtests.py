@@ -11,7 +11,7 @@ from ticket_agent.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.replay.candidates import Candidate
 from ticket_agent.replay.models import Backtest, BacktestCase
 from ticket_agent.settings import Settings
-from ticket_agent.tickets.models import Ticket
+from ticket_agent.tickets.models import IS_TEST, Ticket
 
 MOST_TICKETS = 20_000
 
@@ -30,7 +30,7 @@ def plan_backtest(session: Session, actor: Actor, settings: Settings, candidate:
     session.flush()
     past = (
         select(literal(backtest.id), Ticket.id)
-        .where(Ticket.status.in_(("answered", "closed")), Ticket.confidence.is_not(None))
+        .where(Ticket.status.in_(("answered", "closed")), Ticket.confidence.is_not(None), ~IS_TEST)
         .order_by(Ticket.number.desc())
         .limit(tickets)
     )

@@ -9,19 +9,21 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.assistant import CurrentAssistant
+from ticket_agent.graph.background import Asker
 from ticket_agent.graph.checkpoints import CheckpointBuffer
-from ticket_agent.graph.history import Moment, read_moment
+from ticket_agent.graph.history import Moment, moment_in, read_history
 from ticket_agent.knowledge.amending import as_of
 from ticket_agent.logs import describe_error, log_failure
 from ticket_agent.replay.edits import Edits
 from ticket_agent.replay.models import Fork
 from ticket_agent.replay.recalls import settle_correction
-from ticket_agent.replay.rehearsal import edited, rehearse
+from ticket_agent.replay.rehearsal import asker_of, edited, rehearse
 from ticket_agent.settings import Settings
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import transitions
+from ticket_agent.tickets.reading import find_ticket
 
 log = logging.getLogger(__name__)
 
@@ -51,19 +53,22 @@ class ForkRunner:
         await asyncio.to_thread(self._commit, fork, result)
 
     async def _rehearse(self, fork: Fork) -> CheckpointBuffer:
-        moment, generation = await asyncio.to_thread(self._read, fork)
+        moment, asker, generation = await asyncio.to_thread(self._read, fork)
         assistant = await self._assistant.at_least(generation)
         if fork.articles == "then":
             snapshot = await asyncio.to_thread(as_of, self._database, assistant.snapshot, moment.created_at)
             assistant = replace(assistant, snapshot=snapshot, index=None)
+            asker = replace(asker, until=moment.created_at)
         state, first = edited(moment, Edits.model_validate(fork.edits), assistant)
         if fork.recall_id:
             state["steering"], first = {"articles": fork.edits.get("sources", [])}, "rag"
-        return await rehearse(fork.id, state, first, assistant)
+        return await rehearse(fork.id, state, first, assistant, asker)
 
-    def _read(self, fork: Fork) -> tuple[Moment, int]:
+    def _read(self, fork: Fork) -> tuple[Moment, Asker, int]:
         with self._database.reading() as session:
-            return read_moment(session, fork.ticket_id, fork.checkpoint_id), installation(session).generation
+            history = read_history(session, fork.ticket_id)
+            moment, ticket = moment_in(history, fork.checkpoint_id), find_ticket(session, fork.ticket_id)
+            return moment, asker_of(ticket, history, moment), installation(session).generation
 
     def _commit(self, claimed: Fork, result: CheckpointBuffer | str) -> None:
         with self._database.transaction() as session:

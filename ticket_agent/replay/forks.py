@@ -62,6 +62,8 @@ def original_of(history: Sequence[Moment], fork: Fork) -> Moment:
 def why_not_adoptable(session: Session, ticket: Ticket, fork: Fork) -> str | None:
     if fork.status != "done" or fork.draft is None:
         return "This fork has no draft."
+    if ticket.is_test:
+        return "This ticket is a test."
     if fork.adopted:
         return "This fork has been adopted."
     if ticket.status in ("queued", "sending"):

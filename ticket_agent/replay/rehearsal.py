@@ -1,5 +1,6 @@
 """Running the graph from a past state, on a thread of its own."""
 
+from collections.abc import Sequence
 from typing import Literal
 from uuid import UUID
 
@@ -7,12 +8,14 @@ from langchain_core.messages import HumanMessage
 from langgraph.graph import START
 
 from ticket_agent.graph.assistant import Assistant, RunContext
+from ticket_agent.graph.background import Asker
 from ticket_agent.graph.checkpoints import CheckpointBuffer
 from ticket_agent.graph.history import Moment
 from ticket_agent.graph.nodes import staff_triage
 from ticket_agent.graph.session import GraphSession
 from ticket_agent.graph.state import Steering, TicketState
 from ticket_agent.replay.edits import Edits
+from ticket_agent.tickets.models import Ticket
 
 Node = Literal["classify", "rag", "human"]
 # `update_state` names the node that is taken to have just run.
@@ -40,7 +43,23 @@ def edited(moment: Moment, edits: Edits, assistant: Assistant) -> tuple[TicketSt
     return state, "rag" if moment.next == ["rag"] or edits != Edits() else "human"
 
 
-async def rehearse(thread_id: UUID, state: TicketState, first: Node, assistant: Assistant) -> CheckpointBuffer:
+def asker_of(ticket: Ticket, history: Sequence[Moment], start: Moment) -> Asker:
+    """With the look-ups of the turn that `start` belongs to: those of its own run first."""
+    turn = start.state.get("turn")
+    alike = [one for one in history if turn and one.state.get("turn", turn)["unanswered"] == turn["unanswered"]]
+    recorded = [
+        lookup
+        for moment in sorted(alike, key=lambda moment: moment.revision != start.revision)
+        if moment.next != [START] and (research := moment.state.get("research"))
+        if research.get("customer") == ticket.customer_key
+        for lookup in research.get("lookups", [])
+    ]
+    return Asker(ticket.id, ticket.customer_key, ticket.customer, recorded=recorded)
+
+
+async def rehearse(
+    thread_id: UUID, state: TicketState, first: Node, assistant: Assistant, asker: Asker
+) -> CheckpointBuffer:
     """Ends paused before `human`, whatever the policy says, and with no decision that could lead on."""
     start: TicketState = {**state, "decision": None, "reply": None, "rehearsal": True}
     if first == "human":
@@ -50,5 +69,5 @@ async def rehearse(thread_id: UUID, state: TicketState, first: Node, assistant: 
     session = GraphSession(CheckpointBuffer(thread_id, 0, None))
     await session.update(start, as_node=BEFORE[first])
     if first != "human":
-        await session.invoke(None, RunContext(assistant, revision=0))
+        await session.invoke(None, RunContext(assistant, 0, asker))
     return session.checkpoints

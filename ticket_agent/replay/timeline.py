@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ticket_agent.drafting.draft import ModelCall
 from ticket_agent.graph.history import START, Moment
 from ticket_agent.graph.state import TicketState, question_of
+from ticket_agent.tools.results import describe_call
 
 
 @dataclass
@@ -51,6 +52,7 @@ def shown_fields(state: TicketState) -> dict[str, str]:
         "Priority": triage["priority"] if triage else "",
         "Sources": ", ".join(f"{one['article']} v{one['version']}" for one in draft["sources"]) if draft else "",
         "Draft": draft["text"] if draft else "",
+        "Action": describe_call(draft["action"]) if draft and "action" in draft else "",
         "Review reason": state.get("review_reason") or "",
     }
 
@@ -72,7 +74,7 @@ def _describe(node: str | None, before: TicketState, moment: Moment) -> Step:
         return Step(moment, by, summary + _and_then(moment), calls=triage["calls"], saw=saw)
     if node == "rag" and research:
         draft = state.get("draft")
-        verb = {"quoted": "Quoted an article", "written": "Wrote a draft", "staff": "Drafted the incident notice"}
+        verb = {"quoted": "Quoted an article", "written": "Wrote a draft", "staff": "Left the text to staff"}
         found = ", ".join(f"{match['article']} v{match['version']}" for match in research["matches"])
         saw = {
             "Articles": found or "none that fit",
@@ -81,6 +83,12 @@ def _describe(node: str | None, before: TicketState, moment: Moment) -> Step:
         }
         if research["calls"]:
             saw |= {"Model": research["calls"][-1]["model"], "Prompt": f"version {research['prompt_version']}"}
+        for lookup in research.get("lookups", []):
+            label = "Look-up, reused" if lookup.get("reused") else "Look-up"
+            said = f"{describe_call(lookup)}\n{lookup['text'] or lookup['error']}"
+            saw[label] = f"{saw[label]}\n\n{said}" if label in saw else said
+        if recollections := research.get("recollections"):
+            saw["Memory"] = f"{len(recollections)} of the messages on this customer's other tickets"
         summary = (verb[draft["kind"]] if draft else "Made no draft") + _and_then(moment)
         return Step(moment, "assistant", summary, calls=research["calls"], saw=saw)
     if node == "human":

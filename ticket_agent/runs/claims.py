@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import func, select, true, update
-from sqlalchemy.orm import Session
+from sqlalchemy import exists, func, select, true, update
+from sqlalchemy.orm import Session, aliased
 
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.orders import Decision, Hold, RunLane
 from ticket_agent.storage.installation import Installation
 from ticket_agent.storage.leases import after
-from ticket_agent.tickets.models import Author, Message, Ticket
+from ticket_agent.tickets.models import IS_TEST, Author, Message, Ticket
 
 # How much of the transcript a thread holds. Longer turns are drafted from this much, and always reviewed.
 WINDOW_MESSAGES = 20
@@ -33,7 +33,10 @@ class Said:
 class TicketFacts(NamedTuple):
     checkpoint_id: str | None
     subject: str
-    sender: str | None
+    customer_key: str
+    customer: dict[str, str]
+    has_other_tickets: bool
+    is_test: bool
     needs_person: bool
     taken_over: bool
     spam: bool
@@ -80,6 +83,14 @@ def claim_runs(session: Session, lane: RunLane, limit: int, lease_seconds: float
     return [Claim(**run._asdict(), ticket=tickets[run.ticket_id], window=windows[run.ticket_id]) for run in runs]
 
 
+def read_between(session: Session, ticket_id: UUID, after_id: int, before_id: int) -> list[tuple[int, Author, str]]:
+    """The messages that came and went between two runs, as when staff wrote many in another program."""
+    query = select(Message.id, Message.author, func.left(Message.text, WINDOW_CHARACTERS // 4)).where(
+        Message.ticket_id == ticket_id, Message.kind == "message", Message.id.between(after_id + 1, before_id - 1)
+    )
+    return [(number, author, text) for number, author, text in session.execute(query.order_by(Message.id).limit(200))]
+
+
 def release(session: Session, lease: UUID, *, error: str, delay: float) -> None:
     session.execute(update(Run).where(Run.lease == lease).values(lease=None, due_at=after(delay), last_error=error))
 
@@ -91,6 +102,7 @@ def hand_back(session: Session, leases: Collection[UUID]) -> None:
     )
 
 
+_other = aliased(Ticket)
 _recent = (
     select(
         Message.id,
@@ -114,7 +126,10 @@ _tickets_with_windows = (
         _recent.c.revision > Ticket.settled_revision,
         Ticket.checkpoint_id,
         Ticket.subject,
-        Ticket.customer["email"].as_string(),
+        Ticket.customer_key,
+        Ticket.customer,
+        exists().where(_other.customer_key == Ticket.customer_key, _other.id != Ticket.id),
+        IS_TEST,
         Ticket.needs_person,
         Ticket.taken_over,
         Ticket.spam,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
@@ -14,9 +15,10 @@ from ticket_agent.desk.commitments import Commitments, load_commitments
 from ticket_agent.desk.models import Rule
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.state import Research, TicketState, question_of
-from ticket_agent.outbox.queueing import queue_handover, queue_reply
+from ticket_agent.outbox.queueing import queue_action, queue_handover, queue_reply
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.thread import Thread
+from ticket_agent.runs.trials import end_test_turn
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.models import Ticket
 
@@ -55,8 +57,12 @@ def _apply(
     if thread.rule:
         _follow_rule(session, ticket, thread.rule)
     decision, draft, reply = state.get("decision"), state.get("draft"), state.get("reply")
-    if reply and draft:
+    if ticket.is_test:
+        end_test_turn(session, ticket, state, thread.progress["steps"] if thread.progress else [])
+    elif reply and draft:
         transitions.start_sending(session, ticket, automatic=decision is None)
+        if decision and "approved_call" in decision:
+            queue_action(session, ticket, decision["approved_call"], decision["actor"], decision.get("undo_seconds", 0))
         item = queue_reply(session, ticket, draft, decision, settle_seconds)
         if decision is None and (research := state.get("research")):
             item.setup, item.score = research["setup"], research["score"]
@@ -65,6 +71,7 @@ def _apply(
     else:
         research = state.get("research")
         ticket.draft, ticket.matches = draft, research["matches"] if research else None
+        ticket.background = _background(state, ticket)
         reason = state.get("review_reason") or "There is no draft"
         model_failed = not thread.claim.hold and research and research["calls"] and research["calls"][-1]["error"]
         if thread.failed or model_failed:
@@ -74,6 +81,17 @@ def _apply(
         transitions.enter_review(session, ticket, reason, commitments())
         if ticket.route and ticket.route.get("hands_over") and not thread.claim.decision:
             queue_handover(session, ticket)
+
+
+def _background(state: TicketState, ticket: Ticket) -> dict[str, Any] | None:
+    research, summary = state.get("research"), state.get("summary")
+    parts = {
+        "lookups": research and research.get("customer") == ticket.customer_key and research.get("lookups"),
+        "recollections": research and research.get("recollections"),
+        "facts": summary and [fact for fact in summary["facts"] if fact["kind"] != "opening"],
+        "summary": summary and summary["text"],
+    }
+    return {name: part for name, part in parts.items() if part} or None
 
 
 def _follow_rule(session: Session, ticket: Ticket, rule: Rule) -> None:

@@ -2,11 +2,21 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from ticket_agent.drafting.draft import Draft, Source
+from ticket_agent.drafting.draft import Call, Draft, Source
 
 # Decisions have a lane of their own, so that a reviewer never waits behind a backlog.
 RunLane = Literal["messages", "decisions"]
 Action = Literal["approve", "redraft", "close"]
+
+
+class ApprovedCall(TypedDict):
+    call: Call
+    # What it acts on, and the earlier actions on the same that the admin chose to repeat.
+    target: str
+    known: list[int]
+    currency: str
+    # The idempotency key of an earlier try whose outcome is unknown.
+    key: NotRequired[str]
 
 
 class Decision(TypedDict):
@@ -22,6 +32,7 @@ class Decision(TypedDict):
     # With `approve`.
     attachments: NotRequired[list[int]]
     undo_seconds: NotRequired[float]
+    approved_call: NotRequired[ApprovedCall]
     # With `redraft`: the articles to draft from instead of searching, and what to do differently.
     articles: NotRequired[list[str]]
     instruction: NotRequired[str]
@@ -54,3 +65,11 @@ def staff_draft(text: str, sources: list[Source]) -> Draft:
 
 def new_decision(actor: str, revision: int, action: Action) -> Decision:
     return Decision(revision=revision, action=action, actor=actor, draft=None, category=None, cited=[])
+
+
+def with_action(draft: Draft, call: Call | None) -> Draft:
+    if draft.get("action") == call:
+        return draft
+    changed = draft.copy()
+    changed.pop("action", None)
+    return {**changed, "action": call} if call else changed

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import AsyncExitStack
 
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphRecursionError
@@ -11,15 +12,17 @@ from ticket_agent.desk.models import Rule
 from ticket_agent.desk.rules import first_match
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.assistant import CurrentAssistant, RunContext
+from ticket_agent.graph.background import Asker
 from ticket_agent.graph.session import STEP_LIMIT
 from ticket_agent.logs import describe_error, log_failure
 from ticket_agent.runs import progress
-from ticket_agent.runs.claims import Claim, release
+from ticket_agent.runs.claims import WINDOW_MESSAGES, Claim, read_between, release
 from ticket_agent.runs.commit import commit_runs
 from ticket_agent.runs.orders import Hold, Progress, new_decision
 from ticket_agent.runs.thread import Thread
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
+from ticket_agent.tickets.models import Author
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,8 @@ class Runner:
 
     async def _advance(self, claim: Claim) -> Thread:
         thread = Thread(claim, await self._load_head(claim) if claim.ticket.checkpoint_id else None)
+        if len(claim.window) == WINDOW_MESSAGES and thread.summary["facts_through"] < int(claim.window[0].id):
+            thread.missed = await asyncio.to_thread(self._read_missed, thread)
         if claim.hold:
             await thread.hold(claim.hold)
             return thread
@@ -64,22 +69,25 @@ class Runner:
         return thread
 
     async def _go_through_graph(self, thread: Thread) -> None:
-        claim = thread.claim
+        claim, ticket = thread.claim, thread.claim.ticket
+        has_past = ticket.has_other_tickets or claim.revision > 1
         context = RunContext(
-            await self._assistant.at_least(claim.ticket.generation), claim.revision, calls=thread.calls
+            await self._assistant.at_least(ticket.generation),
+            claim.revision,
+            Asker(claim.ticket_id, ticket.customer_key, ticket.customer, has_past),
+            calls=thread.calls,
+            is_test=ticket.is_test,
         )
-        if claim.decision and claim.decision["action"] == "redraft":
-            context.progress = Progress(steps=[], text="")
-            async with progress.published(self._database, claim.lease, context.progress):
-                await thread.carry_out(claim.decision, context)
-        elif claim.decision:
-            await thread.carry_out(claim.decision, context)
-        else:
+        async with AsyncExitStack() as watched:
+            if ticket.is_test or (claim.decision and claim.decision["action"] == "redraft"):
+                context.progress = thread.progress = Progress(steps=[], text="")
+                await watched.enter_async_context(progress.published(self._database, claim.lease, context.progress))
+            if claim.decision:
+                return await thread.carry_out(claim.decision, context)
             thread.rule = _rule_for(claim, context.assistant.rules)
-            if claim.ticket.spam or (thread.rule and thread.rule.action != "assign"):
-                await thread.carry_out(new_decision("rule", claim.revision, "close"), context)
-            else:
-                await thread.answer(context)
+            if ticket.spam or (thread.rule and thread.rule.action != "assign"):
+                return await thread.carry_out(new_decision("rule", claim.revision, "close"), context)
+            return await thread.answer(context)
 
     async def _give_up(self, claim: Claim) -> Thread:
         # If even the hold fails, the head itself is at fault, and the thread starts afresh from the transcript.
@@ -95,6 +103,11 @@ class Runner:
             return [
                 saver.get_tuple(checkpoints.thread_config(one.ticket_id, one.ticket.checkpoint_id)) for one in claims
             ]
+
+    def _read_missed(self, thread: Thread) -> list[tuple[int, Author, str]]:
+        claim = thread.claim
+        with self._database.reading() as session:
+            return read_between(session, claim.ticket_id, thread.summary["facts_through"], int(claim.window[0].id))
 
     def _commit_all(self, threads: list[Thread]) -> list[bool]:
         with self._database.transaction() as session:
@@ -113,4 +126,4 @@ def _hold(claim: Claim, reason: str) -> Hold:
 
 def _rule_for(claim: Claim, rules: list[Rule]) -> Rule | None:
     in_staff_hands = claim.ticket.needs_person or any(said.author == "staff" for said in claim.window)
-    return None if in_staff_hands else first_match(rules, claim.ticket.sender or "", claim.ticket.subject)
+    return None if in_staff_hands else first_match(rules, claim.ticket.customer.get("email", ""), claim.ticket.subject)

@@ -1,5 +1,6 @@
 """Moving one ticket's thread forward, in memory."""
 
+from itertools import takewhile
 from typing import Any, cast
 
 from langchain_core.messages import RemoveMessage
@@ -11,8 +12,10 @@ from ticket_agent.graph.assistant import RunContext
 from ticket_agent.graph.checkpoints import CheckpointBuffer
 from ticket_agent.graph.session import GraphSession
 from ticket_agent.graph.state import NEW_TURN, TicketState, Turn
+from ticket_agent.memory.summary import NOTHING_YET, Summary, with_messages
 from ticket_agent.runs.claims import WINDOW_MESSAGES, Claim
-from ticket_agent.runs.orders import Decision, Hold
+from ticket_agent.runs.orders import Decision, Hold, Progress
+from ticket_agent.tickets.models import Author
 
 
 class Thread:
@@ -21,13 +24,20 @@ class Thread:
         # What the commit should note on the ticket besides the state.
         self.rule: Rule | None = None
         self.failed = False
+        self.progress: Progress | None = None
         self.calls: list[ModelCall] = []
+        # Messages before the window that the summary has not seen.
+        self.missed: list[tuple[int, Author, str]] = []
         self.checkpoints = CheckpointBuffer(claim.ticket_id, claim.revision, head)
         self._graph = GraphSession(self.checkpoints)
 
     @property
     def state(self) -> TicketState:
         return self.checkpoints.state
+
+    @property
+    def summary(self) -> Summary:
+        return self.state.get("summary") or NOTHING_YET
 
     async def answer(self, context: RunContext) -> None:
         # New input restarts the graph but keeps old values, an earlier approval among them.
@@ -64,7 +74,18 @@ class Thread:
             caution=next((said.caution for said in reversed(window) if said.unanswered and said.caution), None),
             taken_over=self.claim.ticket.taken_over,
         )
-        changes = {"messages": messages, "turn": None if turn == self.state.get("turn") else turn}
+        settled = [
+            (int(said.id), said.author, said.text) for said in takewhile(lambda said: not said.unanswered, window)
+        ]
+        summary = with_messages(
+            self.summary,
+            [(n, "customer" if by == "customer" else "support", text) for n, by, text in self.missed + settled],
+        )
+        changes = {
+            "messages": messages,
+            "turn": None if turn == self.state.get("turn") else turn,
+            "summary": None if summary is self.summary else summary,
+        }
         return {name: value for name, value in changes.items() if value}
 
     def _why_review(self) -> str | None:

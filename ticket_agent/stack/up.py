@@ -35,7 +35,13 @@ class Up:
         self._url = settings.public_url or f"http://{address}:{port}"
         # Other commands run in other folders.
         encoder = str(Path(settings.encoder).resolve()) if Path(settings.encoder).is_dir() else settings.encoder
-        self._settings = settings.model_copy(update={"public_url": self._url, "encoder": encoder})
+        self._settings = settings.model_copy(
+            update={
+                "public_url": self._url,
+                "encoder": encoder,
+                "tools_file": settings.tools_file and settings.tools_file.resolve(),
+            }
+        )
         self._terminal = Terminal()
         self._supervisor = Supervisor(settings.home, self._terminal.say)
         self._published = ExitStack()
@@ -73,17 +79,22 @@ class Up:
     def _start(self, port: socket.socket) -> None:
         servers = ThreadPoolExecutor(1).submit(start_servers, self._supervisor, self._settings)
         # Imported while the servers start, and after the checks that should answer at once.
-        from ticket_agent.demo import prepare
+        from ticket_agent.demo.shop import prepare
+        from ticket_agent.demo.tools import start_order_service
         from ticket_agent.stack.connect import reached_database
         from ticket_agent.storage.migrations import migrate
         from ticket_agent.text.encoder import fetch_encoder
+        from ticket_agent.tools.declarations import load_tools
         from ticket_agent.welcome import welcome
 
+        load_tools(self._settings)
         settings = servers.result()
         with reached_database(settings) as database:
             fetch_encoder(settings)
             migrate(database, demo=self._demo)
             prepare(database, settings, demo=self._demo)
+            if self._demo:
+                settings = start_order_service(self._supervisor, settings)
             self._published.enter_context(publish(settings))
             port.close()
             self._start_web_and_workers(settings)

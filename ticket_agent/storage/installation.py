@@ -1,5 +1,6 @@
 """The single row of values that belong to the whole installation."""
 
+import secrets
 from typing import Any
 
 from sqlalchemy import BigInteger, CheckConstraint, update
@@ -23,6 +24,8 @@ class Installation(Base):
     # Used where the settings name no secret. Kept here so that every process has the same ones.
     webhook_secret: Mapped[str]
     reply_secret: Mapped[str]
+    # Signs the links to a ticket's events. Nobody is ever shown it.
+    feed_secret: Mapped[str] = mapped_column(default=lambda: secrets.token_hex())
 
 
 def installation(session: Session) -> Installation:

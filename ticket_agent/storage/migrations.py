@@ -22,6 +22,7 @@ SUBJECTS_WITH_TABLES = (
     "channels",
     "desk",
     "knowledge",
+    "memory",
     "outbox",
     "replay",
     "runs",

@@ -17,12 +17,13 @@ from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.outbox.models import ARTICLE_CHANGED
 from ticket_agent.runs.models import Run
-from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft
+from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft, with_action
 from ticket_agent.text.clean import storable, typed
 from ticket_agent.text.follow_up import is_follow_up
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.attachments import check_waiting
 from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.tools.approval import Wanted, approve_call, check_reply_against, refuse_while_acting
 from ticket_agent.triage.examples import learn_from_review
 from ticket_agent.triage.models import Category
 
@@ -38,6 +39,8 @@ class Sending:
     undo_seconds: float = 0
     # The reviewer was shown that a cited article has changed since the draft was made.
     knows_outdated: bool = False
+    # What must succeed before it leaves.
+    action: Wanted | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def decide(
             raise InvalidInput(f"There is no category called {category[:100]!r}.")
         decision["category"] = category
     if action == "approve":
-        _approve(session, ticket, decision, _approved_draft(ticket.draft, text), sending or Sending())
+        _approve(session, actor, ticket, decision, _approved_draft(ticket.draft, text), sending or Sending())
     elif action == "redraft" and redrafting:
         _steer(session, decision, redrafting)
     verdict = judge(session, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
@@ -88,7 +91,7 @@ def write_reply(
     if (run := session.get(Run, ticket.id)) and (run.decision or run.hold):
         raise Conflict("The last act on this ticket is still being carried out. Try again in a moment.")
     decision = new_decision(actor.name, ticket.revision + 1, "approve")
-    _approve(session, ticket, decision, _approved_draft(None, text), sending or Sending())
+    _approve(session, actor, ticket, decision, _approved_draft(None, text), sending or Sending())
     ticket.spam = False
     return _hand_to_worker(session, ticket, decision)
 
@@ -106,6 +109,7 @@ def mark_spam(session: Session, actor: Actor, ticket_id: UUID, *, revision: int,
 def lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
     actor.require("reviewer")
     ticket = transitions.lock_ticket(session, ticket_id)
+    transitions.refuse_tests(ticket)
     if ticket.revision != revision:
         cause = _what_happened_since(session, ticket, revision)
         raise Conflict(f"{cause}, so revision {revision} is stale. The ticket is now at revision {ticket.revision}.")
@@ -127,7 +131,7 @@ def _what_happened_since(session: Session, ticket: Ticket, revision: int) -> str
 
 def _approved_draft(draft: Draft | None, text: str | None) -> Draft:
     if text is None:
-        if draft is None:
+        if draft is None or not draft["text"]:
             raise InvalidInput("This ticket has no draft. Give the text of the reply.")
         return draft
     text = typed(text, "The reply", LONGEST_REPLY)
@@ -147,8 +151,16 @@ def _teach(session: Session, ticket: Ticket, category: str | None) -> None:
         learn_from_review(session, ticket_id=ticket.id, text=text, category=category, subject=subject)
 
 
-def _approve(session: Session, ticket: Ticket, decision: Decision, draft: Draft, sending: Sending) -> None:
+def _approve(
+    session: Session, actor: Actor, ticket: Ticket, decision: Decision, draft: Draft, sending: Sending
+) -> None:
     check_waiting(session, ticket.id, sending.attachments)
+    refuse_while_acting(session, ticket)
+    approved = approve_call(session, actor, ticket, sending.action) if sending.action else None
+    check_reply_against(session, ticket, draft, approved)
+    draft = with_action(draft, approved["call"] if approved else None)
+    if approved:
+        decision["approved_call"] = approved
     # The outbox holds a reply back if these are not current. Once told, a reviewer may send it all the same.
     decision["cited"] = draft["sources"]
     if sending.knows_outdated or (ticket.review_reason or "").endswith(ARTICLE_CHANGED):
@@ -177,7 +189,7 @@ def _hand_to_worker(session: Session, ticket: Ticket, decision: Decision) -> Tic
         ticket_id=ticket.id,
         revision=ticket.revision,
         action=decision["action"],
-        edited=decision["draft"] is not None and decision["draft"] is not ticket.draft,
+        edited=decision["draft"] is not None and decision["draft"]["text"] != (ticket.draft and ticket.draft["text"]),
         category=decision["category"],
     )
     transitions.staff_decided(session, ticket, decision)

@@ -14,7 +14,7 @@ from ticket_agent.desk.rules import lift_block
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs.models import Run
-from ticket_agent.runs.orders import Hold
+from ticket_agent.runs.orders import Hold, with_action
 from ticket_agent.text.clean import typed
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.models import Message, Ticket
@@ -67,6 +67,9 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
     item = session.scalar(select(OutboxItem).filter_by(ticket_id=ticket.id, kind="reply", revision=revision))
     if item and item.attempts:
         raise Conflict("Too late: the reply has left.")
+    action = session.scalar(select(OutboxItem).filter_by(ticket_id=ticket.id, kind="action", revision=revision))
+    if action and action.attempts:
+        raise Conflict("Too late: the action has started.")
     if ticket.asked_revision > revision:
         raise Conflict("The customer wrote again, so nothing was sent. The ticket is back in the queue.")
     if ticket.revision != revision:
@@ -75,6 +78,8 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
         draft = run.decision["draft"]
     elif item and item.state == "pending":
         item.state, item.last_error, draft = "void", "Undone", item.draft
+        if action and draft:
+            action.state, action.last_error, draft = "void", "Undone", with_action(draft, action.payload["call"])
     elif ticket.status == "closed":
         draft = None
     else:
@@ -95,7 +100,9 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
 
 def _lock(session: Session, actor: Actor, ticket_id: UUID) -> Ticket:
     actor.require("reviewer")
-    return transitions.lock_ticket(session, ticket_id)
+    ticket = transitions.lock_ticket(session, ticket_id)
+    transitions.refuse_tests(ticket)
+    return ticket
 
 
 def _take_as_written_by_a_person(session: Session, ticket: Ticket) -> None:

@@ -25,8 +25,13 @@ class Submission:
     caution: str | None = None
 
     @property
+    def customer_key(self) -> str:
+        """A test may borrow a customer's identity for look-ups, but shares no memory with their real tickets."""
+        return ("test " if self.channel == "test" else "") + self.message.customer.key
+
+    @property
     def thread(self) -> tuple[str, str | None]:
-        return self.message.customer.key, self.message.conversation
+        return self.customer_key, self.message.conversation
 
     @property
     def content(self) -> tuple[str, str | None, str]:
@@ -120,7 +125,7 @@ def new_ticket(ticket_id: UUID, submission: Submission) -> dict[str, Any]:
     return {
         "id": ticket_id,
         "channel": submission.channel,
-        "customer_key": message.customer.key,
+        "customer_key": submission.customer_key,
         "customer": message.customer.model_dump(exclude_none=True),
         "conversation": message.conversation,
         "subject": message.subject or "",

@@ -12,7 +12,7 @@ from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.triage.models import Priority
 
 Status = Literal["queued", "review", "sending", "answered", "closed"]
-Channel = Literal["webhook", "api", "demo", "email", "chatwoot"]
+Channel = Literal["webhook", "api", "demo", "email", "chatwoot", "test"]
 Author = Literal["customer", "staff", "assistant"]
 MessageKind = Literal["message", "note", "auto_reply", "bounce"]
 
@@ -23,6 +23,7 @@ class Ticket(Base):
         CheckConstraint("status IN ('queued', 'review', 'sending', 'answered', 'closed')", name="status"),
         CheckConstraint("(status = 'review') = (review_reason IS NOT NULL)", name="review_has_reason"),
         Index(None, "customer_key", "conversation", unique=True),
+        Index(None, "customer_key", "number"),
         Index(None, "status", "number"),
         Index(None, "conversation", postgresql_where=text("channel = 'chatwoot'")),
         Index("tickets_by_mail_idx", "number", postgresql_where=text("channel = 'email'")),
@@ -61,6 +62,9 @@ class Ticket(Base):
     draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
     matches: Mapped[list[Any] | None] = mapped_column(JSONB(none_as_null=True))
 
+    # What else the draft had before it: look-ups, recollections, and the conversation's facts and summary.
+    background: Mapped[dict[str, Any] | None]
+
     assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
     snoozed_until: Mapped[datetime | None]
     taken_over: Mapped[bool] = mapped_column(default=False)
@@ -85,12 +89,18 @@ class Ticket(Base):
     unannounced: Mapped[Literal["new", "overdue"] | None] = mapped_column(Text)
 
     @property
+    def is_test(self) -> bool:
+        """A conversation in `ticket-agent chat`."""
+        return self.channel == "test"
+
+    @property
     def customer_name(self) -> str:
         return str(self.customer.get("name") or self.customer.get("email") or self.customer["id"])
 
 
 # Spelt out, since Postgres uses a partial index only when it can see the value.
 IN_REVIEW = Ticket.status == literal_column("'review'")
+IS_TEST = Ticket.channel == "test"
 
 
 class TicketWords(Base):

@@ -14,7 +14,7 @@ from ticket_agent.audit import Event
 from ticket_agent.errors import NotFound
 from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.tickets.models import Attachment, Message, Status, Ticket
+from ticket_agent.tickets.models import IS_TEST, Attachment, Message, Status, Ticket
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ def read_ticket(session: Session, ticket_id: UUID) -> TicketRecord:
 
 
 def list_tickets(session: Session, *, status: Status | None, after: int, limit: int) -> list[TicketRecord]:
-    """Oldest first, from the ticket number `after`."""
-    query = select(Ticket).where(Ticket.number > after).order_by(Ticket.number).limit(limit)
+    """Oldest first, from the ticket number `after`. With no tests: a caller that polls would deliver their replies."""
+    query = select(Ticket).where(Ticket.number > after, ~IS_TEST).order_by(Ticket.number).limit(limit)
     return _records(session, session.scalars(query.where(Ticket.status == status) if status else query).all())
 
 

@@ -94,7 +94,7 @@ def _may_go_again(session: Session, ticket: Ticket, last: OutboxItem) -> bool:
 
 
 def _redraft(session: Session, actor: Actor, ticket: Ticket) -> bool:
-    if ticket.draft and ticket.draft["kind"] == "staff":
+    if ticket.draft and (ticket.draft["kind"] == "staff" or "action" in ticket.draft):
         return False
     void_review(session, ticket)
     audit.record(session, "run_again", actor=actor.name, ticket_id=ticket.id)

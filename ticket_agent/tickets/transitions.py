@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from ticket_agent import audit
 from ticket_agent.autonomy.verdicts import void_review
 from ticket_agent.desk.commitments import Commitments
-from ticket_agent.errors import NotFound
+from ticket_agent.errors import Conflict, NotFound
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.models import Fork
 from ticket_agent.runs.models import Run
@@ -27,6 +27,7 @@ from ticket_agent.tickets.models import Ticket
 
 # A message that lands on a waiting run is part of a burst: give the customer a moment to finish.
 BURST_PAUSE = 1.0
+ANSWERS = OutboxItem.kind.in_(("reply", "action"))
 
 
 def lock_tickets(session: Session, where: ColumnElement[bool]) -> list[Ticket]:
@@ -46,10 +47,15 @@ def lock_ticket(session: Session, ticket_id: UUID) -> Ticket:
     raise NotFound("There is no such ticket.")
 
 
+def refuse_tests(ticket: Ticket) -> None:
+    if ticket.is_test:
+        raise Conflict("This is a test from `ticket-agent chat`. Nothing is sent or done for it.")
+
+
 def customer_wrote(session: Session, ticket: Ticket) -> None:
     was_waiting = void_pending(session, ticket, "The customer wrote again")
     # A reply that is still being tried answers the earlier messages. The assistant would answer them a second time.
-    being_tried = select(OutboxItem.id).filter_by(ticket_id=ticket.id, kind="reply", state="pending")
+    being_tried = select(OutboxItem.id).filter_by(ticket_id=ticket.id, state="pending").where(ANSWERS)
     ticket.needs_person |= session.scalar(being_tried.limit(1)) is not None
     ticket.was_reopened |= ticket.status == "answered"
     void_review(session, ticket)
@@ -59,7 +65,7 @@ def customer_wrote(session: Session, ticket: Ticket) -> None:
 
 
 def void_pending(session: Session, ticket: Ticket, reason: str) -> bool:
-    """Voids a decision not yet carried out, and replies not yet attempted. Returns whether a run was waiting."""
+    """Voids a waiting decision, and replies and actions not yet attempted. Returns whether a run was waiting."""
     waiting = session.get(Run, ticket.id)
     if waiting and waiting.decision and waiting.decision.get("answered_elsewhere"):
         ticket.settled_revision = waiting.revision
@@ -147,7 +153,7 @@ def _queue(
     session: Session, ticket: Ticket, *, decision: Decision | None = None, hold: Hold | None = None, delay: float = 0
 ) -> None:
     ticket.status, ticket.review_reason, ticket.draft, ticket.matches = "queued", None, None, None
-    ticket.snoozed_until, ticket.failure = None, None
+    ticket.snoozed_until, ticket.failure, ticket.background = None, None, None
     ticket.revision += 1
     run = session.get(Run, ticket.id, with_for_update=True, populate_existing=True) or Run(ticket_id=ticket.id)
     run.revision, run.decision, run.hold = ticket.revision, decision, hold
@@ -159,11 +165,11 @@ def _queue(
 def _void_unattempted(session: Session, ticket: Ticket, which: ColumnElement[bool], reason: str) -> None:
     voided = session.scalars(
         update(OutboxItem)
-        .filter_by(ticket_id=ticket.id, kind="reply", state="pending", attempts=0)
-        .where(which)
+        .filter_by(ticket_id=ticket.id, state="pending", attempts=0)
+        .where(which, ANSWERS)
         .values(state="void", last_error=reason)
         .returning(OutboxItem)
     )
     for item in voided.all():
-        audit.record(session, "reply_voided", ticket_id=ticket.id, reason=reason, text=item.text)
+        audit.record(session, f"{item.kind}_voided", ticket_id=ticket.id, reason=reason, text=item.text)
         ticket.needs_person |= item.actor is not None

@@ -11,14 +11,18 @@ from web.services import Services
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
+def bearer_as(role: Role, services: Services, bearer: Bearer) -> Actor:
+    if bearer is None:
+        raise NotAuthenticated("Send an API token as `Authorization: Bearer TOKEN`.")
+    with services.database.transaction() as session:
+        actor = token_holder(session, bearer.credentials)
+    actor.require(role)
+    return actor
+
+
 def _holder_of(role: Role) -> Any:
     def check(services: Services, bearer: Bearer) -> Actor:
-        if bearer is None:
-            raise NotAuthenticated("Send an API token as `Authorization: Bearer TOKEN`.")
-        with services.database.transaction() as session:
-            actor = token_holder(session, bearer.credentials)
-        actor.require(role)
-        return actor
+        return bearer_as(role, services, bearer)
 
     return Depends(check)
 

@@ -3,12 +3,14 @@ from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
 from fastapi import Depends, Path
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from ticket_agent.errors import NotFound
 from ticket_agent.outbox.models import OutboxState
 from ticket_agent.tickets.models import Author, MessageKind, Status
 from ticket_agent.tickets.reading import TicketRecord
+from ticket_agent.tools.approval import Wanted
+from ticket_agent.tools.declarations import Tools
 from ticket_agent.triage.models import Priority
 
 
@@ -61,6 +63,28 @@ class Recorded(Output):
     revision: int
 
 
+class CallIn(Input):
+    tool: str
+    arguments: dict[str, Any] = Field({})
+
+
+class ActionIn(CallIn):
+    repeat: StrictBool = Field(False, description="For an admin: run it though it was done before, or may have been.")
+
+    def among(self, tools: Tools) -> Wanted:
+        return Wanted(tools.action(self.tool), self.arguments, self.repeat)
+
+
+class CallOut(Output):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class LookupOut(CallOut):
+    text: str
+    error: str | None
+
+
 class SourceOut(Output):
     article: str
     version: int
@@ -77,6 +101,7 @@ class DraftOut(Output):
     kind: Literal["quoted", "written", "staff"]
     sources: list[SourceOut]
     findings: list[FindingOut]
+    action: CallOut | None = Field(None, description="Proposed. To approve it, pass it back as `call`.")
 
 
 class FileOut(Output):
@@ -87,6 +112,7 @@ class FileOut(Output):
 
 
 class MessageOut(Output):
+    id: int
     author: Author
     kind: MessageKind
     text: str

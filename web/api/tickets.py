@@ -9,9 +9,9 @@ from ticket_agent.tickets import decisions, reading
 from ticket_agent.tickets.incoming import Cleaned
 from ticket_agent.tickets.models import Status
 from web.api.auth import Reviewer, Viewer
-from web.api.schemas import ERRORS, Input, Number, Output, Recorded, TicketId, TicketOut
+from web.api.schemas import ERRORS, ActionIn, Input, Number, Output, Recorded, TicketId, TicketOut
 from web.downloads import download
-from web.services import Services
+from web.services import AppServices, Services
 
 router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
 
@@ -25,6 +25,7 @@ class DecisionIn(Input):
     revision: StrictInt
     action: Action
     text: str | None = Field(None, description="With `approve`: send this instead of the draft.")
+    call: ActionIn | None = Field(None, description="With `approve`: an action that must succeed before it is sent.")
     category: str | None = Field(None, description="Corrects the category, which the classifier then learns.")
     reworded: bool | None = Field(None, description="With `text`: whether the draft was right, and is only reworded.")
     out_of_scope: bool = Field(False, description="Teaches the classifier that no category fits.")
@@ -35,6 +36,7 @@ class DecisionIn(Input):
 class ReplyIn(Input):
     revision: StrictInt
     text: str
+    call: ActionIn | None = Field(None, description="An action that must succeed before it is sent.")
 
 
 class RecipientsIn(Input):
@@ -75,7 +77,8 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
             session,
             actor,
             ticket,
-            **decision.model_dump(exclude={"articles", "instruction"}),
+            **decision.model_dump(exclude={"articles", "instruction", "call"}),
+            sending=_sending(services, decision.call),
             redrafting=decisions.Redrafting(decision.articles, decision.instruction),
         )
     services.hints.send("decisions")
@@ -86,7 +89,9 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
 def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: ReplyIn) -> Recorded:
     """Writes to the customer on a ticket that is not in review."""
     with services.database.transaction() as session:
-        written = decisions.write_reply(session, actor, ticket, revision=reply.revision, text=reply.text)
+        written = decisions.write_reply(
+            session, actor, ticket, revision=reply.revision, text=reply.text, sending=_sending(services, reply.call)
+        )
     services.hints.send("decisions")
     return Recorded.model_validate(written)
 
@@ -102,3 +107,7 @@ def change_recipients(services: Services, actor: Reviewer, ticket: TicketId, rec
     """Corrects the requester of a mail ticket, and sets who gets a copy of its replies."""
     with services.database.transaction() as session:
         return Recorded.model_validate(set_recipients(session, actor, ticket, **recipients.model_dump()))
+
+
+def _sending(services: AppServices, call: ActionIn | None) -> decisions.Sending:
+    return decisions.Sending(action=call.among(services.tools) if call else None)

@@ -14,14 +14,14 @@ from ticket_agent.tickets import attachments, decisions, handling
 from ticket_agent.tickets.decisions import Redrafting, Sending
 from ticket_agent.tickets.transitions import lock_ticket
 from web.api.schemas import TicketId
-from web.console.auth import Field, Reviewer, RowId
+from web.console.auth import Field, Reviewer, Revision, RowId
 from web.console.rendering import see
 from web.console.selection import Here
+from web.console.tools import Filled, wanted_action
 from web.services import Services
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
-Revision = Annotated[int, Form(ge=0, lt=2**31)]
 Ticked = Annotated[bool, Form()]
 # How long a toast offers to reopen a closed ticket. Its page offers that for ever.
 REOPEN_SECONDS = 10
@@ -36,12 +36,13 @@ def send(
     ticket: TicketId,
     here: Here,
     revision: Revision,
+    form: Filled,
     files: Annotated[list[RowId], Form(default_factory=list)],
     text: Field = "",
     category: Field = "",
     knows_outdated: Ticked = False,
 ) -> Response:
-    sending = Sending(files, services.settings.undo_seconds, knows_outdated)
+    sending = Sending(files, services.settings.undo_seconds, knows_outdated, wanted_action(services.tools, form))
     with services.database.transaction() as session:
         if in_review := lock_ticket(session, ticket).status == "review":
             sent = decisions.decide(
@@ -59,7 +60,7 @@ def send(
         edited = in_review and edited_review(session, ticket) is not None
     services.hints.send("decisions")
     onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
-    toast = f"Reply to #{sent.number} is on its way"
+    toast = f"Reply to #{sent.number} {'follows its action' if sending.action else 'is on its way'}"
     return see(onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited)
 
 

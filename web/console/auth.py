@@ -18,6 +18,7 @@ from ticket_agent.text.clean import storable
 from web.services import services_of
 
 Field = Annotated[str, Form(), AfterValidator(storable)]
+Revision = Annotated[int, Form(ge=0, lt=2**31)]
 RowId = Annotated[int, Interval(ge=0, lt=2**63)]
 
 

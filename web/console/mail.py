@@ -13,8 +13,7 @@ from ticket_agent.mail.parsing import whole_text
 from ticket_agent.mail.thumbnails import thumbnail
 from ticket_agent.tickets.attachments import read_attachment
 from web.api.schemas import TicketId
-from web.console.acts import Revision
-from web.console.auth import Field, Reviewer, RowId, Viewer
+from web.console.auth import Field, Reviewer, Revision, RowId, Viewer
 from web.console.rendering import see
 from web.console.selection import Here
 from web.downloads import saved_as

@@ -15,6 +15,7 @@ from ticket_agent.desk.queue import count_views
 from ticket_agent.runs.presence import worker_is_alive
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.differences import differences
+from ticket_agent.tools.results import describe_call
 from web.console.wording import describe_event
 from web.services import services_of
 
@@ -55,6 +56,7 @@ templates.filters |= {
     "seconds_until": seconds_until,
     "percent": "{:.0%}".format,
     "count": "{:,}".format,
+    "call_in_words": describe_call,
     "in_words": describe_event,
 }
 templates.globals |= {"with_query": with_query, "differences": differences}

@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from web.console import acts, articles, backtests, history, insights, mail, queue, recalls, sign_in, ticket
+from web.console import acts, articles, backtests, history, insights, mail, queue, recalls, sign_in, ticket, tools
 from web.console.admin import (
     audit_log,
     autonomy,
@@ -20,7 +20,7 @@ from web.console.admin import (
 from web.console.auth import SignInNeeded, refuse_other_sites
 from web.console.rendering import see
 
-WORKING = (sign_in, queue, ticket, acts, mail, history, articles, backtests, recalls, insights)
+WORKING = (sign_in, queue, ticket, acts, tools, mail, history, articles, backtests, recalls, insights)
 SETTINGS = (
     categories,
     autonomy,

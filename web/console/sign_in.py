@@ -3,7 +3,7 @@ import re
 from fastapi import APIRouter, Request, Response
 
 from ticket_agent.access import links, sign_in
-from ticket_agent.demo import DEMO_ADMIN
+from ticket_agent.demo.shop import DEMO_ADMIN
 from ticket_agent.errors import InvalidInput, NotAuthenticated, TooManyAttempts
 from web.console.auth import Field, Viewer, cookie_name, remember
 from web.console.rendering import render, see

@@ -22,6 +22,7 @@ from ticket_agent.tickets import reading
 from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.models import Message, Ticket
 from web.api.schemas import TicketId
+from web.console import tools
 from web.console.auth import Reviewer, RowId, Staff, Viewer
 from web.console.rendering import render_page
 from web.console.selection import Here
@@ -58,6 +59,7 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
             "categories": load_policies(session).categories,
             "users": list_users(session),
             "saved_replies": list_saved_replies(session),
+            **tools.page_values(session, services.tools, record),
             "zone": load_commitments(session).hours.zone,
         }
     return render_page(request, "ticket/page.html", here=here, has_model=bool(services.settings.model), **values)

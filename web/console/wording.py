@@ -10,6 +10,14 @@ SENTENCES = {
     "reply_voided": "held the reply back: {reason}",
     "reply_failed": "gave up: {reason}",
     "attempt_failed": "could not deliver the reply (attempt {attempt}): {reason}",
+    "looked_up": "looked up {words}",
+    "action_approved": "approved the action {words}",
+    "action_done": "carried out {words}",
+    "action_voided": "did not run the action: {reason}",
+    "action_failed": "stopped: {reason}",
+    "action_confirmed": "found that the action happened: {words}",
+    "action_ruled_out": "found that the action did not happen: {words}",
+    "forgotten": "removed a message of ticket #{number} from memory",
     "notice_voided": "held the waiting notice back: {reason}",
     "notice_failed": "gave up: {reason}",
     "alert_failed": "gave up: {reason}",
@@ -68,6 +76,8 @@ def describe_event(event: Event) -> str:
         case "decision":
             act = "approved their own text" if detail["edited"] else DECISIONS[detail["action"]]
             return act + (f", and changed the category to {detail['category']}" if detail["category"] else "")
+        case "tested":
+            return f"would wait for review: {detail['reason']}" if detail["reason"] else "would need no review"
         case "assigned":
             return f"assigned it to {detail['to']}" if detail["to"] else "unassigned it"
         case "escalated":

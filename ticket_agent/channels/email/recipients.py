@@ -5,12 +5,14 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.autonomy.verdicts import void_review
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.mail.composing import deliverable
 from ticket_agent.tickets.decisions import lock_at_revision
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.models import Ticket
 from ticket_agent.tickets.search import index_texts
+from ticket_agent.tickets.transitions import start_over
 
 MOST_COPIES = 20
 
@@ -29,10 +31,18 @@ def set_recipients(
     for address in (requester, *cc):
         deliverable(address)
     requester, *copies = dict.fromkeys(address.strip().lower() for address in (requester, *cc))
+    start_again = False
     if requester != ticket.customer.get("email"):
         ticket.customer, ticket.customer_key = {"email": requester}, Customer(email=requester).key
         index_texts(session, [(ticket.id, requester)])
+        # Such a draft may hold what was looked up or remembered of the other person.
+        start_again = bool(ticket.background and ticket.background.keys() & {"lookups", "recollections"})
+        start_again |= bool(ticket.draft and "action" in ticket.draft)
     ticket.route = (ticket.route or {}) | {"cc": copies}
-    ticket.revision += 1
+    if start_again:
+        void_review(session, ticket)
+        start_over(session, ticket)
+    else:
+        ticket.revision += 1
     audit.record(session, "recipients_set", actor=actor.name, ticket_id=ticket.id, to=", ".join([requester, *copies]))
     return ticket

@@ -1,11 +1,12 @@
 """A draft beside everything that it is held against."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from ticket_agent.drafting.checks.reading import Reading, Sentence, fold, read, stems
-from ticket_agent.drafting.draft import Finding
+from ticket_agent.drafting.draft import Finding, Record
 from ticket_agent.text.language import detect_language
 from ticket_agent.text.masking import mask
 
@@ -20,6 +21,8 @@ class Case:
     sources: dict[int, Reading]
     customer_text: str
     guidance: Reading
+    # The cited sources that are about this customer.
+    records: Sequence[Record] = ()
 
     @property
     def language(self) -> str:

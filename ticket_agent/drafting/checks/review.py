@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from ticket_agent.drafting.checks.case import Case, finding, read_standing_text
@@ -9,7 +10,7 @@ from ticket_agent.drafting.checks.facts import check_contacts, check_quantities
 from ticket_agent.drafting.checks.form import check_form, check_placeholders
 from ticket_agent.drafting.checks.phrasebook import PHRASEBOOKS
 from ticket_agent.drafting.checks.promises import check_canned_claims, check_promises
-from ticket_agent.drafting.checks.reading import read
+from ticket_agent.drafting.checks.reading import Reading, read, stems
 from ticket_agent.drafting.checks.support import check_support
 from ticket_agent.drafting.citations import cited_numbers, without_citations
 from ticket_agent.drafting.draft import Brief, Finding
@@ -19,6 +20,8 @@ from ticket_agent.text.language import detect_language, language_name
 # What no model can put right by writing again.
 BEYOND_REWRITING = frozenset({"coverage"})
 MOST_FINDINGS = 12
+# What it takes to turn fields into sentences.
+_RECORD_WORDS = "according arrive carrier checked due expected number package parcel records shows status"
 
 _POINTS_AT_CITATION = re.compile(
     r"(?:\b(?:at|see|visit|according to|refer to|stated in) |根据|参见|详见) ?\[\d+\]", re.I
@@ -49,12 +52,14 @@ def _check_written(cited_text: str, brief: Brief, prompt: Prompt, cut_off: bool)
     from_staff = "".join(f"\n{words}" for words in (brief.notice, brief.instruction) if words)
     given = {
         n: read_standing_text(source + from_staff, brief.hits[n - 1].language)
-        for n, source in enumerate(prompt.sources, 1)
+        for n, source in enumerate(prompt.sources[: prompt.articles], 1)
     }
     # A question too short to tell its language is taken to be in that of the article it matched.
-    expected = brief.language or given[1].language
     # So is such a draft, whose words are then held against the article's.
-    language = detect_language(text) or given[1].language
+    usual = given[1].language if given else "en"
+    expected, language = brief.language or usual, detect_language(text) or usual
+    records = dict(enumerate(prompt.records, prompt.articles + 1))
+    given |= {n: _read_record(prompt.sources[n - 1] + from_staff, language) for n in records}
     yield from _check_language("draft", language, expected)
     cited = cited_numbers(cited_text)
     if not cited:
@@ -66,7 +71,8 @@ def _check_written(cited_text: str, brief: Brief, prompt: Prompt, cut_off: bool)
         yield finding("citation", f"“{pointer[0]}” makes no sense to a customer, who does not see citations.")
 
     sources = {number: given[number] for number in cited if number in given}
-    case = Case(read(cited_text, language), sources, prompt.customer, read_standing_text(brief.guidance, None))
+    guidance, cited_records = read_standing_text(brief.guidance, None), [records[n] for n in cited if n in records]
+    case = Case(read(cited_text, language), sources, prompt.customer, guidance, cited_records)
     yield from check_promises(case)
     yield from check_contacts(case)
     if language in PHRASEBOOKS:
@@ -79,6 +85,13 @@ def _check_written(cited_text: str, brief: Brief, prompt: Prompt, cut_off: bool)
     yield from _check_not_sent(text, brief)
     if prompt.question_was_cut:
         yield finding("coverage", "The customer's message is so long that the model read only its start and end.")
+
+
+def _read_record(text: str, draft_language: str) -> Reading:
+    """Fields and codes mislead the detection of a language, and the checks see less in a supposed translation."""
+    language = draft_language if draft_language != "en" and detect_language(text) == draft_language else "en"
+    reading = read(text, language)
+    return replace(reading, stems=reading.stems | stems(_RECORD_WORDS, language))
 
 
 def _check_language(what: str, language: str, expected: str) -> Iterator[Finding]:

@@ -34,7 +34,7 @@ def check_support(case: Case) -> Iterator[Finding]:
         yield from _check_translation(case, [s for s in case.draft.sentences if s.paragraph in translated])
     elif not _says_something(case):
         yield finding("support", "The draft does not pass on anything from the article that it cites.")
-    elif 1 not in case.sources and len(case.draft.stems & case.customer_stems) < case.word:
+    elif 1 not in case.sources and not case.records and len(case.draft.stems & case.customer_stems) < case.word:
         yield finding("support", "The draft uses neither the best article nor a word of the question.")
 
 

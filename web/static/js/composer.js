@@ -107,7 +107,7 @@ on("input", "[data-find-articles]", async (field) => {
 });
 
 listen("submitted", ({ form, button }) => {
-  if (form.id !== "decision") return;
+  if (form.id !== "decision" || "keepsText" in button.dataset) return;
   // After a redraft or a closing the text stays at hand. Once sent, it is in the conversation.
   if (button.matches("[data-send]:not([data-redraft])")) setAside = null;
   else putAside();

@@ -1,3 +1,4 @@
+import "./action.js";
 import "./keys.js";
 import "./queue.js";
 import "./ticket.js";

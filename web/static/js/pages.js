@@ -90,6 +90,7 @@ async function go(url, options, { succeeded, own } = {}) {
       present(fresh, response.redirected || !options ? response.url : location.href, own);
     } else if (response.status !== 401) {
       complain((await response.json()).detail);
+      announce("refused", response);
     }
   } catch {
     complain("The server did not answer. What you typed is kept.");

@@ -1,0 +1,1 @@
+"""The demo shop: its data, and a small order service for its tools."""

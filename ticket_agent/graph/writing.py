@@ -1,0 +1,120 @@
+"""The middle of `rag`: gathering what a draft may rest on, and having it written."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ticket_agent.drafting.draft import Brief, Drafted, Lookup, ModelCall, Remembered
+from ticket_agent.drafting.prompt import before_window
+from ticket_agent.graph.assistant import RunContext
+from ticket_agent.graph.background import Background
+from ticket_agent.graph.state import TicketState, question_of
+from ticket_agent.knowledge.hits import Retrieval
+from ticket_agent.knowledge.search import NO_INDEX
+from ticket_agent.memory.facts import best_first
+from ticket_agent.memory.summary import NOTHING_YET, Summary
+from ticket_agent.runs.orders import staff_draft
+from ticket_agent.text.question import Question
+from ticket_agent.tools.consultation import Consultation
+from ticket_agent.tools.ledger import as_records
+
+MOST_UNTOLD = 16
+
+Conversation = list[tuple[Literal["customer", "support"], str]]
+
+
+@dataclass(frozen=True)
+class Written:
+    drafted: Drafted
+    # Why it must not leave unreviewed, though nothing is wrong with it.
+    doubt: str | None
+    lookups: list[Lookup]
+    recollections: list[int]
+    # If it has changed.
+    summary: Summary | None
+
+
+async def write(
+    state: TicketState, context: RunContext, question: Question, retrieval: Retrieval, category: str | None
+) -> Written:
+    assistant, asker, words = context.assistant, context.asker, question_of(state)
+    conversation: Conversation = [
+        ("customer" if one.type == "human" else "support", one.text) for one in state["messages"]
+    ]
+    background = Background()
+    if asker.has_past:
+        background = await asyncio.to_thread(assistant.read_background, asker, question, words)
+    summary, calls = await _summarise(state, conversation, context)
+    brief = Brief(
+        conversation=conversation,
+        subject=state["turn"]["subject"],
+        language=question.language,
+        hits=retrieval.hits,
+        guidance=assistant.guidance,
+        instruction=(state.get("steering") or {}).get("instruction", ""),
+        notice=assistant.policies.notice(category),
+        records=as_records(background.ledger),
+        remembered=_remembered(summary or state.get("summary") or NOTHING_YET, background, words),
+    )
+    tools = Consultation(
+        assistant.tools, asker.customer, context.begin, asker.recorded, asker.may_look_up, background.lookups
+    )
+    if retrieval.hits or (assistant.drafter.has_model and (tools.offer() or brief.records)):
+        context.begin(f"Drafting from “{retrieval.hits[0].title}”" if retrieval.hits else "Drafting")
+        drafted = await assistant.drafter.draft(brief, context.show_text if context.progress else None, tools)
+    else:
+        drafted = Drafted(staff_draft(brief.notice, []) if brief.notice else None, "No article answers this", [])
+    if tools.proposal:
+        # A quoted article stands in for a model that failed, and announces nothing.
+        drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
+    problem = ". ".join(filter(None, [tools.problem, drafted.problem])) or None
+    return Written(
+        replace(drafted, problem=problem, calls=calls + drafted.calls),
+        tools.doubt or _doubt(drafted, retrieval, background),
+        tools.lookups,
+        [one.message_id for one in background.recollections],
+        summary,
+    )
+
+
+def _doubt(drafted: Drafted, retrieval: Retrieval, background: Background) -> str | None:
+    if any(entry.outcome != "done" for entry in background.ledger):
+        return "An action for this customer has no known outcome"
+    if any(record.kind != "lookup" for record in drafted.cited_records):
+        return "The draft speaks of an earlier action"
+    # How well an article fits says nothing of a draft that rests on look-ups alone.
+    from_lookups = drafted.cited_records and drafted.draft and not drafted.draft["sources"]
+    return None if from_lookups and retrieval.doubt != NO_INDEX else retrieval.doubt
+
+
+def _remembered(summary: Summary, background: Background, words: str) -> Remembered:
+    return Remembered(
+        summary["text"],
+        [(fact["by"], fact["text"]) for fact in best_first(summary["facts"], words)] if summary["facts"] else [],
+        [
+            (f"{one.created_at:%Y-%m-%d}", "customer" if one.author == "customer" else "support", one.gist)
+            for one in background.recollections
+        ],
+    )
+
+
+async def _summarise(
+    state: TicketState, conversation: Conversation, context: RunContext
+) -> tuple[Summary | None, list[ModelCall]]:
+    """Once a message leaves the prompt's window, all that is settled is summarised, which lasts for some turns."""
+    summary = state.get("summary")
+    if summary is None or not context.assistant.drafter.has_model:
+        return None, []
+    untold = [
+        place
+        for place, message in enumerate(state["messages"])
+        if str(message.id).isdigit() and summary["text_through"] < int(str(message.id)) <= summary["facts_through"]
+    ]
+    # The thread's own window ends at twenty messages, however short they are.
+    leaving = max(before_window(conversation), len(conversation) - MOST_UNTOLD)
+    if not untold or untold[0] >= leaving:
+        return None, []
+    context.begin("Updating the summary")
+    text, calls = await context.assistant.drafter.summarise(summary["text"], [conversation[place] for place in untold])
+    through = int(str(state["messages"][untold[-1]].id))
+    return {**summary, "text": text, "text_through": through} if text else None, calls

@@ -1,0 +1,123 @@
+"""Finding what the same customer said and was told on their other tickets, by meaning and by recency."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+import numpy as np
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from ticket_agent.memory.facts import gist_of
+from ticket_agent.memory.models import Memory
+from ticket_agent.storage.database import Database
+from ticket_agent.text.encoder import Encoder
+from ticket_agent.text.masking import mask
+from ticket_agent.text.question import Question
+from ticket_agent.text.sentences import without_identifiers
+from ticket_agent.tickets.models import Author, Message, Ticket
+
+MOST_TICKETS, MOST_MESSAGES = 50, 200
+# Reading a message costs a few milliseconds, so a long history is read over several runs, newest first.
+READ_AT_ONCE = 40
+MOST_RECOLLECTIONS = 3
+LONGEST_GIST = 400
+# A cosine. What is new counts this much more, and half of that after a fortnight.
+RELEVANT, RECENCY_BONUS, HALF_LIFE_DAYS = 0.45, 0.15, 14
+
+# "As I told you last week" says nothing of its subject, so there the latest ticket counts whatever it was about.
+_POINTS_BACK = re.compile(
+    r"\b(?:as i (?:\w+ )?(?:told|said|wrote|mentioned|explained)|(?:i|you) (?:already )?(?:told|wrote to|promised)"
+    r"|(?:last|previous|earlier|other) (?:time|ticket|message|e-?mail|conversation|chat)"
+    r"|wie (?:bereits |schon )?(?:gesagt|geschrieben)|comme (?:je vous l'ai |déjà )dit|como (?:ya )?(?:les? )?dije)\b"
+    r"|上次|之前(?:说|提|问|联系)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Recollection:
+    message_id: int
+    ticket_id: UUID
+    ticket_number: int
+    author: Author
+    gist: str
+    created_at: datetime
+
+
+def recollect(
+    database: Database,
+    encoder: Encoder,
+    *,
+    customer_key: str,
+    ticket_id: UUID,
+    question: Question,
+    words: str,
+    until: datetime | None,
+) -> list[Recollection]:
+    """Oldest first. `words` is all that the customer has just written."""
+    theirs = (
+        select(Ticket.id, Ticket.number)
+        .where(Ticket.customer_key == customer_key, Ticket.id != ticket_id, ~Ticket.spam)
+        .order_by(Ticket.number.desc())
+        .limit(MOST_TICKETS)
+        .subquery()
+    )
+    moment = func.coalesce(until, func.now())
+    unread = Memory.encoder.is_distinct_from(encoder.name)
+    query = (
+        select(Message.id, Message.ticket_id, theirs.c.number, Message.author, Message.created_at, Memory.gist)
+        .add_columns(Memory.vector, unread.label("unread"), (moment - Message.created_at).label("age"))
+        .join(theirs, theirs.c.id == Message.ticket_id)
+        .outerjoin(Memory)
+        # No notes, and nothing by someone else who took part in a mail thread.
+        .where(Message.kind == "message", (Message.author != "customer") | Message.actor.is_(None))
+        .where(Message.created_at <= moment, Memory.forgotten.is_not(True))
+        .order_by(Message.created_at.desc(), Message.id.desc())
+        .limit(MOST_MESSAGES)
+    )
+    with database.reading() as session:
+        rows = session.connection().execute(query).all()
+    read = _read(database, encoder, [row.id for row in rows if row.unread][:READ_AT_ONCE])
+    read |= {row.id: (row.gist, row.vector) for row in rows if not row.unread}
+    latest = rows[0].ticket_id if rows and _POINTS_BACK.search(words[:4000]) else None
+    scored = []
+    for row in (row for row in rows if row.id in read):
+        gist, vector = read[row.id]
+        score = float(np.frombuffer(vector, np.float16) @ question.vector)
+        score += RECENCY_BONUS * 0.5 ** (row.age.total_seconds() / 86400 / HALF_LIFE_DAYS)
+        if gist and (score >= RELEVANT or row.ticket_id == latest):
+            found = Recollection(row.id, row.ticket_id, row.number, row.author, gist, row.created_at)
+            scored.append((score + RELEVANT * (row.ticket_id == latest), found))
+    best = {found.gist: found for _, found in sorted(scored, key=lambda pair: pair[0])[-MOST_RECOLLECTIONS:]}
+    return sorted(best.values(), key=lambda found: (found.created_at, found.message_id))
+
+
+def _read(database: Database, encoder: Encoder, ids: Sequence[int]) -> dict[int, tuple[str, bytes]]:
+    if not ids:
+        return {}
+    with database.reading() as session:
+        texts = session.execute(select(Message.id, func.left(Message.text, 8000)).where(Message.id.in_(ids))).all()
+    gists = {one: gist_of(mask(text), LONGEST_GIST) for one, text in texts}
+    if not gists:
+        return {}
+    vectors = encoder.encode([without_identifiers(gist) or "…" for gist in gists.values()])
+    read = {
+        one: (gist, vector.astype(np.float16).tobytes())
+        for (one, gist), vector in zip(gists.items(), vectors, strict=True)
+    }
+    row = insert(Memory)
+    keep = row.on_conflict_do_update(
+        index_elements=[Memory.message_id],
+        set_={name: row.excluded[name] for name in ("gist", "encoder", "vector")},
+        where=~Memory.forgotten,
+    )
+    with database.transaction() as session:
+        # Those that were not erased meanwhile.
+        there = select(Message.id).where(Message.id.in_(ids)).order_by(Message.id)
+        kept = session.scalars(there.with_for_update(read=True, key_share=True)).all()
+        if rows := [{"message_id": one, "gist": read[one][0], "vector": read[one][1]} for one in kept]:
+            session.connection().execute(keep.values(encoder=encoder.name), rows)
+    return read

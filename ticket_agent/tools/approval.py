@@ -1,0 +1,85 @@
+"""Who may approve which call, and whether the reply that goes with it is true to it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.access.roles import Actor
+from ticket_agent.drafting.draft import Call, Draft
+from ticket_agent.errors import Conflict, InvalidInput, NotAllowed
+from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.runs.orders import ApprovedCall
+from ticket_agent.tickets.models import Ticket
+from ticket_agent.tools.declarations import ActionTool
+from ticket_agent.tools.ledger import earlier_on, ledger_of, target_of
+from ticket_agent.tools.requests import build_request
+
+
+@dataclass(frozen=True)
+class Wanted:
+    tool: ActionTool
+    arguments: dict[str, Any]
+    # The admin knows that it was done before, or may have been.
+    repeat: bool = False
+
+
+def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: Wanted) -> ApprovedCall:
+    tool, call = wanted.tool, Call(tool=wanted.tool.name, arguments=wanted.arguments)
+    build_request(tool, wanted.arguments, ticket.customer)
+    for name, most in tool.admin_above.items():
+        if abs(wanted.arguments[name]) > most and not actor.can("admin"):
+            raise NotAllowed(f"Only an admin can approve {tool.name} with {name} above {most:g}.")
+    target = target_of(tool, call, ticket.customer_key)
+    earlier = earlier_on(session, target)
+    if any(entry.outcome == "running" for entry in earlier):
+        raise Conflict(f"The same action is running just now, on ticket #{earlier[0].ticket_number}.")
+    if earlier and not (wanted.repeat and actor.can("admin")):
+        last = earlier[0]
+        happened = "was done" if last.outcome == "done" else "may have been done"
+        said = f"This {happened} already, on ticket #{last.ticket_number}: {last.words}."
+        if actor.can("admin"):
+            raise Conflict(f"{said} To do it again, confirm that it is a repeat.")
+        raise NotAllowed(f"{said} Only an admin can repeat it.")
+    approved = ApprovedCall(call=call, target=target, currency=tool.currency, known=[entry.id for entry in earlier])
+    # Under its old key, a service that keeps keys does not act twice.
+    if earlier and (earlier[0].outcome, earlier[0].call) == ("unknown", call):
+        approved["key"] = str(earlier[0].idempotency_key)
+    return approved
+
+
+def refuse_while_acting(session: Session, ticket: Ticket) -> None:
+    running = exists().where(
+        OutboxItem.ticket_id == ticket.id, OutboxItem.kind == "action", OutboxItem.state == "pending"
+    )
+    if session.scalar(select(running)):
+        raise Conflict("An action on this ticket has no outcome yet. Try again in a moment.")
+
+
+def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved: ApprovedCall | None) -> None:
+    """The draft was written to announce its proposal."""
+    draft = ticket.draft
+    if draft is None or (proposed := draft.get("action")) is None:
+        return
+    if approved is None or approved["call"]["tool"] != proposed["tool"]:
+        done = [entry.call for entry in ledger_of(session, ticket.customer_key) if entry.outcome == "done"]
+        if reply["text"] == draft["text"] and draft["kind"] == "written" and proposed not in done:
+            raise InvalidInput(
+                f"This draft announces the action {proposed['tool']}. Approve it too, or change the text."
+            )
+        return
+    for name, was in proposed["arguments"].items():
+        now = approved["call"]["arguments"].get(name)
+        if now != was and _mentions(reply["text"], was) and not _mentions(reply["text"], now):
+            raise InvalidInput(f"You changed {name}, but the reply still says {was}.")
+
+
+def _mentions(text: str, value: object) -> bool:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return False
+    if isinstance(value, str):
+        return bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE) is not None
+    figures = re.findall(r"\d{1,15}(?:[.,]\d\d?)?(?!\d)", re.sub(r"(?<=\d)[,.' ](?=\d{3}\b)", "", text))
+    return value in {float(figure.replace(",", ".")) for figure in figures}

@@ -1,0 +1,94 @@
+"""A ticket as server-sent events, for a team's own chat widget."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from ticket_agent.errors import NotFound, TooManyAttempts
+from ticket_agent.tickets import feed
+from ticket_agent.tickets.reading import find_ticket
+from web.api.auth import Bearer, Viewer, bearer_as
+from web.api.schemas import ERRORS, Output, TicketId
+from web.errors import DATABASE_AWAY
+from web.services import Services
+
+router = APIRouter(prefix="/api/v1/tickets/{ticket_id}/events", tags=["events"], responses=ERRORS)
+
+TICK_SECONDS = 0.25
+# A stream then ends, and its client comes back: so a revoked token or an expired key does not last.
+LONGEST_STREAM = 600
+MOST_STREAMS = 2000
+
+
+class FeedLink(Output):
+    url: str = Field(description="Works for a day, for this ticket alone, from any origin and with no token.")
+
+
+async def _admitted(
+    services: Services, ticket: TicketId, bearer: Bearer, response: Response, key: str = ""
+) -> AsyncIterator[UUID]:
+    if key:
+        feed.check_key(services.feed_secret, ticket, key)
+        response.headers["access-control-allow-origin"] = "*"
+    else:
+        await run_in_threadpool(bearer_as, "viewer", services, bearer)
+    if (await services.read_news((ticket, 2**63 - 1))).status is None:
+        raise NotFound("There is no such ticket.")
+    if services.open_streams >= MOST_STREAMS:
+        raise TooManyAttempts(f"This web process has {MOST_STREAMS:,} streams open.")
+    services.open_streams += 1
+    try:
+        yield ticket
+    finally:
+        services.open_streams -= 1
+
+
+@router.get("", response_class=EventSourceResponse)
+async def stream_events(
+    services: Services,
+    ticket: Annotated[UUID, Depends(_admitted)],
+    last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0,
+    seconds: Annotated[
+        float, Query(ge=0, le=LONGEST_STREAM, description="End the stream after this long.")
+    ] = LONGEST_STREAM,
+) -> AsyncIterator[ServerSentEvent]:
+    """`reply` for each delivered reply, and `status` at the start and on each change. No draft and no note."""
+    status, end = None, time.monotonic() + seconds
+    while True:
+        try:
+            news = await services.read_news((ticket, last_event_id))
+        except DATABASE_AWAY:
+            return
+        for reply in news.replies:
+            last_event_id = reply.id
+            said = {"author": reply.author, "kind": reply.kind, "text": reply.text, "created_at": reply.created_at}
+            yield ServerSentEvent(event="reply", id=str(reply.id), data=said)
+        if news.status and news.status != status:
+            yield ServerSentEvent(event="status", id=str(last_event_id), data={"status": news.status}, retry=1000)
+        if (status := news.status) is None or time.monotonic() >= end:
+            return
+        # All streams wake on the same tick, and so share one query.
+        await asyncio.sleep(TICK_SECONDS - time.monotonic() % TICK_SECONDS)
+
+
+@router.options("", include_in_schema=False)
+async def allow_resuming() -> Response:
+    """Some browsers ask before they send Last-Event-ID to another origin."""
+    allowed = {"access-control-allow-origin": "*", "access-control-allow-headers": "last-event-id, cache-control"}
+    return Response(status_code=204, headers=allowed)
+
+
+@router.post("/link")
+def make_link(services: Services, _: Viewer, ticket: TicketId) -> FeedLink:
+    """An address of the stream that a customer's browser may be given."""
+    with services.database.reading() as session:
+        find_ticket(session, ticket)
+    key = feed.issue_key(services.feed_secret, ticket)
+    return FeedLink(url=services.settings.link(f"/api/v1/tickets/{ticket}/events?key={key}"))
