@@ -28,6 +28,7 @@ class Policies:
     stopped: bool
     incidents: list[Incident]
     trust: Trust
+    shadow: bool
 
     def notice(self, name: str | None) -> str:
         now = datetime.now(UTC)
@@ -80,7 +81,9 @@ def load_policies(session: Session, only: Collection[str | None] | None = None) 
     categories = session.scalars(query if only is None else query.where(Category.name.in_(only)))
     by_name = {category.name: category for category in categories}
     row = installation(session)
-    return Policies(by_name, row.auto_send_stopped, open_incidents(session), Trust.model_validate(row.trust))
+    return Policies(
+        by_name, row.auto_send_stopped, open_incidents(session), Trust.model_validate(row.trust), row.shadow
+    )
 
 
 def set_policy(session: Session, actor: Actor, name: str, policy: Policy, threshold: float | None = None) -> Category:

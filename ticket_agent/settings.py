@@ -2,8 +2,10 @@
 
 import base64
 import fcntl
+import ipaddress
 import os
 import re
+from collections.abc import Callable
 from email.utils import parseaddr
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -17,6 +19,7 @@ from ticket_agent.errors import InvalidInput
 
 PREFIX = "TICKET_AGENT_"
 SETTINGS_FILE = "settings.env"
+TOOLS_FILE = "tools.toml"
 # Written by `up` while it runs, so that other commands reach the same servers with the same settings.
 RUNNING_FILE = "running.env"
 
@@ -26,6 +29,17 @@ def _http_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must be an address that starts with http:// or https://")
     return url
+
+
+def _whole_site(url: str) -> str:
+    if urlsplit(url).path.strip("/"):
+        raise ValueError("must have a host of its own, with no path")
+    return url
+
+
+def _networks(listed: str) -> str:
+    """The server would take a mistyped one for a name, and trust nobody in silence."""
+    return ",".join(str(ipaddress.ip_network(one, strict=False)) for one in listed.replace(",", " ").split())
 
 
 def _signing_secret(secret: SecretStr) -> SecretStr:
@@ -49,7 +63,8 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", frozen=True)
 
     home: Path
-    public_url: HttpUrl | None = None
+    public_url: Annotated[HttpUrl, AfterValidator(_whole_site)] | None = None
+    trusted_proxies: Annotated[str, AfterValidator(_networks)] = "127.0.0.1,::1"
 
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
@@ -105,6 +120,16 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, gt=0)
     settle_seconds: float = Field(3, ge=0)
     undo_seconds: float = Field(10, ge=0)
+    watch_seconds: float = Field(10, gt=0)
+
+    backup_folder: Path | None = None
+    backup_days: int = Field(7, ge=1, le=36_500)
+    retention_days: int | None = Field(None, ge=1, le=36_500)
+
+    # What `up` tells its children and other commands: its pid, and the settings that no file can change.
+    up_process: int | None = Field(None, gt=1)
+    from_environment: str = ""
+    private_database: bool = False
 
     @model_validator(mode="after")
     def _mail_can_work(self) -> Self:
@@ -131,6 +156,14 @@ class Settings(BaseSettings):
                 )
         return self
 
+    @property
+    def secrets(self) -> set[str]:
+        """What must not be logged. Slack's address is a secret as a whole, and others may hold a password."""
+        found = {plain(value) for _, value in self if isinstance(value, SecretStr)}
+        urls = [value for name, value in self if name.endswith("_url") and value]
+        found |= {password for url in urls for password in re.findall(r"://[^:/]*:([^/]+)@", url)}
+        return {secret for secret in (*found, self.slack_url or "") if len(secret) >= 8}
+
     def link(self, path: str) -> str:
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path
 
@@ -150,8 +183,12 @@ def load_settings(home: Path | None = None, *, join_running: bool = True) -> Set
     files = [home / SETTINGS_FILE]
     if join_running and _is_held(home / RUNNING_FILE):
         files.append(home / RUNNING_FILE)
+    return checked_settings(lambda: Settings(home=home, _env_file=files))
+
+
+def checked_settings(make: Callable[[], Settings]) -> Settings:
     try:
-        return Settings(home=home, _env_file=files)
+        return make()
     except ValidationError as error:
         problems = (
             f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg'].removeprefix('Value error, ')}"

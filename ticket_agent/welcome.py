@@ -59,7 +59,7 @@ def _about_the_model(settings: Settings) -> str:
         return f"Drafts are written by {settings.model}."
     return (
         "Drafts quote the matching article. To have a chat model write them, set these in the environment or in\n"
-        f"{settings.home / SETTINGS_FILE}, and start again:\n"
+        f"{settings.home / SETTINGS_FILE}, and start again. The console's set-up does the same.\n"
         "  TICKET_AGENT_MODEL=llama3.2\n"
         "  TICKET_AGENT_MODEL_BASE_URL=http://localhost:11434/v1   # any OpenAI-compatible server\n"
         "  TICKET_AGENT_MODEL_API_KEY=...                          # if it needs one"

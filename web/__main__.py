@@ -14,9 +14,10 @@ parser.add_argument("--host", required=True)
 parser.add_argument("--port", type=int, required=True)
 address = parser.parse_args()
 
-configure_logging()
 try:
-    app = create_app(load_settings())
+    settings = load_settings()
+    configure_logging(settings.secrets)
+    app = create_app(settings)
 except Refusal as refusal:
     sys.exit(str(refusal))
 gc.freeze()  # the libraries' objects are never garbage, so collections need not walk them
@@ -28,5 +29,8 @@ uvicorn.run(
     access_log=False,
     log_config=None,
     server_header=False,
+    forwarded_allow_ips=settings.trusted_proxies,
+    # Longer than a proxy keeps an idle connection, so that none is closed under a request.
+    timeout_keep_alive=130,
     timeout_graceful_shutdown=3,
 )

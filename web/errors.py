@@ -24,7 +24,7 @@ STATUS: dict[type[Exception], int] = {
     errors.TooLarge: 413,
     errors.TooManyAttempts: 429,
 }
-FOR_PROGRAMS = ("/api/", "/webhooks/", "/readyz")
+FOR_PROGRAMS = ("/api/", "/webhooks/", "/readyz", "/metrics")
 DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 

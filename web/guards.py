@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ticket_agent.logs import log_failure
 from ticket_agent.mail.parsing import LARGEST_MAIL
+from ticket_agent.onboarding import uploads
 from ticket_agent.tickets.attachments import LARGEST_TOTAL
 
 log = logging.getLogger("ticket_agent.web")
@@ -64,6 +65,8 @@ def _limit_for(path: str) -> int:
     if path.startswith("/webhooks/email"):
         # Providers wrap a mail in JSON or a form, and may send its attachments a second time.
         return LARGEST_MAIL if path == "/webhooks/email" else 2 * LARGEST_MAIL
+    if path in ("/setup/articles", "/setup/past-mail"):
+        return uploads.LARGEST_UPLOAD
     return LARGEST_UPLOAD if path.endswith("/files") else LARGEST_BODY
 
 

@@ -1,6 +1,10 @@
 from fastapi import APIRouter, HTTPException
+from fastapi.responses import PlainTextResponse
 
+from ticket_agent.health.metrics import read_metrics
 from ticket_agent.runs.presence import worker_is_alive
+from web.api.auth import Viewer
+from web.api.schemas import ERRORS
 from web.services import Services
 
 router = APIRouter(tags=["health"])
@@ -19,3 +23,10 @@ def ready(services: Services) -> dict[str, str]:
         if not worker_is_alive(session):
             raise HTTPException(503, "No worker is running.")
     return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=ERRORS)
+def metrics(services: Services, _: Viewer) -> PlainTextResponse:
+    """For Prometheus."""
+    with services.database.reading() as session:
+        return PlainTextResponse(read_metrics(session, services.settings), media_type="text/plain; version=0.0.4")

@@ -11,10 +11,12 @@ from ticket_agent.batching import Batcher
 from ticket_agent.channels.health import HealthLog
 from ticket_agent.channels.signing import load_secrets
 from ticket_agent.engine.hints import Hints
+from ticket_agent.health.watch import Watch
 from ticket_agent.logs import describe_error
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
+from ticket_agent.storage.schema import require_current
 from ticket_agent.tickets import intake
 from ticket_agent.tickets.feed import read_news
 from ticket_agent.tools.declarations import load_tools
@@ -29,6 +31,8 @@ class AppServices:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings)
+        require_current(self.database)
+        self.watch = Watch(self.database, lambda: self.settings)
         self.hints = Hints(settings)
         self._health = HealthLog(self.database)
         self.accept = Batcher(partial(intake.accept, self.database))

@@ -10,11 +10,12 @@ from ticket_agent.logs import configure_logging
 from ticket_agent.settings import load_settings
 from worker.app import create_app
 
-configure_logging()
 # It warns of running as root because of pickled tasks, and we accept only JSON.
 warnings.simplefilter("ignore", SecurityWarning)
 try:
-    app = create_app(load_settings())
+    settings = load_settings()
+    configure_logging(settings.secrets)
+    app = create_app(settings)
 except Refusal as refusal:
     sys.exit(str(refusal))
 worker = app.Worker(

@@ -16,6 +16,7 @@ from ticket_agent.engine.hints import LOOK, LaneName, celery_app
 from ticket_agent.logs import log_failure
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.schema import require_current
 from ticket_agent.text.encoder import load_encoder
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,8 @@ class EngineThread(threading.Thread):
             self._finished.wait(DRAIN_SECONDS + 2)
 
     async def _serve(self) -> None:
-        engine = Engine(self._settings, Database(self._settings), load_encoder(self._settings))
+        require_current(database := Database(self._settings))
+        engine = Engine(self._settings, database, load_encoder(self._settings))
         gc.freeze()  # the libraries' objects are never garbage, so collections need not walk them
         gc.set_threshold(YOUNG_OBJECTS)
         self._started_engine.set_result((asyncio.get_running_loop(), engine))

@@ -209,7 +209,8 @@ def test_a_reviewer_edits_the_arguments_within_the_limits(desk, orders):
         "minimum of 0": form(-5),
         "JSON object": form("NaN"),
         "a number": form("12,50"),
-        "still says 40": form(25),
+        "still says 40": form(10, text=f"{ANNOUNCED} It takes 5-10 business days."),
+        "still says A-1001": form(order="A-1002", text="已为订单A-1001退款。"),
     }
     for cause, fields in refusals.items():
         assert cause in send(rita, ticket, **fields).text
@@ -232,7 +233,18 @@ def test_with_no_model_an_action_runs_by_hand_and_shows_on_all_the_customers_tic
     bens = desk.ask(SHIPPING, customer={"email": "ben@example.com"})
     rita.act(ticket, "actions", **form())
     assert "no outcome yet" in send(rita, ticket, text="Refunded.").text
+    assert desk.decide(ticket, "close").status_code == 409
     desk.work()
     assert (len(orders.refunds), receiver.texts(ticket), desk.status(ticket)) == (1, [], "review")
     shown = ["amount 40.00 USD" in rita.get(f"/tickets/{one}").text for one in (ticket, other, bens)]
     assert shown == [True, True, False]
+
+
+def test_the_announcement_of_a_failed_action_does_not_leave_on_a_plain_approval(desk, orders, receiver):
+    first, second = desk.ask(ASKS_FOR_REFUND), desk.ask(ASKS_FOR_REFUND)
+    desk.decide(first, call=REFUND_40)
+    desk.work()
+    orders.script.append((422, {}))
+    desk.decide(second, call=REFUND_40 | {"repeat": True}, text=f"Hi Ana. {ANNOUNCED}")
+    desk.work()
+    assert "announces the action" in desk.decide(second).text

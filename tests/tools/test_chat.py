@@ -50,6 +50,7 @@ def test_nothing_can_be_sent_or_done_for_a_test_and_it_counts_nowhere(orders, de
     run = {"revision": desk.ticket(ticket)["revision"], "tool": "refund", "arguments": {"order": "A-1001", "amount": 1}}
     refused = [desk.reply(ticket, "Hello"), desk.call("POST", f"/tickets/{ticket}/actions", run)]
     assert [answer.status_code for answer in refused] == [409, 409]
+    assert desk.call("GET", f"/tickets/{ticket}/events?seconds=0").status_code == 404
     assert "would wait for review" in console.get(f"/tickets/{ticket}").text
     assert (console.listed(), console.listed(view="all")) == ([], [ticket])
     with desk.database.reading() as session:

@@ -100,3 +100,10 @@ def test_an_answer_becomes_lines_with_only_the_wanted_fields():
         "gift: a b: c",
     ]
     assert as_text(TOOL.model_copy(update={"fields": ["items.price"]}), content) == "items 1 price: 5.00 EUR"
+
+
+def test_an_address_or_a_region_from_the_environment_is_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP", "https://shop.example")
+    monkeypatch.setenv("REGION", "us")
+    tool = load(tmp_path, LOOKUP + 'url = "{env.SHOP}/{env.REGION}/{customer}"').lookup("order")
+    assert as_text(tool, {"status": "https://shop.example/7"}) == "status: https://shop.example/7"

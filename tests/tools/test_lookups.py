@@ -48,6 +48,11 @@ def test_a_result_is_a_source_appears_in_the_history_and_is_reused_on_replay(des
         "Your order A-1001 has been shipped, and is expected on January 9.",
         "Your order A-1001 has been shipped. The total is $45.",
         "Your order A-1001 has been refunded.",
+        "Your order A-1001 has been shipped and refunded.",
+        "Your order A-1001 was delivered on January 5.",
+        "I have sent your order A-1001 again.",
+        "A new parcel has been shipped for order A-1001.",
+        "I have checked and expedited your order A-1001.",
         "Your order A-1001 has been shipped, and I will send another one right away.",
     ],
 )
@@ -57,6 +62,24 @@ def test_a_draft_is_held_against_the_result(desk, model, orders, wrong):
     model.default = citing_the_lookup(wrong)
     ticket = desk.ticket(desk.ask(WHERE))
     assert (ticket["status"], bool(ticket["draft"]["findings"])) == ("review", True)
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "passes"),
+    [
+        ("processing", "Your order A-1001 has been shipped.", False),
+        ("processing", "您的订单 A-1001 已发货。", False),
+        ("processing", "Your order A-1001 is still being processed and has not shipped yet.", True),
+        ("cancelled", "I can see that your order A-1001 has been cancelled.", True),
+        ("in_transit", "Your order A-1001 is in transit.", True),
+    ],
+)
+def test_only_a_status_field_says_what_became_of_an_order(desk, model, orders, status, said, passes):
+    orders.script.append((200, {"status": status, "method": "standard shipping", "note": "shipped"}))
+    model.script(LOOK)
+    model.default = citing_the_lookup(said)
+    ticket = desk.ticket(desk.ask(WHERE))
+    assert ticket["status"] == "answered" if passes else "promise" in str(ticket["draft"]["findings"])
 
 
 @pytest.mark.parametrize(

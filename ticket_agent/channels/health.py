@@ -1,7 +1,8 @@
-"""When each channel last worked, and its last error."""
+"""When each channel, and the chat model, last worked, and its last error."""
 
 import logging
 import time
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # The same news is written this seldom, so a busy channel costs next to nothing.
 REPEAT_SECONDS = 5
+MODEL = "model"
 
 
 class HealthLog:
@@ -32,9 +34,18 @@ class HealthLog:
         self._written[name] = error is None, time.monotonic()
         return True
 
-    def note(self, name: str, error: str | None) -> None:
-        values = {"worked_at": func.now()} if error is None else {"failed_at": func.now(), "error": storable(error)}
+    def note(self, name: str, error: str | None, *, of_one: bool = False) -> None:
+        """A failure `of_one` message, such as a wrong address, says nothing against the channel."""
+        values: dict[str, Any] = {"worked_at": func.now(), "failing_since": None}
+        if error is not None:
+            values = {
+                "failed_at": func.now(),
+                "error": storable(error),
+                "failing_since": None if of_one else func.now(),
+            }
         row = insert(ChannelHealth).values(name=name, **values)
+        if error is not None:
+            values["failing_since"] = func.coalesce(ChannelHealth.failing_since, row.excluded.failing_since)
         try:
             with self._database.transaction() as session:
                 session.execute(row.on_conflict_do_update(index_elements=[ChannelHealth.name], set_=values))

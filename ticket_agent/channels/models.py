@@ -42,6 +42,7 @@ class ChannelHealth(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     worked_at: Mapped[datetime | None]
     failed_at: Mapped[datetime | None]
+    failing_since: Mapped[datetime | None]
     error: Mapped[str | None]
 
     @property

@@ -8,20 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, say
 
 if TYPE_CHECKING:
     from ticket_agent.knowledge.articles import Change
     from ticket_agent.knowledge.hits import Hit
     from ticket_agent.knowledge.importing import ImportSummary
-    from ticket_agent.storage.database import Database
 
 commands = typer.Typer(help="Import, list, search and withdraw articles.", no_args_is_help=True)
 
 LINES_SHOWN = 50
-# A larger import is one line of the audit log.
-CHANGES_LOGGED = 20
-ACTOR = "command line"
 
 
 @commands.command("import")
@@ -38,6 +35,7 @@ def import_(
 ) -> None:
     """Add articles, and new versions of those that changed. All are imported or none."""
     from ticket_agent.knowledge.importing import import_articles
+    from ticket_agent.knowledge.saving import log_changes
     from ticket_agent.tables import parse_mapping
     from ticket_agent.text.encoder import load_encoder
 
@@ -54,7 +52,7 @@ def import_(
             progress=progress,
         )
         if not dry_run:
-            _record(database, summary.changes, as_one=len(summary.changes) > CHANGES_LOGGED)
+            log_changes(database, COMMAND_LINE.name, summary.changes)
     _report_import(summary, dry_run=dry_run)
 
 
@@ -97,11 +95,11 @@ def search_(
 @commands.command()
 def withdraw(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
     """Stop using articles. Their versions are kept."""
-    from ticket_agent.knowledge.saving import withdraw_articles
+    from ticket_agent.knowledge.saving import log_changes, withdraw_articles
 
     with opened_installation() as (_, database):
         changes = withdraw_articles(database, ids)
-        _record(database, changes, as_one=False)
+        log_changes(database, COMMAND_LINE.name, changes)
     _section("Withdrawn", [f"{change.article.id}: {change.article.title}" for change in changes])
     if not changes:
         say("Already withdrawn.")
@@ -160,18 +158,6 @@ def evaluate(
             for one in sorted(missed, key=lambda one: -one.fit)
         ],
     )
-
-
-def _record(database: Database, changes: Sequence[Change], *, as_one: bool) -> None:
-    from ticket_agent import audit
-
-    with database.transaction() as session:
-        if as_one:
-            audit.record(session, "articles_imported", actor=ACTOR, count=len(changes))
-            return
-        for change in changes:
-            id, status = change.article.id, change.article.status
-            audit.record(session, "article_saved", actor=ACTOR, article=id, version=change.version, status=status)
 
 
 def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:

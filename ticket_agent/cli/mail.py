@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from ticket_agent.cli.terminal import opened_installation, progress_bar
-from ticket_agent.errors import InvalidInput
 
 commands = typer.Typer(help="Work with mail.", no_args_is_help=True)
 
@@ -18,15 +17,11 @@ def import_mail(
     ] = None,
 ) -> None:
     """Load past mail as closed tickets. Nothing is drafted or sent."""
-    from ticket_agent.channels.email.accounts import own_address
-    from ticket_agent.channels.email.history import import_mail
+    from ticket_agent.channels.email.history import describe_outcomes, import_mail, staff_addresses
 
     with opened_installation() as (settings, database), progress_bar("Importing") as progress:
-        ours = own_address(settings)
-        addresses = {address.strip().lower() for address in staff or []} | ({ours.email} if ours else set())
-        if any("@" not in address for address in addresses):
-            raise InvalidInput("Give --staff as help@example.org or @example.org.")
+        addresses = staff_addresses(settings, staff or [])
         outcomes = import_mail(database, settings, path, addresses, progress)
-    print(", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "There is no mail in it.")
+    print(describe_outcomes(outcomes))
     if not addresses:
         print("No staff address is known, so every mail counted as a customer's. Name yours with --staff.")

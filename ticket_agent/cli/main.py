@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from ticket_agent.cli import access, backtests, chat, knowledge, mail, replay, serve, triage
+from ticket_agent.cli import access, backtests, care, chat, knowledge, mail, replay, serve, triage
 from ticket_agent.errors import Refusal
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.add_typer(mail.commands, name="mail")
 app.add_typer(replay.commands)
 app.add_typer(backtests.commands, name="backtest")
 app.add_typer(access.commands)
+app.add_typer(care.commands)
 
 
 def main() -> None:

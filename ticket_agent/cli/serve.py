@@ -58,11 +58,13 @@ def worker(
 @commands.command()
 def migrate() -> None:
     """Create the database's tables, or bring them up to date."""
+    from ticket_agent.custody.backups import back_up_before_migrating
     from ticket_agent.settings import load_settings
     from ticket_agent.stack.connect import reached_database
     from ticket_agent.storage import migrations
 
-    with reached_database(load_settings()) as database:
+    with reached_database(settings := load_settings()) as database:
+        back_up_before_migrating(settings, database)
         migrations.migrate(database)
     typer.echo("The database is up to date.")
 

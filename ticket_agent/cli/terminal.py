@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -33,10 +33,12 @@ def say(text: str) -> None:
 @contextmanager
 def opened_installation() -> Iterator[tuple[Settings, Database]]:
     from ticket_agent.settings import load_settings
-    from ticket_agent.storage.database import Database
+    from ticket_agent.stack.connect import reached_database
+    from ticket_agent.storage.schema import require_current
 
     settings = load_settings()
-    with closing(Database(settings)) as database:
+    with reached_database(settings) as database:
+        require_current(database)
         yield settings, database
 
 

@@ -4,12 +4,11 @@ import secrets
 import sys
 
 from ticket_agent.bundle import bundled
-from ticket_agent.settings import Settings
+from ticket_agent.settings import TOOLS_FILE, Settings
 from ticket_agent.stack.environment import server_environment
 from ticket_agent.stack.network import LOOPBACK, answers, free_port
 from ticket_agent.stack.processes import Program
 from ticket_agent.stack.supervisor import Supervisor
-from ticket_agent.tools.declarations import TOOLS_FILE
 
 
 def start_order_service(supervisor: Supervisor, settings: Settings) -> Settings:

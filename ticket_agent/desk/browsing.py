@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.errors import NotFound
@@ -43,3 +43,9 @@ def published_as_of(session: Session, ids: Sequence[str], moment: datetime | Non
         versions = versions.where(ArticleVersion.created_at <= moment)
     latest = dict(session.execute(versions.order_by(ArticleVersion.version)).all())
     return {article for article, status in latest.items() if status == "published"}
+
+
+def count_articles(session: Session) -> dict[str, int]:
+    """By status."""
+    counted = select(ArticleVersion.status, func.count()).join(ArticleHead, IS_CURRENT).group_by(ArticleVersion.status)
+    return dict(session.execute(counted.order_by(func.count().desc())).all())

@@ -38,7 +38,8 @@ def keep_time(database: Database, settings: Settings) -> None:
                 commitments = load_commitments(session)
                 _escalate_overdue(session, commitments)
                 _tell_waiting_customers(session, commitments)
-                queue_digest(session, settings)
+                if not installation(session).shadow:
+                    queue_digest(session, settings)
 
 
 def _escalate_overdue(session: Session, commitments: Commitments) -> None:
@@ -53,14 +54,17 @@ def _escalate_overdue(session: Session, commitments: Commitments) -> None:
 
 
 def _tell_waiting_customers(session: Session, commitments: Commitments) -> None:
-    if (notice := commitments.notice) is None or installation(session).auto_send_stopped:
+    row = installation(session)
+    if (notice := commitments.notice) is None or row.auto_send_stopped:
         return
     waited = Ticket.waiting_since.between(notice.since, func.now() - timedelta(minutes=notice.after_minutes))
     # Not where a person is already in the conversation, nor to a sender who may be a machine or forged.
     under_caution = exists().where(Message.ticket_id == Ticket.id, Message.caution.is_not(None))
     for ticket in _waiting(session, waited, ~or_(Ticket.told_to_wait, Ticket.taken_over, under_caution)):
+        # In shadow mode too, so that its end does not write to everyone who has waited meanwhile.
         ticket.told_to_wait = True
-        queue_notice(session, ticket, notice.text)
+        if not row.shadow:
+            queue_notice(session, ticket, notice.text)
 
 
 def _waiting(session: Session, *conditions: ColumnElement[bool]) -> list[Ticket]:

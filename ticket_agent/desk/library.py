@@ -1,14 +1,16 @@
 """Articles as staff browse and edit them."""
 
 import threading
+from collections.abc import Sequence
+from pathlib import Path
 
-from ticket_agent import audit
 from ticket_agent.access.roles import Actor
 from ticket_agent.errors import Conflict
 from ticket_agent.knowledge.articles import Article, current_articles
 from ticket_agent.knowledge.hits import Retrieval
+from ticket_agent.knowledge.importing import ImportSummary, import_articles
 from ticket_agent.knowledge.index import ChromaIndex
-from ticket_agent.knowledge.saving import save_articles
+from ticket_agent.knowledge.saving import log_changes, save_articles
 from ticket_agent.knowledge.search import Query, search
 from ticket_agent.knowledge.snapshot import Snapshot, load_snapshot
 from ticket_agent.settings import Settings
@@ -23,7 +25,7 @@ class Library:
     """The part that needs the encoder. The web process makes one when it is first wanted."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
+        self._database, self._settings = database, settings
         self.encoder, self.index = load_encoder(settings), ChromaIndex(settings)
         self._snapshot: Snapshot | None = None
         self._classifier: Classifier | None = None
@@ -51,13 +53,16 @@ class Library:
                     else f"An article with the id {article.id!r} exists. Choose another title."
                 )
             changes = save_articles(self._database, self.encoder, self.index, [article]).changes
-        with self._database.transaction() as session:
-            for change in changes:
-                audit.record(
-                    session,
-                    "article_saved",
-                    actor=actor.name,
-                    article=article.id,
-                    version=change.version,
-                    status=article.status,
-                )
+        log_changes(self._database, actor.name, changes)
+
+    def import_from(self, actor: Actor, path: Path) -> ImportSummary:
+        actor.require("admin")
+        summary = import_articles(self._database, self._settings, self.encoder, path)
+        log_changes(self._database, actor.name, summary.changes)
+        return summary
+
+    def refile(self, actor: Actor, articles: Sequence[Article]) -> None:
+        actor.require("admin")
+        log_changes(
+            self._database, actor.name, save_articles(self._database, self.encoder, self.index, articles).changes
+        )

@@ -33,7 +33,7 @@ class Rule(Base):
     action: Mapped[RuleAction] = mapped_column(Text)
     assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
     # The ticket from which its sender was blocked.
-    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="SET NULL"))
+    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="SET NULL"), index=True)
 
 
 class SavedReply(Base):

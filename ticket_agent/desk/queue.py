@@ -73,6 +73,10 @@ def list_queue(session: Session, user: User, selection: Selection, page: int = 0
     return _rows(session, _described.where(Ticket.id.in_(ids[:PAGE_SIZE])).order_by(*order)), len(ids) > PAGE_SIZE
 
 
+def has_tickets(session: Session) -> bool:
+    return bool(session.scalar(select(exists().select_from(Ticket))))
+
+
 def count_views(session: Session, user: User) -> dict[View, int]:
     views = {name: condition for name, condition in _views(user).items() if name not in ("all", "failed")}
     counts = session.execute(select(*map(func.count().filter, views.values())).where(IN_REVIEW)).one()

@@ -81,6 +81,12 @@ class Drafter:
                 return None if answer.cut_off else _chosen(answer.text, candidates), calls
         return None, calls
 
+    async def try_each_model(self) -> list[str]:
+        """What went wrong, if anything."""
+        return _outages(
+            [(await model.ask(triage_messages("Hello", {"greeting": ""}), "triage")).call for model in self._models]
+        )
+
     async def close(self) -> None:
         for model in self._models:
             await model.close()
@@ -135,7 +141,7 @@ def _written(answer: "Answer", brief: Brief, prompt: Prompt) -> tuple[Draft, lis
 
 
 def _for_review(brief: Brief, failed: list[Draft], calls: list[ModelCall]) -> Drafted:
-    outages = [f"The chat model {call['model']} {call['error']}." for call in calls if call["error"]]
+    outages = _outages(calls)
     with_text = [draft for draft in failed if draft["text"]]
     if not with_text:
         quoted = quote(brief) if brief.hits else None
@@ -143,6 +149,10 @@ def _for_review(brief: Brief, failed: list[Draft], calls: list[ModelCall]) -> Dr
     # A draft that cites nothing escapes most checks, so its few findings say little. The later one wins a tie.
     best = min(reversed(with_text), key=lambda draft: (draft["text"] == draft["cited_text"], len(draft["findings"])))
     return Drafted(best, " ".join([f"The chat model's draft failed a check. {_first_fault(best)}", *outages]), calls)
+
+
+def _outages(calls: list[ModelCall]) -> list[str]:
+    return [f"The chat model {call['model']} {call['error']}." for call in calls if call["error"]]
 
 
 def _first_fault(draft: Draft) -> str | None:

@@ -8,6 +8,7 @@ from functools import partial
 
 from ticket_agent.autonomy.certifying import Certifier
 from ticket_agent.channels.email.polling import Poller
+from ticket_agent.custody.erasure import prune
 from ticket_agent.desk.deadlines import keep_time
 from ticket_agent.insights.clustering import GapFinder
 from ticket_agent.knowledge.index import ChromaIndex, upkeep
@@ -43,5 +44,6 @@ def shared_chores(settings: Settings, database: Database, encoder: Encoder, inde
         Chore("Keeping deadlines", partial(keep_time, database, settings)),
         Chore("Certifying", Certifier(database, settings, encoder.name).renew),
         Chore("Grouping knowledge gaps", GapFinder(database, encoder).regroup, 10),
+        Chore("Pruning old tickets", partial(prune, database, settings), 3600),
         Chore("Reading the mailbox", Poller(database, settings).poll, settings.mail_poll_seconds),
     ]

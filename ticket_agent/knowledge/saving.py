@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from ticket_agent import audit
 from ticket_agent.errors import NotFound
 from ticket_agent.knowledge.articles import Article, Change, add_versions, article_of, changes_to, current_articles
 from ticket_agent.knowledge.chroma import ChromaError
@@ -12,6 +13,9 @@ from ticket_agent.knowledge.models import SEARCHED
 from ticket_agent.knowledge.vectors import Progress, embed, store_vectors, stored_digests
 from ticket_agent.storage.database import Database
 from ticket_agent.text.encoder import Encoder
+
+# A larger import is one line of the audit log.
+CHANGES_LOGGED = 20
 
 
 @dataclass(frozen=True)
@@ -64,3 +68,13 @@ def withdraw_articles(database: Database, ids: Sequence[str]) -> list[Change]:
         if changes:
             add_versions(session, changes)
     return changes
+
+
+def log_changes(database: Database, actor: str, changes: Sequence[Change]) -> None:
+    with database.transaction() as session:
+        if len(changes) > CHANGES_LOGGED:
+            audit.record(session, "articles_imported", actor=actor, count=len(changes))
+            return
+        for change in changes:
+            id, status = change.article.id, change.article.status
+            audit.record(session, "article_saved", actor=actor, article=id, version=change.version, status=status)

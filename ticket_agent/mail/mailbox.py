@@ -78,7 +78,7 @@ class Mailbox:
         After the server has renumbered the folder, some mail comes again, and the position settles only at the end.
         """
         with self._explained():
-            validity, last_uid = self._open(folder)
+            validity, last_uid = self.open(folder)
             self._reading = folder, validity
             if position is None:
                 yield None, Position(validity, last_uid, self._after_present_mail(last_uid))
@@ -99,7 +99,7 @@ class Mailbox:
             if renumbered:
                 yield None, Position(validity, last_uid, position.last_received_at)
 
-    def _open(self, folder: str) -> tuple[int, int]:
+    def open(self, folder: str) -> tuple[int, int]:
         """Its UIDVALIDITY, and the highest UID given out so far."""
         try:
             status = self._imap.select_folder(folder, readonly=True)
@@ -168,7 +168,7 @@ class Mailbox:
         self._drop()
         self._connect()
         folder, validity = self._reading
-        if self._open(folder)[0] != validity:
+        if self.open(folder)[0] != validity:
             raise MailError(f"The folder {folder} was renumbered while it was read.")
         return {}
 

@@ -56,6 +56,15 @@ async def send(
         smtp.close()
 
 
+async def sign_in(server: MailServer, seconds: float) -> None:
+    """Sends nothing. Raises MailError."""
+    smtp = SMTP(hostname=server.host, port=server.port, timeout=seconds)
+    try:
+        await _connect(smtp, server)
+    finally:
+        smtp.close()
+
+
 async def _connect(smtp: SMTP, server: MailServer) -> None:
     tls = await asyncio.to_thread(tls_context, server.ca_file)
     try:

@@ -17,6 +17,7 @@ from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.masking import mask
 from ticket_agent.text.question import Question
 from ticket_agent.text.sentences import without_identifiers
+from ticket_agent.tickets.cautions import UNVERIFIED
 from ticket_agent.tickets.models import Author, Message, Ticket
 
 MOST_TICKETS, MOST_MESSAGES = 50, 200
@@ -74,7 +75,7 @@ def recollect(
         .outerjoin(Memory)
         # No notes, and nothing by someone else who took part in a mail thread.
         .where(Message.kind == "message", (Message.author != "customer") | Message.actor.is_(None))
-        .where(Message.created_at <= moment, Memory.forgotten.is_not(True))
+        .where(Message.created_at <= moment, Memory.forgotten.is_not(True), ~UNVERIFIED)
         .order_by(Message.created_at.desc(), Message.id.desc())
         .limit(MOST_MESSAGES)
     )

@@ -11,7 +11,7 @@ from ticket_agent.channels.interface import Attempt, Delivery, Failure
 from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.registry import senders
 from ticket_agent.errors import Conflict
-from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.logs import describe_error, log_event, log_failure
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.outcomes import Outcome, record_outcomes
 from ticket_agent.settings import Settings
@@ -36,15 +36,23 @@ class Courier:
         try:
             failure = await self._send(attempt)
         except Exception as error:
-            log_failure(log, f"Sending outbox item {delivery.item_id} failed", error)
+            log_failure(log, f"Sending outbox item {delivery.item_id} failed", error, ticket=delivery.ticket_id)
             failure = Failure(describe_error(error), may_have_arrived=True)
         await self._record(Outcome(delivery, failure, attempt.remarks, attempt.result))
+        # Not the cause, in which a server may quote the mail.
+        log_event(
+            log,
+            "not delivered" if failure else "delivered",
+            ticket=delivery.ticket_id,
+            kind=delivery.kind,
+            channel=delivery.channel,
+        )
         name, cause = (
             f"{'webhook' if delivery.channel == 'api' else delivery.channel} out",
             failure.cause if failure else None,
         )
         if self._health.is_news(name, cause) or delivery.kind == "test":
-            await asyncio.to_thread(self._health.note, name, cause)
+            await asyncio.to_thread(self._health.note, name, cause, of_one=bool(failure and failure.permanent))
 
     async def close(self) -> None:
         await self._poster.close()

@@ -9,27 +9,27 @@ from sqlalchemy.orm import Session, aliased
 from ticket_agent.channels.interface import Delivery
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.knowledge.articles import current_versions
+from ticket_agent.outbox.brakes import HELD_BACK
 from ticket_agent.outbox.caps import Caps
 from ticket_agent.outbox.models import ARTICLE_CHANGED, OutboxItem
 from ticket_agent.outbox.outcomes import abandon, in_doubt
 from ticket_agent.policy import Policies, load_policies
+from ticket_agent.storage.installation import Installation
 from ticket_agent.tickets.models import Ticket
 from ticket_agent.tools.ledger import STANDS
 
 _earlier = aliased(OutboxItem)
+# A ticket's replies arrive in the order in which they were written, and after the action that they announce.
+READY = (OutboxItem.state == "pending") & ~exists().where(
+    _earlier.ticket_id == OutboxItem.ticket_id,
+    (_earlier.kind == OutboxItem.kind) | ((_earlier.kind == "action") & (OutboxItem.kind == "reply")),
+    _earlier.state == "pending",
+    _earlier.id < OutboxItem.id,
+)
 _due = (
     select(OutboxItem, func.now())
-    .where(
-        OutboxItem.state == "pending",
-        OutboxItem.due_at <= func.now(),
-        # A ticket's replies arrive in the order in which they were written, and after the action that they announce.
-        ~exists().where(
-            _earlier.ticket_id == OutboxItem.ticket_id,
-            (_earlier.kind == OutboxItem.kind) | ((_earlier.kind == "action") & (OutboxItem.kind == "reply")),
-            _earlier.state == "pending",
-            _earlier.id < OutboxItem.id,
-        ),
-    )
+    .where(READY, OutboxItem.due_at <= func.now())
+    .where(~select(Installation.held).scalar_subquery() | (OutboxItem.kind == "test"))
     .order_by(OutboxItem.due_at)
     .with_for_update(of=OutboxItem, skip_locked=True)
 )
@@ -85,6 +85,8 @@ def claim_deliveries(
 def _why_not(
     session: Session, item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]
 ) -> str | None:
+    if policies.shadow:
+        return HELD_BACK
     if item.kind == "reply":
         return why_no_reply(item, ticket, policies, versions)
     if item.kind == "action":

@@ -1,7 +1,8 @@
 """Putting things in the outbox, in the transaction that gives them their authority."""
 
+import json
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID, uuid4, uuid5
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,16 +15,18 @@ from ticket_agent.runs.orders import ApprovedCall, Decision, staff_draft, with_a
 from ticket_agent.settings import Settings
 from ticket_agent.storage.leases import after
 from ticket_agent.tickets.models import Ticket
+from ticket_agent.tools.results import describe_call
 
 
 def queue_reply(session: Session, ticket: Ticket, draft: Draft, decision: Decision | None, settle: float) -> OutboxItem:
     item = _to_customer(ticket, with_action(draft, None), kind="reply", key=f"reply {ticket.id} {ticket.revision}")
     if decision:
         item.actor, item.cited, item.attachments = decision["actor"], decision["cited"], decision.get("attachments", [])
-        item.delivery_id = _id_of_failed_twin(session, ticket, item) or uuid4()
+        item.delivery_id = _id_for_staff(session, ticket, item)
         wait = decision.get("undo_seconds", 0)
     else:
         item.cited, item.audience = draft["sources"], audience_of(ticket)
+        item.delivery_id = _id_from(ticket, ticket.asked_revision, item.text)
         # People write in bursts. While an automatic reply waits, the next message can still void it.
         wait = settle if ticket.conversation is not None else 0
     if wait:
@@ -38,7 +41,7 @@ def queue_action(session: Session, ticket: Ticket, approved: ApprovedCall, actor
         kind="action",
         key=f"action {ticket.id} {ticket.revision}",
         channel="tools",
-        delivery_id=UUID(approved["key"]) if "key" in approved else uuid4(),
+        delivery_id=UUID(approved["key"]) if "key" in approved else _id_from(ticket, ticket.revision, approved["call"]),
         ticket_id=ticket.id,
         revision=ticket.revision,
         actor=actor,
@@ -61,7 +64,14 @@ def queue_handover(session: Session, ticket: Ticket) -> None:
     """With the draft as a private note, where the channel asks for that."""
     note = None
     if ticket.route and ticket.route["notes"] and ticket.draft:
-        note = staff_draft(f"Suggested reply:\n\n{ticket.draft['text']}", [])
+        # An agent there could send the announcement, but not run what it announces.
+        action = ticket.draft.get("action")
+        words = (
+            f"Proposed, and not run: {describe_call(action)}"
+            if action
+            else f"Suggested reply:\n\n{ticket.draft['text']}"
+        )
+        note = staff_draft(words, [])
     session.add(_to_customer(ticket, note, kind="handover", key=f"handover {ticket.id} {ticket.revision}"))
 
 
@@ -91,14 +101,16 @@ def _to_customer(ticket: Ticket, draft: Draft | None, *, kind: str, key: str) ->
     )
 
 
-def _id_of_failed_twin(session: Session, ticket: Ticket, item: OutboxItem) -> UUID | None:
-    """A failed attempt may have arrived after all. Sent again unchanged, the reply keeps its id."""
+def _id_from(ticket: Ticket, revision: int, content: object) -> UUID:
+    """Not by chance: what a restored backup sends again then has the id that the original gave it."""
+    return uuid5(ticket.id, f"{revision} {json.dumps(content, sort_keys=True)}")
+
+
+def _id_for_staff(session: Session, ticket: Ticket, item: OutboxItem) -> UUID:
     earlier = select(OutboxItem).filter_by(ticket_id=ticket.id, kind="reply").where(OutboxItem.state != "void")
     last = session.scalar(earlier.order_by(OutboxItem.id.desc()).limit(1))
-    if last is None or last.state != "failed" or last.revision < ticket.asked_revision:
-        return None
-    return (
-        last.delivery_id
-        if (last.text, last.attachments, last.payload) == (item.text, item.attachments, item.payload)
-        else None
-    )
+    if last is None or last.revision < ticket.asked_revision:
+        return _id_from(ticket, ticket.asked_revision, item.text)
+    # A failed attempt may have arrived after all. Sent again unchanged, the reply keeps its id.
+    unchanged = (last.text, last.attachments, last.payload) == (item.text, item.attachments, item.payload)
+    return last.delivery_id if last.state == "failed" and unchanged else _id_from(ticket, ticket.revision, item.text)

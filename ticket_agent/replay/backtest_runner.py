@@ -7,6 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
 
 from ticket_agent.batching import Batcher
 from ticket_agent.drafting.draft import Draft
@@ -22,13 +23,13 @@ from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.candidates import Candidate
 from ticket_agent.replay.models import Backtest, BacktestCase
 from ticket_agent.replay.rehearsal import asker_of, rehearse
-from ticket_agent.replay.turns import PastTurn, last_turn
+from ticket_agent.replay.turns import PastTurn, imported_turn, last_turn
 from ticket_agent.runs.models import Run
 from ticket_agent.settings import Settings
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
-from ticket_agent.tickets.models import Ticket
+from ticket_agent.tickets.models import Message, Ticket
 from ticket_agent.triage.models import Example
 
 log = logging.getLogger(__name__)
@@ -74,15 +75,18 @@ class BacktestRunner:
             return {"status": "skipped"}
         turn, asker, learned = past
         # The classifier knows the answer for a ticket that it has learned, so such a one keeps its recorded triage.
-        start: TicketState = {**turn.start.state, "steering": {"triage": turn.triage} if learned else None}
+        start: TicketState = {
+            **turn.start.state,
+            "steering": {"triage": turn.triage} if learned and turn.triage else None,
+        }
         state = (await rehearse(uuid4(), start, "classify", await self._candidate(case.backtest_id), asker)).state
         draft, research, triage = state.get("draft"), state.get("research"), state.get("triage") or turn.triage
-        calls = ([] if learned else triage["calls"]) + (research["calls"] if research else [])
+        calls = (triage["calls"] if triage and not learned else []) + (research["calls"] if research else [])
         return {
             # A model that is down says nothing about the candidate.
             "status": "failed" if calls and calls[-1]["error"] else "done",
             "question": question_of(start),
-            "category": triage["category"],
+            "category": triage and triage["category"],
             "fate": turn.fate,
             "old_draft": turn.draft["text"] if turn.draft else None,
             "sent_text": turn.sent_text,
@@ -130,7 +134,10 @@ class BacktestRunner:
             delivered = set(session.scalars(sent.where(OutboxItem.ticket_id.in_(ids))))
             tickets = {ticket.id: ticket for ticket in session.scalars(select(Ticket).where(Ticket.id.in_(ids)))}
             histories = [read_history(session, ticket_id) for ticket_id in ids]
-            turns = [last_turn(history, delivered) for history in histories]
+            turns = [
+                last_turn(history, delivered) if history else _imported_turn(session, tickets.get(ticket_id))
+                for ticket_id, history in zip(ids, histories, strict=True)
+            ]
             texts = [question_of(turn.start.state) if turn else "" for turn in turns]
             examples = select(Example.ticket_id, Example.text).where(
                 Example.ticket_id.in_(ids) | Example.text.in_(texts)
@@ -151,6 +158,13 @@ class BacktestRunner:
                 for name, value in (by_lease[case.lease] | {"lease": None}).items():
                     setattr(case, name, value)
         return [None] * len(results)
+
+
+def _imported_turn(session: Session, ticket: Ticket | None) -> PastTurn | None:
+    if ticket is None:
+        return None
+    said = select(Message).filter_by(ticket_id=ticket.id, kind="message").order_by(Message.id).limit(50)
+    return imported_turn(ticket, session.scalars(said).all())
 
 
 def _as_of(ticket: Ticket, history: list[Moment], turn: PastTurn) -> Asker:

@@ -66,7 +66,7 @@ def find_backtest(session: Session, backtest_id: int) -> Backtest:
 
 
 def list_backtests(session: Session) -> Sequence[Backtest]:
-    return session.scalars(select(Backtest).order_by(Backtest.id.desc()).limit(50)).all()
+    return session.scalars(select(Backtest).where(~Backtest.is_sample).order_by(Backtest.id.desc()).limit(50)).all()
 
 
 def _lock(session: Session, actor: Actor, backtest_id: int) -> Backtest:

@@ -6,7 +6,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.drafting.draft import Draft
-from ticket_agent.storage.base import Base, Serial, Timestamp
+from ticket_agent.storage.base import Base, Off, Serial, Timestamp
 from ticket_agent.storage.leases import Leased
 from ticket_agent.tickets.models import Ticket
 
@@ -67,6 +67,8 @@ class Backtest(Base):
     # A backtest that has started is running while it has running cases.
     stage: Mapped[Literal["planned", "started", "cancelled"]] = mapped_column(Text, default="planned")
     uses_model: Mapped[bool]
+    # Of imported mail, for the guided set-up.
+    is_sample: Mapped[Off]
     actor: Mapped[str]
     created_at: Mapped[Timestamp]
 

@@ -63,7 +63,11 @@ def replies_relying_on(session: Session, article: str, version: int) -> list[tup
         select(OutboxItem, Ticket)
         .join(Ticket)
         .where(
-            OutboxItem.kind == "reply", OutboxItem.attempts > 0, cites(OutboxItem.draft, article, version), ~recalled
+            OutboxItem.kind == "reply",
+            OutboxItem.attempts > 0,
+            OutboxItem.checkpoint_id.is_not(None),
+            cites(OutboxItem.draft, article, version),
+            ~recalled,
         )
         .order_by(Ticket.number, OutboxItem.id)
     )

@@ -2,18 +2,23 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+
+from langchain_core.messages import HumanMessage
 
 from ticket_agent.drafting.draft import Draft
 from ticket_agent.graph.history import Moment
-from ticket_agent.graph.state import Triage
+from ticket_agent.graph.state import TicketState, Triage, Turn
 from ticket_agent.replay.models import Fate
+from ticket_agent.runs.claims import WINDOW_CHARACTERS, WINDOW_MESSAGES
+from ticket_agent.tickets.models import Message, Ticket
 
 
 @dataclass(frozen=True)
 class PastTurn:
     start: Moment
     # As recorded before anyone had reviewed the ticket, and so before the classifier could have learned it.
-    triage: Triage
+    triage: Triage | None
     draft: Draft | None
     fate: Fate
     sent_text: str | None
@@ -32,6 +37,27 @@ def last_turn(history: Sequence[Moment], delivered: Collection[str | None]) -> P
         if turn and turn.fate != "undecided":
             return turn
     return None
+
+
+def imported_turn(ticket: Ticket, messages: Sequence[Message]) -> PastTurn | None:
+    """The first question of a ticket that never went through the graph, and the team's answer to it."""
+    asked = list(takewhile(lambda message: message.author == "customer", messages))[:WINDOW_MESSAGES]
+    answer = next((message for message in messages if message.author == "staff"), None)
+    if not (asked and answer):
+        return None
+    state = TicketState(
+        messages=[HumanMessage(message.text[:WINDOW_CHARACTERS], id=str(message.id)) for message in asked],
+        turn=Turn(
+            subject=ticket.subject,
+            unanswered=[str(one.id) for one in asked],
+            review_reason=None,
+            caution=None,
+            taken_over=False,
+        ),
+    )
+    return PastTurn(
+        Moment("", 0, asked[0].created_at, "input", ["classify"], state), None, None, "rewritten", answer.text
+    )
 
 
 def _read(start: Moment, later: Sequence[Moment], delivered: Collection[str | None]) -> PastTurn | None:

@@ -19,6 +19,7 @@ from ticket_agent.outbox.queueing import queue_action, queue_handover, queue_rep
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.thread import Thread
 from ticket_agent.runs.trials import end_test_turn
+from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.models import Ticket
 
@@ -59,6 +60,9 @@ def _apply(
     decision, draft, reply = state.get("decision"), state.get("draft"), state.get("reply")
     if ticket.is_test:
         end_test_turn(session, ticket, state, thread.progress["steps"] if thread.progress else [])
+    elif reply and draft and decision and decision.get("in_shadow"):
+        audit.record(session, "shadowed", ticket_id=ticket.id, text=draft["text"])
+        transitions.close(ticket)
     elif reply and draft:
         transitions.start_sending(session, ticket, automatic=decision is None)
         if decision and "approved_call" in decision:
@@ -79,7 +83,12 @@ def _apply(
         if research and not (thread.claim.decision or thread.claim.hold or ticket.failure):
             _open_review(session, ticket, state, research)
         transitions.enter_review(session, ticket, reason, commitments())
-        if ticket.route and ticket.route.get("hands_over") and not thread.claim.decision:
+        if (
+            ticket.route
+            and ticket.route.get("hands_over")
+            and not thread.claim.decision
+            and not installation(session).shadow
+        ):
             queue_handover(session, ticket)
 
 

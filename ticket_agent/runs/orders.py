@@ -33,6 +33,8 @@ class Decision(TypedDict):
     attachments: NotRequired[list[int]]
     undo_seconds: NotRequired[float]
     approved_call: NotRequired[ApprovedCall]
+    # The reviewer was told that nothing would be sent, and that holds even if shadow mode has ended since.
+    in_shadow: NotRequired[bool]
     # With `redraft`: the articles to draft from instead of searching, and what to do differently.
     articles: NotRequired[list[str]]
     instruction: NotRequired[str]

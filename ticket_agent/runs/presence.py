@@ -22,6 +22,10 @@ def report_gone(session: Session, worker_id: UUID) -> None:
     session.execute(delete(WorkerPresence).where((WorkerPresence.id == worker_id) | long_dead))
 
 
+def count_alive(session: Session, host: str | None = None) -> int:
+    alive = select(func.count()).where(WorkerPresence.seen_at > after(-PRESUMED_DEAD_AFTER))
+    return session.scalar(alive.where(WorkerPresence.host == host) if host else alive) or 0
+
+
 def worker_is_alive(session: Session, host: str | None = None) -> bool:
-    alive = select(WorkerPresence).where(WorkerPresence.seen_at > after(-PRESUMED_DEAD_AFTER))
-    return bool(session.scalar(select((alive.where(WorkerPresence.host == host) if host else alive).exists())))
+    return count_alive(session, host) > 0

@@ -8,13 +8,15 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphRecursionError
 
 from ticket_agent.batching import Batcher
+from ticket_agent.channels.health import MODEL, HealthLog
 from ticket_agent.desk.models import Rule
 from ticket_agent.desk.rules import first_match
+from ticket_agent.drafting.draft import ModelCall
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.assistant import CurrentAssistant, RunContext
 from ticket_agent.graph.background import Asker
 from ticket_agent.graph.session import STEP_LIMIT
-from ticket_agent.logs import describe_error, log_failure
+from ticket_agent.logs import describe_error, log_event, log_failure
 from ticket_agent.runs import progress
 from ticket_agent.runs.claims import WINDOW_MESSAGES, Claim, read_between, release
 from ticket_agent.runs.commit import commit_runs
@@ -36,6 +38,7 @@ class Runner:
         self._database = database
         self._settings = settings
         self._assistant = assistant
+        self._health = HealthLog(database)
         self._load_head = Batcher(self._load_heads)
         self._commit = Batcher(self._commit_all)
 
@@ -43,9 +46,14 @@ class Runner:
         """Returns whether a reply was put in the outbox."""
         try:
             thread = await (self._give_up(claim) if claim.attempts > ATTEMPTS else self._advance(claim))
-            return await self._commit(thread) and bool(thread.state.get("reply"))
+            committed, reply = await self._commit(thread), bool(thread.state.get("reply"))
+            outcome = {"ticket": claim.ticket_id, "revision": claim.revision, "reply": reply}
+            log_event(log, "run committed" if committed else "run overtaken", **outcome)
+            if thread.calls and self._health.is_news(MODEL, cause := _why_model_failed(thread.calls)):
+                await asyncio.to_thread(self._health.note, MODEL, cause)
+            return committed and reply
         except Exception as error:
-            log_failure(log, f"Attempt {claim.attempts} at ticket {claim.ticket_id} failed", error)
+            log_failure(log, f"Attempt {claim.attempts} at a run failed", error, ticket=claim.ticket_id)
             await asyncio.to_thread(self._release, claim, describe_error(error))
             return False
 
@@ -117,6 +125,12 @@ class Runner:
         delay = RETRY_DELAYS[claim.attempts - 1] if claim.attempts < ATTEMPTS else claim.attempts - ATTEMPTS
         with self._database.transaction() as session:
             release(session, claim.lease, error=error, delay=delay)
+
+
+def _why_model_failed(calls: list[ModelCall]) -> str | None:
+    """Also where the backup model stood in: the first would otherwise be dead unnoticed."""
+    failed = {call["model"]: call["error"] for call in calls}
+    return next((f"{model} {error}" for model, error in failed.items() if error), None)
 
 
 def _hold(claim: Claim, reason: str) -> Hold:

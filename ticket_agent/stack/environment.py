@@ -7,7 +7,7 @@ from pydantic import SecretStr
 from ticket_agent.settings import PREFIX, Settings
 
 # An inherited LANGSMITH_TRACING would send every ticket's text to LangSmith.
-TRACING = ("LANGSMITH_", "LANGCHAIN_")
+TRACING = ("LANGSMITH_", "LANGCHAIN_", "OTEL_")
 
 
 def settings_variables(settings: Settings) -> dict[str, str]:

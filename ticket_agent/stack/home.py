@@ -3,16 +3,20 @@
 import fcntl
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from io import StringIO
 from pathlib import Path
 
+from dotenv.parser import parse_stream
+
 from ticket_agent.errors import Conflict, Refusal
-from ticket_agent.settings import PREFIX, RUNNING_FILE, Settings
+from ticket_agent.settings import PREFIX, RUNNING_FILE, SETTINGS_FILE, TOOLS_FILE, Settings
 from ticket_agent.stack.environment import settings_variables
 from ticket_agent.stack.processes import end_leftovers
 
 LOCK_FILE = "up.lock"
+RESTORING_FILE = "restore.unfinished"
 # Chroma's SQLite opens no path longer than 512 bytes.
 HOME_PATH_BYTES = 450
 
@@ -44,6 +48,9 @@ def claim_home(home: Path) -> Iterator[None]:
         print(os.getpid(), end="", file=lock, flush=True)
         (home / RUNNING_FILE).unlink(missing_ok=True)
         end_leftovers(home)
+        for name in (SETTINGS_FILE, TOOLS_FILE):
+            with suppress(OSError):  # there is none, or it is mounted read-only
+                (home / name).chmod(0o600)
         yield
 
 
@@ -60,7 +67,21 @@ def publish(settings: Settings) -> Iterator[None]:
         try:
             yield
         finally:
-            path.unlink(missing_ok=True)
+            # Unless newer settings have taken its place.
+            if path.exists() and path.stat().st_ino == os.fstat(file.fileno()).st_ino:
+                path.unlink()
+
+
+def write_settings(path: Path, variables: Mapping[str, str]) -> None:
+    """Replaces these variables in a settings file, or removes those that are empty. Its other lines stay."""
+    with path.open(encoding="utf-8") if path.exists() else StringIO() as old:
+        kept = [line.original.string for line in parse_stream(old) if (line.key or "").upper() not in variables]
+    added = "".join(f"{name}={_quoted(value)}\n" for name, value in variables.items() if value)
+    with open(draft := path.with_suffix(".new"), "w", encoding="utf-8", opener=_owner_only) as file:
+        file.write(("".join(kept).rstrip("\n") + "\n" + added).lstrip("\n"))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.rename(path)
 
 
 def _has_other_uses(home: Path) -> bool:

@@ -26,6 +26,15 @@ def start_servers(supervisor: Supervisor, settings: Settings) -> Settings:
         private["redis_url"] = _private_valkey(settings.home / "valkey", fetch_programs(SERVERS))
     if not settings.chroma_url:
         private["chroma_url"] = _private_chroma(settings.home / "chroma")
+    return _start(supervisor, settings, private)
+
+
+def start_database(supervisor: Supervisor, settings: Settings) -> Settings:
+    private = {} if settings.database_url else {"database_url": private_postgres(supervisor, fetch_programs(SERVERS))}
+    return _start(supervisor, settings, private)
+
+
+def _start(supervisor: Supervisor, settings: Settings, private: dict[str, tuple[str, Program]]) -> Settings:
     programs = [program for _, program in private.values()]
     supervisor.start(*programs)
     supervisor.wait_until_ready(*programs)

@@ -4,7 +4,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from ticket_agent.errors import Refusal
 from ticket_agent.stack.processes import Child, Program, end
@@ -26,6 +29,7 @@ class Supervisor:
         self._groups: list[list[Child]] = []
         self._deaths: Counter[str] = Counter()
         self._restart_at: dict[str, float] = {}
+        self._renewed: set[str] = set()
         self._lock = threading.Lock()
         self._stopped = False
 
@@ -53,6 +57,15 @@ class Supervisor:
                 if self._deaths[child.program.name] >= FAILED_STARTS:
                     raise Refusal(f"{child.program.name} does not start. {child.last_words()}")
             time.sleep(0.05)
+
+    def renew(self, program: Program, *, restart: bool) -> None:
+        """Gives a child another program for its next start. With `restart`, it is asked to stop, and comes back."""
+        with self._lock, suppress(psutil.NoSuchProcess):
+            child = self.children[program.name]
+            child.program = program
+            if restart and child.exit_code() is None:
+                self._renewed.add(program.name)
+                child.process.send_signal(program.stop_signal)
 
     def tend(self) -> None:
         for child in list(self.children.values()):
@@ -85,7 +98,10 @@ class Supervisor:
         with self._lock:
             if self._stopped or (code := child.exit_code()) is None:
                 return
-            if name not in self._restart_at:
+            if name in self._renewed:
+                self._renewed.remove(name)
+                self._restart_at[name] = now
+            elif name not in self._restart_at:
                 self._deaths[name] = 1 if now - child.started_at > STEADY_SECONDS else self._deaths[name] + 1
                 delay = min(FIRST_DELAY * 2 ** min(self._deaths[name] - 1, 10), LONGEST_DELAY)
                 self._restart_at[name] = now + delay

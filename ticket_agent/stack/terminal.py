@@ -1,5 +1,6 @@
 """What `up` prints. A thread writes it, so that a stalled or closed terminal never holds up a restart or a stop."""
 
+import json
 import os
 import sys
 import threading
@@ -23,7 +24,7 @@ class Terminal:
         self._news.set()
 
     def follow(self, name: str, log: Path) -> None:
-        """Shows what is added to a log from now on."""
+        """Shows the warnings that are added to a log from now on."""
         self._logs[name] = log.open("a+", errors="replace")
 
     def stop_following(self) -> None:
@@ -46,9 +47,19 @@ class Terminal:
             if os.fstat(log.fileno()).st_size < log.tell():  # rotated
                 log.seek(0)
             for line in log.readlines():
-                _write(f"{name} | {line.rstrip()}")
+                if '"level": "info"' not in line:
+                    _write(f"{name} | {_readable(line)}")
         while self._lines:
             _write(self._lines.popleft())
+
+
+def _readable(line: str) -> str:
+    """A crash, or a library's own printing, is not JSON."""
+    try:
+        entry = json.loads(line)
+        return "\n".join(filter(None, [f"{entry['message']} {entry.get('ticket') or ''}".strip(), entry.get("trace")]))
+    except (ValueError, KeyError, TypeError):
+        return line.rstrip()
 
 
 def _write(text: str) -> None:

@@ -1,13 +1,14 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from sqlalchemy import BigInteger, DateTime, Identity, MetaData, Text, func
+from sqlalchemy import BigInteger, DateTime, Identity, MetaData, Text, false, func
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, mapped_column, registry
 
 Serial = Annotated[int, mapped_column(BigInteger, Identity(), primary_key=True)]
 # Times come from the database's clock, so that hosts need not agree on theirs.
 Timestamp = Annotated[datetime, mapped_column(server_default=func.now())]
+Off = Annotated[bool, mapped_column(server_default=false())]
 
 
 class Base(DeclarativeBase):

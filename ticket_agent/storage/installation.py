@@ -1,12 +1,13 @@
 """The single row of values that belong to the whole installation."""
 
 import secrets
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import BigInteger, CheckConstraint, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from ticket_agent.storage.base import Base
+from ticket_agent.storage.base import Base, Off, Timestamp
 
 
 class Installation(Base):
@@ -19,6 +20,14 @@ class Installation(Base):
     generation: Mapped[int] = mapped_column(BigInteger, default=0)
     guidance: Mapped[str] = mapped_column(default="")
     auto_send_stopped: Mapped[bool] = mapped_column(default=False)
+    # Nothing is sent, or ever will be, of what is decided meanwhile.
+    shadow: Mapped[Off]
+    # After a restore: what is decided waits in the outbox.
+    held: Mapped[Off]
+    set_up: Mapped[Off]
+    created_at: Mapped[Timestamp]
+    backed_up_at: Mapped[datetime | None]
+    restored_at: Mapped[datetime | None]
     trust: Mapped[dict[str, Any]] = mapped_column(default=dict)
     commitments: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Used where the settings name no secret. Kept here so that every process has the same ones.

@@ -6,15 +6,13 @@ from importlib import import_module
 
 from alembic import command
 from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import MetaData
 
 from ticket_agent.bundle import bundled
-from ticket_agent.errors import Refusal
 from ticket_agent.storage.base import Base
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.schema import refuse_newer, stored_revision
 
 SUBJECTS_WITH_TABLES = (
     "access",
@@ -35,17 +33,16 @@ def migrate(database: Database, *, demo: bool = False) -> None:
     """Safe to repeat, and to run from several processes at once. A new database becomes a demo or a real one."""
     config = _config()
     with database.exclusively("migrate"):
+        refuse_newer(stored_revision(database))
         with database.engine.begin() as connection:
-            current = MigrationContext.configure(connection).get_current_revision()
-            known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-            if current is not None and current not in known:
-                raise Refusal("This database was written by a newer ticket-agent. Upgrade ticket-agent to open it.")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
         _create_checkpoint_tables(database)
         with database.transaction() as session:
             if session.get(Installation, 1) is None:
-                session.add(Installation(id=1, demo=demo, webhook_secret=_new_secret(), reply_secret=_new_secret()))
+                session.add(
+                    Installation(id=1, demo=demo, set_up=demo, webhook_secret=_new_secret(), reply_secret=_new_secret())
+                )
 
 
 def model_metadata() -> MetaData:

@@ -196,6 +196,7 @@ def fetch_encoder(settings: Settings) -> Path | None:
 
 
 def _download(repository: str) -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read as the library loads
     from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
 
     try:

@@ -18,6 +18,7 @@ from ticket_agent.knowledge.articles import current_versions
 from ticket_agent.outbox.models import ARTICLE_CHANGED
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft, with_action
+from ticket_agent.storage.installation import installation
 from ticket_agent.text.clean import storable, typed
 from ticket_agent.text.follow_up import is_follow_up
 from ticket_agent.tickets import transitions
@@ -66,6 +67,7 @@ def decide(
     ticket = lock_at_revision(session, actor, ticket_id, revision)
     if ticket.status != "review":
         raise Conflict(f"This ticket is {ticket.status}, not in review.")
+    refuse_while_acting(session, ticket)
     decision = new_decision(actor.name, ticket.revision + 1, action)
     if category is not None and category != ticket.category:
         if storable(category) != category or session.get(Category, category) is None:
@@ -90,6 +92,7 @@ def write_reply(
         raise Conflict("This ticket is in review. Approve it with your text instead.")
     if (run := session.get(Run, ticket.id)) and (run.decision or run.hold):
         raise Conflict("The last act on this ticket is still being carried out. Try again in a moment.")
+    refuse_while_acting(session, ticket)
     decision = new_decision(actor.name, ticket.revision + 1, "approve")
     _approve(session, actor, ticket, decision, _approved_draft(None, text), sending or Sending())
     ticket.spam = False
@@ -155,11 +158,12 @@ def _approve(
     session: Session, actor: Actor, ticket: Ticket, decision: Decision, draft: Draft, sending: Sending
 ) -> None:
     check_waiting(session, ticket.id, sending.attachments)
-    refuse_while_acting(session, ticket)
     approved = approve_call(session, actor, ticket, sending.action) if sending.action else None
     check_reply_against(session, ticket, draft, approved)
     draft = with_action(draft, approved["call"] if approved else None)
-    if approved:
+    if installation(session).shadow:
+        decision["in_shadow"] = True
+    elif approved:
         decision["approved_call"] = approved
     # The outbox holds a reply back if these are not current. Once told, a reviewer may send it all the same.
     decision["cited"] = draft["sources"]

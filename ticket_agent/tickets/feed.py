@@ -11,14 +11,14 @@ from sqlalchemy import BigInteger, Uuid, column, select, values
 
 from ticket_agent.errors import NotAuthenticated
 from ticket_agent.storage.database import Database
-from ticket_agent.tickets.models import Message, Status, Ticket
+from ticket_agent.tickets.models import IS_TEST, Message, Status, Ticket
 
 KEY_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
 class News:
-    # None once the ticket is erased.
+    # None for an erased ticket, and for a test, whose drafts count as said without approval.
     status: Status | None
     replies: list[Message]
 
@@ -36,11 +36,14 @@ def read_news(database: Database, wanted: Sequence[tuple[UUID, int]]) -> list[Ne
     )
     replies = defaultdict(list)
     with database.reading() as session:
-        statuses = dict(session.execute(select(Ticket.id, Ticket.status).where(Ticket.id.in_(since))).all())
+        statuses = dict(session.execute(select(Ticket.id, Ticket.status).where(Ticket.id.in_(since), ~IS_TEST)).all())
         for message in session.scalars(delivered.order_by(Message.id)):
             replies[message.ticket_id].append(message)
     return [
-        News(statuses.get(ticket_id), [reply for reply in replies[ticket_id] if reply.id > after])
+        News(
+            statuses.get(ticket_id),
+            [reply for reply in replies[ticket_id] if reply.id > after and ticket_id in statuses],
+        )
         for ticket_id, after in wanted
     ]
 

@@ -1,5 +1,6 @@
 """Accepting customers' messages: the message and its pending run are committed together, or not at all."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +9,15 @@ from uuid import UUID, uuid4
 from sqlalchemy import insert, select, tuple_
 from sqlalchemy.orm import Session
 
+from ticket_agent.logs import log_event
 from ticket_agent.runs.models import Run
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
 from ticket_agent.tickets.models import Channel, Message, Ticket
 from ticket_agent.tickets.search import index_texts
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,10 @@ class Receipt:
 
 
 def accept(database: Database, submissions: Sequence[Submission]) -> list[Receipt]:
-    return database.retrying(lambda session: store(session, submissions))
+    receipts = database.retrying(lambda session: store(session, submissions))
+    for receipt, submission in zip(receipts, submissions, strict=True):
+        log_event(log, "message accepted", ticket=receipt.ticket_id, channel=submission.channel)
+    return receipts
 
 
 def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:

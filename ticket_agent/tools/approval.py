@@ -2,19 +2,22 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.access.roles import Actor
+from ticket_agent.drafting.checks.reading import read
+from ticket_agent.drafting.checks.units import CURRENCIES
 from ticket_agent.drafting.draft import Call, Draft
 from ticket_agent.errors import Conflict, InvalidInput, NotAllowed
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs.orders import ApprovedCall
 from ticket_agent.tickets.models import Ticket
 from ticket_agent.tools.declarations import ActionTool
-from ticket_agent.tools.ledger import earlier_on, ledger_of, target_of
+from ticket_agent.tools.ledger import earlier_on, target_of
 from ticket_agent.tools.requests import build_request
 
 
@@ -64,8 +67,11 @@ def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved
     if draft is None or (proposed := draft.get("action")) is None:
         return
     if approved is None or approved["call"]["tool"] != proposed["tool"]:
-        done = [entry.call for entry in ledger_of(session, ticket.customer_key) if entry.outcome == "done"]
-        if reply["text"] == draft["text"] and draft["kind"] == "written" and proposed not in done:
+        if (
+            reply["text"] == draft["text"]
+            and draft["kind"] != "quoted"
+            and not _has_succeeded(session, ticket, proposed)
+        ):
             raise InvalidInput(
                 f"This draft announces the action {proposed['tool']}. Approve it too, or change the text."
             )
@@ -76,10 +82,20 @@ def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved
             raise InvalidInput(f"You changed {name}, but the reply still says {was}.")
 
 
+def _has_succeeded(session: Session, ticket: Ticket, call: Call) -> bool:
+    """On this ticket, and with no later try that failed."""
+    tried = select(OutboxItem).filter_by(ticket_id=ticket.id, kind="action").where(OutboxItem.state != "void")
+    last = session.scalar(tried.order_by(OutboxItem.id.desc()).limit(1))
+    return last is not None and (last.state, last.payload["call"]) == ("delivered", call)
+
+
 def _mentions(text: str, value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return False
     if isinstance(value, str):
-        return bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE) is not None
-    figures = re.findall(r"\d{1,15}(?:[.,]\d\d?)?(?!\d)", re.sub(r"(?<=\d)[,.' ](?=\d{3}\b)", "", text))
-    return value in {float(figure.replace(",", ".")) for figure in figures}
+        return (
+            bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE | re.ASCII) is not None
+        )
+    # Not "5 to 10 days", and not the digits of an order number.
+    amounts = (one for one in read(text, "en").quantities if one.unit in ("", *CURRENCIES.values()))
+    return any(one.low == one.high == Decimal(str(value)) for one in amounts)

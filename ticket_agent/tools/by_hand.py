@@ -11,9 +11,11 @@ from ticket_agent import audit
 from ticket_agent.access.roles import Actor
 from ticket_agent.drafting.draft import Lookup
 from ticket_agent.errors import Conflict, NotFound
+from ticket_agent.outbox.brakes import HELD_BACK
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.queueing import queue_action
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.decisions import lock_at_revision
 from ticket_agent.tickets.models import Ticket
@@ -45,6 +47,8 @@ def run_action(session: Session, actor: Actor, ticket_id: UUID, *, revision: int
     ticket = lock_at_revision(session, actor, ticket_id, revision)
     if ticket.status in ("queued", "sending"):
         raise Conflict(f"The ticket is {ticket.status} just now. Try again in a moment.")
+    if installation(session).shadow:
+        raise Conflict(f"{HELD_BACK}, so no action is run.")
     refuse_while_acting(session, ticket)
     approved = approve_call(session, actor, ticket, wanted)
     ticket.revision += 1

@@ -13,9 +13,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from ticket_agent.errors import InvalidInput, validated
-from ticket_agent.settings import Settings
+from ticket_agent.settings import TOOLS_FILE, Settings
 
-TOOLS_FILE = "tools.toml"
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 IDENTITIES = {"customer", "customer.id", "customer.email"}
 # Shorter words in a credential are schemes, such as "Bearer", and in an address ordinary options.
@@ -77,8 +76,11 @@ class Tool(BaseModel):
         address = urlsplit(self.url)
         words = [word for value in self.credentials.values() for word in value.split()]
         words += [value for _, value in parse_qsl(address.query) if len(value) >= SHORTEST_KEY_IN_URL]
+        # Such as a region or a base address, which links in an answer share.
+        plain = f"{address.scheme}://{address.netloc.rpartition('@')[2]}/"
+        words += [value for value in self.from_environment if "://" not in value and value not in plain]
         found = [word for word in words if len(word) >= SHORTEST_CREDENTIAL and not PLACEHOLDER.search(word)]
-        return sorted({*found, *self.from_environment, unquote(address.password or "")} - {""}, key=len, reverse=True)
+        return sorted({*found, unquote(address.password or "")} - {""}, key=len, reverse=True)
 
     @property
     def _fixed_values(self) -> str:

@@ -17,10 +17,9 @@ from ticket_agent.text.question import Asked, Question, read_questions
 from ticket_agent.triage.categories import spelling_key
 from ticket_agent.triage.classifier import Classifier
 from ticket_agent.triage.fitting import Lesson, fit, plain_lessons, take_turns
-from ticket_agent.triage.models import Category, ClassifierVersion, Example
+from ticket_agent.triage.models import TRAINING_LOCK, Category, ClassifierVersion, Example
 from ticket_agent.triage.weights import FORMAT, pack, unpack
 
-TRAINING_LOCK = "train classifier"
 # Articles are embedded again for each version, and a few say what a category is about as well as thousands.
 MAX_ARTICLES = 500
 _BATCH = 250

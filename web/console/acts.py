@@ -10,14 +10,15 @@ from ticket_agent.autonomy.verdicts import edited_review, say_what_changed
 from ticket_agent.desk import reservations
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.errors import InvalidInput
+from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import attachments, decisions, handling
 from ticket_agent.tickets.decisions import Redrafting, Sending
 from ticket_agent.tickets.transitions import lock_ticket
 from web.api.schemas import TicketId
-from web.console.auth import Field, Reviewer, Revision, RowId
+from web.console.auth import Field, Filled, Reviewer, Revision, RowId
 from web.console.rendering import see
 from web.console.selection import Here
-from web.console.tools import Filled, wanted_action
+from web.console.tools import wanted_action
 from web.services import Services
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
@@ -57,10 +58,12 @@ def send(
             )
         else:
             sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
+        in_shadow = installation(session).shadow
         edited = in_review and edited_review(session, ticket) is not None
     services.hints.send("decisions")
     onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
     toast = f"Reply to #{sent.number} {'follows its action' if sending.action else 'is on its way'}"
+    toast = f"#{sent.number} decided. Nothing is sent in shadow mode" if in_shadow else toast
     return see(onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited)
 
 

@@ -9,6 +9,7 @@ from annotated_types import Interval
 from fastapi import Depends, Form, Request, Response
 from pydantic import AfterValidator
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
 
 from ticket_agent.access.models import User
 from ticket_agent.access.roles import Actor, Role
@@ -20,6 +21,14 @@ from web.services import services_of
 Field = Annotated[str, Form(), AfterValidator(storable)]
 Revision = Annotated[int, Form(ge=0, lt=2**31)]
 RowId = Annotated[int, Interval(ge=0, lt=2**63)]
+
+
+async def _whole_form(request: Request) -> FormData:
+    return await request.form()
+
+
+# For a form whose fields are not known in advance.
+Filled = Annotated[FormData, Depends(_whole_form)]
 
 
 class SignInNeeded(NotAuthenticated):

@@ -5,7 +5,6 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.access.users import list_users
 from ticket_agent.desk import queue
-from ticket_agent.desk.first_steps import first_steps
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.policy import load_policies
 from ticket_agent.tickets import decisions, handling
@@ -23,7 +22,7 @@ def queue_page(request: Request, services: Services, staff: Viewer, here: Here, 
     with services.database.reading() as session:
         rows, more = queue.list_queue(session, staff.user, here.selection, page)
         categories, users = load_policies(session).categories, list_users(session)
-        steps = None if rows else first_steps(session, services.settings)
+        is_new = not rows and not queue.has_tickets(session)
     return render_page(
         request,
         "queue.html",
@@ -33,7 +32,7 @@ def queue_page(request: Request, services: Services, staff: Viewer, here: Here, 
         more=more,
         categories=categories,
         users=users,
-        steps=steps,
+        is_new=is_new,
     )
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ticket_agent.autonomy.trust import Trust
 from ticket_agent.desk.incidents import open_incidents
 from ticket_agent.desk.queue import count_views
+from ticket_agent.health.troubles import NO_DATABASE, NO_WORKER
 from ticket_agent.runs.presence import worker_is_alive
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.differences import differences
@@ -37,6 +39,10 @@ def ago(moment: datetime) -> str:
     return "just now" if seconds < 60 else f"{span(seconds)} ago"
 
 
+def without_password(url: str) -> str:
+    return re.sub(r"(://[^:/]*):[^/]*@", r"\1@", url)
+
+
 def with_query(path: str, /, **parameters: object) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value})
     return f"{path}?{query}" if query else path
@@ -56,6 +62,7 @@ templates.filters |= {
     "seconds_until": seconds_until,
     "percent": "{:.0%}".format,
     "count": "{:,}".format,
+    "without_password": without_password,
     "call_in_words": describe_call,
     "in_words": describe_event,
 }
@@ -78,7 +85,13 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
             "incidents": open_incidents(session),
             "stopped": (row := installation(session)).auto_send_stopped,
             "trust": Trust.model_validate(row.trust),
-            "no_worker": not worker_is_alive(session),
+            "troubles": [
+                *([] if worker_is_alive(session) else [NO_WORKER]),
+                *(one for one in services_of(request).watch.troubles if one not in (NO_WORKER, NO_DATABASE)),
+            ],
+            "shadow": row.shadow,
+            "held": row.held,
+            "set_up": row.set_up,
         }
     toast = None if "x-live" in request.headers else _toast(request)
     response = render(request, template, **frame, toast=toast, **values)

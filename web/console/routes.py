@@ -3,12 +3,26 @@ from urllib.parse import urlencode
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from web.console import acts, articles, backtests, history, insights, mail, queue, recalls, sign_in, ticket, tools
+from web.console import (
+    acts,
+    articles,
+    backtests,
+    history,
+    insights,
+    mail,
+    queue,
+    recalls,
+    setup,
+    sign_in,
+    ticket,
+    tools,
+)
 from web.console.admin import (
     audit_log,
     autonomy,
     categories,
     channels,
+    data,
     deadlines,
     guidance,
     incidents,
@@ -32,7 +46,9 @@ SETTINGS = (
     channels,
     people,
     tokens,
+    data,
     audit_log,
+    setup,
 )
 
 

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from ticket_agent.access import links, sign_in
 from ticket_agent.demo.shop import DEMO_ADMIN
 from ticket_agent.errors import InvalidInput, NotAuthenticated, TooManyAttempts
+from ticket_agent.storage.installation import installation
 from web.console.auth import Field, Viewer, cookie_name, remember
 from web.console.rendering import render, see
 from web.errors import status_of
@@ -58,9 +59,10 @@ def accept_link(
         with services.database.transaction() as session:
             user = links.use_link(session, secret, email=email, name=name, password=password)
             cookie = sign_in.start_sign_in(session, user)
+            guided = user.role == "admin" and not installation(session).set_up
     except InvalidInput as refusal:
         return _welcome(request, services, secret, 422, email=email, name=name, problem=str(refusal))
-    return remember(request, see("/"), cookie)
+    return remember(request, see("/setup" if guided else "/"), cookie)
 
 
 def _welcome(request: Request, services: Services, secret: str, status: int, **form: str | None) -> Response:

@@ -44,7 +44,7 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
         record = reading.read_ticket(session, ticket)
         events = [event for event in reading.ticket_events(session, ticket) if event.kind not in UNLISTED_EVENTS]
         timeline: list[Message | Event] = [*record.messages, *events]
-        question = next(message.text for message in reversed(record.messages) if message.author == "customer")
+        question = next((message.text for message in reversed(record.messages) if message.author == "customer"), "")
         values = {
             "ticket": record.ticket,
             "record": record,

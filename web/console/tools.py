@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 from sqlalchemy.orm import Session
 from starlette.datastructures import FormData
 
@@ -19,7 +19,7 @@ from ticket_agent.tools.declarations import Tool, Tools
 from ticket_agent.tools.ledger import ledger_of
 from ticket_agent.tools.requests import serves
 from web.api.schemas import TicketId
-from web.console.auth import Admin, Reviewer, Revision, RowId
+from web.console.auth import Admin, Filled, Reviewer, Revision, RowId
 from web.console.rendering import see
 from web.console.selection import Here
 from web.services import Services
@@ -93,13 +93,6 @@ def _arguments(tool: Tool, form: FormData) -> dict[str, Any]:
                 is_number = schema.get("type") in ("number", "integer")
                 raise InvalidInput(f"{name} must be {'a number, such as 12.50' if is_number else 'JSON'}.") from None
     return arguments
-
-
-async def _form(request: Request) -> FormData:
-    return await request.form()
-
-
-Filled = Annotated[FormData, Depends(_form)]
 
 
 def wanted_action(tools: Tools, form: FormData) -> Wanted | None:

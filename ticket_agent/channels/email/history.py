@@ -10,12 +10,26 @@ from tempfile import TemporaryFile
 from sqlalchemy.orm import Session
 
 from ticket_agent.channels.email import intake, threads
+from ticket_agent.channels.email.accounts import own_address
 from ticket_agent.channels.email.sent import find_answered
+from ticket_agent.errors import InvalidInput
 from ticket_agent.mail.archives import read_archive
 from ticket_agent.mail.parsing import parse_mail
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets import elsewhere
+
+
+def staff_addresses(settings: Settings, given: Collection[str]) -> set[str]:
+    ours = own_address(settings)
+    addresses = {address.strip().lower() for address in given} | ({ours.email} if ours else set())
+    if any("@" not in address for address in addresses):
+        raise InvalidInput("Give staff's addresses as help@example.org or @example.org.")
+    return addresses
+
+
+def describe_outcomes(outcomes: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "There is no mail in it."
 
 
 def import_mail(

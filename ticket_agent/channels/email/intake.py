@@ -13,7 +13,9 @@ from ticket_agent.channels.models import StoredMail
 from ticket_agent.mail.message import Address, Mail
 from ticket_agent.outbox.outcomes import bounced
 from ticket_agent.settings import Settings
+from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import elsewhere, intake
+from ticket_agent.tickets.cautions import FORGED, FROM_A_FORM
 from ticket_agent.tickets.incoming import Customer, IncomingMessage
 from ticket_agent.tickets.models import Message, Ticket
 
@@ -122,17 +124,21 @@ def _caution(
 ) -> str | None:
     """Why this mail must not be answered automatically."""
     writer, _ = writer_of(settings, mail)
+    restored_at = installation(session).restored_at
     cautions = {
         f"The mail could not be read. {mail.unreadable}": mail.unreadable,
         "The mail names no sender": writer is None,
-        "The mail failed sender authentication, and may be forged": mail.authentication == "fail",
-        "The address comes from a form, and is unverified": relayed,
+        FORGED: mail.authentication == "fail",
+        FROM_A_FORM: relayed,
         f"A machine may have sent this ({', '.join(mail.automation)[:200]})": mail.automated,
         "The mail comes from our own address": _is_ours(settings, writer),
         "The mail has attachments, which the assistant cannot read": any(not file.decorative for file in mail.files),
         "Someone other than the requester wrote this": ticket
         and writer
         and writer.email != threads.requester_of(ticket),
+        "This mail is older than a restore, and may have been answered before it": restored_at
+        and mail.date
+        and mail.date < restored_at,
         "The mail answers one that was meant for someone else": parents and not ticket,
     }
     caution = next((caution for caution, applies in cautions.items() if applies), None)

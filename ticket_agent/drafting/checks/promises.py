@@ -7,10 +7,10 @@ from dataclasses import replace
 from ticket_agent.drafting.checks.case import Case, finding
 from ticket_agent.drafting.checks.phrasebook import OFFERS
 from ticket_agent.drafting.checks.reading import Clause, Reading, Sentence, actions_in, fold, phrase
+from ticket_agent.drafting.checks.states import SEEING, check_states, is_confirmed
 from ticket_agent.drafting.draft import Finding
 
 _WAYS_OF_DOING = {"sending", "a follow-up"}
-_SEEING = re.compile(r"\b(?:see|checked|looked (?:up|at)|shows?|found)\b|查询?到|查看|显示")
 _CLAIMED = "{} says that something was done or seen, but nothing was."
 # "We will send it" leans on the request before it. "We will send it right away" does not.
 _AT_ONCE = re.compile(
@@ -31,13 +31,14 @@ def check_promises(case: Case) -> Iterator[Finding]:
     # A draft that cites an act always goes to review, with the act beside it.
     vouched = [one for one in case.draft.sentences if done and one.actions - _WAYS_OF_DOING <= done]
     rest = tuple(sentence for sentence in case.draft.sentences if sentence not in vouched)
-    yield from check_canned_claims(replace(case.draft, sentences=tuple(s for s in rest if not _is_looked_up(s, case))))
+    yield from check_canned_claims(replace(case.draft, sentences=tuple(_unconfirmed(one, case) for one in rest)))
+    yield from check_states(case)
     own = [sentence for sentence in case.own_sentences if sentence in rest]
     for before, sentence in zip((None, *case.draft.sentences), case.draft.sentences, strict=False):
         if sentence not in own:
             continue
-        claims = any(_claims_an_act(c, case.language) or _reports_an_act(c, case.language) for c in sentence.clauses)
-        if claims and not _is_looked_up(sentence, case):
+        clauses = _unconfirmed(sentence, case).clauses
+        if any(_claims_an_act(c, case.language) or _reports_an_act(c, case.language) for c in clauses):
             yield finding("promise", _CLAIMED, sentence.text)
         elif _pledges(sentence, before, case):
             yield finding("promise", "{} promises something that nobody has agreed to do.", sentence.text)
@@ -53,14 +54,18 @@ def check_canned_claims(draft: Reading) -> Iterator[Finding]:
                 yield finding("promise", _CLAIMED, sentence.text)
 
 
-def _is_looked_up(sentence: Sentence, case: Case) -> bool:
-    """A look-up can show an order, and that it was sent. Money and changes need an act, as notes can say anything."""
-    values = [line.partition(": ")[2] for one in case.records if one.kind == "lookup" for line in one.text.split("\n")]
-    if not values:
-        return False
-    shown = {act for value in values if len(value.split()) <= 3 for act in actions_in(fold(value))} & {"sending"}
-    acts = actions_in(_SEEING.sub("", sentence.folded))
-    return acts <= shown and (bool(acts) or _SEEING.search(sentence.folded) is not None)
+def _unconfirmed(sentence: Sentence, case: Case) -> Sentence:
+    """Without what a cited look-up bears out."""
+    if not any(record.kind == "lookup" for record in case.records):
+        return sentence
+    clauses = (replace(clause, folded=SEEING.sub("", clause.folded)) for clause in sentence.clauses)
+    kept = (one for one in clauses if _claims_an_act(one, case.language) or not _is_only_a_status(one, case))
+    return replace(sentence, clauses=tuple(kept))
+
+
+def _is_only_a_status(clause: Clause, case: Case) -> bool:
+    others = actions_in(clause.folded) - _WAYS_OF_DOING - {"a cancellation"}
+    return is_confirmed(clause, case) and not others
 
 
 def _claims_an_act(clause: Clause, language: str) -> bool:

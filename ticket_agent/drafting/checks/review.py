@@ -21,7 +21,7 @@ from ticket_agent.text.language import detect_language, language_name
 BEYOND_REWRITING = frozenset({"coverage"})
 MOST_FINDINGS = 12
 # What it takes to turn fields into sentences.
-_RECORD_WORDS = "according arrive carrier checked due expected number package parcel records shows status"
+_RECORD_WORDS = "according arrive carrier due expected number package parcel records shows status"
 
 _POINTS_AT_CITATION = re.compile(
     r"(?:\b(?:at|see|visit|according to|refer to|stated in) |根据|参见|详见) ?\[\d+\]", re.I

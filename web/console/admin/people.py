@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.access import links, users
+from ticket_agent.onboarding.steps import steps_done
 from web.console.auth import Admin, Field, RowId
 from web.console.rendering import render_page, see
 from web.services import Services
@@ -19,11 +20,17 @@ def people_page(request: Request, services: Services, _: Admin) -> Response:
 
 @router.post("")
 def invite(
-    request: Request, services: Services, staff: Admin, role: StaffRole, email: Field = "", name: Field = ""
+    request: Request,
+    services: Services,
+    staff: Admin,
+    role: StaffRole,
+    email: Field = "",
+    name: Field = "",
+    guided: bool = False,
 ) -> Response:
     with services.database.transaction() as session:
         path = links.invite(session, staff.actor, email, name, role)
-    return _page(request, services, path)
+    return _page(request, services, path, guided=guided)
 
 
 @router.post("/{user_id}")
@@ -43,9 +50,10 @@ def new_link(request: Request, services: Services, staff: Admin, user_id: RowId)
     return _page(request, services, path)
 
 
-def _page(request: Request, services: Services, path: str | None) -> Response:
+def _page(request: Request, services: Services, path: str | None, *, guided: bool = False) -> Response:
     """A link is shown once, in the answer to the form that made it."""
     with services.database.reading() as session:
-        people = users.list_users(session)
+        people, done = users.list_users(session), steps_done(session, services.settings)
     link = path and (services.settings.public_url or str(request.base_url)).rstrip("/") + path
-    return render_page(request, "admin/people.html", people=people, link=link)
+    values = {"people": people, "link": link, "step": "colleagues", "done": done, "settings": services.settings}
+    return render_page(request, "setup/colleagues.html" if guided else "admin/people.html", **values)

@@ -105,7 +105,7 @@ async function go(url, options, { succeeded, own } = {}) {
 // Regret can be quicker than the server.
 listen("undo", () => (undoWanted = busy));
 
-on("submit", "form[method=post]", (form, event) => {
+on("submit", "form[method=post]:not([data-download])", (form, event) => {
   event.preventDefault();
   const button = event.submitter;
   if (button?.formMethod === "dialog") return;
@@ -126,7 +126,11 @@ on("submit", "form[method=post]", (form, event) => {
     form.closest(".toast")?.remove();
     if (form.id !== "decision") form.reset();
   };
-  go(url, { method: "POST", body }, { succeeded, own: "decision" in form.dataset });
+  const done = go(url, { method: "POST", body }, { succeeded, own: "decision" in form.dataset });
+  if (!button?.dataset.slow || button.disabled) return;
+  const label = button.textContent;
+  Object.assign(button, { textContent: button.dataset.slow, disabled: true });
+  done.finally(() => Object.assign(button, { textContent: label, disabled: false }));
 });
 
 on("click", "a[data-visit]", (link, event) => {

@@ -1,0 +1,112 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from tests.support.console import Console
+from tests.support.mails import ANA, BEN, mail
+from tests.support.orders import REFUND_40
+from tests.support.shop import REFUND, SHIPPING
+from tests.support.stores import tables_holding
+from ticket_agent.custody.erasure import prune
+from ticket_agent.triage.training import train_if_stale
+
+MARKER = "xylofrob"
+
+
+def stored_classifier(desk):
+    weights = desk.value("SELECT weights FROM classifier_versions ORDER BY id DESC LIMIT 1")
+    return b"" if weights is None else b"".join(part.tobytes() for part in np.load(io.BytesIO(weights)).values())
+
+
+def train(desk):
+    desk.sql("UPDATE classifier_versions SET created_at = now() - interval '1 hour'")
+    assert train_if_stale(desk.database, desk.encoder)
+
+
+@pytest.fixture
+def marked(orders, desk_with, model):
+    """Ana's marker has been through every part of the product."""
+    desk = desk_with(model=model)
+    rita = Console(desk)
+    desk.bens = desk.mail(mail(REFUND, BEN, id="<ben@example.net>", cc=ANA))
+    desk.mail(mail(f"I am in copy, {MARKER}.", in_reply_to="<ben@example.net>"))
+    by_mail = desk.mail(mail(f"{REFUND} {MARKER}", attach={f"../{MARKER}.txt": ("text/plain", MARKER.encode())}))
+    first = desk.ask(f"I want my money back for the {MARKER}, order A-1001", "c", subject=MARKER)
+    rita.act(first, "notes", note=f"About the {MARKER}")
+    orders.script.extend([(200, {"item": MARKER}), (201, {"item": MARKER})])
+    rita.act(first, "lookups", tool="order", **{"order.order": "A-1001"})
+    desk.decide(first, text=f"Refunded the {MARKER}.", category="complaints", call=REFUND_40)
+    desk.work()
+    desk.ask(f"As I told you, I want a refund for the {MARKER}.")
+    desk.call("POST", f"/tickets/{first}/forks", {"checkpoint": desk.checkpoints(first)[1]["id"], "values": {}})
+    desk.start_backtest()
+    rita.act(by_mail, "spam", block="true")
+    desk.work()
+    train(desk)
+    return desk
+
+
+def test_an_erased_customer_is_in_no_store(marked, receiver):
+    desk = marked
+    everywhere = {"messages", "attachments", "mails", "checkpoint_blobs", "checkpoint_writes", "events", "outbox"}
+    everywhere |= {"memories", "examples", "reviews", "backtest_cases", "ticket_words", "tickets"}
+    assert tables_holding(desk.database, MARKER) >= everywhere
+    assert "rules" in tables_holding(desk.database, ANA)
+    learnt = stored_classifier(desk)
+
+    assert Console(desk, "Rob", "reviewer").post("/settings/data/erase", email=ANA).status_code == 403
+    assert desk.call("POST", "/customers/erase", {"email": ANA.upper()}).json()["tickets"] == 3
+    desk.work()
+    assert tables_holding(desk.database, MARKER) == set()
+    # Ben's own mail names her in copy, and is his.
+    assert tables_holding(desk.database, ANA) == {"mails"}
+    assert desk.count("classifier_versions WHERE weights IS NOT NULL") == 0
+    assert desk.count("checkpoints WHERE thread_id NOT IN (SELECT id::text FROM tickets)") == 0
+    train(desk)
+    assert stored_classifier(desk) not in (learnt, b"")
+    assert MARKER.encode() not in stored_classifier(desk).replace(b"\0", b"")
+
+    bens = desk.ticket(desk.bens)
+    assert ([said["text"] for said in bens["messages"]], bens["status"]) == ([REFUND], "review")
+    assert desk.status(desk.ask(SHIPPING, customer={"email": BEN})) == "answered"
+    assert desk.call("POST", "/customers/erase", {"email": ANA}).status_code == 404
+
+
+def test_an_export_holds_all_of_one_customer_and_nothing_of_another(marked):
+    answer = Console(marked, "Ada").post("/settings/data/export", email=ANA)
+    archive = zipfile.ZipFile(io.BytesIO(answer.content))
+    files = {name: archive.read(name) for name in archive.namelist()}
+    tickets = [json.loads(content) for name, content in files.items() if name.endswith("ticket.json")]
+    assert len(tickets) == 3
+    for part in ("messages", "forks", "memories", "examples", "outbox", "events", "reviews"):
+        assert any(MARKER in json.dumps(ticket[part]) for ticket in tickets), part
+    assert all(ticket["ticket"]["checkpoints"] for ticket in tickets)
+    assert [content for name, content in files.items() if "attachments" in name] == [MARKER.encode()]
+    assert sum(name.endswith(".eml") for name in files) == 2 and not any("/../" in name for name in files)
+    assert not any(b"From: ben@" in content for content in files.values())
+
+
+def test_a_run_under_way_cannot_bring_an_erased_ticket_back(desk, receiver):
+    desk.write(f"{SHIPPING} {MARKER}", customer={"id": "7", "email": ANA})
+    claims = desk.claim()
+    assert "id:7" in desk.call("POST", "/customers/erase", {"email": ANA}).json()["detail"]
+    assert desk.call("POST", "/customers/erase", {"id": "7"}).status_code == 200
+    desk.run(claims)
+    desk.work()
+    assert (tables_holding(desk.database, MARKER), receiver.posts) == (set(), [])
+
+
+def test_retention_prunes_only_old_tickets_that_are_over(desk):
+    old, waiting, revived = desk.ask(f"{SHIPPING} {MARKER}"), desk.ask(REFUND), desk.ask(SHIPPING, "c")
+    for table in ("tickets", "messages", "events"):
+        desk.sql(f"UPDATE {table} SET created_at = now() - interval '31 days'")
+    desk.reply(revived, "One more thing.")
+    desk.work()
+    prune(desk.database, desk.settings)
+    assert desk.status(old) == "answered"
+    prune(desk.database, desk.settings.model_copy(update={"retention_days": 30}))
+    assert [ticket["id"] for ticket in desk.tickets()] == [waiting, revived]
+    assert tables_holding(desk.database, MARKER) == set()

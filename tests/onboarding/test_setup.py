@@ -1,0 +1,87 @@
+import io
+import signal
+import zipfile
+
+import pytest
+from pydantic import SecretStr
+
+from tests.support.chat_model import Reply
+from tests.support.console import Console
+from ticket_agent.settings import load_settings
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def upload(console, *files):
+    sent = [("uploads", file) for file in files]
+    return console.desk.http.post(
+        "/setup/articles", files=sent, headers=console.cookie | {"x-csrf-token": console.staff.csrf_token}
+    )
+
+
+FOLDER = {"help/Billing/pay.md": "# Paying\n\nBy card.", "help/internal/limits.md": "# Limits\n\nStaff only."}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        [("Export.ZIP", zipped(FOLDER | {"__MACOSX/._x": "x"}))],
+        [(f"../../{name}", text) for name, text in FOLDER.items()],
+    ],
+    ids=["zip", "folder"],
+)
+def test_an_uploaded_folder_keeps_its_sections_and_what_is_internal(desk_with, files):
+    admin = Console(desk_with(shop=False))
+    assert upload(admin, *files).status_code == 303
+    assert (
+        admin.desk.value("SELECT string_agg(status, ' ' ORDER BY title) FROM article_versions") == "internal published"
+    )
+    assert 'name="name1" value="Billing"' in admin.get("/setup/categories").text
+    admin.do("/setup/categories", accepted="1", section1="Billing", name1="payments", description1="Cards")
+    assert admin.desk.count("article_versions WHERE category = 'payments'") == 1
+    assert 'name="name1"' not in admin.get("/setup/categories").text
+
+
+def test_a_bad_upload_is_refused_in_its_senders_words(desk_with, monkeypatch):
+    desk = desk_with(shop=False)
+    admin = Console(desk)
+    monkeypatch.setattr("ticket_agent.onboarding.uploads.LARGEST_UPLOAD", 100_000)
+    causes = {
+        "damaged": ("a.zip", b"PK"),
+        "A zip may hold": ("a.zip", zipped({"a.md": "a" * 10**6})),
+        "a.csv": ("a.csv", "x,y\n1,2"),
+    }
+    for cause, file in causes.items():
+        detail = upload(admin, file).json()["detail"]
+        assert cause in detail and "/tmp" not in detail
+    assert upload(Console(desk, "Rob", "reviewer"), ("a.md", "# A\n\nB")).status_code == 403
+    assert desk.count("articles") == 0
+
+
+def test_a_model_is_saved_only_if_it_answers_and_its_key_stays_with_its_server(desk_with, model, monkeypatch):
+    signals = []
+    monkeypatch.setattr("os.kill", lambda *sent: signals.append(sent))
+    desk = desk_with(shop=False, up_process=4242, from_environment="reply_url")
+    admin, file = Console(desk), desk.settings.home / "settings.env"
+    file.write_text("# Mine\nTICKET_AGENT_WORKERS=1\nticket_agent_model=old")
+    form = {"model": "scripted", "model_base_url": model.url, "model_api_key": "k'ey${HOME}\\ #1"}
+
+    model.script(Reply(status=401))
+    assert "refused the API key" in admin.post("/setup/connect/model", **form).text
+    assert "line break" in admin.post("/setup/connect/model", **form | {"model": "a\nTICKET_AGENT_X=1"}).text
+    assert signals == []
+    admin.do("/setup/connect/model", **form)
+    admin.do("/setup/connect/model", **form | {"model": "other", "model_api_key": ""})
+    saved = load_settings(desk.settings.home)
+    assert (saved.model, saved.model_api_key, saved.workers) == ("other", SecretStr(form["model_api_key"]), 1)
+    assert (file.stat().st_mode & 0o777, signals[-1]) == (0o600, (4242, signal.SIGUSR1))
+    assert file.read_text().startswith("# Mine") and "HOME" not in admin.get("/setup/model").text
+
+    admin.do("/setup/connect/model", model="other", model_base_url=model.url + "/")
+    assert model.requests[-1].headers["authorization"] == "Bearer none"
+    assert "environment sets TICKET_AGENT_REPLY_URL" in admin.get("/setup/channel").text

@@ -1,0 +1,1 @@
+"""Looking after the data: backups, restoring, and one customer's export and erasure."""

@@ -1,0 +1,64 @@
+"""The original went on after its backup was made, so whatever was open in it may have been answered since."""
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from ticket_agent import audit
+from ticket_agent.access.models import SignIn, SignInLink
+from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.outbox.models import OutboxItem
+from ticket_agent.outbox.outcomes import abandon, in_doubt
+from ticket_agent.outbox.queueing import queue_action
+from ticket_agent.runs.models import Run, WorkerPresence
+from ticket_agent.runs.orders import Hold
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import Installation
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.models import Message, Ticket
+
+# Their receivers drop a reply whose id they have seen, and a reply's id follows from its ticket and its text.
+DROP_REPEATS = ("webhook", "api", "demo")
+MAYBE_ANSWERED = "Restored from a backup: this may have been answered since"
+CAUSE = "it was on its way when the backup was made"
+IS_OPEN = Ticket.status.in_(("queued", "review", "sending"))
+
+
+def hold_back(database: Database) -> None:
+    with database.transaction() as session:
+        session.execute(update(Installation).values(held=True, restored_at=func.now(), backed_up_at=func.now()))
+        for table in (SignIn, SignInLink, WorkerPresence):
+            session.execute(delete(table))
+        session.execute(update(Ticket).where(IS_OPEN).values(told_to_wait=True, unannounced=None))
+        unanswered = (Message.ticket_id == Ticket.id) & (Message.revision > Ticket.settled_revision)
+        session.execute(
+            update(Message)
+            .where(unanswered, IS_OPEN, Message.author == "customer")
+            .values(caution=func.concat_ws(". ", Message.caution, MAYBE_ANSWERED)),
+            execution_options={"synchronize_session": False},
+        )
+        _return_decisions(session)
+        _doubt_the_outbox(session)
+        audit.record(session, "restored", actor=COMMAND_LINE.name)
+
+
+def _return_decisions(session: Session) -> None:
+    approved = select(Run, Ticket).join(Ticket).where(Run.decision["action"].as_string() == "approve")
+    for run, ticket in session.execute(approved).all():
+        if (decision := run.decision) and ("approved_call" in decision or ticket.channel not in DROP_REPEATS):
+            if "approved_call" in decision:
+                queue_action(session, ticket, decision["approved_call"], decision["actor"])
+            transitions.return_to_review(session, ticket, Hold(reason=MAYBE_ANSWERED, draft=decision["draft"]))
+
+
+def _doubt_the_outbox(session: Session) -> None:
+    """Actions first, since each takes its reply with it."""
+    pending = select(OutboxItem).filter_by(state="pending").order_by(OutboxItem.kind != "action", OutboxItem.id)
+    for item in session.scalars(pending).all():
+        if item.state != "pending":
+            continue
+        ticket = session.get(Ticket, item.ticket_id) if item.ticket_id else None
+        # As if it had been tried, so that no later message voids what may have arrived.
+        item.attempts, item.lease = max(item.attempts, 1), None
+        if item.channel not in DROP_REPEATS:
+            item.in_doubt = True
+            abandon(session, ticket, item, in_doubt(item, CAUSE))

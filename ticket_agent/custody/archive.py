@@ -1,0 +1,119 @@
+"""A backup's file: a zip of Postgres's own dump, which holds the attachments too, and the home's settings."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import make_url
+
+from ticket_agent.errors import Conflict, InvalidInput, Refusal
+from ticket_agent.settings import SETTINGS_FILE, TOOLS_FILE, Settings
+from ticket_agent.stack.download import SERVERS, fetch_programs
+from ticket_agent.stack.environment import server_environment
+from ticket_agent.storage.schema import refuse_newer
+
+FORMAT = 1
+MANIFEST, DUMP = "manifest.json", "database.dump"
+HOME_FILES = (SETTINGS_FILE, TOOLS_FILE)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: int
+    revision: str
+    made_at: str
+
+
+@contextmanager
+def new_private_file(path: Path) -> Iterator[IO[bytes]]:
+    """Only its owner can read it, and it appears under its name only once it is whole and on the disk."""
+    if path.exists():
+        raise Conflict(f"{path} exists. Choose another name.")
+    try:
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+            try:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                Path(file.name).rename(path)
+            finally:
+                Path(file.name).unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def write_archive(settings: Settings, revision: str, path: Path) -> None:
+    """pg_dump sees one moment throughout, and blocks no ticket."""
+    manifest = Manifest(FORMAT, revision, datetime.now(UTC).isoformat(timespec="seconds"))
+    with new_private_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(MANIFEST, json.dumps(asdict(manifest)))
+        for name in HOME_FILES:
+            if (settings.home / name).is_file():
+                archive.writestr(name, (settings.home / name).read_bytes())
+        with (
+            archive.open(DUMP, "w", force_zip64=True) as dump,
+            _running(settings, "pg_dump", "--format=custom", "--compress=zstd:1", stdout=subprocess.PIPE) as process,
+        ):
+            shutil.copyfileobj(process.stdout, dump)
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
+    """Reads it through once, so that a damaged one changes nothing."""
+    try:
+        archive = zipfile.ZipFile(path)
+        manifest = json.loads(archive.read(MANIFEST))
+        if manifest["format"] > FORMAT:
+            raise InvalidInput(f"{path} was written by a newer ticket-agent. Upgrade ticket-agent to open it.")
+        refuse_newer(manifest["revision"], str(path))
+        if archive.testzip() or DUMP not in archive.namelist():
+            raise zipfile.BadZipFile
+        known = Manifest(**manifest)
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError):
+        raise InvalidInput(f"{path} is damaged, or is no backup of ticket-agent.") from None
+    with archive:
+        yield archive, known
+
+
+def load_dump(settings: Settings, archive: zipfile.ZipFile) -> None:
+    options = "--single-transaction", "--no-owner", "--no-privileges"
+    with archive.open(DUMP) as dump, _running(settings, "pg_restore", *options, stdin=subprocess.PIPE) as process:
+        try:
+            shutil.copyfileobj(dump, process.stdin)
+            process.stdin.close()
+        except BrokenPipeError:
+            pass  # its own words say why
+
+
+@contextmanager
+def _running(settings: Settings, program: str, *options: str, **pipes: Any) -> Iterator[Any]:
+    url = make_url(str(settings.database_url)).set(drivername="postgresql").render_as_string(hide_password=False)
+    connection: dict[str, Any] = conninfo_to_dict(url)
+    # Every user can read a command line.
+    environment = server_environment() | {"PGPASSWORD": connection.pop("password", "")}
+    command = [
+        str(fetch_programs(SERVERS) / program),
+        "--no-password",
+        f"--dbname={make_conninfo(**connection)}",
+        *options,
+    ]
+    with tempfile.TemporaryFile() as words:
+        with subprocess.Popen(command, env=environment, stderr=words, **pipes) as process:
+            yield process
+        words.seek(0)
+        if process.returncode:
+            # Later lines may quote a row.
+            raise Refusal(words.readline().decode(errors="replace").strip() or f"{program} was stopped.")

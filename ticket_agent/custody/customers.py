@@ -1,0 +1,47 @@
+"""Finding everything that belongs to one customer."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, false, func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.errors import InvalidInput, NotFound, validated
+from ticket_agent.tickets.incoming import Customer
+from ticket_agent.tickets.models import Message, Ticket
+
+
+@dataclass(frozen=True)
+class Holdings:
+    key: str
+    addresses: set[str]
+    tickets: list[UUID]
+    # What they wrote on other customers' mail threads, and the tickets that hold it.
+    guest_messages: dict[int, UUID]
+    # Customers with an id of their own who give the same address. They are never taken for the same person.
+    namesakes: list[str]
+
+
+def identify(email: str | None, customer_id: str | None) -> Customer:
+    if bool(email) == bool(customer_id):
+        raise InvalidInput("Name the customer either by their e-mail address or by their id.")
+    return validated(Customer, {"email": email, "id": customer_id})
+
+
+def find_holdings(session: Session, customer: Customer) -> Holdings:
+    address = func.lower(Ticket.customer["email"].as_string())
+    theirs = Ticket.customer_key.in_([customer.key, f"test {customer.key}"])
+    tickets = session.execute(select(Ticket.id, address).where(theirs).order_by(Ticket.number)).all()
+    # An address beside an id is only what someone typed, and gives no claim to that address's mail.
+    own = {customer.email.lower()} if customer.email else set()
+    as_guest: ColumnElement[bool] = (
+        (Message.author == "customer") & Message.actor.in_(own) & ~theirs if own else false()
+    )
+    guest_messages = dict(session.execute(select(Message.id, Message.ticket_id).join(Ticket).where(as_guest)).all())
+    addresses = own | {email for _, email in tickets if email}
+    others = select(Ticket.customer_key).where(address.in_(addresses), ~theirs).distinct().order_by(Ticket.customer_key)
+    namesakes = list(dict.fromkeys(key.removeprefix("test ") for key in session.scalars(others)))
+    if not (tickets or guest_messages):
+        hint = f" That address is given by: {', '.join(namesakes[:10])}." if namesakes else ""
+        raise NotFound(f"Nothing is stored for this customer.{hint}")
+    return Holdings(customer.key, own, [ticket_id for ticket_id, _ in tickets], guest_messages, namesakes)

@@ -1,0 +1,1 @@
+"""Knowing that an installation is well: troubles, alerts, probes and metrics."""

@@ -1,0 +1,84 @@
+"""Connecting a model or a channel from the console. Each is tried before it is saved."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ticket_agent import audit
+from ticket_agent.access.roles import Actor
+from ticket_agent.errors import Conflict, InvalidInput
+from ticket_agent.health import probes
+from ticket_agent.settings import PREFIX, SETTINGS_FILE, Settings, checked_settings
+from ticket_agent.stack.home import write_settings
+from ticket_agent.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Connection:
+    # The first turns it on.
+    names: tuple[str, ...]
+    # Each secret, and the address that it is sent to.
+    secrets: Mapping[str, str]
+    probe: Callable[[Settings, Database], None]
+
+
+def _probe_mail(settings: Settings, database: Database) -> None:
+    if not settings.smtp_url:
+        raise InvalidInput("Give the SMTP server too, or no mail can be answered.")
+    probes.probe_mailbox(settings, database)
+    probes.probe_smtp(settings, database)
+
+
+CONNECTIONS = {
+    "model": Connection(
+        ("model", "model_base_url", "model_api_key"),
+        {"model_api_key": "model_base_url"},
+        lambda settings, _: probes.probe_model(settings),
+    ),
+    "mail": Connection(
+        ("mail_from", "imap_url", "imap_password", "smtp_url", "smtp_password"),
+        {"imap_password": "imap_url", "smtp_password": "smtp_url"},
+        _probe_mail,
+    ),
+    "webhook": Connection(("reply_url",), {}, lambda settings, _: probes.probe_address(str(settings.reply_url))),
+}
+
+
+def why_fixed(settings: Settings, name: str) -> str | None:
+    names = CONNECTIONS[name].names
+    if settings.up_process is None:
+        return f"Set {', '.join(PREFIX + one.upper() for one in names)} for every process, and restart them."
+    if pinned := [PREFIX + one.upper() for one in names if one in settings.from_environment.split()]:
+        return f"The server's environment sets {', '.join(pinned)}, so change it there."
+    return None
+
+
+def connect(database: Database, actor: Actor, settings: Settings, name: str, typed: Mapping[str, str]) -> Settings:
+    """Returns the settings in effect from now on. `up` restarts the workers with them."""
+    actor.require("admin")
+    connection = CONNECTIONS[name]
+    if why_fixed(settings, name):
+        if getattr(settings, connection.names[0]) is None:
+            raise Conflict(str(why_fixed(settings, name)))
+        connection.probe(settings, database)
+        return settings
+    values = {one: typed.get(one, "").strip() for one in connection.names}
+    if not all(value.isprintable() for value in values.values()):
+        raise InvalidInput("A value holds a line break or another control character.")
+    for secret, address in connection.secrets.items():
+        # A stored secret is kept only for the server that it was given for.
+        if not values[secret] and values[connection.names[0]] and values[address] == (getattr(settings, address) or ""):
+            del values[secret]
+    wanted: dict[str, Any] = dict(settings) | {one: value or None for one, value in values.items()}
+    changed = checked_settings(lambda: Settings(**wanted))
+    if any(values.values()):
+        if not values[connection.names[0]]:
+            raise InvalidInput("The first field is needed. To disconnect, empty them all.")
+        connection.probe(changed, database)
+    with database.exclusively("settings file"), database.transaction() as session:
+        write_settings(settings.home / SETTINGS_FILE, {PREFIX + one.upper(): value for one, value in values.items()})
+        audit.record(session, "connected" if any(values.values()) else "disconnected", actor=actor.name, what=name)
+    os.kill(int(str(settings.up_process)), signal.SIGUSR1)
+    return changed

@@ -1,0 +1,50 @@
+"""How far the set-up has come, and its last step."""
+
+from uuid import UUID
+
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.access.models import User
+from ticket_agent.access.roles import Actor
+from ticket_agent.errors import validated
+from ticket_agent.knowledge.models import ArticleHead
+from ticket_agent.replay.models import Backtest
+from ticket_agent.settings import Settings
+from ticket_agent.storage.installation import installation
+from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.intake import Submission, store
+from ticket_agent.triage.models import Category
+
+
+def steps_done(session: Session, settings: Settings) -> dict[str, bool]:
+    articles, categories, sample, users = session.execute(
+        select(
+            exists().select_from(ArticleHead),
+            exists().select_from(Category),
+            exists().where(Backtest.is_sample),
+            select(func.count(User.id)).scalar_subquery(),
+        )
+    ).one()
+    return {
+        "articles": articles,
+        "categories": categories,
+        "model": bool(settings.model),
+        "channel": bool(settings.smtp_url or settings.reply_url or settings.chatwoot_url),
+        "past-mail": sample,
+        "colleagues": users > 1,
+        "start": installation(session).set_up,
+    }
+
+
+def finish(session: Session, actor: Actor) -> None:
+    actor.require("admin")
+    installation(session).set_up = True
+
+
+def ask_as_customer(session: Session, actor: Actor, settings: Settings, text: str) -> UUID:
+    """A real ticket from the admin's own address, so that its reply takes the real way out."""
+    actor.require("admin")
+    message = validated(IncomingMessage, {"customer": {"email": actor.name}, "subject": "", "text": text})
+    submission = Submission(message, "email", route={}) if settings.smtp_url else Submission(message, "api")
+    return store(session, [submission])[0].ticket_id

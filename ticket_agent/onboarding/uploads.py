@@ -1,0 +1,56 @@
+"""Laying uploaded files out as the folder that the importers read."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from ticket_agent.errors import InvalidInput, Refusal, TooLarge
+
+LARGEST_UPLOAD = 200 * 1024 * 1024
+MOST_FILES = 20_000
+
+
+@contextmanager
+def laid_out(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
+    """One file stays a file, and one folder or zip that folder. Refusals name files as their sender knows them."""
+    if not uploads:
+        raise InvalidInput("Choose a file or a folder first.")
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        try:
+            if len(uploads) == 1 and uploads[0][0].lower().endswith(".zip"):
+                _unpack(uploads[0][1], root)
+            else:
+                for relative, content in uploads:
+                    _place(root, relative, content)
+        except (OSError, ValueError) as error:
+            raise InvalidInput(f"The files could not be stored: {getattr(error, 'strerror', None) or error}.") from None
+        inside = [entry for entry in root.iterdir() if entry.name != "__MACOSX"]
+        try:
+            yield inside[0] if len(inside) == 1 else root
+        except Refusal as refusal:
+            raise type(refusal)(str(refusal).replace(f"{root}/", "").replace(name, "The upload")) from None
+
+
+def _unpack(content: IO[bytes], root: Path) -> None:
+    try:
+        with zipfile.ZipFile(content) as archive:
+            members = archive.infolist()
+            # The library reads no more than a member declares.
+            if len(members) > MOST_FILES or sum(member.file_size for member in members) > 5 * LARGEST_UPLOAD:
+                raise TooLarge(f"A zip may hold {MOST_FILES:,} files, of {5 * LARGEST_UPLOAD >> 20:,} MiB in all.")
+            archive.extractall(root)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+        raise InvalidInput("The zip is damaged, or has a password.") from None
+
+
+def _place(root: Path, relative: str, content: IO[bytes]) -> None:
+    path = root.joinpath(*(step for step in relative.replace("\\", "/").split("/") if step not in ("", ".", "..")))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        shutil.copyfileobj(content, file)

@@ -1,0 +1,55 @@
+from fastapi import APIRouter, Response
+from pydantic import Field, StrictBool
+
+from ticket_agent.custody.customers import identify
+from ticket_agent.custody.erasure import erase_customer
+from ticket_agent.outbox import brakes
+from web.api.auth import Admin
+from web.api.schemas import ERRORS, Input, Output
+from web.downloads import customer_zip
+from web.services import Services
+
+router = APIRouter(prefix="/api/v1", tags=["data"], responses=ERRORS)
+
+
+class CustomerIn(Input):
+    """One of the two."""
+
+    email: str | None = None
+    id: str | None = None
+
+
+class Erased(Output):
+    tickets: int
+    namesakes: list[str] = Field(description="Other customers who give the same address. They were not erased.")
+
+
+class ShadowIn(Input):
+    on: StrictBool
+
+
+@router.post("/customers/export", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
+def export(services: Services, actor: Admin, customer: CustomerIn) -> Response:
+    """All that is stored about one customer, internal notes included."""
+    return customer_zip(services, actor, identify(customer.email, customer.id))
+
+
+@router.post("/customers/erase")
+def erase(services: Services, actor: Admin, customer: CustomerIn) -> Erased:
+    """Removes a customer's tickets, and all that was made from them."""
+    erased = erase_customer(services.database, actor, identify(customer.email, customer.id))
+    return Erased(tickets=len(erased.tickets), namesakes=erased.namesakes)
+
+
+@router.post("/sending/release", status_code=204)
+def release(services: Services, actor: Admin) -> None:
+    """Lets sending go on after a restore."""
+    with services.database.transaction() as session:
+        brakes.release(session, actor)
+
+
+@router.put("/sending/shadow", status_code=204)
+def shadow(services: Services, actor: Admin, wanted: ShadowIn) -> None:
+    """In shadow mode, tickets are drafted and nothing is sent."""
+    with services.database.transaction() as session:
+        brakes.set_shadow(session, actor, wanted.on)
