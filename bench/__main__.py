@@ -4,6 +4,10 @@ from importlib import import_module
 
 BENCHMARKS = {
     "throughput": "tickets a second, beside the stock recipe",
+    "intake": "accepting tickets, beside the stock recipe",
+    "latency": "from a webhook to its draft, on an idle installation",
+    "scale": "every page, route and command at 100,000 tickets, and a backlog",
+    "hosts": "workers in separate network namespaces",
     "console": "from a decision to the next ticket on the screen",
     "backtest": "a backtest beside live tickets",
     "autonomy": "what earned autonomy automates, and how often it is wrong",

@@ -55,15 +55,15 @@ SMALL_TALK = (
 )
 
 
-def articles(count):
+def articles(count, names=None, prefix="article"):
     """Past a thousand, the products repeat in numbered series."""
-    names = (
+    names = names or (
         f"{product}{f' series {series}' if series else ''}" for series in itertools.count() for product in PRODUCTS
     )
     pairs = itertools.islice(((name, topic) for name in names for topic in TOPICS), count)
     return [
         Article(
-            f"article-{number}",
+            f"{prefix}-{number}",
             TOPICS[topic][0].format(name),
             f"{TOPICS[topic][1].format(name, n=number % 23 + 2)} {CLOSING.format(name)}",
             category=topic,

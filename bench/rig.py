@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ import psutil
 from sqlalchemy import text
 
 from bench import catalogue
+from tests.support.cli import TICKET_AGENT
 from tests.support.installation import running_installation
 from tests.support.servers import running_servers
 from tests.support.waiting import wait_for
@@ -24,6 +25,7 @@ from ticket_agent.channels.signing import load_secrets
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.saving import save_articles
 from ticket_agent.policy import set_policy
+from ticket_agent.settings import Settings
 from ticket_agent.stack.environment import settings_variables
 from ticket_agent.stack.network import LOOPBACK, answers, free_port
 from ticket_agent.storage.database import Database
@@ -42,6 +44,7 @@ class Side:
     url: str
     secret: str | None = None
     token: str | None = None
+    settings: Settings | None = None
 
     def column(self, query):
         with self.database.reading() as session:
@@ -66,14 +69,23 @@ def stand_in(delay):
 
 
 @contextmanager
-def product(servers, stand_in_url, articles, *, model=True, auto_send=True):
+def product(servers, stand_in_url, articles, *, model=True, auto_send=True, workers=True):
     """`ticket-agent up` with default settings, apart from the model, the receiver and auto-send."""
     with tempfile.TemporaryDirectory() as folder, servers.fresh_settings(Path(folder)) as settings:
         secret, token = stock_the_shop(settings, articles, auto_send=auto_send)
         chosen = {"reply_url": f"{stand_in_url}/sink"}
         chosen |= {"model": "stand-in", "model_base_url": f"{stand_in_url}/v1"} if model else {}
-        with running_installation(settings.home, settings_variables(settings.model_copy(update=chosen))) as running:
-            yield Side(f"{running.url}/webhooks/tickets", Database(settings), running.url, secret, token)
+        settings, port = settings.model_copy(update=chosen), free_port()
+        url, variables = f"http://{LOOPBACK}:{port}", settings_variables(settings)
+        with (
+            running_installation(settings.home, variables, port=port)
+            if workers
+            else _python(
+                TICKET_AGENT, "web", "--port", str(port), cwd=folder, log=settings.home / "web.log", **variables
+            )
+        ):
+            wait_for(lambda: answers(LOOPBACK, port, "/healthz"))
+            yield Side(f"{url}/webhooks/tickets", Database(settings), url, secret, token, settings)
 
 
 def stock_the_shop(settings, articles, *, auto_send):
@@ -92,7 +104,7 @@ def stock_the_shop(settings, articles, *, auto_send):
 
 
 @contextmanager
-def recipe(servers, stand_in_url, articles):
+def recipe(servers, stand_in_url, articles, *, workers=True):
     """The stock recipe as its own docstring runs it: one web process, and two workers of 64 threads."""
     with tempfile.TemporaryDirectory() as folder, servers.fresh_settings(Path(folder), migrated=False) as settings:
         chroma_port, port = urlsplit(settings.chroma_url).port, free_port()
@@ -108,7 +120,10 @@ def recipe(servers, stand_in_url, articles):
             assert setup.wait() == 0
         worker = ["-m", "celery", "-q", "-A", "stock_app.celery", "worker", "-P", "threads", "-c", "64", "-l", "ERROR"]
         with ExitStack() as stack:
-            for command in (_uvicorn("stock_app:api", port), [*worker, "-n", "one"], [*worker, "-n", "two"]):
+            for command in [
+                _uvicorn("stock_app:api", port),
+                *([*worker, "-n", name] for name in ("one", "two") if workers),
+            ]:
                 stack.enter_context(_python(*command, **options))
             wait_for(lambda: answers(LOOPBACK, port, "/openapi.json"))
             url = f"http://{LOOPBACK}:{port}"
@@ -145,8 +160,12 @@ def _uvicorn(app, port):
 
 
 @contextmanager
-def _python(*arguments, cwd, **variables):
-    with subprocess.Popen([sys.executable, "-W", "ignore", *arguments], cwd=cwd, env=os.environ | variables) as process:
+def _python(*arguments, cwd, log=None, **variables):
+    command, environment = [sys.executable, "-W", "ignore", *arguments], os.environ | variables
+    with (
+        log.open("w") if log else nullcontext() as file,
+        subprocess.Popen(command, cwd=cwd, env=environment, stderr=file) as process,
+    ):
         try:
             yield process
         finally:

@@ -32,7 +32,7 @@ async def app(scope, receive, send):
         body += message.get("body", b"")
         more = message.get("more_body", False)
     result = counts
-    if scope["path"] == "/sink":
+    if scope["path"].startswith("/sink"):
         counts.update(delivered=counts["delivered"] + 1, last_delivery=time.time())
     elif scope["path"] != "/stats":
         counts["model_calls"] += 1

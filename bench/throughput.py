@@ -7,6 +7,7 @@ import statistics
 import time
 import uuid
 from dataclasses import dataclass
+from functools import partial
 
 import aiohttp
 import uvloop
@@ -117,13 +118,17 @@ def main():
     parser.add_argument("--pairs", type=int, default=3)
     parser.add_argument("--delay", type=float, default=1, help="seconds that the stand-in model takes")
     parser.add_argument("--words", type=int, default=0, help="pad each ticket to about this length")
+    parser.add_argument("--no-model", action="store_true", help="the product quotes articles; the recipe cannot")
     options = parser.parse_args()
 
     articles, rows, ratios = catalogue.articles(1000), [], []
     with rig.scratch_servers() as servers, rig.stand_in(options.delay) as stand_in:
         for pair in range(options.pairs):
             texts, rates = catalogue.tickets(WARM_UP + options.tickets, words=options.words, seed=pair), []
-            for name, start in (("ticket-agent", rig.product), ("stock recipe", rig.recipe)):
+            for name, start in (
+                ("ticket-agent", partial(rig.product, model=not options.no_model)),
+                ("stock recipe", rig.recipe),
+            ):
                 with start(servers, stand_in, articles) as side:
                     result = uvloop.run(measure(side, stand_in, texts))
                 print(f"{name}: {result.rate:.1f} tickets a second", flush=True)

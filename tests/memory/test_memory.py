@@ -153,3 +153,15 @@ def test_forged_mail_is_not_remembered_as_the_customers_own(desk_with, model):
     desk.work()
     desk.ask("Where is the refund for my cracked teapot?")
     assert "QQ-11111" in drafts(model)[-1] and "ZX-48213" not in drafts(model)[-1]
+
+
+def test_a_reply_that_arrived_after_the_next_message_is_not_taken_for_the_customers(desk_with, model):
+    desk = desk_with(model=model)
+    desk.write(SHIPPING, "c")
+    desk.run()
+    desk.pass_time()
+    on_its_way = desk.claim_deliveries()
+    desk.write(REFUND, "c")
+    desk.deliver(on_its_way)
+    desk.work()
+    assert f'warehouse.\n</message>\n<message from="customer">\n{REFUND}\n</message>' in drafts(model)[-1]

@@ -126,16 +126,18 @@ def before_window(conversation: Sequence[tuple[str, str]]) -> int:
 
 def _window(conversation: Sequence[tuple[str, str]]) -> tuple[str, list[tuple[str, str]], int]:
     """The open question, the turns before it that fit, and how many do not."""
-    answered = max((n + 1 for n, (author, _) in enumerate(conversation[:-1]) if author == "support"), default=0)
-    question = _as_data("\n\n".join(text for _, text in conversation[answered:]))
+    asked = max((n + 1 for n, (author, _) in enumerate(conversation) if author == "customer"), default=0)
+    answered = max((n + 1 for n, (author, _) in enumerate(conversation[:asked]) if author == "support"), default=0)
+    question = _as_data("\n\n".join(text for _, text in conversation[answered:asked]))
+    earlier = [*conversation[:answered], *conversation[asked:]]
     room = min(HISTORY_BUDGET, CONVERSATION_BUDGET - size(question))
     turns: list[tuple[str, str]] = []
-    for author, text in reversed(conversation[:answered]):
+    for author, text in reversed(earlier):
         if room < 150:
             break
         turns.insert(0, (author, both_ends(_as_data(text), min(room, HISTORY_BUDGET // 2))))
         room -= size(turns[0][1]) + 40
-    return question, turns, answered - len(turns)
+    return question, turns, len(earlier) - len(turns)
 
 
 def _tagged(turns: Sequence[tuple[str, str]]) -> str:

@@ -38,9 +38,9 @@ async def write(
     state: TicketState, context: RunContext, question: Question, retrieval: Retrieval, category: str | None
 ) -> Written:
     assistant, asker, words = context.assistant, context.asker, question_of(state)
-    conversation: Conversation = [
-        ("customer" if one.type == "human" else "support", one.text) for one in state["messages"]
-    ]
+    # A reply may have been delivered after the message that is still open.
+    in_order = sorted(state["messages"], key=lambda message: message.id in state["turn"]["unanswered"])
+    conversation: Conversation = [("customer" if one.type == "human" else "support", one.text) for one in in_order]
     background = Background()
     if asker.has_past:
         background = await asyncio.to_thread(assistant.read_background, asker, question, words)

@@ -1,0 +1,3 @@
+from bench.scale.command import main
+
+__all__ = ["main"]
