@@ -4,6 +4,7 @@ from importlib import import_module
 
 BENCHMARKS = {
     "throughput": "tickets a second, beside the stock recipe",
+    "faults": "what is lost, repeated or sent unreviewed while parts fail",
     "console": "from a decision to the next ticket on the screen",
     "backtest": "a backtest beside live tickets",
     "autonomy": "what earned autonomy automates, and how often it is wrong",

@@ -1,0 +1,3 @@
+from bench.faults.command import main
+
+__all__ = ["main"]
