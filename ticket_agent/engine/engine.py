@@ -37,6 +37,7 @@ from ticket_agent.text.encoder import Encoder
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 8
+STUCK_SECONDS = 10
 
 
 class Engine:
@@ -81,7 +82,9 @@ class Engine:
         forks, deliver = ForkRunner(self._database, self._settings, self._assistant), self._courier.deliver
         by_mail = OutboxItem.channel == "email"
         lanes: dict[LaneName, Lane[Any]] = {
-            "messages": Lane(Run, partial(self._claim_runs, "messages"), self._run, self._settings.runs_in_flight),
+            "messages": Lane(
+                Run, partial(self._claim_runs, "messages"), self._run, self._settings.runs_in_flight, STUCK_SECONDS
+            ),
             "decisions": Lane(Run, partial(self._claim_runs, "decisions"), self._run, 64),
             "outbox": Lane(
                 OutboxItem, partial(self._claim_due, ~by_mail if self._settings.smtp_url else true()), deliver, 64

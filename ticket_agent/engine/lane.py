@@ -1,7 +1,10 @@
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
@@ -24,7 +27,12 @@ Work = TypeVar("Work", bound=HasLease)
 
 
 class Lane(Generic[Work]):
-    """Claims due rows while it has room, on a hint or on a sweep. New, retried and orphaned work all start here."""
+    """Claims due rows while it has room, on a hint or on a sweep. New, retried and orphaned work all start here.
+
+    Calls that hang could fill a lane until their timeout, long after the server is well again. So a lane that has
+    been full for `stuck_seconds` lets one more in, and work gives up its place once something that began that much
+    later has ended. A server that is only slow answers in order, and so gets one call more and no further.
+    """
 
     def __init__(
         self,
@@ -32,12 +40,16 @@ class Lane(Generic[Work]):
         claim: Callable[[int], Sequence[Work]],
         handle: Callable[[Work], Awaitable[None]],
         capacity: int,
+        stuck_seconds: float = math.inf,
     ) -> None:
         self.table = table
         self.in_flight: dict[UUID, asyncio.Task[None]] = {}
         self._claim = claim
         self._handle = handle
         self._capacity = capacity
+        self._stuck_seconds = stuck_seconds
+        # When the work that holds a place began.
+        self._places: dict[UUID, float] = {}
         self._woken = asyncio.Event()
         self._backlog = False
         self._closed = False
@@ -59,7 +71,7 @@ class Lane(Generic[Work]):
 
     async def _fill(self) -> None:
         self._backlog = True
-        while self._backlog and not self._closed and (room := min(self._capacity - len(self.in_flight), LARGEST_CLAIM)):
+        while self._backlog and not self._closed and (room := min(self._room(), LARGEST_CLAIM)):
             try:
                 claimed = await asyncio.to_thread(self._claim, room)
             except Exception as error:
@@ -67,7 +79,21 @@ class Lane(Generic[Work]):
                 claimed = []
             self._backlog = len(claimed) == room
             for work in claimed:
+                self._places[work.lease] = time.monotonic()
                 self.in_flight[work.lease] = asyncio.create_task(self._see_through(work))
+
+    def _room(self) -> int:
+        room = self._capacity - len(self._places)
+        if room == 0 and time.monotonic() - max(self._places.values()) > self._stuck_seconds:
+            return 1
+        return max(room, 0)
+
+    def _leave(self, lease: UUID) -> None:
+        del self.in_flight[lease]
+        if (began := self._places.pop(lease, None)) is not None:
+            # Oldest first, as they were added.
+            for stuck in [*takewhile(lambda other: self._places[other] < began - self._stuck_seconds, self._places)]:
+                del self._places[stuck]
 
     async def _see_through(self, work: Work) -> None:
         try:
@@ -75,6 +101,6 @@ class Lane(Generic[Work]):
         except Exception as error:
             log_failure(log, "Work was dropped, and returns when its lease ends", error)
         finally:
-            del self.in_flight[work.lease]
+            self._leave(work.lease)
             if self._backlog:
                 self.wake()
