@@ -41,6 +41,13 @@ def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(supervisor, shel
     assert log.read_text() == "started\n" * 3
 
 
+def test_a_child_that_has_died_often_is_still_back_within_seconds(supervisor, shell, said):
+    supervisor.start(shell("flaky", "exit 3"))
+    supervisor._deaths["flaky"] = 20
+    wait_for(lambda: supervisor.tend() or said)
+    assert "restarts in 5 s" in said[0]
+
+
 def test_a_restart_that_fails_is_tried_again(supervisor, said, tmp_path):
     program = tmp_path / "vanishing"
     program.symlink_to("/bin/sh")

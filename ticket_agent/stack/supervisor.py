@@ -10,7 +10,8 @@ from ticket_agent.errors import Refusal
 from ticket_agent.stack.processes import Child, Program, end
 
 FIRST_DELAY = 0.25
-LONGEST_DELAY = 30
+# With a start-up and a lease on top, work still moves again within half a minute.
+LONGEST_DELAY = 5
 # A child that has lived this long is not in a crash loop.
 STEADY_SECONDS = 30
 FAILED_STARTS = 3
