@@ -35,17 +35,26 @@ def answered_at(conversation, message):
     return min(replies + closes, default=math.inf)
 
 
-def round_trips(conversations):
-    """When a message was first posted and when its reply was delivered, for those that no reviewer had a hand in."""
+def journeys(conversations):
+    """The starts and ends of two ways that together take every part.
+
+    One is from a post to its 2xx. The other is from a call to the model to a reply that was delivered without a
+    reviewer. The queue between them is left out, because a backlog that drains is work that moves.
+    """
+    accepting, answering = [], []
     for conversation in conversations:
-        if not conversation.decisions:
-            for message in conversation.messages:
-                yield message.posted_at, answered_at(conversation, message)
+        for message in conversation.messages:
+            accepting.append((message.posted_at, message.accepted_at))
+            if not conversation.decisions:
+                answering.append((message.asked_at, answered_at(conversation, message)))
+    return accepting, answering
 
 
-def recovery_seconds(struck_at, trips):
-    """Until a message first posted after the fault has gone all the way by itself, which takes every part."""
-    return min((delivered for posted, delivered in trips if posted > struck_at), default=math.inf) - struck_at
+def recovery_seconds(struck_at, ways):
+    """Until each way has been gone from start to end since the fault."""
+    return (
+        max(min((end for start, end in way if struck_at < start < end), default=math.inf) for way in ways) - struck_at
+    )
 
 
 def _lost(conversation):

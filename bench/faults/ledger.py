@@ -24,7 +24,8 @@ class Message:
     turn: int
     posted_at: float = math.inf
     accepted_at: float = math.inf
-    # When the model first answered with this as the newest message.
+    # The start and the end of the model's first successful call with this as the newest message.
+    asked_at: float = math.inf
     drafted_at: float = math.inf
     # The ticket that each 2xx named.
     receipts: list[str] = field(default_factory=list)

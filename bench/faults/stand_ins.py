@@ -45,11 +45,13 @@ class StandIns:
 
     async def _chat(self, request):
         asked = await request.json()
+        asked_at = time.monotonic()
         await self._misbehave("model")
         await asyncio.sleep(MODEL_SECONDS)
         text = answer_text(asked)
         if text.endswith("[1]"):
             message = self._newest_message(asked["messages"][1]["content"])
+            message.asked_at = min(message.asked_at, asked_at)
             message.drafted_at = min(message.drafted_at, time.monotonic())
             text = signed(text, message.turn)
         answer = completion(asked, text)

@@ -15,7 +15,7 @@ from bench import catalogue, rig
 from bench.faults import weakening
 from bench.faults.client import Client
 from bench.faults.customers import AUTOMATIC_TOPICS, Customers
-from bench.faults.judge import Violation, judge, recovery_seconds, round_trips
+from bench.faults.judge import Violation, journeys, judge, recovery_seconds
 from bench.faults.ledger import Ledger
 from bench.faults.reviewers import Reviewers
 from bench.faults.saboteur import Saboteur
@@ -71,11 +71,18 @@ def _product(plan, folder, port):
     if plan.without:
         variables["PYTHONPATH"] = str(weakening.copy_without(weakening.guard_called(plan.without), folder))
     with running_installation(folder / "home", variables) as installation:
-        secret, token = rig.stock_the_shop(installation.settings, catalogue.articles(1000), auto_send=False)
+        secret, token = rig.stock_the_shop(installation.settings, _articles(), auto_send=False)
         with closing(Database(installation.settings)) as database, database.transaction() as session:
             for topic in AUTOMATIC_TOPICS:
                 set_policy(session, COMMAND_LINE, topic, "auto", 0)
         yield installation, secret, token
+
+
+def _articles():
+    """Only those on the products that customers ask about, since embedding the rest would take most of a short run."""
+    questions = " ".join(question for question, _ in catalogue.examples())
+    asked_about = [product for product in catalogue.PRODUCTS if product in questions]
+    return [article for article in catalogue.articles(1000) if any(name in article.title for name in asked_about)]
 
 
 async def _exercise(plan, port, installation, secret, token):
@@ -92,11 +99,11 @@ async def _exercise(plan, port, installation, secret, token):
         for ticket in await asyncio.wait_for(client.tickets(), plan.patience):
             ledger.conversations[ticket["customer"]["email"]].tickets.append(ticket)
     conversations = ledger.conversations.values()
-    trips = list(round_trips(conversations))
+    ways = list(journeys(conversations))
     return Outcome(
         ledger,
         [violation for conversation in conversations for violation in judge(conversation, AUTOMATIC_TOPICS)],
-        [(fault.kind, recovery_seconds(fault.struck_at, trips)) for fault in saboteur.struck],
+        [(fault.kind, recovery_seconds(fault.struck_at, ways)) for fault in saboteur.struck],
         finished,
     )
 
@@ -124,7 +131,7 @@ async def _see_through(plan, ledger, client, customers, saboteur):
 
 async def _probe_until_work_moves(customers, ledger):
     started = time.monotonic()
-    while recovery_seconds(started, round_trips(ledger.conversations.values())) == math.inf:
+    while recovery_seconds(started, journeys(ledger.conversations.values())) == math.inf:
         await customers.probe()
         await asyncio.sleep(PROBE_SECONDS)
 

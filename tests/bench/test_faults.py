@@ -4,7 +4,7 @@ import math
 import pytest
 
 from bench.faults.command import happenings, report
-from bench.faults.judge import Violation, judge, recovery_seconds, round_trips
+from bench.faults.judge import Violation, journeys, judge, recovery_seconds
 from bench.faults.ledger import Arrival, Conversation, Decision, Ledger, Message, signed
 from bench.faults.saboteur import schedule
 from bench.faults.trial import Outcome, Plan, run_trial
@@ -29,8 +29,8 @@ def test_one_fault_of_every_kind_loses_and_repeats_nothing():
 
 
 def talk(*, turns=1, decisions=(), arrivals=(), category="reviewed", status="answered"):
-    """Message n is posted at 10n seconds, accepted at once, and drafted for a second later."""
-    messages = [Message(f"Question {n}", n, 10 * n, 10 * n, 10 * n + 1, ["t"]) for n in range(1, turns + 1)]
+    """Message n is accepted at 10n seconds, a second after its post and a second before its draft."""
+    messages = [Message(f"Question {n}", n, 10 * n - 1, 10 * n, 10 * n, 10 * n + 1, ["t"]) for n in range(1, turns + 1)]
     said = [{"author": "customer", "text": message.text} for message in messages]
     ticket = {"id": "t", "status": status, "category": category, "messages": said}
     return Conversation("ana", messages, list(decisions), list(arrivals), [ticket])
@@ -124,10 +124,13 @@ def test_a_draft_that_ended_after_the_next_message_may_not_be_sent():
     assert verdict(conversation) == ["unreviewed"]
 
 
-def test_only_a_later_message_that_needed_no_reviewer_shows_recovery():
-    trips = list(round_trips([automatic(), talk(decisions=[approval()], arrivals=[reply(at=13)])]))
-    assert recovery_seconds(8, trips) == 7
-    assert recovery_seconds(11, trips) == math.inf
+def test_recovery_takes_a_later_post_and_a_later_reply_without_a_reviewer():
+    conversation = automatic()
+    others = [talk(decisions=[approval()], arrivals=[reply(at=13)])]
+    assert recovery_seconds(8, journeys([conversation, *others])) == 7
+    assert recovery_seconds(8, journeys(others)) == math.inf
+    conversation.messages[0].posted_at = 7
+    assert recovery_seconds(8, journeys([conversation])) == math.inf
 
 
 @pytest.mark.parametrize(
