@@ -69,7 +69,7 @@ def _product(plan, folder, port):
     chosen = {"model": "stand-in", "model_base_url": f"{stand_ins}/v1", "reply_url": f"{stand_ins}/replies"}
     variables = {PREFIX + name.upper(): str(value) for name, value in (chosen | plan.settings).items()}
     if plan.without:
-        variables["PYTHONPATH"] = str(weakening.copy_without(weakening.guard_called(plan.without), folder))
+        variables["PYTHONPATH"] = str(weakening.copy_without(plan.without, folder))
     with running_installation(folder / "home", variables) as installation:
         secret, token = rig.stock_the_shop(installation.settings, _articles(), auto_send=False)
         with closing(Database(installation.settings)) as database, database.transaction() as session:

@@ -4,21 +4,22 @@ import shutil
 
 from tests.guards import CHECKOUT, GUARDS
 
-# By the code that is taken out. Without them something is lost, duplicated and sent unreviewed, in this order.
+_LISTED = {guard.code: (guard.file, guard.code, guard.without) for guard in GUARDS}
+# Each is a list of edits: a file, the code to take out, and what takes its place.
 REMOVABLE = {
-    "lease-expiry": "Run.due_at <= func.now()",
-    "one-reply-id": "delivery_id=item.delivery_id",
-    "decision-revision": "if ticket.revision != revision:",
+    "lease-expiry": [_LISTED["Run.due_at <= func.now()"]],
+    "one-reply-id": [_LISTED["delivery_id=item.delivery_id"]],
+    "decision-revision": [_LISTED["if ticket.revision != revision:"]],
+    # The policy is asked twice, and either check alone stops the reply.
+    "review-policy": [
+        ("ticket_agent/graph/nodes.py", "policies.why_review(category, confidence, route)", "None"),
+        _LISTED["if item.actor is None:"],
+    ],
 }
 
 
-def guard_called(name):
-    [guard] = (guard for guard in GUARDS if guard.code == REMOVABLE[name])
-    return guard
-
-
-def copy_without(guard, folder):
+def copy_without(name, folder):
     copy = shutil.copytree(CHECKOUT, folder / "copy", ignore=shutil.ignore_patterns(".*"))
-    source = copy / guard.file
-    source.write_text(source.read_text().replace(guard.code, guard.without))
+    for file, code, without in REMOVABLE[name]:
+        (copy / file).write_text((copy / file).read_text().replace(code, without))
     return copy

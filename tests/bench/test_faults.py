@@ -8,7 +8,8 @@ from bench.faults.judge import Violation, journeys, judge, recovery_seconds
 from bench.faults.ledger import Arrival, Conversation, Decision, Ledger, Message, signed
 from bench.faults.saboteur import schedule
 from bench.faults.trial import Outcome, Plan, run_trial
-from bench.faults.weakening import REMOVABLE, copy_without, guard_called
+from bench.faults.weakening import REMOVABLE, copy_without
+from tests.guards import CHECKOUT
 
 KINDS = 11
 FIRST, SECOND = signed("An answer.", 1), signed("Another answer.", 2)
@@ -155,5 +156,7 @@ def test_the_seed_fixes_the_schedule():
 
 @pytest.mark.parametrize("name", REMOVABLE)
 def test_a_named_guard_is_gone_from_the_copy(name, tmp_path):
-    guard = guard_called(name)
-    assert guard.code not in (copy_without(guard, tmp_path) / guard.file).read_text()
+    copy = copy_without(name, tmp_path)
+    for file, code, _ in REMOVABLE[name]:
+        assert code in (CHECKOUT / file).read_text()
+        assert code not in (copy / file).read_text()
