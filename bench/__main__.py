@@ -8,6 +8,7 @@ BENCHMARKS = {
     "latency": "from a webhook to its draft, on an idle installation",
     "scale": "every page, route and command at 100,000 tickets, and a backlog",
     "hosts": "workers in separate network namespaces",
+    "faults": "what is lost, repeated or sent unreviewed while parts fail",
     "console": "from a decision to the next ticket on the screen",
     "backtest": "a backtest beside live tickets",
     "autonomy": "what earned autonomy automates, and how often it is wrong",

@@ -63,11 +63,17 @@ GUARDS = [
 ]  # fmt: skip
 
 
+def weakened_copy(folder, edits):
+    """Each edit is a file, the code to take out, and what takes its place."""
+    copy = shutil.copytree(CHECKOUT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*"))
+    for file, code, without in edits:
+        (copy / file).write_text((copy / file).read_text().replace(code, without))
+    return copy
+
+
 def is_caught(guard):
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(shutil.copytree(CHECKOUT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*")))
-        source = copy / guard.file
-        source.write_text(source.read_text().replace(guard.code, guard.without))
+        copy = weakened_copy(folder, [(guard.file, guard.code, guard.without)])
         command = [sys.executable, "-m", "pytest", "-xq", f"tests/{guard.test_file}", "-k", guard.test]
         run = subprocess.run(
             command, cwd=copy, env=os.environ | {"PYTHONPATH": str(copy)}, capture_output=True, text=True

@@ -16,7 +16,7 @@ from ticket_agent.logs import describe_error
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
-from ticket_agent.storage.schema import require_current
+from ticket_agent.storage.schema import wait_until_usable
 from ticket_agent.tickets import intake
 from ticket_agent.tickets.feed import read_news
 from ticket_agent.tools.declarations import load_tools
@@ -31,7 +31,7 @@ class AppServices:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings)
-        require_current(self.database)
+        wait_until_usable(self.database)
         self.watch = Watch(self.database, lambda: self.settings)
         self.hints = Hints(settings)
         self._health = HealthLog(self.database)

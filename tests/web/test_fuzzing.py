@@ -9,6 +9,7 @@ from hypothesis import settings as tuned
 
 from tests.support.mails import mail
 from tests.support.shop import REFUND, SHIPPING
+from ticket_agent.channels.signing import signed_headers
 
 SEEDED = tuned(
     max_examples=20,

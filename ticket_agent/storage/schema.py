@@ -1,10 +1,17 @@
 """Whether a database has the tables that this code needs. It loads no Alembic, so that every start can ask."""
 
+import time
+from contextlib import suppress
+
 from sqlalchemy import func, select, text
+from sqlalchemy.exc import OperationalError
 
 from ticket_agent.bundle import bundled
 from ticket_agent.errors import Refusal
+from ticket_agent.settings import PREFIX
 from ticket_agent.storage.database import Database
+
+PATIENCE_SECONDS = 20
 
 
 def known_revisions() -> list[str]:
@@ -28,3 +35,13 @@ def require_current(database: Database) -> None:
     refuse_newer(revision := stored_revision(database))
     if revision != known_revisions()[-1]:
         raise Refusal("The database is older than this ticket-agent. Restart `up`, or run `ticket-agent migrate`.")
+
+
+def wait_until_usable(database: Database) -> None:
+    """For a process that starts while Postgres is restarting. Giving up would cost it another start."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OperationalError):
+            return require_current(database)
+        time.sleep(0.25)
+    raise Refusal(f"Postgres cannot be reached. Check {PREFIX}DATABASE_URL, with `ticket-agent doctor`.")
