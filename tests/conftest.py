@@ -10,6 +10,9 @@ from ticket_agent.settings import PREFIX, Settings
 from ticket_agent.stack.environment import TRACING
 from ticket_agent.storage.database import Database
 
+# Before NumPy loads. Beside another test run, its waiting threads would make training ten times slower.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 pytest_plugins = ["tests.support.fixtures"]
 
 

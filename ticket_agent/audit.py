@@ -3,17 +3,20 @@
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ForeignKey, select
+from sqlalchemy import ForeignKey, Index, select, text
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from ticket_agent.storage.base import Base, Serial, Timestamp
 from ticket_agent.tickets.models import Ticket
 
 ASSISTANT = "assistant"
+# The events that may name a customer outside that customer's own tickets.
+NAMING_ADDRESSES = text("kind IN ('rule_added', 'rule_removed', 'recipients_set', 'remark')")
 
 
 class Event(Base):
     __tablename__ = "events"
+    __table_args__ = (Index(None, "kind", postgresql_where=NAMING_ADDRESSES),)
 
     id: Mapped[Serial]
     # None for changes to the installation, such as a policy.

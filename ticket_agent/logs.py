@@ -15,11 +15,11 @@ from ticket_agent.errors import Refusal
 class JsonLines(logging.Formatter):
     def __init__(self, secrets: Iterable[str]) -> None:
         super().__init__()
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self.secrets = sorted(secrets, key=len, reverse=True)
 
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
-        for secret in self._secrets:
+        for secret in self.secrets:
             message = message.replace(secret, "***")
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -39,6 +39,13 @@ def configure_logging(secrets: Iterable[str]) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("ticket_agent").setLevel(logging.INFO)
+
+
+def hide(secrets: Iterable[str]) -> None:
+    """For those that a running process is given later."""
+    for handler in logging.root.handlers:
+        if isinstance(handler.formatter, JsonLines):
+            handler.setFormatter(JsonLines({*handler.formatter.secrets, *secrets}))
 
 
 def describe_error(error: BaseException) -> str:

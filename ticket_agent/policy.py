@@ -28,7 +28,8 @@ class Policies:
     stopped: bool
     incidents: list[Incident]
     trust: Trust
-    shadow: bool
+    shadow: bool = False
+    held: bool = False
 
     def notice(self, name: str | None) -> str:
         now = datetime.now(UTC)
@@ -82,7 +83,7 @@ def load_policies(session: Session, only: Collection[str | None] | None = None) 
     by_name = {category.name: category for category in categories}
     row = installation(session)
     return Policies(
-        by_name, row.auto_send_stopped, open_incidents(session), Trust.model_validate(row.trust), row.shadow
+        by_name, row.auto_send_stopped, open_incidents(session), Trust.model_validate(row.trust), row.shadow, row.held
     )
 
 

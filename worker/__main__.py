@@ -2,6 +2,7 @@ import os
 import socket
 import sys
 import warnings
+from pathlib import Path
 
 from celery.exceptions import SecurityWarning
 
@@ -18,6 +19,8 @@ try:
     app = create_app(settings)
 except Refusal as refusal:
     sys.exit(str(refusal))
+# Celery prints its farewell past the logging module, in a line that is not JSON.
+sys.__stdout__ = Path(os.devnull).open("w")  # type: ignore[misc]  # noqa: SIM115
 worker = app.Worker(
     hostname=f"{os.getpid()}@{socket.gethostname()}",
     pool_cls="solo",

@@ -21,7 +21,7 @@ from tests.support.smtp_server import SmtpServer
 from tests.support.waiting import wait_for
 from ticket_agent.custody import backups
 from ticket_agent.custody.aftermath import hold_back
-from ticket_agent.settings import Settings
+from ticket_agent.settings import Settings, load_settings
 from ticket_agent.stack.environment import settings_variables
 from ticket_agent.stack.home import write_settings
 from ticket_agent.storage import migrations
@@ -117,16 +117,24 @@ def test_what_cannot_be_sent_twice_safely_goes_to_staff_after_a_restore(orders, 
             desk.run()
         unseen = desk.write(SHIPPING)
         hold_back(desk.database)
+        posted_again = desk.write(SHIPPING)
+        desk.run()
+        not_yet_run = desk.write(SHIPPING)
         assert desk.call("POST", "/sending/release").status_code == 204
+        read_late = desk.mail(mail(SHIPPING, "late@example.com", date=datetime.now().astimezone()))
         desk.work()
         assert (orders.refunds, smtp.received, receiver.posts) == ([], [], [])
-    assert {desk.status(ticket) for ticket in (refund, by_mail, unseen)} == {"review"}
+    assert {desk.status(ticket) for ticket in (refund, by_mail, unseen, posted_again, not_yet_run, read_late)} == {
+        "review"
+    }
     assert [entry["outcome"] for entry in desk.read(f"/tickets/{refund}/actions")["items"]] == ["unknown"]
     assert desk.ticket(refund)["draft"]["text"] == "Refunded."
 
 
 def test_a_restore_refuses_a_bad_file_or_a_used_database_and_names_no_old_server(settings, servers, database, tmp_path):
-    (settings.home / "settings.env").write_text("TICKET_AGENT_DATABASE_URL=postgresql://old\nTICKET_AGENT_MODEL=m\n")
+    (settings.home / "settings.env").write_text(
+        "TICKET_AGENT_DATABASE_URL=postgresql://old\nTICKET_AGENT_MODEL=m\nTICKET_AGENT_WORKERS=1"
+    )
     backups.back_up(settings, database, file := tmp_path / "backup.zip")
     whole = file.read_bytes()
     (tmp_path / "cut.zip").write_bytes(whole[:-200])
@@ -139,8 +147,12 @@ def test_a_restore_refuses_a_bad_file_or_a_used_database_and_names_no_old_server
     assert "exists" in run_cli(settings, "backup", file).stderr
 
     with servers.fresh_settings(tmp_path / "new", migrated=False) as empty:
-        assert run_cli(empty, "restore", file).returncode == 0
-    assert (tmp_path / "new" / "settings.env").read_text().startswith("# TICKET_AGENT_DATABASE_URL")
+        empty.home.mkdir()
+        (empty.home / "settings.env").write_text("TICKET_AGENT_WORKERS=3")
+        restored = run_cli(empty, "restore", file)
+        assert restored.returncode == 0, restored.stderr
+    merged = load_settings(tmp_path / "new")
+    assert (merged.database_url, merged.model, merged.workers) == (None, "m", 3)
 
 
 def test_nightly_backups_are_made_once_a_night_and_rotated(settings, database):

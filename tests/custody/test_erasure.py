@@ -11,6 +11,7 @@ from tests.support.orders import REFUND_40
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.stores import tables_holding
 from ticket_agent.custody.erasure import prune
+from ticket_agent.triage import training
 from ticket_agent.triage.training import train_if_stale
 
 MARKER = "xylofrob"
@@ -110,3 +111,22 @@ def test_retention_prunes_only_old_tickets_that_are_over(desk):
     prune(desk.database, desk.settings.model_copy(update={"retention_days": 30}))
     assert [ticket["id"] for ticket in desk.tickets()] == [waiting, revived]
     assert tables_holding(desk.database, MARKER) == set()
+
+
+def test_a_training_under_way_does_not_store_what_it_learnt_of_an_erased_customer(desk, monkeypatch):
+    desk.decide(desk.ask(f"{REFUND} {MARKER}"), category="complaints")
+    fit = training.fit
+
+    def erasing_meanwhile(*lessons):
+        assert desk.call("POST", "/customers/erase", {"email": ANA}).status_code == 200
+        return fit(*lessons)
+
+    monkeypatch.setattr(training, "fit", erasing_meanwhile)
+    assert not training.train(desk.database, desk.encoder)
+    assert stored_classifier(desk) == b""
+
+
+def test_erasing_by_id_takes_the_block_on_their_address_along(desk, console):
+    console.act(desk.ask(REFUND, customer={"id": "7", "email": ANA}), "spam", block="true")
+    desk.call("POST", "/customers/erase", {"id": "7"})
+    assert tables_holding(desk.database, ANA) == set()

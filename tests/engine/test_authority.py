@@ -8,6 +8,7 @@ from sqlalchemy import update
 from tests.support.chat_model import Reply
 from tests.support.shop import ARTICLES, REFUND, SHIPPING, load_articles
 from ticket_agent.graph.assistant import RunContext
+from ticket_agent.graph.background import Asker
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.runs.thread import Thread
 
@@ -47,7 +48,7 @@ def test_resuming_without_a_decision_for_this_revision_stays_paused(desk, stale_
     desk.decide(ticket)
     (claim,) = desk.claim()
     thread = Thread(claim, desk.wait(desk.runner._load_head(claim)))
-    context = RunContext(desk.wait(desk.assistant.at_least(0)), claim.revision + 1)
+    context = RunContext(desk.wait(desk.assistant.at_least(0)), claim.revision + 1, Asker(claim.ticket_id, "", {}))
     desk.wait(thread.carry_out(claim.decision, context) if stale_decision else thread._graph.invoke(None, context))
     assert thread.state.get("reply") is None
     assert "branch:to:human" in thread.state

@@ -65,7 +65,7 @@ def test_a_run_that_keeps_failing_goes_to_review_with_its_cause(desk, receiver, 
     monkeypatch.setattr(Assistant, "_search", fail)
     ticket = desk.ask(SHIPPING)
     assert desk.ticket(ticket)["review_reason"] == f"Handling this ticket failed {ATTEMPTS} times: ZeroDivisionError"
-    assert ticket in caplog.text
+    assert str(caplog.records[-1].fields["ticket"]) == ticket
     assert SHIPPING not in caplog.text
     desk.decide(ticket, text="By hand.")
     desk.work()

@@ -157,3 +157,11 @@ def test_a_log_line_hides_secrets_and_an_errors_own_words(settings):
     line = JsonLines(secrets).format(record)
     assert json.loads(line)["error"] == "ValueError" and "\n" not in line
     assert "very-secret" not in line and "customer" not in line and "redis://:***@" in line
+
+
+def test_a_receiver_that_refuses_every_reply_is_a_trouble(watched, alerts, receiver):
+    desk = watched()
+    receiver.status = 410
+    for customer in range(3):
+        desk.ask(SHIPPING, customer={"id": customer})
+    expect_trouble(desk, alerts, "webhook out", "answered 410")

@@ -2,10 +2,14 @@
 
 import csv
 
+from sqlalchemy import insert, select
+
 from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.knowledge.importing import import_articles
 from ticket_agent.policy import set_policy
+from ticket_agent.storage.base import Base
 from ticket_agent.triage.examples import import_examples
+from ticket_agent.triage.models import Example
 
 ARTICLES = {
     "delivery-time": (
@@ -67,8 +71,30 @@ def load_articles(database, settings, encoder, articles=ARTICLES):
 def load_shop(database, settings, encoder):
     """Shipping replies are sent automatically, refunds are reviewed, and complaints go to a person."""
     load_articles(database, settings, encoder)
-    rows = [(text, category) for category, texts in EXAMPLES.items() for text in texts]
-    import_examples(database, encoder, write_csv(settings.home / "examples.csv", ["text", "category"], rows))
+    _teach(database, settings, encoder)
     with database.transaction() as session:
         set_policy(session, COMMAND_LINE, "shipping", "auto", 0.3)
         set_policy(session, COMMAND_LINE, "complaints", "person")
+
+
+_taught = {}
+
+
+def _teach(database, settings, encoder):
+    """Training takes half a second and has one result, so later tests get a copy of the first one's rows."""
+    tables = ("categories", "examples", "classifier_versions")
+    if encoder.name not in _taught:
+        rows = [(text, category) for category, texts in EXAMPLES.items() for text in texts]
+        import_examples(database, encoder, write_csv(settings.home / "examples.csv", ["text", "category"], rows))
+        with database.reading() as session:
+            _taught[encoder.name] = {
+                table: [*map(dict, session.execute(select(Base.metadata.tables[table])).mappings())] for table in tables
+            }
+        return
+    with database.transaction() as session:
+        if session.scalar(select(Example.id).limit(1)) is None:
+            for table, rows in _taught[encoder.name].items():
+                session.execute(
+                    insert(Base.metadata.tables[table]),
+                    [{name: row[name] for name in row if name != "id"} for row in rows],
+                )

@@ -16,11 +16,14 @@ PASSWORD = "correct horse battery"
 # The first line that matches gives a route's role. None is for routes that anyone may call, or that check a signature.
 NEEDS = [
     (r"GET /(healthz|readyz|docs.*|openapi.json|sign-in|welcome/.*)|POST /(sign-in|welcome/.*|webhooks/.*)", None),
+    (r"OPTIONS .*/events", None),
     (r"POST /api/v1/tickets", "submitter"),
+    (r"\w+ /setup/labels.*", "reviewer"),
+    (r"\w+ /setup.*|POST /api/v1/(customers|sending|actions)/.*|POST /tickets/.*/actions/.*", "admin"),
     (r"\w+ (/api/v1)?/(settings|backtests|recalls|reruns).*|POST /articles/.*|PUT .*", "admin"),
     (r"GET /review", "reviewer"),
-    (r"GET .*|POST /sign-out|POST .*/pulse", "viewer"),
-    (r"POST .*", "reviewer"),
+    (r"GET .*|POST /sign-out|POST .*/(pulse|events/link)", "viewer"),
+    (r"(POST|DELETE) .*", "reviewer"),
 ]
 
 

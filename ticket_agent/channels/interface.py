@@ -34,6 +34,8 @@ class Failure:
     permanent: bool = False
     retry_after: float = 0
     may_have_arrived: bool = False
+    # It may be this one message's fault, such as a full mailbox.
+    of_one: bool = False
 
 
 @dataclass

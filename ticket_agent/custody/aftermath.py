@@ -6,21 +6,20 @@ from sqlalchemy.orm import Session
 from ticket_agent import audit
 from ticket_agent.access.models import SignIn, SignInLink
 from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.outbox.brakes import MAYBE_ANSWERED, mark_unanswered
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.outcomes import abandon, in_doubt
 from ticket_agent.outbox.queueing import queue_action
 from ticket_agent.runs.models import Run, WorkerPresence
 from ticket_agent.runs.orders import Hold
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.installation import Installation, announce_change
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.tickets.models import IS_OPEN, Ticket
 
 # Their receivers drop a reply whose id they have seen, and a reply's id follows from its ticket and its text.
 DROP_REPEATS = ("webhook", "api", "demo")
-MAYBE_ANSWERED = "Restored from a backup: this may have been answered since"
 CAUSE = "it was on its way when the backup was made"
-IS_OPEN = Ticket.status.in_(("queued", "review", "sending"))
 
 
 def hold_back(database: Database) -> None:
@@ -29,16 +28,11 @@ def hold_back(database: Database) -> None:
         for table in (SignIn, SignInLink, WorkerPresence):
             session.execute(delete(table))
         session.execute(update(Ticket).where(IS_OPEN).values(told_to_wait=True, unannounced=None))
-        unanswered = (Message.ticket_id == Ticket.id) & (Message.revision > Ticket.settled_revision)
-        session.execute(
-            update(Message)
-            .where(unanswered, IS_OPEN, Message.author == "customer")
-            .values(caution=func.concat_ws(". ", Message.caution, MAYBE_ANSWERED)),
-            execution_options={"synchronize_session": False},
-        )
+        mark_unanswered(session)
         _return_decisions(session)
         _doubt_the_outbox(session)
         audit.record(session, "restored", actor=COMMAND_LINE.name)
+        announce_change(session)
 
 
 def _return_decisions(session: Session) -> None:

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -63,7 +63,9 @@ def write_archive(settings: Settings, revision: str, path: Path) -> None:
                 archive.writestr(name, (settings.home / name).read_bytes())
         with (
             archive.open(DUMP, "w", force_zip64=True) as dump,
-            _running(settings, "pg_dump", "--format=custom", "--compress=zstd:1", stdout=subprocess.PIPE) as process,
+            _running(
+                "pg_dump", "--format=custom", "--compress=zstd:1", settings=settings, stdout=subprocess.PIPE
+            ) as process,
         ):
             shutil.copyfileobj(process.stdout, dump)
 
@@ -89,30 +91,40 @@ def open_archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
 
 
 def load_dump(settings: Settings, archive: zipfile.ZipFile) -> None:
-    options = "--single-transaction", "--no-owner", "--no-privileges"
-    with archive.open(DUMP) as dump, _running(settings, "pg_restore", *options, stdin=subprocess.PIPE) as process:
-        try:
-            shutil.copyfileobj(dump, process.stdin)
-            process.stdin.close()
-        except BrokenPipeError:
-            pass  # its own words say why
+    """In one transaction, which also holds sending back: an interrupted restore leaves nothing that could send."""
+    with tempfile.NamedTemporaryFile(dir=settings.home) as copy, archive.open(DUMP) as dump:
+        shutil.copyfileobj(dump, copy)
+        copy.flush()
+        script = "--no-owner", "--no-privileges", "--file=-", copy.name
+        quietly = "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--output={os.devnull}"
+        with _running("psql", *quietly, settings=settings, stdin=subprocess.PIPE) as psql, suppress(BrokenPipeError):
+            with _running("pg_restore", *script, stdout=subprocess.PIPE) as statements:
+                # Postgres knows this setting only from version 17.
+                opening = statements.stdout.read(4096).replace(b"SET transaction_timeout = 0;", b"")
+                psql.stdin.write(b"BEGIN;\n" + opening)
+                shutil.copyfileobj(statements.stdout, psql.stdin)
+            psql.stdin.write(b"RESET search_path; UPDATE installation SET held = true; COMMIT;\n")
+            psql.stdin.flush()
 
 
 @contextmanager
-def _running(settings: Settings, program: str, *options: str, **pipes: Any) -> Iterator[Any]:
-    url = make_url(str(settings.database_url)).set(drivername="postgresql").render_as_string(hide_password=False)
-    connection: dict[str, Any] = conninfo_to_dict(url)
-    # Every user can read a command line.
-    environment = server_environment() | {"PGPASSWORD": connection.pop("password", "")}
-    command = [
-        str(fetch_programs(SERVERS) / program),
-        "--no-password",
-        f"--dbname={make_conninfo(**connection)}",
-        *options,
-    ]
+def _running(program: str, *options: str, settings: Settings | None = None, **pipes: Any) -> Iterator[Any]:
+    """With `settings`, it is connected to their database."""
+    command, environment = [str(fetch_programs(SERVERS) / program), *options], server_environment()
+    if settings:
+        url = make_url(str(settings.database_url)).set(drivername="postgresql").render_as_string(hide_password=False)
+        connection: dict[str, Any] = conninfo_to_dict(url)
+        # Every user can read a command line.
+        environment["PGPASSWORD"] = connection.pop("password", "")
+        command += ["--no-password", f"--dbname={make_conninfo(**connection)}"]
     with tempfile.TemporaryFile() as words:
-        with subprocess.Popen(command, env=environment, stderr=words, **pipes) as process:
+        process = subprocess.Popen(command, env=environment, stderr=words, **pipes)
+        try:
             yield process
+        finally:
+            # Closing the pipe to one that has given up fails. Its own words say why.
+            with suppress(BrokenPipeError), process:
+                pass
         words.seek(0)
         if process.returncode:
             # Later lines may quote a row.

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, false, func, select
+from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.desk.models import Rule
 from ticket_agent.errors import InvalidInput, NotFound, validated
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.tickets.search import matching
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,12 @@ def find_holdings(session: Session, customer: Customer) -> Holdings:
     )
     guest_messages = dict(session.execute(select(Message.id, Message.ticket_id).join(Ticket).where(as_guest)).all())
     addresses = own | {email for _, email in tickets if email}
-    others = select(Ticket.customer_key).where(address.in_(addresses), ~theirs).distinct().order_by(Ticket.customer_key)
+    # The search index has each ticket's address, and spares a look at every ticket.
+    found = or_(false(), *(matching(email.partition("@")[0]) & (address == email) for email in sorted(addresses)[:10]))
+    others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
     namesakes = list(dict.fromkeys(key.removeprefix("test ") for key in session.scalars(others)))
-    if not (tickets or guest_messages):
+    in_a_rule = session.scalar(select(Rule.id).where(Rule.pattern.in_(own)).limit(1))
+    if not (tickets or guest_messages or in_a_rule):
         hint = f" That address is given by: {', '.join(namesakes[:10])}." if namesakes else ""
-        raise NotFound(f"Nothing is stored for this customer.{hint}")
+        raise NotFound(f"This customer has no ticket and no message.{hint}")
     return Holdings(customer.key, own, [ticket_id for ticket_id, _ in tickets], guest_messages, namesakes)

@@ -15,6 +15,8 @@ from sqlalchemy import (
     delete,
     exists,
     func,
+    literal_column,
+    or_,
     select,
     table,
     update,
@@ -31,19 +33,19 @@ from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.models import BacktestCase, Fork
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.installation import Installation, announce_change
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.models import Message, Ticket, TicketWords
 from ticket_agent.tickets.search import index_texts
-from ticket_agent.triage.models import TRAINING_LOCK, ClassifierVersion, Example
+from ticket_agent.triage.models import ClassifierVersion, Example
 
 CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 PRUNED_AT_ONCE = 200
 
 
 def erase_customer(database: Database, actor: Actor, customer: Customer) -> Holdings:
-    """All or nothing. It waits for a training under way, which would store what it had learnt of them."""
+    """All or nothing."""
     actor.require("admin")
 
     def erase(session: Session) -> Holdings:
@@ -56,18 +58,23 @@ def erase_customer(database: Database, actor: Actor, customer: Customer) -> Hold
         session.execute(delete(Message).where(Message.id.in_(holdings.guest_messages)))
         for ticket_id in set(holdings.guest_messages.values()) & locked.keys():
             _make_anew(session, locked[ticket_id])
+        for blocked in session.scalars(
+            delete(Rule).where(Rule.ticket_id.in_(holdings.tickets)).returning(Rule.pattern)
+        ).all():
+            about_it = audit.Event.detail["pattern"].as_string() == blocked
+            session.execute(delete(audit.Event).where(audit.NAMING_ADDRESSES, about_it))
         _delete_tickets(session, holdings.tickets)
         for address in holdings.addresses:
             _forget_address(session, address)
         if _count_examples(session) != examples:
+            session.execute(update(Installation).values(erasures=Installation.erasures + 1))
             # The words that it has learnt are in its weights. A worker trains the next at once.
             session.execute(update(ClassifierVersion).values(weights=None, examples_digest="", training_seconds=0))
         audit.record(session, "customer_erased", actor=actor.name, count=len(holdings.tickets))
         announce_change(session)
         return holdings
 
-    with database.exclusively(TRAINING_LOCK):
-        return database.retrying(erase)
+    return database.retrying(erase)
 
 
 def prune(database: Database, settings: Settings) -> None:
@@ -127,14 +134,14 @@ def _forget_address(session: Session, address: str) -> None:
     whole = rf"(^|[^[:alnum:]._+-]){re.escape(address)}($|[^[:alnum:].-]|\.($|[^[:alnum:]]))"
 
     def named_in(words: SQLColumnExpression[Any]) -> ColumnElement[bool]:
-        return cast(words, Text).regexp_match(whole, "i")
+        return cast(words, Text).icontains(address, autoescape=True) & cast(words, Text).regexp_match(whole, "i")
 
     session.execute(delete(Rule).where(Rule.pattern == address))
     session.execute(delete(Example).where(named_in(Example.text)))
     session.execute(update(ChannelHealth).where(named_in(ChannelHealth.error)).values(error="(erased)"))
-    about_them = audit.Event.kind.in_(("rule_added", "rule_removed", "recipients_set", "remark"))
-    session.execute(delete(audit.Event).where(about_them, named_in(audit.Event.detail)))
-    for ticket in transitions.lock_tickets(session, named_in(Ticket.route)):
+    session.execute(delete(audit.Event).where(audit.NAMING_ADDRESSES, named_in(audit.Event.detail)))
+    takes_part = or_(*(Ticket.route.contains({part: [address]}) for part in ("participants", "cc")))
+    for ticket in transitions.lock_tickets(session, (Ticket.channel == literal_column("'email'")) & takes_part):
         ticket.route = _without(ticket.route or {}, address)
         for item in session.scalars(select(OutboxItem).filter_by(ticket_id=ticket.id)):
             if "route" in item.payload:

@@ -1,26 +1,25 @@
 """Filling a new home from a backup."""
 
-import re
 import shutil
 import zipfile
+from io import StringIO
 from pathlib import Path
 
+from dotenv import dotenv_values
 from sqlalchemy import inspect
 
 from ticket_agent.custody.aftermath import hold_back
-from ticket_agent.custody.archive import HOME_FILES, Manifest, load_dump, new_private_file, open_archive
+from ticket_agent.custody.archive import Manifest, load_dump, new_private_file, open_archive
 from ticket_agent.errors import Conflict
-from ticket_agent.settings import PREFIX, Settings
+from ticket_agent.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings
 from ticket_agent.stack.connect import reached_database
-from ticket_agent.stack.home import RESTORING_FILE, claim_home
+from ticket_agent.stack.home import RESTORING_FILE, claim_home, write_settings
 from ticket_agent.stack.servers import start_database
 from ticket_agent.stack.supervisor import Supervisor
 from ticket_agent.storage.migrations import migrate
 
 # With these, the copy would open the original's servers.
-_OF_THE_OLD_HOST = re.compile(
-    rf"^(?=\s*(?:export\s+)?{PREFIX}(?:(?:DATABASE|REDIS|CHROMA)_URL|BACKUP_FOLDER)\b)".encode(), re.M | re.I
-)
+_OF_THE_OLD_HOST = [PREFIX + name for name in ("DATABASE_URL", "REDIS_URL", "CHROMA_URL", "BACKUP_FOLDER")]
 
 
 def restore(settings: Settings, path: Path) -> Manifest:
@@ -51,8 +50,16 @@ def restore(settings: Settings, path: Path) -> Manifest:
 
 
 def _restore_files(archive: zipfile.ZipFile, home: Path) -> None:
-    """A file that the new home has already is the newer one."""
-    for name in HOME_FILES:
-        if name in archive.namelist() and not (home / name).exists():
-            with new_private_file(home / name) as file:
-                file.write(_OF_THE_OLD_HOST.sub(b"# ", archive.read(name)))
+    """What the new home says wins. A setting that it lacks, such as where replies go, must not be lost."""
+    names = archive.namelist()
+    if TOOLS_FILE in names and not (home / TOOLS_FILE).exists():
+        with new_private_file(home / TOOLS_FILE) as file:
+            file.write(archive.read(TOOLS_FILE))
+    if SETTINGS_FILE in names:
+        old = _variables(archive.read(SETTINGS_FILE).decode())
+        own = _variables((home / SETTINGS_FILE).read_text("utf-8")) if (home / SETTINGS_FILE).exists() else {}
+        write_settings(home / SETTINGS_FILE, {name: old[name] for name in old if name not in (*own, *_OF_THE_OLD_HOST)})
+
+
+def _variables(text: str) -> dict[str, str]:
+    return {name.upper(): value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}

@@ -12,7 +12,7 @@ from ticket_agent.graph.state import Match, Reply, Research, Steering, TicketSta
 from ticket_agent.graph.writing import write
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.search import FITS_WELL, Query
-from ticket_agent.outbox.brakes import WOULD_HAVE_LEFT
+from ticket_agent.outbox.brakes import MAYBE_ANSWERED, WOULD_HAVE_LEFT
 from ticket_agent.policy import Policies
 from ticket_agent.text.question import Asked, Question
 from ticket_agent.triage.classifier import Prediction
@@ -84,8 +84,8 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         update["review_reason"] = reason
     elif state.get("rehearsal"):
         update["review_reason"] = WOULD_SEND
-    elif policies.shadow and not context.is_test:
-        update["review_reason"] = WOULD_HAVE_LEFT
+    elif (policies.shadow or policies.held) and not context.is_test:
+        update["review_reason"] = WOULD_HAVE_LEFT if policies.shadow else MAYBE_ANSWERED
     return update
 
 

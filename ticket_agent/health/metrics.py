@@ -17,9 +17,7 @@ from ticket_agent.health.troubles import find_troubles
 from ticket_agent.runs.presence import count_alive
 from ticket_agent.settings import Settings
 from ticket_agent.storage.installation import installation
-from ticket_agent.tickets.models import IN_REVIEW, Ticket
-
-OPEN = ("queued", "review", "sending")
+from ticket_agent.tickets.models import IN_REVIEW, IS_OPEN, OPEN, Ticket
 
 
 @dataclass(eq=False)
@@ -31,7 +29,7 @@ class _Figures(Collector):
         session, row = self.session, installation(self.session)
         newest = session.scalar(select(func.max(Ticket.number))) or 0
         yield CounterMetricFamily("ticket_agent_tickets", "Tickets opened: the highest ticket number.", newest)
-        by_status = select(Ticket.status, func.count()).where(Ticket.status.in_(OPEN)).group_by(Ticket.status)
+        by_status = select(Ticket.status, func.count()).where(IS_OPEN).group_by(Ticket.status)
         counts = dict.fromkeys(OPEN, 0) | dict(session.execute(by_status).all())
         yield _labelled("open_tickets", "Tickets that wait for something.", "status", counts)
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import EmailMessage
 from email.utils import getaddresses
 from typing import Literal
@@ -26,6 +26,7 @@ class Outcome:
     cause: str = ""
     # The server's words for each Cc that it refused.
     refused: dict[str, str] = field(default_factory=dict)
+    is_recipients: bool = False
 
 
 async def send(
@@ -108,7 +109,7 @@ async def _address(smtp: SMTP, server: MailServer, message: EmailMessage, conten
             except SMTPRecipientRefused as error:
                 refused[email] = _words(server, error)
     except (SMTPException, OSError) as error:
-        return _failure(server, error)
+        return replace(_failure(server, error), is_recipients=isinstance(error, SMTPRecipientRefused))
     except ValueError:
         return Outcome("permanent", "An address holds characters that SMTP cannot carry.")
     return refused

@@ -10,6 +10,7 @@ from ticket_agent import audit
 from ticket_agent.access.roles import Actor
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.health import probes
+from ticket_agent.logs import hide
 from ticket_agent.settings import PREFIX, SETTINGS_FILE, Settings, checked_settings
 from ticket_agent.stack.home import write_settings
 from ticket_agent.storage.database import Database
@@ -73,6 +74,7 @@ def connect(database: Database, actor: Actor, settings: Settings, name: str, typ
             del values[secret]
     wanted: dict[str, Any] = dict(settings) | {one: value or None for one, value in values.items()}
     changed = checked_settings(lambda: Settings(**wanted))
+    hide(changed.secrets)
     if any(values.values()):
         if not values[connection.names[0]]:
             raise InvalidInput("The first field is needed. To disconnect, empty them all.")

@@ -1,6 +1,8 @@
 import asyncio
 import logging
+from collections import defaultdict
 from functools import partial
+from uuid import UUID
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import undefer
@@ -20,6 +22,9 @@ from ticket_agent.tickets.models import Attachment
 
 log = logging.getLogger(__name__)
 
+# This many tickets refused in a row are the channel's fault and not their own.
+REFUSALS = 3
+
 
 class Courier:
     """Makes one attempt at a claimed delivery, and records how it went. Create it inside the event loop."""
@@ -29,6 +34,8 @@ class Courier:
         self._poster = Poster()
         self._senders = senders(settings, database, self._poster)
         self._health = HealthLog(database)
+        # By channel, the tickets whose deliveries have failed since the last success.
+        self._refused: dict[str, set[UUID | None]] = defaultdict(set)
         self._record = Batcher(self._record_all)
 
     async def deliver(self, delivery: Delivery) -> None:
@@ -47,15 +54,22 @@ class Courier:
             kind=delivery.kind,
             channel=delivery.channel,
         )
+        await self._note_health(delivery, failure)
+
+    async def close(self) -> None:
+        await self._poster.close()
+
+    async def _note_health(self, delivery: Delivery, failure: Failure | None) -> None:
         name, cause = (
             f"{'webhook' if delivery.channel == 'api' else delivery.channel} out",
             failure.cause if failure else None,
         )
-        if self._health.is_news(name, cause) or delivery.kind == "test":
-            await asyncio.to_thread(self._health.note, name, cause, of_one=bool(failure and failure.permanent))
-
-    async def close(self) -> None:
-        await self._poster.close()
+        refused = self._refused[name] = (
+            {*list(self._refused[name])[:REFUSALS], delivery.ticket_id} if failure else set()
+        )
+        of_one = failure is not None and (failure.permanent or failure.of_one) and len(refused) < REFUSALS
+        if self._health.is_news(name, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
+            await asyncio.to_thread(self._health.note, name, cause, of_one=of_one)
 
     async def _send(self, attempt: Attempt) -> Failure | None:
         delivery = attempt.delivery

@@ -63,7 +63,7 @@ class Candidate(Strict):
                 raise InvalidInput(f"There is no category called {name[:100]!r}.")
             now = categories[name]
             categories[name] = Category(name=name, description=now.description, priority=now.priority, **dict(change))
-        return Policies(categories, stopped=False, incidents=[], trust=load_trust(session), shadow=False)
+        return Policies(categories, stopped=False, incidents=[], trust=load_trust(session))
 
     def summary(self) -> list[str]:
         lines = [

@@ -28,6 +28,8 @@ class Installation(Base):
     created_at: Mapped[Timestamp]
     backed_up_at: Mapped[datetime | None]
     restored_at: Mapped[datetime | None]
+    # Counts those that took training examples away, so that a training under way can tell.
+    erasures: Mapped[int] = mapped_column(server_default="0")
     trust: Mapped[dict[str, Any]] = mapped_column(default=dict)
     commitments: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Used where the settings name no secret. Kept here so that every process has the same ones.

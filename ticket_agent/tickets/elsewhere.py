@@ -11,7 +11,7 @@ from ticket_agent.runs.orders import new_decision
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
 from ticket_agent.tickets.intake import Submission, new_ticket, searchable
-from ticket_agent.tickets.models import Author, Channel, Message, MessageKind, Ticket
+from ticket_agent.tickets.models import OPEN, Author, Channel, Message, MessageKind, Ticket
 from ticket_agent.tickets.search import index_texts
 
 
@@ -19,7 +19,7 @@ def staff_replied(
     session: Session, ticket: Ticket, actor: str, text: str, *, answers: bool, delivery_key: str | None = None
 ) -> Message:
     """Voids whatever we were about to say. If the customer has written since, their newer message is still open."""
-    if ticket.status in ("queued", "review", "sending"):
+    if ticket.status in OPEN:
         transitions.void_pending(session, ticket, "Staff answered elsewhere")
         ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
         if answers:
@@ -40,7 +40,7 @@ def staff_replied(
 
 
 def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
-    if ticket.status in ("queued", "review", "sending"):
+    if ticket.status in OPEN:
         judge_elsewhere(session, ticket, None)
         transitions.void_pending(session, ticket, "Staff closed the conversation elsewhere")
         audit.record(session, "closed_elsewhere", actor=actor, ticket_id=ticket.id)

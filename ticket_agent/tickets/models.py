@@ -100,6 +100,8 @@ class Ticket(Base):
 
 # Spelt out, since Postgres uses a partial index only when it can see the value.
 IN_REVIEW = Ticket.status == literal_column("'review'")
+OPEN = ("queued", "review", "sending")
+IS_OPEN = Ticket.status.in_(OPEN)
 IS_TEST = Ticket.channel == "test"
 
 
@@ -117,6 +119,7 @@ class Message(Base):
     __tablename__ = "messages"
     __table_args__ = (
         Index(None, "ticket_id", "id"),
+        Index(None, "actor", postgresql_where=text("author = 'customer' AND actor IS NOT NULL")),
         Index(None, "delivery_key", unique=True, postgresql_where=text("delivery_key IS NOT NULL")),
     )
 

@@ -16,8 +16,8 @@ from ticket_agent.text.clean import storable
 from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.sentences import shortened
 from ticket_agent.triage.categories import category_name, ensure_categories, spelling_key
-from ticket_agent.triage.models import TRAINING_LOCK, Category, Example
-from ticket_agent.triage.training import Progress, train
+from ticket_agent.triage.models import Category, Example
+from ticket_agent.triage.training import TRAINING_LOCK, Progress, train
 
 _ALIASES = {
     "text": ("message", "body", "question", "description", "内容", "问题"),

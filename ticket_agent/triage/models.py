@@ -9,8 +9,6 @@ from ticket_agent.storage.base import Base, Serial, Timestamp
 Policy = Literal["review", "auto", "person"]
 Priority = Literal["low", "normal", "high", "urgent"]
 
-TRAINING_LOCK = "train classifier"
-
 
 class Category(Base):
     __tablename__ = "categories"

@@ -11,15 +11,16 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.knowledge import articles
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.installation import Installation, announce_change
 from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.question import Asked, Question, read_questions
 from ticket_agent.triage.categories import spelling_key
 from ticket_agent.triage.classifier import Classifier
 from ticket_agent.triage.fitting import Lesson, fit, plain_lessons, take_turns
-from ticket_agent.triage.models import TRAINING_LOCK, Category, ClassifierVersion, Example
+from ticket_agent.triage.models import Category, ClassifierVersion, Example
 from ticket_agent.triage.weights import FORMAT, pack, unpack
 
+TRAINING_LOCK = "train classifier"
 # Articles are embedded again for each version, and a few say what a category is about as well as thousands.
 MAX_ARTICLES = 500
 _BATCH = 250
@@ -70,6 +71,7 @@ def train(database: Database, encoder: Encoder, progress: Progress | None = None
     """Stores a new version, unless it would learn what the newest did. The caller holds TRAINING_LOCK."""
     with database.transaction() as session:
         # Read before the data, so that a change in between leads to another training.
+        erasures = session.scalar(select(Installation.erasures))
         examples_digest, articles_revision = _state(session)
         descriptions = _descriptions(session)
         passages = _passages(session, descriptions)
@@ -97,6 +99,9 @@ def train(database: Database, encoder: Encoder, progress: Progress | None = None
         training_seconds=time.monotonic() - started,
     )
     with database.transaction() as session:
+        # It may have learnt the words of a customer who has been erased since.
+        if session.scalar(select(Installation.erasures).with_for_update()) != erasures:
+            return False
         session.execute(update(ClassifierVersion).where(ClassifierVersion.weights.is_not(None)).values(weights=None))
         session.add(version)
         announce_change(session)

@@ -1,6 +1,6 @@
 """A mail from outside becomes a ticket, or joins one."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, func, select
@@ -124,7 +124,6 @@ def _caution(
 ) -> str | None:
     """Why this mail must not be answered automatically."""
     writer, _ = writer_of(settings, mail)
-    restored_at = installation(session).restored_at
     cautions = {
         f"The mail could not be read. {mail.unreadable}": mail.unreadable,
         "The mail names no sender": writer is None,
@@ -136,15 +135,22 @@ def _caution(
         "Someone other than the requester wrote this": ticket
         and writer
         and writer.email != threads.requester_of(ticket),
-        "This mail is older than a restore, and may have been answered before it": restored_at
-        and mail.date
-        and mail.date < restored_at,
+        "This mail is older than a restore, and may have been answered before it": _may_predate_restore(session, mail),
         "The mail answers one that was meant for someone else": parents and not ticket,
     }
     caution = next((caution for caution, applies in cautions.items() if applies), None)
     if caution is None and writer and _repeats(session, mail, writer):
         return "The same text keeps arriving from this domain, as in a mail loop"
     return caution
+
+
+def _may_predate_restore(session: Session, mail: Mail) -> bool:
+    """The mailbox may be read only after the release. A sender's clock can be a little fast, or absent."""
+    if (released := installation(session).restored_at) is None:
+        return False
+    return (
+        mail.date < released + timedelta(minutes=5) if mail.date else datetime.now(UTC) < released + timedelta(hours=1)
+    )
 
 
 def _repeats(session: Session, mail: Mail, writer: Address) -> bool:

@@ -48,7 +48,10 @@ class MailSender:
             attempt.remarks += [f"The copy to {email} was refused: {words}" for email, words in outcome.refused.items()]
             return None
         return Failure(
-            outcome.cause, permanent=outcome.state == "permanent", may_have_arrived=outcome.state == "unknown"
+            outcome.cause,
+            permanent=outcome.state == "permanent",
+            may_have_arrived=outcome.state == "unknown",
+            of_one=outcome.is_recipients,
         )
 
     async def _before_data(self, attempt: Attempt, message_id: str) -> None:
