@@ -9,16 +9,18 @@ import uvloop
 
 from bench import catalogue, rig
 from bench.report import print_result, print_table
-from bench.throughput import WARM_UP, post_all
+from bench.throughput import WARM_UP, post_all, requests_for
 
 
 async def measure(side, texts):
+    # Before the clock starts: signing is the sender's work.
+    requests = requests_for(side, texts)
     async with aiohttp.ClientSession() as http:
         # One first: the recipe builds its pool anew in every thread that arrives before it exists.
-        await post_all(http, side, texts[:1])
-        await post_all(http, side, texts[1:WARM_UP])
+        await post_all(http, side, requests[:1])
+        await post_all(http, side, requests[1:WARM_UP])
         started = time.monotonic()
-        await post_all(http, side, texts[WARM_UP:])
+        await post_all(http, side, requests[WARM_UP:])
         seconds = time.monotonic() - started
     assert side.count("tickets") == len(texts)
     return (len(texts) - WARM_UP) / seconds

@@ -45,18 +45,22 @@ class Result:
 HEADER = ("System", "Tickets/s", "CPU ms/ticket", "Model calls/ticket", "Stored kB/ticket", "Memory MB", "Reviewed")
 
 
-async def post_all(http, side, texts):
-    def request(text):
-        body = json.dumps({"customer": {"email": f"{uuid.uuid4().hex}@example.com"}, "text": text}).encode()
-        plain = {"content-type": "application/json"}
-        return body, signed_headers(side.secret, uuid.uuid4().hex, body) if side.secret else plain
+def requests_for(side, texts):
+    """Bodies and headers, from different customers."""
+    bodies = [
+        json.dumps({"customer": {"email": f"{uuid.uuid4().hex}@example.com"}, "text": text}).encode() for text in texts
+    ]
+    plain = {"content-type": "application/json"}
+    return [(body, signed_headers(side.secret, uuid.uuid4().hex, body) if side.secret else plain) for body in bodies]
 
+
+async def post_all(http, side, requests):
     async def client():
         for body, headers in waiting:
             async with http.post(side.intake_url, data=body, headers=headers) as answer:
                 assert answer.status == 202, await answer.text()
 
-    waiting = map(request, texts)
+    waiting = iter(requests)
     await asyncio.gather(*(client() for _ in range(CLIENTS)))
 
 
@@ -81,7 +85,7 @@ async def answer_all(http, side, stand_in, texts):
             return await answer.json()
 
     before, reviewed, started = await counts(), 0, time.time()
-    await post_all(http, side, texts)
+    await post_all(http, side, requests_for(side, texts))
     while (now := await counts())["delivered"] < before["delivered"] + len(texts):
         assert time.time() - max(started, now["last_delivery"]) < PATIENCE, "Replies have stopped coming."
         reviewed += await approve_waiting(http, side) if side.token else 0

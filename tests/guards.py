@@ -31,7 +31,7 @@ DELIVERY, TICKETS = "engine/test_delivery.py", "ticket_agent/tickets/"
 COMMIT, DISPATCH = "ticket_agent/runs/commit.py", "ticket_agent/outbox/dispatch.py"
 ACTIONS = "tools/test_actions.py"
 GUARDS = [
-    Guard(1, TICKETS + "intake.py", ", (Run, runs))", ")", INTAKE, "stored_before_the_answer"),
+    Guard(1, TICKETS + "intake.py", "pack(runs)", "pack([])", INTAKE, "stored_before_the_answer"),
     Guard(1, TICKETS + "intake.py", "delivered.get(submission.delivery_key)", "None", INTAKE, "repeated_delivery"),
     Guard(2, "ticket_agent/runs/claims.py", "Run.due_at <= func.now()", "Run.lease.is_(None)", RECOVERY, "exclusive"),
     Guard(2, "ticket_agent/runs/runner.py", "if claim.attempts > ATTEMPTS", "if False", RECOVERY, "keeps_failing"),

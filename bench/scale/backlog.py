@@ -9,7 +9,7 @@ import uvloop
 
 from bench import catalogue, rig
 from bench.report import print_table
-from bench.throughput import post_all
+from bench.throughput import post_all, requests_for
 from tests.support.waiting import wait_for
 
 PARTS = 5
@@ -18,7 +18,7 @@ PARTS = 5
 def post(shop, count, seed):
     async def posted():
         async with aiohttp.ClientSession() as http:
-            await post_all(http, side, catalogue.tickets(count, seed=seed))
+            await post_all(http, side, requests_for(side, catalogue.tickets(count, seed=seed)))
 
     side = rig.Side(f"{shop.up.url}/webhooks/tickets", shop.database, shop.up.url, shop.api.webhook_secret)
     uvloop.run(posted())

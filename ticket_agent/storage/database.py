@@ -24,15 +24,12 @@ class Database:
                 f"Nothing is running in {settings.home}. Start `ticket-agent up` first, "
                 "or set TICKET_AGENT_HOME to the home of the one that runs."
             )
-        self.engine = create_engine(
-            make_url(settings.database_url).set(drivername="postgresql+psycopg"),
-            pool_size=6,
-            max_overflow=6,
-            pool_timeout=10,
-            pool_pre_ping=True,
-            hide_parameters=True,  # they hold customers' text, and errors are logged
-            connect_args={"connect_timeout": 5},
-        )
+        url = make_url(settings.database_url).set(drivername="postgresql+psycopg")
+        # Parameters hold customers' text, and errors are logged.
+        shared: dict[str, Any] = {"pool_timeout": 10, "hide_parameters": True, "connect_args": {"connect_timeout": 5}}
+        self.engine = create_engine(url, pool_size=6, max_overflow=6, pool_pre_ping=True, **shared)
+        # For a statement that is a whole transaction, in one round trip. Its connection may turn out to be dead.
+        self.direct = create_engine(url, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT", **shared)
         event.listen(self.engine, "connect", _configure_connection)
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
         self._readers = sessionmaker(self.engine.execution_options(isolation_level="REPEATABLE READ"))
@@ -73,6 +70,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self.direct.dispose()
 
 
 def _configure_connection(connection: Any, _record: object) -> None:

@@ -1,23 +1,55 @@
 """Accepting customers' messages: the message and its pending run are committed together, or not at all."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import insert, select, tuple_
+from sqlalchemy import ARRAY, Text, any_, bindparam, exists, func, select, tuple_
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from ticket_agent.logs import log_event
 from ticket_agent.runs.models import Run
+from ticket_agent.storage.bulk import insert_packed, pack
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
 from ticket_agent.tickets.models import Channel, Message, Ticket
-from ticket_agent.tickets.search import index_texts
+from ticket_agent.tickets.search import adding_words, packed_words
 
 log = logging.getLogger(__name__)
+
+_keys, _customers, _conversations = (
+    bindparam(name, type_=ARRAY(Text)) for name in ("keys", "customers", "conversations")
+)
+_DELIVERED = (
+    select(Message.delivery_key, Ticket.id, Ticket.customer_key, Ticket.conversation, Message.text)
+    .join(Ticket)
+    .where(Message.delivery_key == any_(_keys))
+)
+_threads = select(func.unnest(_customers), func.unnest(_conversations))
+_unseen = select(
+    (
+        ~exists().where(Message.delivery_key == any_(_keys))
+        & ~exists().where(tuple_(Ticket.customer_key, Ticket.conversation).in_(_threads))
+    ).label("all_new")
+).cte()
+_ALL_NEW = select(_unseen.c.all_new).scalar_subquery()
+# A whole batch in one statement. It stores nothing, and says so, if it has seen one of the given keys or conversations.
+_STORE = select(_ALL_NEW).add_cte(
+    insert_packed(
+        Ticket, ["id", "channel", "customer_key", "customer", "conversation", "subject", "route"], _ALL_NEW
+    ).cte(),
+    insert_packed(Message, ["ticket_id", "revision", "author", "text", "delivery_key", "caution"], _ALL_NEW).cte(),
+    insert_packed(Run, ["ticket_id", "revision", "lane"], _ALL_NEW).cte(),
+    adding_words(_ALL_NEW).cte(),
+)
+
+Thread = tuple[str, str | None]
+Delivered = dict[str | None, tuple[UUID, tuple[str, str | None, str]]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +66,7 @@ class Submission:
         return ("test " if self.channel == "test" else "") + self.message.customer.key
 
     @property
-    def thread(self) -> tuple[str, str | None]:
+    def thread(self) -> Thread:
         return self.customer_key, self.message.conversation
 
     @property
@@ -50,7 +82,9 @@ class Receipt:
 
 
 def accept(database: Database, submissions: Sequence[Submission]) -> list[Receipt]:
-    receipts = database.retrying(lambda session: store(session, submissions))
+    receipts = _store_if_all_new(database, submissions) or database.retrying(
+        lambda session: store(session, submissions)
+    )
     for receipt, submission in zip(receipts, submissions, strict=True):
         log_event(log, "message accepted", ticket=receipt.ticket_id, channel=submission.channel)
     return receipts
@@ -58,8 +92,40 @@ def accept(database: Database, submissions: Sequence[Submission]) -> list[Receip
 
 def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
     conversations = _lock_conversations(session, submissions)
-    delivered = _earlier_deliveries(session, submissions)
-    opening: dict[tuple[str, str | None], UUID] = {}
+
+    def continued(submission: Submission) -> Ticket | None:
+        if ticket := conversations.get(submission.thread):
+            _continue_ticket(session, ticket, submission)
+        return ticket
+
+    rows, receipts = _rows_for(submissions, _earlier_deliveries(session, submissions), continued)
+    session.connection().execute(_STORE, rows | _names_of([]))
+    return receipts
+
+
+def _store_if_all_new(database: Database, submissions: Sequence[Submission]) -> list[Receipt] | None:
+    """The usual case needs no lock and no transaction. Whatever gets in its way is left to `store`."""
+    rows, receipts = _rows_for(submissions, {}, lambda _: None)
+    with suppress(DBAPIError), database.direct.connect() as connection:
+        return receipts if connection.scalar(_STORE, rows | _names_of(submissions)) else None
+    return None
+
+
+def _names_of(submissions: Sequence[Submission]) -> dict[str, list[str]]:
+    threads = [
+        (one.customer_key, one.message.conversation) for one in submissions if one.message.conversation is not None
+    ]
+    return {
+        "keys": [one.delivery_key for one in submissions if one.delivery_key is not None],
+        "customers": [customer for customer, _ in threads],
+        "conversations": [conversation for _, conversation in threads],
+    }
+
+
+def _rows_for(
+    submissions: Sequence[Submission], delivered: Delivered, continued: Callable[[Submission], Ticket | None]
+) -> tuple[dict[str, Any], list[Receipt]]:
+    opening: dict[Thread, UUID] = {}
     tickets: list[dict[str, Any]] = []
     messages: list[dict[str, Any]] = []
     texts: list[tuple[UUID, str]] = []
@@ -68,8 +134,7 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
         if earlier := delivered.get(submission.delivery_key):
             receipts.append(Receipt(earlier[0], key_reused=earlier[1] != submission.content))
             continue
-        if ticket := conversations.get(submission.thread):
-            _continue_ticket(session, ticket, submission)
+        if ticket := continued(submission):
             ticket_id, revision = ticket.id, ticket.revision
         elif submission.thread in opening:
             ticket_id, revision = opening[submission.thread], 1
@@ -93,11 +158,8 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
             delivered[submission.delivery_key] = ticket_id, submission.content
         receipts.append(Receipt(ticket_id))
     runs = [{"ticket_id": ticket["id"], "revision": 1, "lane": "messages"} for ticket in tickets]
-    for table, rows in ((Ticket, tickets), (Message, messages), (Run, runs)):
-        if rows:
-            session.connection().execute(insert(table), rows)
-    index_texts(session, texts)
-    return receipts
+    rows = {"tickets": pack(tickets), "messages": pack(messages), "runs": pack(runs)}
+    return rows | packed_words(texts), receipts
 
 
 def searchable(message: IncomingMessage) -> str:
@@ -105,7 +167,7 @@ def searchable(message: IncomingMessage) -> str:
     return " ".join(filter(None, [customer.id, customer.email, customer.name, message.subject, message.text]))
 
 
-def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[tuple[str, str | None], Ticket]:
+def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[Thread, Ticket]:
     threads = [submission.thread for submission in submissions if submission.message.conversation is not None]
     if not threads:
         return {}
@@ -113,17 +175,8 @@ def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> 
     return {(ticket.customer_key, ticket.conversation): ticket for ticket in tickets}
 
 
-def _earlier_deliveries(
-    session: Session, submissions: Sequence[Submission]
-) -> dict[str | None, tuple[UUID, tuple[str, str | None, str]]]:
-    keys = [submission.delivery_key for submission in submissions if submission.delivery_key is not None]
-    if not keys:
-        return {}
-    rows = session.execute(
-        select(Message.delivery_key, Ticket.id, Ticket.customer_key, Ticket.conversation, Message.text)
-        .join(Ticket)
-        .where(Message.delivery_key.in_(keys))
-    )
+def _earlier_deliveries(session: Session, submissions: Sequence[Submission]) -> Delivered:
+    rows = session.connection().execute(_DELIVERED, {"keys": _names_of(submissions)["keys"]})
     return {key: (ticket_id, (customer, conversation, text)) for key, ticket_id, customer, conversation, text in rows}
 
 

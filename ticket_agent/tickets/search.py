@@ -3,14 +3,16 @@ locales, any letter beyond ASCII."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Text, bindparam, cast, false, func, select
-from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR, insert
+from sqlalchemy import ColumnElement, cast, false, func, select
+from sqlalchemy.dialects.postgresql import TSQUERY, Insert
 from sqlalchemy.orm import Session
 
+from ticket_agent.storage.bulk import insert_packed, pack
 from ticket_agent.tickets.models import Ticket, TicketWords
 
 # Scripts written without spaces: Thai, kana and Han.
@@ -23,18 +25,31 @@ WORDS_A_TEXT = 4000
 WORDS_A_TICKET = 6000
 TERMS_A_SEARCH = 32
 
-_add = insert(TicketWords).values(ticket_id=bindparam("ticket"), words=cast(bindparam("text", type_=Text), TSVECTOR))
-_merge = _add.on_conflict_do_update(
-    index_elements=[TicketWords.ticket_id],
-    set_={"words": TicketWords.words.concat(_add.excluded.words)},
-    where=func.length(TicketWords.words) < WORDS_A_TICKET,
-)
+
+def adding_words(*only_if: ColumnElement[bool]) -> Insert:
+    """Takes `packed_words`."""
+    add = insert_packed(TicketWords, ["ticket_id", "words"], *only_if)
+    return add.on_conflict_do_update(
+        index_elements=[TicketWords.ticket_id],
+        set_={"words": TicketWords.words.concat(add.excluded.words)},
+        where=func.length(TicketWords.words) < WORDS_A_TICKET,
+    )
+
+
+_ADD_WORDS = adding_words()
 
 
 def index_texts(session: Session, texts: Iterable[tuple[UUID, str]]) -> None:
-    rows = [{"ticket": ticket_id, "text": " ".join(_indexed_words(text))} for ticket_id, text in texts]
-    if rows:
-        session.connection().execute(_merge, rows)
+    session.connection().execute(_ADD_WORDS, packed_words(texts))
+
+
+def packed_words(texts: Iterable[tuple[UUID, str]]) -> dict[str, str]:
+    """One row a ticket, since a statement can change a row only once."""
+    words: dict[UUID, set[str]] = defaultdict(set)
+    for ticket_id, text in texts:
+        if len(words[ticket_id]) < WORDS_A_TICKET:
+            words[ticket_id] |= _indexed_words(text)
+    return {TicketWords.__tablename__: pack([{"ticket_id": one, "words": " ".join(words[one])} for one in words])}
 
 
 def matching(search: str) -> ColumnElement[bool]:

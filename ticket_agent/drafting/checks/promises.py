@@ -37,10 +37,10 @@ def check_promises(case: Case) -> Iterator[Finding]:
     for before, sentence in zip((None, *case.draft.sentences), case.draft.sentences, strict=False):
         if sentence not in own:
             continue
-        clauses = _unconfirmed(sentence, case).clauses
-        if any(_claims_an_act(c, case.language) or _reports_an_act(c, case.language) for c in clauses):
+        unconfirmed = _unconfirmed(sentence, case)
+        if any(_claims_an_act(c, case.language) or _reports_an_act(c, case.language) for c in unconfirmed.clauses):
             yield finding("promise", _CLAIMED, sentence.text)
-        elif _pledges(sentence, before, case):
+        elif _pledges(unconfirmed, before, case):
             yield finding("promise", "{} promises something that nobody has agreed to do.", sentence.text)
         elif not sentence.is_courtesy and (offers := (sentence.actions & OFFERS.keys()) - case.source_actions):
             yield finding("promise", f"{{}} speaks of {min(offers)}, and no cited article does.", sentence.text)
@@ -60,7 +60,7 @@ def _unconfirmed(sentence: Sentence, case: Case) -> Sentence:
         return sentence
     clauses = (replace(clause, folded=SEEING.sub("", clause.folded)) for clause in sentence.clauses)
     kept = (one for one in clauses if _claims_an_act(one, case.language) or not _is_only_a_status(one, case))
-    return replace(sentence, clauses=tuple(kept))
+    return replace(sentence, folded=SEEING.sub("", sentence.folded), clauses=tuple(kept))
 
 
 def _is_only_a_status(clause: Clause, case: Case) -> bool:
