@@ -1,10 +1,10 @@
 import argparse
-import gc
 import sys
 
 import uvicorn
 
 from ticket_agent.errors import Refusal
+from ticket_agent.garbage import collect_seldom
 from ticket_agent.logs import configure_logging
 from ticket_agent.settings import load_settings
 from web.app import create_app
@@ -20,7 +20,7 @@ try:
     app = create_app(settings)
 except Refusal as refusal:
     sys.exit(str(refusal))
-gc.freeze()  # the libraries' objects are never garbage, so collections need not walk them
+collect_seldom()
 # No access log: sign-in links and searches are part of the address.
 uvicorn.run(
     app,

@@ -1,7 +1,6 @@
 """The Celery app. Its worker hosts the engine, and its one task passes a hint on."""
 
 import asyncio
-import gc
 import logging
 import os
 import threading
@@ -13,6 +12,7 @@ from celery import Celery, bootsteps
 
 from ticket_agent.engine.engine import DRAIN_SECONDS, Engine
 from ticket_agent.engine.hints import LOOK, LaneName, celery_app
+from ticket_agent.garbage import collect_seldom
 from ticket_agent.logs import log_failure
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
@@ -20,9 +20,6 @@ from ticket_agent.storage.schema import wait_until_usable
 from ticket_agent.text.encoder import load_encoder
 
 log = logging.getLogger(__name__)
-
-# Hundreds of runs each hold thousands of objects for a second. Collecting at the default of 700 is wasted.
-YOUNG_OBJECTS = 50_000
 
 
 class EngineThread(threading.Thread):
@@ -56,8 +53,7 @@ class EngineThread(threading.Thread):
         database, encoder = Database(self._settings), load_encoder(self._settings)
         wait_until_usable(database)
         engine = Engine(self._settings, database, encoder)
-        gc.freeze()  # the libraries' objects are never garbage, so collections need not walk them
-        gc.set_threshold(YOUNG_OBJECTS)
+        collect_seldom()
         self._started_engine.set_result((asyncio.get_running_loop(), engine))
         await engine.run()
         self._finished.set()
