@@ -40,6 +40,8 @@ class AppServices:
         self.tools = load_tools(settings)
         self.read_news = Batcher(partial(read_news, self.database), limit=500)
         self.open_streams = 0
+        # By the monotonic clock. Until then, workers are away only to take up new settings.
+        self.restarting_until = 0.0
         with self.database.reading() as session:
             self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
 

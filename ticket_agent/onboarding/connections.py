@@ -6,8 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import delete
+
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.channels.health import MODEL
+from ticket_agent.channels.models import ChannelHealth
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.health import probes
 from ticket_agent.logs import hide
@@ -23,6 +27,8 @@ class Connection:
     # Each secret, and the address that it is sent to.
     secrets: Mapping[str, str]
     probe: Callable[[Settings, Database], None]
+    # Their names in the health log.
+    watched: tuple[str, ...]
 
 
 def _probe_mail(settings: Settings, database: Database) -> None:
@@ -37,13 +43,17 @@ CONNECTIONS = {
         ("model", "model_base_url", "model_api_key"),
         {"model_api_key": "model_base_url"},
         lambda settings, _: probes.probe_model(settings),
+        (MODEL,),
     ),
     "mail": Connection(
         ("mail_from", "imap_url", "imap_password", "smtp_url", "smtp_password"),
         {"imap_password": "imap_url", "smtp_password": "smtp_url"},
         _probe_mail,
+        ("imap in", "email out"),
     ),
-    "webhook": Connection(("reply_url",), {}, lambda settings, _: probes.probe_address(str(settings.reply_url))),
+    "webhook": Connection(
+        ("reply_url",), {}, lambda settings, _: probes.probe_address(str(settings.reply_url)), ("webhook out",)
+    ),
 }
 
 
@@ -81,6 +91,8 @@ def connect(database: Database, actor: Actor, settings: Settings, name: str, typ
         connection.probe(changed, database)
     with database.exclusively("settings file"), database.transaction() as session:
         write_settings(settings.home / SETTINGS_FILE, {PREFIX + one.upper(): value for one, value in values.items()})
+        # The failures of the old settings.
+        session.execute(delete(ChannelHealth).where(ChannelHealth.name.in_(connection.watched)))
         audit.record(session, "connected" if any(values.values()) else "disconnected", actor=actor.name, what=name)
     os.kill(int(str(settings.up_process)), signal.SIGUSR1)
     return changed

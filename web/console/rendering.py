@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,17 +10,18 @@ from urllib.parse import quote, unquote, urlencode
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from sqlalchemy.orm import Session
 
 from ticket_agent.autonomy.trust import Trust
 from ticket_agent.desk.incidents import open_incidents
 from ticket_agent.desk.queue import count_views
-from ticket_agent.health.troubles import NO_DATABASE, NO_WORKER
+from ticket_agent.health.troubles import NO_DATABASE, NO_WORKER, Trouble
 from ticket_agent.runs.presence import worker_is_alive
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.differences import differences
 from ticket_agent.tools.results import describe_call
 from web.console.wording import describe_event
-from web.services import services_of
+from web.services import AppServices, services_of
 
 TOAST_COOKIE = "ticket_agent_toast"
 
@@ -85,10 +87,7 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
             "incidents": open_incidents(session),
             "stopped": (row := installation(session)).auto_send_stopped,
             "trust": Trust.model_validate(row.trust),
-            "troubles": [
-                *([] if worker_is_alive(session) else [NO_WORKER]),
-                *(one for one in services_of(request).watch.troubles if one not in (NO_WORKER, NO_DATABASE)),
-            ],
+            "troubles": _troubles(services_of(request), session),
             "shadow": row.shadow,
             "held": row.held,
             "set_up": row.set_up,
@@ -98,6 +97,12 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
     if toast:
         response.delete_cookie(TOAST_COOKIE)
     return response
+
+
+def _troubles(services: AppServices, session: Session) -> list[Trouble]:
+    """The watch's last findings, but with what this request can tell for itself."""
+    away = time.monotonic() > services.restarting_until and not worker_is_alive(session)
+    return [NO_WORKER] * away + [one for one in services.watch.troubles if one not in (NO_WORKER, NO_DATABASE)]
 
 
 def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:

@@ -1,5 +1,6 @@
 """The guided set-up."""
 
+import time
 from collections.abc import AsyncIterator
 from string import ascii_lowercase
 from typing import IO, Annotated, Any, Literal
@@ -16,6 +17,7 @@ from ticket_agent.errors import InvalidInput
 from ticket_agent.onboarding import connections, proposals, samples, steps, uploads
 from ticket_agent.outbox.brakes import set_shadow
 from ticket_agent.policy import load_policies
+from ticket_agent.runs.presence import PRESUMED_DEAD_AFTER
 from ticket_agent.text.clean import storable
 from web.console.acts import OUT_OF_SCOPE
 from web.console.auth import Admin, Field, Filled, Reviewer, RowId
@@ -104,7 +106,9 @@ def accept_categories(services: Services, staff: Admin, form: Filled) -> Respons
 @router.post("/connect/{name}")
 def connect(services: Services, staff: Admin, name: Literal["model", "mail", "webhook"], form: Filled) -> Response:
     typed = {field: storable(str(value)) for field, value in form.items()}
-    services.settings = connections.connect(services.database, staff.actor, services.settings, name, typed)
+    changed = connections.connect(services.database, staff.actor, services.settings, name, typed)
+    if changed is not services.settings:
+        services.settings, services.restarting_until = changed, time.monotonic() + PRESUMED_DEAD_AFTER
     is_on = getattr(services.settings, connections.CONNECTIONS[name].names[0])
     worked = {
         "model": "The model answered",
