@@ -8,8 +8,8 @@ import time
 import aiohttp
 
 from bench import catalogue, rig
+from bench.load import answer_all, post_all, requests_for
 from bench.report import print_result, print_table
-from bench.throughput import answer_all, post_all
 
 LIVE_A_SECOND = 10
 LIVE_WAITS = "SELECT extract(epoch FROM first_reply_at - created_at) FROM tickets WHERE number > {}"
@@ -31,7 +31,9 @@ async def measure(side, stand_in, count):
         report = await call("POST", f"{path}/start")
         while report["status"] == "running":
             for _ in range(LIVE_A_SECOND // 2):
-                await asyncio.gather(post_all(http, side, [next(live)]), asyncio.sleep(1 / LIVE_A_SECOND))
+                await asyncio.gather(
+                    post_all(http, side, requests_for(side, [next(live)])), asyncio.sleep(1 / LIVE_A_SECOND)
+                )
             report = await call("GET", path)
         return time.monotonic() - started, report["counts"]["all"]
 

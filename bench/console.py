@@ -10,8 +10,8 @@ import aiohttp
 from playwright.sync_api import sync_playwright
 
 from bench import catalogue, rig
+from bench.load import post_all, requests_for
 from bench.report import print_result, print_table
-from bench.throughput import post_all
 from tests.support.console import hire
 from tests.support.waiting import wait_for
 
@@ -28,7 +28,7 @@ TIME_NEXT_KEY = """() => { window.timing = new Promise((done) => {
 
 async def fill_queue(side, count):
     async with aiohttp.ClientSession() as http:
-        await post_all(http, side, catalogue.tickets(count))
+        await post_all(http, side, requests_for(side, catalogue.tickets(count)))
 
 
 def main():

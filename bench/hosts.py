@@ -18,12 +18,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import aiohttp
+import httpx
 import uvloop
 from sqlalchemy import make_url
 
 from bench import catalogue, rig
+from bench.load import answer_all
 from bench.report import print_result, print_table
-from bench.throughput import answer_all
 from tests.support.cli import TICKET_AGENT
 from tests.support.waiting import wait_for
 from ticket_agent.stack.environment import child_environment
@@ -148,6 +149,7 @@ def main():
             rows.append(
                 (phase, f"{count / seconds:.0f}", *(now - then for now, then in zip(done, before, strict=True)))
             )
-        replies = side.count("outbox WHERE state = 'delivered'")
+        replies = httpx.get(f"{stand_in}/stats").json()["delivered"]
     print_table(("", "Tickets/s", *(f"Runs on host {number + 1}" for number in range(HOSTS))), rows)
     print_result(tickets=len(texts), replies=replies, shares=rows[0][2:])
+    sys.exit(replies != len(texts) or not all(rows[0][2:]))

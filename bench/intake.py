@@ -8,8 +8,8 @@ import aiohttp
 import uvloop
 
 from bench import catalogue, rig
+from bench.load import WARM_UP, post_all, requests_for
 from bench.report import print_result, print_table
-from bench.throughput import WARM_UP, post_all, requests_for
 
 
 async def measure(side, texts):

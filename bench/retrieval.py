@@ -12,7 +12,8 @@ import numpy as np
 
 from bench import catalogue
 from bench.report import print_result, print_table
-from bench.rig import CHECKOUT, scratch_servers
+from bench.rig import scratch_servers
+from tests.support.public_data import PUBLIC_DATA
 from ticket_agent.bundle import bundled
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.evaluation import Case, read_cases, scores, try_cases
@@ -28,7 +29,7 @@ from ticket_agent.text.encoder import load_encoder
 from ticket_agent.text.question import Asked, read_questions
 
 OWN = Path(__file__).with_name("retrieval_data")
-PUBLIC = CHECKOUT.parent / "shared" / "data"
+PUBLIC = PUBLIC_DATA
 HEADER = ["set", "articles", "questions", "first", "top 3", "matched", "wrong", "no doubt", "wrong", "turned down"]
 CHINESE_SMALL_TALK = [
     "我是你们的老用户了，用了差不多五年。",

@@ -16,6 +16,7 @@ STOCK_TRIAGE = '{"category": "cards", "need_human": false}'
 STOCK_REPLY = "Thanks for writing. " * 20
 
 counts = {"model_calls": 0, "delivered": 0, "last_delivery": 0.0}
+replies = set()
 
 
 def answer(request):
@@ -33,7 +34,9 @@ async def app(scope, receive, send):
         more = message.get("more_body", False)
     result = counts
     if scope["path"].startswith("/sink"):
-        counts.update(delivered=counts["delivered"] + 1, last_delivery=time.time())
+        # The recipe's replies have no id, and are never sent again.
+        replies.add(dict(scope["headers"]).get(b"webhook-id") or len(replies))
+        counts.update(delivered=len(replies), last_delivery=time.time())
     elif scope["path"] != "/stats":
         counts["model_calls"] += 1
         await asyncio.sleep(DELAY)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.triage_wrappers import CHINESE, DEVELOPMENT, SCORING, Padding
+from tests.support.public_data import PUBLIC_DATA
 from ticket_agent.settings import Settings, find_home
 from ticket_agent.text.encoder import Encoder, Vectors, load_encoder
 from ticket_agent.text.question import Asked, read_questions
@@ -18,7 +19,7 @@ from ticket_agent.triage.classifier import Classifier
 from ticket_agent.triage.evaluation import Outcome, accuracy, at_threshold, coverage, predict, train_on
 from ticket_agent.triage.examples import Labelled, read_labelled
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = PUBLIC_DATA
 CHINESE_SET = Path(__file__).with_name("triage_data") / "telecom-zh.csv"
 SETS = {
     "banking77": ("banking77/train.csv", "banking77/test.csv"),

@@ -51,7 +51,7 @@ GUARDS = [
     Guard(6, "ticket_agent/outbox/courier.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),
     Guard(5, DISPATCH, '((_earlier.kind == "action") & (OutboxItem.kind == "reply"))', "False", ACTIONS, "only_proposed"),
     Guard(5, "ticket_agent/graph/writing.py", "[tools.problem, drafted.problem]", "[drafted.problem]", ACTIONS, "only_proposed"),
-    Guard(6, DISPATCH, "if set(session.scalars(others)) -", "if set() -", ACTIONS, "two_tickets"),
+    Guard(6, DISPATCH, "OutboxItem.target == item.target, STANDS", "False", ACTIONS, "two_tickets"),
     Guard(6, "ticket_agent/tools/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
     Guard(8, "ticket_agent/memory/earlier.py", "Ticket.customer_key == customer_key, ", "", "memory/test_memory.py", "however_alike"),
     Guard(8, "ticket_agent/tools/lookups.py", "not error and tool.owner and", "False and", "tools/test_lookups.py", "another_customers"),

@@ -50,7 +50,7 @@ def report(outcome):
         slowest_answer_s=_rounded(max(_waits(outcome.ledger), default=0)),
         finished=outcome.finished,
     )
-    return outcome.finished and not found and slowest <= RECOVERY_TARGET
+    return outcome.finished and not found and not outcome.ledger.answers[500] and slowest <= RECOVERY_TARGET
 
 
 def happenings(ledger):

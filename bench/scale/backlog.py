@@ -8,8 +8,8 @@ import psutil
 import uvloop
 
 from bench import catalogue, rig
+from bench.load import post_all, requests_for
 from bench.report import print_table
-from bench.throughput import post_all, requests_for
 from tests.support.waiting import wait_for
 
 PARTS = 5
@@ -27,6 +27,7 @@ def post(shop, count, seed):
 def drain(shop, count):
     """Each fifth's rate, the workers' memory at its end, and a reviewer's decision made during it."""
     workers = [psutil.Process(pid) for pid in shop.up.pids("worker")]
+    tickets = [shop.waiting_ticket() for _ in range(PARTS)]
     before, rows = _costs(shop), []
     try:
         for worker in workers:
@@ -36,15 +37,15 @@ def drain(shop, count):
         for worker in workers:
             worker.resume()
 
-    for part in range(1, PARTS + 1):
-        started, ticket = time.monotonic(), shop.waiting_ticket()
+    for part, ticket in enumerate(tickets, 1):
+        started = time.monotonic()
         time.sleep(2)
         decided = time.monotonic()
         shop.api.decide(ticket, text="Done.").raise_for_status()
         wait_for(lambda: shop.api.status(ticket) == "answered")  # noqa: B023
         decided = time.monotonic() - decided
         while shop.value("SELECT count(*) FROM runs") > count * (PARTS - part) / PARTS:
-            time.sleep(0.25)
+            time.sleep(0.5)
         memory = sum(worker.memory_info().rss for worker in workers) / 1e6
         rows.append((f"{part} of {PARTS}", count / PARTS / (time.monotonic() - started), memory, decided * 1000))
     shop.wait_until_idle()

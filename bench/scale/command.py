@@ -49,7 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--articles", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=10, help="how often each request is timed at each size")
+    parser.add_argument("--rounds", type=int, default=20, help="how often each request is timed at each size")
     parser.add_argument("--backlog", type=int, default=20_000)
     options = parser.parse_args()
 

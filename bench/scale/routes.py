@@ -43,7 +43,7 @@ class Round:
         self.api = Api(watch, shop.api.auth["authorization"].split()[1], shop.api.webhook_secret)
         self.cookie = {"cookie": f"ticket_agent_{shop.up.port}={staff.secret}", "x-csrf-token": staff.csrf_token}
         self.question = catalogue.tickets(1, seed=number)[0]
-        self.article = f"other-{next(_serial) % 500}"
+        self.article = shop.cited_article()
 
     def go(self):
         for part in (
@@ -95,7 +95,10 @@ class Round:
         self.api.decide(ticket)
         self.shop.wait_until_idle()
         self.api.reply(ticket, "One more thing.")
-        self.watch.post(f"/tickets/{self.shop.waiting_ticket()}/close", data={"revision": 2}, headers=self.cookie)
+        for act in ("close", "redraft", "send"):
+            ticket = self.shop.waiting_ticket()
+            self.watch.post(f"/tickets/{ticket}/{act}", data={"revision": 2, "text": "Yes."}, headers=self.cookie)
+        self.watch.post(f"/tickets/{ticket}/undo", data={"revision": 3}, headers=self.cookie)
 
     def _mail(self):
         def new_mail(**more):
@@ -175,11 +178,11 @@ class Round:
         edit = {
             "id": self.article,
             "version": version,
-            "title": self.article,
+            "title": f"Withdrawn {self.article}",
             "text": f"Edit {version}",
             "status": "published",
         }
-        self.shop.api.http.post("/articles/edit", data=edit, headers=self.cookie)
+        self.watch.post("/articles/edit", data=edit, headers=self.cookie)
         wrong = {"article": self.article, "version": version}
         self.page("/articles/edit", "with versions", id=self.article)
         self.page("/recalls/new", **wrong)
@@ -187,6 +190,10 @@ class Round:
         recall = self.api.call("POST", "/recalls", wrong).json()["id"]
         self.api.read(f"/recalls/{recall}")
         self.page(f"/recalls/{recall}")
+        self.shop.wait_until_idle()
+        failed = "UPDATE tickets SET failure = 'The model was down' WHERE id = CAST(:id AS uuid) RETURNING id"
+        for _ in range(5):
+            self.shop.value(failed, id=self.shop.waiting_ticket())
         self.api.call("POST", "/reruns")
 
     def _settings(self):

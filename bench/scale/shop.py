@@ -48,6 +48,13 @@ class Shop:
         untouched = "status = 'review' AND revision = 2 AND draft IS NOT NULL AND customer_key LIKE 'email:c%-%'"
         return self.value(f"SELECT id::text FROM tickets WHERE {untouched} ORDER BY random() LIMIT 1")
 
+    def cited_article(self):
+        """One that has not been changed yet, and on which replies relied."""
+        cited = "SELECT cited->0->>'article' AS id, count(*) FROM outbox WHERE kind = 'reply' GROUP BY 1"
+        return self.value(
+            f"SELECT id FROM ({cited}) cited JOIN articles USING (id) WHERE version = 1 ORDER BY random() LIMIT 1"
+        )
+
     def wait_until_idle(self):
         busy = "SELECT EXISTS (SELECT FROM runs) OR EXISTS (SELECT FROM forks WHERE status = 'running')"
         wait_for(lambda: not self.value(f"{busy} OR EXISTS (SELECT FROM tickets WHERE status = 'sending')"), 600)

@@ -8,8 +8,8 @@ from bench.faults.judge import Violation, journeys, judge, recovery_seconds
 from bench.faults.ledger import Arrival, Conversation, Decision, Ledger, Message, signed
 from bench.faults.saboteur import schedule
 from bench.faults.trial import Outcome, Plan, run_trial
-from bench.faults.weakening import REMOVABLE, copy_without
-from tests.guards import CHECKOUT
+from bench.faults.weakening import REMOVABLE
+from tests.guards import CHECKOUT, weakened_copy
 
 KINDS = 11
 FIRST, SECOND = signed("An answer.", 1), signed("Another answer.", 2)
@@ -156,7 +156,7 @@ def test_the_seed_fixes_the_schedule():
 
 @pytest.mark.parametrize("name", REMOVABLE)
 def test_a_named_guard_is_gone_from_the_copy(name, tmp_path):
-    copy = copy_without(name, tmp_path)
+    copy = weakened_copy(tmp_path, REMOVABLE[name])
     for file, code, _ in REMOVABLE[name]:
         assert code in (CHECKOUT / file).read_text()
         assert code not in (copy / file).read_text()

@@ -4,7 +4,6 @@ import hmac
 import io
 import json
 import time
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -15,6 +14,7 @@ from tests.support.console import Console
 from tests.support.dovecot import SENT_FOLDER
 from tests.support.mail_accounts import USER
 from tests.support.mails import ANA, BEN, mail, reading_from, sending_through
+from tests.support.public_data import PUBLIC_DATA
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.smtp_server import HANG_UP
 from ticket_agent.channels.email import polling
@@ -24,7 +24,7 @@ from ticket_agent.errors import Refusal
 from ticket_agent.settings import load_settings
 
 A1 = "<a1@example.com>"
-SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "mail"
+SAMPLES = PUBLIC_DATA / "mail"
 
 
 def question(**more):

@@ -5,20 +5,20 @@ import os
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import redis
 
 from tests.support.chat_model import Reply
 from tests.support.live import live_installation
+from tests.support.public_data import PUBLIC_DATA
 from tests.support.shop import SHIPPING, load_articles, load_shop
 from tests.support.waiting import wait_for
 from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.engine.hints import Hints
 from ticket_agent.policy import load_policies, set_policy
 
-BANKING = Path(__file__).parents[3] / "shared" / "data" / "banking77"
+BANKING = PUBLIC_DATA / "banking77"
 
 
 def settled(live):

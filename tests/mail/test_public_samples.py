@@ -1,13 +1,13 @@
 import json
-from pathlib import Path
 
 import pytest
 
+from tests.support.public_data import PUBLIC_DATA
 from ticket_agent.mail.parsing import parse_mail
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "mail"
+FOLDER = PUBLIC_DATA / "mail"
 if not FOLDER.is_dir():
-    pytest.skip("the public mail samples are not in ../shared/data/mail", allow_module_level=True)
+    pytest.skip("the public mail samples are not in PUBLIC_DATA", allow_module_level=True)
 
 SAMPLES = [json.loads(line) for line in (FOLDER / "expected.jsonl").read_text().splitlines()]
 HEADERS = {

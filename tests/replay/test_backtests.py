@@ -55,7 +55,7 @@ def test_proposed_articles_change_add_and_take_away_drafts(desk):
     changed, lost, gained = desk.ask(SHIPPING), decided(desk, REFUND), decided(desk, UNANSWERABLE, text="Saturn.")
     articles = [
         {"id": "delivery-time", "text": "Delivery takes 9 working days."},
-        {"id": "refunds", "withdrawn": True},
+        {"id": "refunds", "status": "withdrawn"},
         {"id": "moons", "title": UNANSWERABLE, "text": "Saturn has the most moons."},
     ]
     report = backtest(desk, articles=articles)

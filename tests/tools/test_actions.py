@@ -247,4 +247,5 @@ def test_the_announcement_of_a_failed_action_does_not_leave_on_a_plain_approval(
     orders.script.append((422, {}))
     desk.decide(second, call=REFUND_40 | {"repeat": True}, text=f"Hi Ana. {ANNOUNCED}")
     desk.work()
-    assert "announces the action" in desk.decide(second).text
+    for text in (None, f"Hello Ana,\n\n{ANNOUNCED} Have a good day."):
+        assert "announces the action" in desk.decide(second, text=text).text

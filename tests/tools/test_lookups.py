@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.chat_model import Reply
 from tests.support.console import Console
+from tests.support.mails import mail
 from tests.support.orders import TOKEN, cite
 from tests.support.stores import tables_holding
 
@@ -177,3 +178,20 @@ def test_a_lookup_by_hand_shows_on_the_page_and_serves_the_redraft(desk, model, 
     assert (desk.ticket(ticket)["draft"]["text"], len(orders.requests)) == (SHIPPED, 1)
     assert Console(desk, "Vic", "viewer").post(f"/tickets/{ticket}/lookups", tool="search").status_code == 403
     assert desk.call("POST", f"/tickets/{ticket}/lookups", {"tool": "refund"}).status_code == 422
+
+
+@pytest.mark.parametrize("closed_meanwhile", [False, True])
+def test_a_draft_about_one_customer_does_not_follow_a_ticket_to_another(desk, model, closed_meanwhile):
+    model.script(LOOK, citing_the_lookup(SHIPPED))
+    ticket = desk.mail(mail(WHERE, attach={"photo.png": ("image/png", b"photo")}))
+    desk.work()
+    assert desk.ticket(ticket)["draft"]["text"] == SHIPPED
+    if closed_meanwhile:
+        desk.decide(ticket, "close")
+        desk.work()
+    change = {"revision": desk.ticket(ticket)["revision"], "requester": "ben@example.com"}
+    assert desk.call("POST", f"/tickets/{ticket}/recipients", change).status_code == 200
+    if closed_meanwhile:
+        Console(desk).act(ticket, "undo")
+    desk.work()
+    assert desk.status(ticket) == "review" and "January" not in str(desk.ticket(ticket)["draft"])

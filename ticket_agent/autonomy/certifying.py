@@ -106,7 +106,7 @@ def _news(before: Trust, now: Trust) -> list[str]:
         return []
     had, has = (trust.certificate is not None and trust.certificate.threshold is not None for trust in (before, now))
     news = {
-        "Earned sending is paused: the model, encoder or guidance has changed, and needs fresh evidence": (
+        "Earned sending is paused: the model, encoder, guidance or tools changed, which needs fresh evidence": (
             before.is_sending and not has and before.setup != now.setup
         ),
         "Earned sending is suspended: audits show the error budget broken": (

@@ -1,11 +1,10 @@
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.cli.terminal import progress_bar, say, transaction
+from ticket_agent.cli.terminal import progress_bar, say, transaction, wait_for_workers
 from ticket_agent.errors import InvalidInput
 
 commands = typer.Typer(help="Try a change on past tickets, with nothing live affected.", no_args_is_help=True)
@@ -27,7 +26,7 @@ def run(
 ) -> None:
     """Start a backtest and wait for its report. It goes on if you leave."""
     from ticket_agent.errors import validated
-    from ticket_agent.knowledge.sources import read_source
+    from ticket_agent.knowledge.sources import Source, read_source
     from ticket_agent.replay import backtests, reports
     from ticket_agent.replay.candidates import Candidate
     from ticket_agent.settings import load_settings
@@ -35,18 +34,19 @@ def run(
 
     if any("=" not in pair for pair in threshold or []):
         raise InvalidInput("Give a threshold as CATEGORY=0.8.")
+    source = read_source(articles) if articles else Source()
     changed = [
         {
             "id": article.id,
             "title": article.title,
             "text": article.text or None,
-            "withdrawn": article.status != "published",
+            "status": None if article.id in source.status_unstated else article.status,
         }
-        for article in (read_source(articles).articles if articles else [])
+        for article in source.articles
     ]
     candidate = {
         "policies": {name: {"threshold": value} for name, value in (pair.rsplit("=", 1) for pair in threshold or [])},
-        "articles": changed + [{"id": article, "withdrawn": True} for article in withdraw or []],
+        "articles": changed + [{"id": article, "status": "withdrawn"} for article in withdraw or []],
         "guidance": read_text(guidance) if guidance else None,
         "model": model,
     }
@@ -80,7 +80,7 @@ def show(
             if report.status != "running":
                 break
             progress(report.tickets - report.running, report.tickets)
-            time.sleep(0.3)
+            wait_for_workers(0.3)
     print(report.headline if report.status == "done" else f"This backtest is {report.status}.")
     for name, count, words in report.lines:
         print(f"{'  ' * name.count('.')}{count:>7,} {words} ({name})")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, say
+from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, refuse_to_overwrite, say
 
 if TYPE_CHECKING:
     from ticket_agent.knowledge.articles import Change
@@ -125,7 +125,6 @@ def evaluate(
     column: ColumnOption = None,
 ) -> None:
     """Score retrieval on questions whose articles you know. Nothing stored is read or changed."""
-    from ticket_agent.errors import InvalidInput
     from ticket_agent.knowledge import evaluation
     from ticket_agent.knowledge.snapshot import snapshot_of
     from ticket_agent.knowledge.sources import read_source
@@ -133,8 +132,7 @@ def evaluate(
     from ticket_agent.tables import parse_mapping, write_table
     from ticket_agent.text.encoder import load_encoder
 
-    if predictions and predictions.resolve() in (articles.resolve(), queries.resolve()):
-        raise InvalidInput(f"The predictions would overwrite {predictions}. Give them a file of their own.")
+    refuse_to_overwrite(predictions, articles, queries)
     mapping = parse_mapping(column or [])
     of_queries = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
     known, cases = read_source(articles, mapping).articles, evaluation.read_cases(queries, of_queries)

@@ -1,4 +1,3 @@
-import time
 from textwrap import indent, shorten
 from typing import Annotated, Literal
 from uuid import UUID
@@ -6,7 +5,7 @@ from uuid import UUID
 import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.cli.terminal import opened_installation, say, transaction
+from ticket_agent.cli.terminal import opened_installation, say, transaction, wait_for_workers
 from ticket_agent.errors import InvalidInput, Refusal
 
 commands = typer.Typer()
@@ -74,7 +73,7 @@ def fork(
         made = forks.start_fork(session, COMMAND_LINE, ticket_id, checkpoint or starts[-1], edits, articles)
     print(f"Fork {made.id}", flush=True)
     while made.status == "running":
-        time.sleep(0.2)
+        wait_for_workers(0.2)
         with transaction() as session:
             made = forks.find_fork(session, ticket_id, made.id)
     if made.status == "failed":
@@ -128,7 +127,7 @@ def recall(
             counts = recalls.read_recall(session, started.id).counts
         if not counts["running"]:
             break
-        time.sleep(0.5)
+        wait_for_workers(0.5)
     print(
         ", ".join(f"{counts[name]} {words}" for name, words in recalls.OUTCOMES.items() if counts[name])
         or "No replies."

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from ticket_agent.errors import InvalidInput, Refusal
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -58,3 +62,18 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 def transaction() -> Iterator[Session]:
     with opened_installation() as (_, database), database.transaction() as session:
         yield session
+
+
+def wait_for_workers(seconds: float) -> None:
+    """Between two looks at work that only they can do."""
+    from ticket_agent.runs.presence import worker_is_alive
+
+    time.sleep(seconds)
+    with transaction() as session:
+        if not worker_is_alive(session):
+            raise Refusal("No worker is running. The work is stored, and goes on once one is started.")
+
+
+def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
+    if output and output.exists() and any(one.exists() and output.samefile(one) for one in inputs):
+        raise InvalidInput(f"The predictions would overwrite {output}. Name another file.")

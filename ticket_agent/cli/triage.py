@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, say
+from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, refuse_to_overwrite, say
 
 if TYPE_CHECKING:
     from ticket_agent.triage.evaluation import Outcome
@@ -79,7 +79,6 @@ def evaluate(
     column: ColumnOption = None,
 ) -> None:
     """Train on one file and score on another. Needs no running installation, and changes none."""
-    from ticket_agent.errors import InvalidInput
     from ticket_agent.settings import load_settings
     from ticket_agent.tables import parse_mapping, write_table
     from ticket_agent.text.encoder import load_encoder
@@ -88,8 +87,7 @@ def evaluate(
 
     mapping = parse_mapping(column or [])
     taught, asked = read_labelled(train, mapping), read_labelled(test, mapping, to_score=True)
-    if predictions and predictions.exists() and (predictions.samefile(train) or predictions.samefile(test)):
-        raise InvalidInput(f"The predictions would overwrite {predictions}. Name another file.")
+    refuse_to_overwrite(predictions, train, test)
     encoder = load_encoder(load_settings())
     with progress_bar("Training and scoring"):
         outcomes = evaluation.predict(encoder, evaluation.train_on(encoder, taught), asked)

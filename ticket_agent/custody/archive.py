@@ -90,8 +90,10 @@ def open_archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
         yield archive, known
 
 
-def load_dump(settings: Settings, archive: zipfile.ZipFile) -> None:
+def load_dump(settings: Settings, archive: zipfile.ZipFile, manifest: Manifest) -> None:
     """In one transaction, which also holds sending back: an interrupted restore leaves nothing that could send."""
+    # No worker opens an older schema, which lacks the column.
+    hold = b"UPDATE installation SET held = true; " if manifest.revision >= "0009" else b""
     with tempfile.NamedTemporaryFile(dir=settings.home) as copy, archive.open(DUMP) as dump:
         shutil.copyfileobj(dump, copy)
         copy.flush()
@@ -103,7 +105,7 @@ def load_dump(settings: Settings, archive: zipfile.ZipFile) -> None:
                 opening = statements.stdout.read(4096).replace(b"SET transaction_timeout = 0;", b"")
                 psql.stdin.write(b"BEGIN;\n" + opening)
                 shutil.copyfileobj(statements.stdout, psql.stdin)
-            psql.stdin.write(b"RESET search_path; UPDATE installation SET held = true; COMMIT;\n")
+            psql.stdin.write(b"RESET search_path; " + hold + b"COMMIT;\n")
             psql.stdin.flush()
 
 

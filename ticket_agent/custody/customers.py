@@ -9,14 +9,14 @@ from sqlalchemy.orm import Session
 from ticket_agent.desk.models import Rule
 from ticket_agent.errors import InvalidInput, NotFound, validated
 from ticket_agent.tickets.incoming import Customer
-from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.tickets.models import TEST_KEYS, Message, Ticket
 from ticket_agent.tickets.search import matching
 
 
 @dataclass(frozen=True)
 class Holdings:
-    key: str
-    addresses: set[str]
+    # Their address, if that is their identity.
+    own_addresses: set[str]
     tickets: list[UUID]
     # What they wrote on other customers' mail threads, and the tickets that hold it.
     guest_messages: dict[int, UUID]
@@ -32,7 +32,7 @@ def identify(email: str | None, customer_id: str | None) -> Customer:
 
 def find_holdings(session: Session, customer: Customer) -> Holdings:
     address = func.lower(Ticket.customer["email"].as_string())
-    theirs = Ticket.customer_key.in_([customer.key, f"test {customer.key}"])
+    theirs = Ticket.customer_key.in_([customer.key, TEST_KEYS + customer.key])
     tickets = session.execute(select(Ticket.id, address).where(theirs).order_by(Ticket.number)).all()
     # An address beside an id is only what someone typed, and gives no claim to that address's mail.
     own = {customer.email.lower()} if customer.email else set()
@@ -44,9 +44,9 @@ def find_holdings(session: Session, customer: Customer) -> Holdings:
     # The search index has each ticket's address, and spares a look at every ticket.
     found = or_(false(), *(matching(email.partition("@")[0]) & (address == email) for email in sorted(addresses)[:10]))
     others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
-    namesakes = list(dict.fromkeys(key.removeprefix("test ") for key in session.scalars(others)))
+    namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEYS) for key in session.scalars(others)))
     in_a_rule = session.scalar(select(Rule.id).where(Rule.pattern.in_(own)).limit(1))
     if not (tickets or guest_messages or in_a_rule):
         hint = f" That address is given by: {', '.join(namesakes[:10])}." if namesakes else ""
         raise NotFound(f"This customer has no ticket and no message.{hint}")
-    return Holdings(customer.key, own, [ticket_id for ticket_id, _ in tickets], guest_messages, namesakes)
+    return Holdings(own, [ticket_id for ticket_id, _ in tickets], guest_messages, namesakes)

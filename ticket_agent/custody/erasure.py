@@ -51,10 +51,11 @@ def erase_customer(database: Database, actor: Actor, customer: Customer) -> Hold
     def erase(session: Session) -> Holdings:
         holdings = find_holdings(session, customer)
         locked = transitions.lock_by_id(session, [*holdings.tickets, *holdings.guest_messages.values()])
-        examples = _count_examples(session)
         # Past tickets that were imported from a file name no customer, but may be these very messages.
         said = select(Message.text).where(Message.ticket_id.in_(holdings.tickets), Message.author == "customer")
-        session.execute(delete(Example).where(Example.ticket_id.is_(None), Example.text.in_(said)))
+        theirs = Example.ticket_id.in_(locked) | (Example.ticket_id.is_(None) & Example.text.in_(said))
+        naming_them = (_names(Example.text, address) for address in holdings.own_addresses)
+        had_learnt = session.scalars(delete(Example).where(or_(theirs, *naming_them)).returning(Example.id)).all()
         session.execute(delete(Message).where(Message.id.in_(holdings.guest_messages)))
         for ticket_id in set(holdings.guest_messages.values()) & locked.keys():
             _make_anew(session, locked[ticket_id])
@@ -64,9 +65,9 @@ def erase_customer(database: Database, actor: Actor, customer: Customer) -> Hold
             about_it = audit.Event.detail["pattern"].as_string() == blocked
             session.execute(delete(audit.Event).where(audit.NAMING_ADDRESSES, about_it))
         _delete_tickets(session, holdings.tickets)
-        for address in holdings.addresses:
+        for address in holdings.own_addresses:
             _forget_address(session, address)
-        if _count_examples(session) != examples:
+        if had_learnt:
             session.execute(update(Installation).values(erasures=Installation.erasures + 1))
             # The words that it has learnt are in its weights. A worker trains the next at once.
             session.execute(update(ClassifierVersion).values(weights=None, examples_digest="", training_seconds=0))
@@ -129,17 +130,16 @@ def _make_anew(session: Session, ticket: Ticket) -> None:
         transitions.start_over(session, ticket)
 
 
-def _forget_address(session: Session, address: str) -> None:
-    # Not ana@ within diana@.
+def _names(words: SQLColumnExpression[Any], address: str) -> ColumnElement[bool]:
+    """Not ana@ within diana@."""
     whole = rf"(^|[^[:alnum:]._+-]){re.escape(address)}($|[^[:alnum:].-]|\.($|[^[:alnum:]]))"
+    return cast(words, Text).icontains(address, autoescape=True) & cast(words, Text).regexp_match(whole, "i")
 
-    def named_in(words: SQLColumnExpression[Any]) -> ColumnElement[bool]:
-        return cast(words, Text).icontains(address, autoescape=True) & cast(words, Text).regexp_match(whole, "i")
 
+def _forget_address(session: Session, address: str) -> None:
     session.execute(delete(Rule).where(Rule.pattern == address))
-    session.execute(delete(Example).where(named_in(Example.text)))
-    session.execute(update(ChannelHealth).where(named_in(ChannelHealth.error)).values(error="(erased)"))
-    session.execute(delete(audit.Event).where(audit.NAMING_ADDRESSES, named_in(audit.Event.detail)))
+    session.execute(update(ChannelHealth).where(_names(ChannelHealth.error, address)).values(error="(erased)"))
+    session.execute(delete(audit.Event).where(audit.NAMING_ADDRESSES, _names(audit.Event.detail, address)))
     takes_part = or_(*(Ticket.route.contains({part: [address]}) for part in ("participants", "cc")))
     for ticket in transitions.lock_tickets(session, (Ticket.channel == literal_column("'email'")) & takes_part):
         ticket.route = _without(ticket.route or {}, address)
@@ -153,7 +153,3 @@ def _without(route: dict[str, object], address: str) -> dict[str, object]:
         name: [one for one in value if one != address] if isinstance(value, list) else value
         for name, value in route.items()
     }
-
-
-def _count_examples(session: Session) -> int:
-    return session.scalar(select(func.count(Example.id))) or 0

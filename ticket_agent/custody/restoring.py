@@ -39,7 +39,7 @@ def restore(settings: Settings, path: Path) -> Manifest:
                 if inspect(database.engine).get_table_names():
                     raise Conflict(f"The database at {PREFIX}DATABASE_URL is not empty. Name a new one.")
                 unfinished.touch()
-                load_dump(running, archive)
+                load_dump(running, archive, manifest)
                 migrate(database)
                 hold_back(database)
         finally:

@@ -37,7 +37,8 @@ from ticket_agent.text.encoder import Encoder
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 8
-STUCK_SECONDS = 10
+# A call that has taken this long may be hanging.
+SLOW_MODEL_SECONDS, SLOW_RECEIVER_SECONDS = 10, 2
 
 
 class Engine:
@@ -83,11 +84,15 @@ class Engine:
         by_mail = OutboxItem.channel == "email"
         lanes: dict[LaneName, Lane[Any]] = {
             "messages": Lane(
-                Run, partial(self._claim_runs, "messages"), self._run, self._settings.runs_in_flight, STUCK_SECONDS
+                Run, partial(self._claim_runs, "messages"), self._run, self._settings.runs_in_flight, SLOW_MODEL_SECONDS
             ),
             "decisions": Lane(Run, partial(self._claim_runs, "decisions"), self._run, 64),
             "outbox": Lane(
-                OutboxItem, partial(self._claim_due, ~by_mail if self._settings.smtp_url else true()), deliver, 64
+                OutboxItem,
+                partial(self._claim_due, ~by_mail if self._settings.smtp_url else true()),
+                deliver,
+                64,
+                SLOW_RECEIVER_SECONDS,
             ),
             "forks": Lane(Fork, forks.claim, forks.run, 16),
             # Few, so that a backtest leaves the processor and the model's rate limit to live tickets.
@@ -114,9 +119,11 @@ class Engine:
         except Exception as error:
             log_failure(log, "Unfinished runs return when their leases end", error)
 
-    async def _run(self, claim: Claim) -> None:
-        if await self._runner.run(claim):
+    async def _run(self, claim: Claim) -> bool:
+        ran = await self._runner.run(claim)
+        if ran.queued_a_reply:
             self.wake("outbox", "mail")
+        return ran.model_answered
 
     def _claim_runs(self, lane: RunLane, limit: int) -> list[Claim]:
         with self._database.transaction() as session:

@@ -29,16 +29,16 @@ Work = TypeVar("Work", bound=HasLease)
 class Lane(Generic[Work]):
     """Claims due rows while it has room, on a hint or on a sweep. New, retried and orphaned work all start here.
 
-    Calls that hang could fill a lane until their timeout, long after the server is well again. So a lane that has
-    been full for `stuck_seconds` lets one more in, and work gives up its place once something that began that much
-    later has ended. A server that is only slow answers in order, and so gets one call more and no further.
+    Calls that hang could fill a lane until their timeout, long after the server is well again. So a full lane lets
+    one more in every `stuck_seconds`. When `handle` says that the server answered, work that began that much earlier
+    gives up its place. A server that is only slow answers in order, and so frees no place.
     """
 
     def __init__(
         self,
         table: type[Leased],
         claim: Callable[[int], Sequence[Work]],
-        handle: Callable[[Work], Awaitable[None]],
+        handle: Callable[[Work], Awaitable[bool | None]],
         capacity: int,
         stuck_seconds: float = math.inf,
     ) -> None:
@@ -84,23 +84,24 @@ class Lane(Generic[Work]):
 
     def _room(self) -> int:
         room = self._capacity - len(self._places)
-        if room == 0 and time.monotonic() - max(self._places.values()) > self._stuck_seconds:
+        if room <= 0 and time.monotonic() - max(self._places.values()) > self._stuck_seconds:
             return 1
         return max(room, 0)
 
-    def _leave(self, lease: UUID) -> None:
+    def _leave(self, lease: UUID, *, answered: bool) -> None:
         del self.in_flight[lease]
-        if (began := self._places.pop(lease, None)) is not None:
+        if (began := self._places.pop(lease, None)) is not None and answered:
             # Oldest first, as they were added.
             for stuck in [*takewhile(lambda other: self._places[other] < began - self._stuck_seconds, self._places)]:
                 del self._places[stuck]
 
     async def _see_through(self, work: Work) -> None:
+        answered = False
         try:
-            await self._handle(work)
+            answered = bool(await self._handle(work))
         except Exception as error:
             log_failure(log, "Work was dropped, and returns when its lease ends", error)
         finally:
-            self._leave(work.lease)
+            self._leave(work.lease, answered=answered)
             if self._backlog:
                 self.wake()

@@ -1,9 +1,8 @@
 """Everything that the nodes consult, as of one moment."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 from ticket_agent.autonomy.trust import setup_of
 from ticket_agent.batching import Batcher
@@ -43,8 +42,7 @@ class Assistant:
     index: ChromaIndex | None
     drafter: Drafter
     tools: Tools
-    # Blocks.
-    read_background: Callable[[Asker, Question, str], Background]
+    read_background: Callable[[Asker, Question, str], Awaitable[Background]]
 
     def __post_init__(self) -> None:
         self.understand = Batcher(self._understand)
@@ -68,12 +66,18 @@ class CurrentAssistant:
         self._settings, self._tools = settings, load_tools(settings)
         self._loaded: Assistant | None = None
         self._loading = asyncio.Lock()
+        # A backlog of returning customers must leave threads and connections for commits and heartbeats.
+        self._readers = asyncio.Semaphore(3)
 
     async def at_least(self, generation: int) -> Assistant:
         async with self._loading:
             if self._loaded is None or self._loaded.generation < generation:
                 self._loaded = await asyncio.to_thread(self._load, self._loaded)
             return self._loaded
+
+    async def _read_background(self, asker: Asker, question: Question, words: str) -> Background:
+        async with self._readers:
+            return await asyncio.to_thread(read_background, self._database, self._encoder, asker, question, words)
 
     def _load(self, previous: Assistant | None) -> Assistant:
         # The generation is read first: a change that lands during the load causes another, and is never missed.
@@ -94,7 +98,7 @@ class CurrentAssistant:
             index=self._index,
             drafter=self._drafter,
             tools=self._tools,
-            read_background=partial(read_background, self._database, self._encoder),
+            read_background=self._read_background,
         )
 
 

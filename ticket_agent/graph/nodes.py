@@ -1,4 +1,4 @@
-"""The four nodes. None has a side effect: only the commit of a run changes anything."""
+"""The four nodes. They only read, and cache what they read: only the commit of a run changes a ticket."""
 
 import random
 
@@ -70,8 +70,10 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         threshold=route.threshold,
         audit_share=route.audit_share,
     )
+    if written.is_personal:
+        research["customer"] = context.asker.key
     if written.lookups:
-        research["lookups"], research["customer"] = written.lookups, context.asker.key
+        research["lookups"] = written.lookups
     if written.recollections:
         research["recollections"] = written.recollections
     update: TicketState = {"research": research, "draft": drafted.draft}

@@ -55,7 +55,7 @@ class Research(TypedDict):
     threshold: float | None
     audit_share: float
     lookups: NotRequired[list[Lookup]]
-    # Whose data the look-ups hold. A replay reuses them only while the ticket is still theirs.
+    # Whose look-ups, memory or actions it had. Neither they nor the draft serve once the ticket is someone else's.
     customer: NotRequired[str]
     # The ids of messages on the customer's other tickets. Their text is not copied, so that it can be forgotten.
     recollections: NotRequired[list[int]]

@@ -1,6 +1,5 @@
 """The middle of `rag`: gathering what a draft may rest on, and having it written."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -32,6 +31,8 @@ class Written:
     recollections: list[int]
     # If it has changed.
     summary: Summary | None
+    # Something was known of the customer beyond this ticket's messages.
+    is_personal: bool
 
 
 async def write(
@@ -43,7 +44,7 @@ async def write(
     conversation: Conversation = [("customer" if one.type == "human" else "support", one.text) for one in in_order]
     background = Background()
     if asker.has_past:
-        background = await asyncio.to_thread(assistant.read_background, asker, question, words)
+        background = await assistant.read_background(asker, question, words)
     summary, calls = await _summarise(state, conversation, context)
     brief = Brief(
         conversation=conversation,
@@ -74,6 +75,7 @@ async def write(
         tools.lookups,
         [one.message_id for one in background.recollections],
         summary,
+        bool(tools.lookups or tools.proposal or background.recollections or background.ledger),
     )
 
 

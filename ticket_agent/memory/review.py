@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from sqlalchemy import Row, select
+from sqlalchemy import ColumnElement, Row, literal, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -34,7 +34,18 @@ def forget(session: Session, actor: Actor, ticket_id: UUID, message_id: int) -> 
     number = session.scalar(theirs.where(Ticket.customer_key == ticket.customer_key))
     if number is None:
         raise NotFound("This customer has no such message.")
-    empty = {"gist": "", "encoder": "", "vector": b"", "forgotten": True}
-    row = insert(Memory).values(message_id=message_id, **empty)
-    session.execute(row.on_conflict_do_update(index_elements=[Memory.message_id], set_=empty))
+    _forget(session, Message.id == message_id)
     audit.record(session, "forgotten", actor=actor.name, ticket_id=ticket.id, number=number)
+
+
+def forget_replies(session: Session, ticket: Ticket) -> None:
+    """For a ticket that changes hands: what support has said on it was said to someone else."""
+    _forget(session, (Message.ticket_id == ticket.id) & (Message.author != "customer"))
+
+
+def _forget(session: Session, which: ColumnElement[bool]) -> None:
+    empty = {"gist": "", "encoder": "", "vector": b"", "forgotten": True}
+    rows = insert(Memory).from_select(
+        ["message_id", *empty], select(Message.id, *map(literal, empty.values())).where(which)
+    )
+    session.execute(rows.on_conflict_do_update(index_elements=[Memory.message_id], set_=empty))

@@ -13,7 +13,7 @@ from ticket_agent.tickets.models import IS_OPEN, Message, Ticket
 
 WOULD_HAVE_LEFT = "Shadow mode: this would have been sent without review"
 MAYBE_ANSWERED = "Restored from a backup: this may have been answered since"
-HELD_BACK = "Shadow mode is on"
+SHADOW_IS_ON = "Shadow mode is on"
 
 
 def set_shadow(session: Session, actor: Actor, on: bool) -> None:

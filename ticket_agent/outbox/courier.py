@@ -38,7 +38,8 @@ class Courier:
         self._refused: dict[str, set[UUID | None]] = defaultdict(set)
         self._record = Batcher(self._record_all)
 
-    async def deliver(self, delivery: Delivery) -> None:
+    async def deliver(self, delivery: Delivery) -> bool:
+        """Returns whether it arrived."""
         attempt = Attempt(delivery, partial(asyncio.to_thread, self._mark_in_doubt, delivery))
         try:
             failure = await self._send(attempt)
@@ -55,6 +56,7 @@ class Courier:
             channel=delivery.channel,
         )
         await self._note_health(delivery, failure)
+        return failure is None
 
     async def close(self) -> None:
         await self._poster.close()

@@ -9,14 +9,14 @@ from sqlalchemy.orm import Session, aliased
 from ticket_agent.channels.interface import Delivery
 from ticket_agent.desk.commitments import load_commitments
 from ticket_agent.knowledge.articles import current_versions
-from ticket_agent.outbox.brakes import HELD_BACK
+from ticket_agent.outbox.brakes import SHADOW_IS_ON
 from ticket_agent.outbox.caps import Caps
 from ticket_agent.outbox.models import ARTICLE_CHANGED, OutboxItem
 from ticket_agent.outbox.outcomes import abandon, in_doubt
 from ticket_agent.policy import Policies, load_policies
 from ticket_agent.storage.installation import Installation
 from ticket_agent.tickets.models import Ticket
-from ticket_agent.tools.ledger import STANDS
+from ticket_agent.tools.ledger import MOST_SHOWN, STANDS
 
 _earlier = aliased(OutboxItem)
 # A ticket's replies arrive in the order in which they were written, and after the action that they announce.
@@ -86,7 +86,7 @@ def _why_not(
     session: Session, item: OutboxItem, ticket: Ticket, policies: Policies, versions: dict[str, int]
 ) -> str | None:
     if policies.shadow:
-        return HELD_BACK
+        return SHADOW_IS_ON
     if item.kind == "reply":
         return why_no_reply(item, ticket, policies, versions)
     if item.kind == "action":
@@ -102,7 +102,12 @@ def _why_no_action(session: Session, item: OutboxItem, ticket: Ticket) -> str | 
     # Two reviewers may have approved it on two tickets at once. The lock lasts until this claim is visible.
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext(item.target))))
     others = select(OutboxItem.id).where(OutboxItem.target == item.target, STANDS, OutboxItem.attempts > 0)
-    if set(session.scalars(others)) - {item.id, *item.payload["known"]}:
+    known = item.payload["known"]
+    # The ledger shows its latest entries, and an admin who repeats those accepts the older ones.
+    if set(session.scalars(others.where(OutboxItem.id > (min(known) if len(known) == MOST_SHOWN else 0)))) - {
+        item.id,
+        *known,
+    }:
         return "The same action was carried out from another ticket meanwhile"
     return None
 

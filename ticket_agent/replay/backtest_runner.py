@@ -1,4 +1,4 @@
-"""A worker's part of a backtest. It keeps no checkpoints and writes only to the backtest's own rows."""
+"""A worker's part of a backtest. It keeps no checkpoints and changes no ticket."""
 
 import asyncio
 import logging

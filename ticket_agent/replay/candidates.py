@@ -30,7 +30,7 @@ class ArticleChange(Strict):
     id: Words
     title: Words | None = None
     text: Words | None = None
-    withdrawn: bool = False
+    status: Status | None = Field(None, description="A draft is tried as if it were published.")
 
 
 class Candidate(Strict):
@@ -48,10 +48,8 @@ class Candidate(Strict):
             if change.id not in stored and not (change.title and change.text):
                 raise InvalidInput(f"There is no article {change.id[:200]!r}. A new one needs a title and a text.")
             now = article_of(stored[change.id]) if change.id in stored else Article(change.id, "New", "New")
-            # A draft is tried as if it were published, and an internal article stays internal.
-            status: Status = (
-                "withdrawn" if change.withdrawn else "internal" if now.status == "internal" else "published"
-            )
+            kept: Status = "internal" if now.status == "internal" else "published"
+            status: Status = "published" if change.status == "draft" else change.status or kept
             articles.append(replace(now, title=change.title or now.title, text=change.text or now.text, status=status))
         return articles
 
@@ -69,7 +67,8 @@ class Candidate(Strict):
         lines = [
             f"{name}: {describe_policy(change.policy, change.threshold)}" for name, change in self.policies.items()
         ]
-        lines += [f"{'Withdraw' if change.withdrawn else 'Change'} the article {change.id}" for change in self.articles]
+        verbs = {"withdrawn": "Withdraw", "internal": "Make internal"}
+        lines += [f"{verbs.get(change.status or '', 'Change')} the article {change.id}" for change in self.articles]
         lines += ["New guidance"] if self.guidance is not None else []
         lines += [f"The model {self.model}"] if self.model else []
         return lines or ["Today's set-up, unchanged"]

@@ -16,9 +16,9 @@ from ticket_agent.desk.models import Rule
 from ticket_agent.graph import checkpoints
 from ticket_agent.graph.state import Research, TicketState, question_of
 from ticket_agent.outbox.queueing import queue_action, queue_handover, queue_reply
+from ticket_agent.runs.chat_turns import end_test_turn
 from ticket_agent.runs.models import Run
 from ticket_agent.runs.thread import Thread
-from ticket_agent.runs.trials import end_test_turn
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.models import Ticket
@@ -96,6 +96,7 @@ def _background(state: TicketState, ticket: Ticket) -> dict[str, Any] | None:
     research, summary = state.get("research"), state.get("summary")
     parts = {
         "lookups": research and research.get("customer") == ticket.customer_key and research.get("lookups"),
+        "customer": research and research.get("customer"),
         "recollections": research and research.get("recollections"),
         "facts": summary and [fact for fact in summary["facts"] if fact["kind"] != "opening"],
         "summary": summary and summary["text"],

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import AsyncExitStack
+from typing import NamedTuple
 
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphRecursionError
@@ -33,6 +34,11 @@ RETRY_DELAYS = (0.5, 1, 2, 4)
 ATTEMPTS = len(RETRY_DELAYS) + 1
 
 
+class Ran(NamedTuple):
+    queued_a_reply: bool
+    model_answered: bool
+
+
 class Runner:
     def __init__(self, database: Database, settings: Settings, assistant: CurrentAssistant) -> None:
         self._database = database
@@ -42,20 +48,20 @@ class Runner:
         self._load_head = Batcher(self._load_heads)
         self._commit = Batcher(self._commit_all)
 
-    async def run(self, claim: Claim) -> bool:
-        """Returns whether a reply was put in the outbox."""
+    async def run(self, claim: Claim) -> Ran:
         try:
             thread = await (self._give_up(claim) if claim.attempts > ATTEMPTS else self._advance(claim))
             committed, reply = await self._commit(thread), bool(thread.state.get("reply"))
             outcome = {"ticket": claim.ticket_id, "revision": claim.revision, "reply": reply}
             log_event(log, "run committed" if committed else "run overtaken", **outcome)
-            if thread.calls and self._health.is_news(MODEL, cause := _why_model_failed(thread.calls)):
+            cause = _why_model_failed(thread.calls)
+            if thread.calls and self._health.is_news(MODEL, cause):
                 await asyncio.to_thread(self._health.note, MODEL, cause)
-            return committed and reply
+            return Ran(committed and reply, bool(thread.calls) and cause is None)
         except Exception as error:
             log_failure(log, f"Attempt {claim.attempts} at a run failed", error, ticket=claim.ticket_id)
             await asyncio.to_thread(self._release, claim, describe_error(error))
-            return False
+            return Ran(False, False)
 
     async def _advance(self, claim: Claim) -> Thread:
         thread = Thread(claim, await self._load_head(claim) if claim.ticket.checkpoint_id else None)
@@ -78,6 +84,7 @@ class Runner:
 
     async def _go_through_graph(self, thread: Thread) -> None:
         claim, ticket = thread.claim, thread.claim.ticket
+        decision = claim.decision
         has_past = ticket.has_other_tickets or claim.revision > 1
         context = RunContext(
             await self._assistant.at_least(ticket.generation),
@@ -87,7 +94,7 @@ class Runner:
             is_test=ticket.is_test,
         )
         async with AsyncExitStack() as watched:
-            if ticket.is_test or (claim.decision and claim.decision["action"] == "redraft"):
+            if ticket.is_test or (decision and decision["action"] == "redraft" and not decision.get("as_before")):
                 context.progress = thread.progress = Progress(steps=[], text="")
                 await watched.enter_async_context(progress.published(self._database, claim.lease, context.progress))
             if claim.decision:

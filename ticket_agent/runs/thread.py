@@ -50,7 +50,9 @@ class Thread:
 
     async def hold(self, hold: Hold) -> None:
         self.failed = hold.get("failure", False)
-        draft = self.state.get("draft") if hold.get("keep_draft") else hold["draft"]
+        research, theirs = self.state.get("research"), self.claim.ticket.customer_key
+        may_keep = hold.get("keep_draft") and not (research and research.get("customer", theirs) != theirs)
+        draft = self.state.get("draft") if may_keep else hold["draft"]
         await self._update({**hold.get("state", {}), "decision": None, "review_reason": hold["reason"], "draft": draft})
 
     async def _update(self, values: dict[str, Any]) -> None:

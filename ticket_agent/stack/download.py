@@ -42,5 +42,5 @@ async def _install(packages: dict[str, int], prefix: Path) -> None:
         raise Refusal(
             f"The download from conda-forge failed: {error}\n"
             "The first start needs the network, unless TICKET_AGENT_DATABASE_URL and TICKET_AGENT_REDIS_URL "
-            "name servers of your own."
+            "name servers of your own. So does the first backup, for pg_dump."
         ) from None

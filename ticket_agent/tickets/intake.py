@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
@@ -17,7 +16,7 @@ from ticket_agent.storage.bulk import insert_packed, pack
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
-from ticket_agent.tickets.models import Channel, Message, Ticket
+from ticket_agent.tickets.models import TEST_KEYS, Channel, Message, Ticket
 from ticket_agent.tickets.search import adding_words, packed_words
 
 log = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ class Submission:
     @property
     def customer_key(self) -> str:
         """A test may borrow a customer's identity for look-ups, but shares no memory with their real tickets."""
-        return ("test " if self.channel == "test" else "") + self.message.customer.key
+        return (TEST_KEYS if self.channel == "test" else "") + self.message.customer.key
 
     @property
     def thread(self) -> Thread:
@@ -106,9 +105,14 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
 def _store_if_all_new(database: Database, submissions: Sequence[Submission]) -> list[Receipt] | None:
     """The usual case needs no lock and no transaction. Whatever gets in its way is left to `store`."""
     rows, receipts = _rows_for(submissions, {}, lambda _: None)
-    with suppress(DBAPIError), database.direct.connect() as connection:
-        return receipts if connection.scalar(_STORE, rows | _names_of(submissions)) else None
-    return None
+    try:
+        with database.direct.connect() as connection:
+            stored = connection.scalar(_STORE, rows | _names_of(submissions))
+    except DBAPIError:
+        # It may have been committed, and only its answer lost.
+        with database.reading() as session:
+            stored = session.get(Ticket, receipts[0].ticket_id) is not None
+    return receipts if stored else None
 
 
 def _names_of(submissions: Sequence[Submission]) -> dict[str, list[str]]:

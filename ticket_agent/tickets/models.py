@@ -102,6 +102,8 @@ class Ticket(Base):
 IN_REVIEW = Ticket.status == literal_column("'review'")
 OPEN = ("queued", "review", "sending")
 IS_OPEN = Ticket.status.in_(OPEN)
+# Begins the customer key of a test.
+TEST_KEYS = "test "
 IS_TEST = Ticket.channel == "test"
 
 

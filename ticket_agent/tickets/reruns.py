@@ -15,9 +15,11 @@ from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.policy import load_policies
 from ticket_agent.runs.orders import new_decision
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.models import IN_REVIEW, Ticket
+from ticket_agent.tools.approval import is_acting
 
 AT_A_TIME = 20
 _replies = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)
@@ -42,7 +44,8 @@ def rerun_failed(database: Database, actor: Actor) -> Rerun:
         last = session.scalar(_replies.filter_by(ticket_id=ticket.id))
         last = last if last and last.draft == ticket.draft else None
         # Whether it arrived is for a person to find out, and a new draft would hide the question.
-        if last and last.in_doubt:
+        # In shadow mode, sending it again would close the ticket unanswered.
+        if (last and (last.in_doubt or installation(session).shadow)) or is_acting(session, ticket):
             rerun.kept += 1
         elif last and _may_go_again(session, ticket, last):
             sending = decisions.Sending(last.attachments)

@@ -157,7 +157,8 @@ def _queue(
     ticket.revision += 1
     run = session.get(Run, ticket.id, with_for_update=True, populate_existing=True) or Run(ticket_id=ticket.id)
     run.revision, run.decision, run.hold = ticket.revision, decision, hold
-    run.lane = "decisions" if decision or hold else "messages"
+    # Redrafts in bulk are a backlog like any other.
+    run.lane = "decisions" if hold or (decision and not decision.get("as_before")) else "messages"
     run.due_at, run.lease, run.attempts, run.last_error, run.progress = after(delay), None, 0, None, None
     session.add(run)
 

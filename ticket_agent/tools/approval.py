@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.access.roles import Actor
+from ticket_agent.autonomy.verdicts import without_courtesies
 from ticket_agent.drafting.checks.reading import read
 from ticket_agent.drafting.checks.units import CURRENCIES
 from ticket_agent.drafting.draft import Call, Draft
@@ -53,11 +54,13 @@ def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: Wanted)
     return approved
 
 
+def is_acting(session: Session, ticket: Ticket) -> bool:
+    running = select(OutboxItem.id).filter_by(ticket_id=ticket.id, kind="action", state="pending")
+    return session.scalar(running.limit(1)) is not None
+
+
 def refuse_while_acting(session: Session, ticket: Ticket) -> None:
-    running = exists().where(
-        OutboxItem.ticket_id == ticket.id, OutboxItem.kind == "action", OutboxItem.state == "pending"
-    )
-    if session.scalar(select(running)):
+    if is_acting(session, ticket):
         raise Conflict("An action on this ticket has no outcome yet. Try again in a moment.")
 
 
@@ -67,11 +70,7 @@ def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved
     if draft is None or (proposed := draft.get("action")) is None:
         return
     if approved is None or approved["call"]["tool"] != proposed["tool"]:
-        if (
-            reply["text"] == draft["text"]
-            and draft["kind"] != "quoted"
-            and not _has_succeeded(session, ticket, proposed)
-        ):
+        if _still_announces(reply, draft) and not _has_succeeded(session, ticket, proposed):
             raise InvalidInput(
                 f"This draft announces the action {proposed['tool']}. Approve it too, or change the text."
             )
@@ -80,6 +79,12 @@ def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved
         now = approved["call"]["arguments"].get(name)
         if now != was and _mentions(reply["text"], was) and not _mentions(reply["text"], now):
             raise InvalidInput(f"You changed {name}, but the reply still says {was}.")
+
+
+def _still_announces(reply: Draft, draft: Draft) -> bool:
+    """Adding to it, or changing its greeting, takes nothing back."""
+    said, announced = (" ".join(without_courtesies(one["text"]).casefold().split()) for one in (reply, draft))
+    return draft["kind"] != "quoted" and bool(announced) and announced in said
 
 
 def _has_succeeded(session: Session, ticket: Ticket, call: Call) -> bool:

@@ -11,7 +11,7 @@ from ticket_agent import audit
 from ticket_agent.access.roles import Actor
 from ticket_agent.drafting.draft import Lookup
 from ticket_agent.errors import Conflict, NotFound
-from ticket_agent.outbox.brakes import HELD_BACK
+from ticket_agent.outbox.brakes import SHADOW_IS_ON
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.queueing import queue_action
 from ticket_agent.storage.database import Database
@@ -48,7 +48,7 @@ def run_action(session: Session, actor: Actor, ticket_id: UUID, *, revision: int
     if ticket.status in ("queued", "sending"):
         raise Conflict(f"The ticket is {ticket.status} just now. Try again in a moment.")
     if installation(session).shadow:
-        raise Conflict(f"{HELD_BACK}, so no action is run.")
+        raise Conflict(f"{SHADOW_IS_ON}, so no action is run.")
     refuse_while_acting(session, ticket)
     approved = approve_call(session, actor, ticket, wanted)
     ticket.revision += 1

@@ -16,7 +16,7 @@ from ticket_agent.tickets.decisions import Redrafting, Sending
 from ticket_agent.tickets.transitions import lock_ticket
 from web.api.schemas import TicketId
 from web.console.auth import Field, Filled, Reviewer, Revision, RowId
-from web.console.rendering import see
+from web.console.rendering import OUT_OF_SCOPE, see
 from web.console.selection import Here
 from web.console.tools import wanted_action
 from web.services import Services
@@ -26,8 +26,6 @@ router = APIRouter(prefix="/tickets/{ticket_id}")
 Ticked = Annotated[bool, Form()]
 # How long a toast offers to reopen a closed ticket. Its page offers that for ever.
 REOPEN_SECONDS = 10
-# No category's name starts with a space.
-OUT_OF_SCOPE = " out of scope"
 
 
 @router.post("/send")

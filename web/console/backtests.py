@@ -66,7 +66,7 @@ def plan_for_article(
     services: Services, staff: Admin, id: Field = "", title: Field = "", text: Field = "", status: Field = ""
 ) -> Response:
     article = {"id": id or title, "title": title, "text": text.replace("\r\n", "\n")}
-    return _plan(services, staff, {"articles": [article | {"withdrawn": status in ("withdrawn", "internal")}]})
+    return _plan(services, staff, {"articles": [article | {"status": status or None}]})
 
 
 @router.get("/{number}")

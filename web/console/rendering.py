@@ -24,6 +24,8 @@ from web.console.wording import describe_event
 from web.services import AppServices, services_of
 
 TOAST_COOKIE = "ticket_agent_toast"
+# A choice among the categories, none of whose names starts with a space.
+OUT_OF_SCOPE = " out of scope"
 
 
 def span(seconds: float) -> str:
@@ -68,7 +70,7 @@ templates.filters |= {
     "call_in_words": describe_call,
     "in_words": describe_event,
 }
-templates.globals |= {"with_query": with_query, "differences": differences}
+templates.globals |= {"with_query": with_query, "differences": differences, "OUT_OF_SCOPE": OUT_OF_SCOPE}
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -19,9 +19,8 @@ from ticket_agent.outbox.brakes import set_shadow
 from ticket_agent.policy import load_policies
 from ticket_agent.runs.presence import PRESUMED_DEAD_AFTER
 from ticket_agent.text.clean import storable
-from web.console.acts import OUT_OF_SCOPE
 from web.console.auth import Admin, Field, Filled, Reviewer, RowId
-from web.console.rendering import render_page, see, with_query
+from web.console.rendering import OUT_OF_SCOPE, render_page, see, with_query
 from web.services import Services
 
 router = APIRouter(prefix="/setup")

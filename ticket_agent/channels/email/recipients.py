@@ -8,6 +8,7 @@ from ticket_agent.access.roles import Actor
 from ticket_agent.autonomy.verdicts import void_review
 from ticket_agent.errors import Conflict, InvalidInput
 from ticket_agent.mail.composing import deliverable
+from ticket_agent.memory.review import forget_replies
 from ticket_agent.tickets.decisions import lock_at_revision
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.models import Ticket
@@ -36,8 +37,8 @@ def set_recipients(
         ticket.customer, ticket.customer_key = {"email": requester}, Customer(email=requester).key
         index_texts(session, [(ticket.id, requester)])
         # Such a draft may hold what was looked up or remembered of the other person.
-        start_again = bool(ticket.background and ticket.background.keys() & {"lookups", "recollections"})
-        start_again |= bool(ticket.draft and "action" in ticket.draft)
+        start_again = "customer" in (ticket.background or {}) or "action" in (ticket.draft or {})
+        forget_replies(session, ticket)
     ticket.route = (ticket.route or {}) | {"cc": copies}
     if start_again:
         void_review(session, ticket)

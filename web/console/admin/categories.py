@@ -3,7 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent import policy
-from ticket_agent.triage.categories import list_categories
+from ticket_agent.errors import Conflict
+from ticket_agent.triage.categories import list_categories, spelling_key
 from ticket_agent.triage.models import Policy, Priority
 from web.console.auth import Admin, Field
 from web.console.rendering import render_page, see
@@ -30,6 +31,9 @@ def save_category(
     percent: Annotated[float, Form(ge=0, le=100)] = 90,
 ) -> Response:
     with services.database.transaction() as session:
+        # The form that adds one has no policy.
+        if chosen is None and spelling_key(name) in map(spelling_key, policy.load_policies(session).categories):
+            raise Conflict("There is a category of that name already.")
         category = policy.describe_category(session, staff.actor, name, description, priority)
         if chosen and (chosen, percent / 100) != (category.policy, category.threshold):
             policy.set_policy(session, staff.actor, category.name, chosen, percent / 100)
