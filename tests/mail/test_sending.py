@@ -111,7 +111,9 @@ def test_a_mail_arrives_as_composed(scheme):
 )
 def test_a_refusal_comes_back_in_the_servers_words_even_if_a_cc_would_be_taken(smtp, point, act, state):
     smtp.script(point, act)
-    assert attempt(smtp.server(), reply(cc=[BEN])) == Outcome(state, f"127.0.0.1 answered: {act}")
+    assert attempt(smtp.server(), reply(cc=[BEN])) == Outcome(
+        state, f"127.0.0.1 answered: {act}", is_recipients=point == "rcpt"
+    )
     assert smtp.received == []
 
 

@@ -16,7 +16,7 @@ FIRST_DELAY = 0.25
 # With a start-up and a lease on top, work still moves again within half a minute.
 LONGEST_DELAY = 5
 # A child that has lived this long is not in a crash loop.
-STEADY_SECONDS = 30
+STEADY_SECONDS = 10
 FAILED_STARTS = 3
 
 
