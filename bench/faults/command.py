@@ -20,7 +20,8 @@ EXAMPLES = 5
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tickets", type=int, default=Plan.tickets)
-    parser.add_argument("--faults", type=int, default=Plan.faults, help=f"one every {Plan.seconds_a_fault} s")
+    parser.add_argument("--faults", type=int, default=Plan.faults)
+    parser.add_argument("--seconds-a-fault", type=float, default=Plan.seconds_a_fault, help="their mean spacing")
     parser.add_argument("--seed", type=int, default=Plan.seed, help="fixes the tickets and the order of the faults")
     parser.add_argument("--without", choices=REMOVABLE, help="run a copy of the source that lacks this guard")
     parser.add_argument("--patience", type=float, default=Plan.patience, help="seconds to wait after the last fault")
