@@ -29,12 +29,14 @@ class Guard(NamedTuple):
 INTAKE, RECOVERY, AUTHORITY = "web/test_intake.py", "engine/test_recovery.py", "engine/test_authority.py"
 DELIVERY, TICKETS = "engine/test_delivery.py", "ticket_agent/tickets/"
 COMMIT, DISPATCH = "ticket_agent/runs/commit.py", "ticket_agent/outbox/dispatch.py"
-ACTIONS = "tools/test_actions.py"
+ACTIONS, DATABASE, LOCKS = "tools/test_actions.py", "ticket_agent/storage/database.py", "storage/test_locks.py"
 GUARDS = [
     Guard(1, TICKETS + "intake.py", "pack(runs)", "pack([])", INTAKE, "stored_before_the_answer"),
     Guard(1, TICKETS + "intake.py", "delivered.get(submission.delivery_key)", "None", INTAKE, "repeated_delivery"),
     Guard(2, "ticket_agent/runs/claims.py", "Run.due_at <= func.now()", "Run.lease.is_(None)", RECOVERY, "exclusive"),
     Guard(2, "ticket_agent/runs/runner.py", "if claim.attempts > ATTEMPTS", "if False", RECOVERY, "keeps_failing"),
+    Guard(2, DATABASE, "_end_when_silent(connection, LOCK_SILENCE_SECONDS)", "pass", LOCKS, "frozen_one"),
+    Guard(2, DATABASE, "pg_terminate_backend(pid)", "pid", LOCKS, "stalls_among"),
     Guard(3, COMMIT, " and ticket.revision == thread.claim.revision", "", RECOVERY, "overtaken_by_a_message"),
     Guard(3, COMMIT, "in threads if thread.claim.lease in held]", "in threads]", RECOVERY, "lost_its_lease"),
     Guard(3, COMMIT, "    commitments = cache(", "    session.connection().connection.commit()\n    commitments = cache(", RECOVERY, "fails_late"),

@@ -1,4 +1,4 @@
-"""What every worker offers to do now and then. Each chore makes sure that only one worker at a time does it."""
+"""What every worker offers to do now and then. A chore that must not overlap takes its own lock."""
 
 import asyncio
 import logging
@@ -39,6 +39,7 @@ class Chore:
 
 def shared_chores(settings: Settings, database: Database, encoder: Encoder, index: ChromaIndex) -> list[Chore]:
     return [
+        Chore("Ending stalled sessions", database.end_stalled_sessions),
         Chore("Index upkeep", partial(upkeep, database, encoder, index)),
         Chore("Training", partial(train_if_stale, database, encoder)),
         Chore("Keeping deadlines", partial(keep_time, database, settings)),

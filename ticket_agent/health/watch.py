@@ -78,6 +78,8 @@ class Watch:
                 await self._send(key[1], "health.recovered", told.name, f"Mended: {told.text}")
 
     def _look(self, poster: Poster) -> list[Trouble]:
+        # Workers do this too, but the only one may be the one that is frozen, with a ticket that intake waits for.
+        self._database.end_stalled_sessions()
         self._find_recipients(poster)
         with self._database.reading() as session:
             return find_troubles(session, self._current_settings())

@@ -1,19 +1,29 @@
 """Connections. Domain functions take a `Session`; whoever opens the transaction commits it."""
 
+import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from psycopg.errors import DeadlockDetected, UniqueViolation
-from sqlalchemy import create_engine, event, func, make_url, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, create_engine, event, func, make_url, select, text
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
 from ticket_agent.errors import Refusal
 from ticket_agent.settings import Settings
 
 TRIES = 5
+# How long a process that is frozen, or whose host is cut off, keeps its locks.
+LOCK_SILENCE_SECONDS = 10
+_CONNECTING = {"connect_timeout": 5, "application_name": "ticket-agent"}
+_END_STALLED = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = :name
+      AND state = 'active' AND wait_event_type = 'Client' AND backend_xid IS NOT NULL
+      AND query_start < now() - :seconds * interval '1 s'
+""")
 Result = TypeVar("Result")
 
 
@@ -26,7 +36,7 @@ class Database:
             )
         url = make_url(settings.database_url).set(drivername="postgresql+psycopg")
         # Parameters hold customers' text, and errors are logged.
-        shared: dict[str, Any] = {"pool_timeout": 10, "hide_parameters": True, "connect_args": {"connect_timeout": 5}}
+        shared: dict[str, Any] = {"pool_timeout": 10, "hide_parameters": True, "connect_args": _CONNECTING}
         self.engine = create_engine(url, pool_size=6, max_overflow=6, pool_pre_ping=True, **shared)
         # For a statement that is a whole transaction, in one round trip. Its connection may turn out to be dead.
         self.direct = create_engine(url, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT", **shared)
@@ -56,21 +66,56 @@ class Database:
 
     @contextmanager
     def exclusively(self, job: str, *, wait: bool = True) -> Iterator[bool]:
-        """Lets one process at a time do `job`. Yields False if another has it and `wait` is off."""
+        """Lets one process at a time do `job`. Yields False if another has it and `wait` is off.
+
+        A holder that freezes or loses its connection loses the lock, so the job must survive a rare overlap.
+        """
         key = zlib.crc32(job.encode())
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            # Polling, because a session blocked on the lock would deadlock the holder's CREATE INDEX CONCURRENTLY.
-            while not (held := bool(connection.scalar(select(func.pg_try_advisory_lock(key))))) and wait:
-                connection.execute(select(func.pg_sleep(0.1)))
             try:
-                yield held
+                _end_when_silent(connection, LOCK_SILENCE_SECONDS)
+                # Polling, because a session blocked on the lock would deadlock the holder's CREATE INDEX CONCURRENTLY.
+                while not (held := bool(connection.scalar(select(func.pg_try_advisory_lock(key))))) and wait:
+                    connection.execute(select(func.pg_sleep(0.1)))
+                with _showing_life(connection):
+                    yield held
             finally:
-                if held:
-                    connection.execute(select(func.pg_advisory_unlock(key)))
+                # A session that has ended holds nothing, and the job's own result is the one to report.
+                with suppress(SQLAlchemyError):
+                    connection.execute(select(func.pg_advisory_unlock_all()))
+                    _end_when_silent(connection, 0)
+
+    def end_stalled_sessions(self) -> None:
+        """Rolls back the writes of a process that stopped inside a pipeline, where Postgres has no idle timeout."""
+        with self.transaction() as session:
+            session.execute(_END_STALLED, {"name": _CONNECTING["application_name"], "seconds": LOCK_SILENCE_SECONDS})
 
     def close(self) -> None:
         self.engine.dispose()
         self.direct.dispose()
+
+
+def _end_when_silent(connection: Connection, seconds: float) -> None:
+    """Zero is never."""
+    connection.execute(select(func.set_config("idle_session_timeout", f"{seconds}s", False)))
+
+
+@contextmanager
+def _showing_life(connection: Connection) -> Iterator[None]:
+    done = threading.Event()
+
+    def beat() -> None:
+        with suppress(SQLAlchemyError):
+            while not done.wait(LOCK_SILENCE_SECONDS / 5):
+                connection.execute(select(1))
+
+    heart = threading.Thread(target=beat, name="lock", daemon=True)
+    heart.start()
+    try:
+        yield
+    finally:
+        done.set()
+        heart.join()
 
 
 def _configure_connection(connection: Any, _record: object) -> None:
