@@ -128,7 +128,7 @@ def test_an_unknown_id_withdraws_nothing(database, load, stored):
 
 def test_simultaneous_edits_each_get_their_own_version(database, encoder, index):
     def edit(days):
-        [change] = save_articles(database, encoder, index, [Article("late", "Late", f"Wait {days} days.")]).changes
+        [change] = save_articles(database, encoder, index, [Article("late", "Late", f"Wait {days} days.")])
         return change.version
 
     with ThreadPoolExecutor(4) as threads:

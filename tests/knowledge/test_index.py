@@ -8,7 +8,7 @@ from ticket_agent.knowledge import chroma
 from ticket_agent.knowledge import index as index_module
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.chroma import Chroma
-from ticket_agent.knowledge.index import WRITING, ChromaIndex, upkeep
+from ticket_agent.knowledge.index import WRITING, ChromaIndex, complete_index, upkeep
 from ticket_agent.knowledge.saving import save_articles, withdraw_articles
 from ticket_agent.knowledge.search import NO_INDEX, Query, search
 from ticket_agent.knowledge.snapshot import load_snapshot
@@ -86,7 +86,8 @@ def test_a_wiped_chroma_raises_doubt_until_upkeep_refills_it(database, settings,
 def test_an_import_while_chroma_is_down_is_saved_and_indexed_later(servers, database, settings, encoder, index, ask):
     save_articles(database, encoder, index, [PARKING])
     servers.kill("chroma")
-    assert not save_articles(database, encoder, index, [PASSWORD]).indexed
+    save_articles(database, encoder, index, [PASSWORD])
+    assert not complete_index(database, encoder, index)
     upkeep(database, encoder, index)
     snapshot = load_snapshot(database, encoder)
     assert outcome(ask(snapshot, FORGOT, index)) == ([("password", 1)], NO_INDEX)

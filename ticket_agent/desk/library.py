@@ -52,7 +52,7 @@ class Library:
                     if edited_version
                     else f"An article with the id {article.id!r} exists. Choose another title."
                 )
-            changes = save_articles(self._database, self.encoder, self.index, [article]).changes
+            changes = save_articles(self._database, self.encoder, self.index, [article])
         log_changes(self._database, actor.name, changes)
 
     def import_from(self, actor: Actor, path: Path) -> ImportSummary:
@@ -63,6 +63,4 @@ class Library:
 
     def refile(self, actor: Actor, articles: Sequence[Article]) -> None:
         actor.require("admin")
-        log_changes(
-            self._database, actor.name, save_articles(self._database, self.encoder, self.index, articles).changes
-        )
+        log_changes(self._database, actor.name, save_articles(self._database, self.encoder, self.index, articles))

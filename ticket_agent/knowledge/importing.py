@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ticket_agent.knowledge.articles import Article, Change, article_of, changes_to, current_articles, read_versions
-from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.index import ChromaIndex, complete_index
 from ticket_agent.knowledge.saving import save_articles
 from ticket_agent.knowledge.sources import read_source
 from ticket_agent.knowledge.vectors import Progress
@@ -72,6 +72,6 @@ def import_articles(
     )
     if dry_run:
         return summary
-    changed = [change.article for change in summary.changes]
-    saved = save_articles(database, encoder, ChromaIndex(settings), changed, progress)
-    return replace(summary, changes=saved.changes, indexed=saved.indexed)
+    index = ChromaIndex(settings)
+    changes = save_articles(database, encoder, index, [change.article for change in summary.changes], progress)
+    return replace(summary, changes=changes, indexed=complete_index(database, encoder, index, progress))

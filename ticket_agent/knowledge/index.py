@@ -152,13 +152,24 @@ def upkeep(database: Database, encoder: Encoder, index: ChromaIndex) -> None:
         with database.exclusively(WRITING, wait=False) as held:
             if held:
                 deadline = time.monotonic() + UPKEEP_SECONDS
-                if embed_missing(database, encoder, deadline=deadline):
+                if _embed_missing(database, encoder, deadline=deadline):
                     index.mirror(database, encoder, deadline)
     except (ChromaError, EncoderUnavailable) as error:
         log.warning("The search index cannot be brought up to date yet: %s", error)
 
 
-def embed_missing(
+def complete_index(database: Database, encoder: Encoder, index: ChromaIndex, progress: Progress | None = None) -> bool:
+    """All of upkeep's work at once, however long it takes. False if Chroma is down."""
+    with database.exclusively(WRITING):
+        _embed_missing(database, encoder, progress)
+        try:
+            index.mirror(database, encoder)
+        except ChromaError:
+            return False
+    return True
+
+
+def _embed_missing(
     database: Database, encoder: Encoder, progress: Progress | None = None, deadline: float = math.inf
 ) -> bool:
     """Embeds the articles that this encoder has not seen. False if the deadline came first. Needs the WRITING lock."""

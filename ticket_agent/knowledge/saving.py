@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ticket_agent import audit
 from ticket_agent.errors import NotFound
 from ticket_agent.knowledge.articles import Article, Change, add_versions, article_of, changes_to, current_articles
 from ticket_agent.knowledge.chroma import ChromaError
-from ticket_agent.knowledge.index import WRITING, ChromaIndex, embed_missing
+from ticket_agent.knowledge.index import WRITING, ChromaIndex
 from ticket_agent.knowledge.models import SEARCHED
 from ticket_agent.knowledge.vectors import Progress, embed, store_vectors, stored_digests
 from ticket_agent.storage.database import Database
@@ -18,21 +18,17 @@ from ticket_agent.text.encoder import Encoder
 CHANGES_LOGGED = 20
 
 
-@dataclass(frozen=True)
-class Saved:
-    changes: list[Change]
-    # False if Chroma was down. The articles are saved all the same, and upkeep sends them when it is back.
-    indexed: bool
-
-
 def save_articles(
     database: Database,
     encoder: Encoder,
     index: ChromaIndex,
     articles: Sequence[Article],
     progress: Progress | None = None,
-) -> Saved:
-    """Adds a version of each article that differs from its current one: all of them, or none."""
+) -> list[Change]:
+    """Adds a version of each article that differs from its current one: all of them, or none.
+
+    It looks at no other article. Upkeep drops the old vectors, and sends the new ones if Chroma was down.
+    """
     searched = {article.digest: article for article in articles if article.status in SEARCHED}
     with database.transaction() as session:
         known = stored_digests(session, encoder, searched)
@@ -42,20 +38,15 @@ def save_articles(
             store_vectors(session, encoder, embedded)
 
     with database.exclusively(WRITING):
-        embed_missing(database, encoder, progress)
         with database.transaction() as session:
             changes = changes_to(current_articles(session, [article.id for article in articles]), articles)
         if changes:
-            # Before the commit, so that no worker meets an article that Chroma lacks. `mirror` reports a failure.
+            # Before the commit, so that no worker meets an article that Chroma lacks.
             with suppress(ChromaError):
                 index.add(database, encoder, {change.article.digest for change in changes} & searched.keys())
             with database.transaction() as session:
                 add_versions(session, changes)
-        try:
-            index.mirror(database, encoder)
-        except ChromaError:
-            return Saved(changes, indexed=False)
-    return Saved(changes, indexed=True)
+    return changes
 
 
 def withdraw_articles(database: Database, ids: Sequence[str]) -> list[Change]:
