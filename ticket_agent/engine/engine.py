@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -50,7 +51,6 @@ class Engine:
         index = ChromaIndex(settings)
         self._drafter = Drafter(settings)
         self._assistant = CurrentAssistant(settings, database, encoder, index, self._drafter)
-        self._runner = Runner(database, settings, self._assistant)
         self._courier = Courier(database, settings)
         self._backtests = BacktestRunner(database, settings, self._assistant)
         self._lanes = self._make_lanes()
@@ -83,10 +83,8 @@ class Engine:
         forks, deliver = ForkRunner(self._database, self._settings, self._assistant), self._courier.deliver
         by_mail = OutboxItem.channel == "email"
         lanes: dict[LaneName, Lane[Any]] = {
-            "messages": Lane(
-                Run, partial(self._claim_runs, "messages"), self._run, self._settings.runs_in_flight, SLOW_MODEL_SECONDS
-            ),
-            "decisions": Lane(Run, partial(self._claim_runs, "decisions"), self._run, 64),
+            "messages": self._run_lane("messages", self._settings.runs_in_flight, SLOW_MODEL_SECONDS),
+            "decisions": self._run_lane("decisions", 64),
             "outbox": Lane(
                 OutboxItem,
                 partial(self._claim_due, ~by_mail if self._settings.smtp_url else true()),
@@ -102,6 +100,11 @@ class Engine:
             # Mail servers allow few connections. A claimed mail that waited for one would be past its last check.
             lanes["mail"] = Lane(OutboxItem, partial(self._claim_due, by_mail), deliver, 1)
         return lanes
+
+    def _run_lane(self, name: RunLane, capacity: int, stuck_seconds: float = math.inf) -> Lane[Claim]:
+        # A runner each, so that a decision's commit does not queue behind those of a backlog.
+        runner = Runner(self._database, self._settings, self._assistant)
+        return Lane(Run, partial(self._claim_runs, name), partial(self._run, runner), capacity, stuck_seconds)
 
     async def _drain(self, lanes: list[asyncio.Task[None]]) -> None:
         for lane in self._lanes.values():
@@ -119,8 +122,8 @@ class Engine:
         except Exception as error:
             log_failure(log, "Unfinished runs return when their leases end", error)
 
-    async def _run(self, claim: Claim) -> bool:
-        ran = await self._runner.run(claim)
+    async def _run(self, runner: Runner, claim: Claim) -> bool:
+        ran = await runner.run(claim)
         if ran.queued_a_reply:
             self.wake("outbox", "mail")
         return ran.model_answered

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from ticket_agent.autonomy.trust import setup_of
 from ticket_agent.batching import Batcher
@@ -45,15 +46,14 @@ class Assistant:
     read_background: Callable[[Asker, Question, str], Awaitable[Background]]
 
     def __post_init__(self) -> None:
-        self.understand = Batcher(self._understand)
-        self.search = Batcher(self._search)
+        # Not methods: a cycle would keep each replaced snapshot and classifier until a rare full collection.
+        self.understand = Batcher(partial(_understand, self.encoder, self.classifier))
+        self.search: Batcher[Query, Retrieval] = Batcher(partial(search, self.snapshot, index=self.index))
 
-    def _understand(self, asked: list[Asked]) -> list[tuple[Question, Prediction]]:
-        questions = read_questions(self.encoder, asked)
-        return list(zip(questions, self.classifier.classify(questions), strict=True))
 
-    def _search(self, queries: list[Query]) -> list[Retrieval]:
-        return search(self.snapshot, queries, self.index)
+def _understand(encoder: Encoder, classifier: Classifier, asked: list[Asked]) -> list[tuple[Question, Prediction]]:
+    questions = read_questions(encoder, asked)
+    return list(zip(questions, classifier.classify(questions), strict=True))
 
 
 class CurrentAssistant:
