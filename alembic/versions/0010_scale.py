@@ -1,4 +1,4 @@
-"""What keeps pages and erasure quick on a large installation."""
+"""What keeps pages, erasure and the end of an outage quick on a large installation."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,3 +13,5 @@ def upgrade() -> None:
     op.create_index("messages_actor_idx", "messages", ["actor"], postgresql_where=by_guests)
     naming_addresses = sa.text("kind IN ('rule_added', 'rule_removed', 'recipients_set', 'remark')")
     op.create_index("events_kind_idx", "events", ["kind"], postgresql_where=naming_addresses)
+    op.create_index("outbox_sources_idx", "outbox", [sa.text("(draft -> 'sources'::text)")], postgresql_using="gin")
+    op.add_column("outbox", sa.Column("early_tries", sa.Integer(), nullable=False, server_default="5"))

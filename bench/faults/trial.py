@@ -39,7 +39,7 @@ class Plan:
     seed: int = 0
     # The name of a guard to remove.
     without: str | None = None
-    seconds_a_fault: float = 3.6
+    seconds_a_fault: float = 2.4
     # How long the model or the receiver stays in trouble, and how long each request then hangs: past every timeout.
     outage_seconds: float = 3
     hang_seconds: float = 3600

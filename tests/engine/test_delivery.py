@@ -45,6 +45,49 @@ def test_retry_after_is_respected(desk, receiver):
     assert desk.count("outbox WHERE due_at > now() + interval '590 s'") == 1
 
 
+def fail_until_the_wait_is_long(desk, receiver, answer=500):
+    ticket = desk.write(SHIPPING)
+    desk.run()
+    for _ in range(9):
+        receiver.script.append(answer)
+        desk.pass_time()
+        desk.deliver()
+    return ticket
+
+
+def send_another(desk, email):
+    ticket = desk.write(SHIPPING, customer={"email": email})
+    desk.run()
+    desk.deliver([one for one in desk.claim_deliveries() if str(one.ticket_id) == ticket])
+    assert desk.status(ticket) == "answered"
+
+
+WAITING_LONG = "outbox WHERE state = 'pending' AND due_at > now() + interval '5 s'"
+
+
+def test_a_reply_does_not_sit_out_its_delay_once_the_receiver_is_back(desk, receiver):
+    fail_until_the_wait_is_long(desk, receiver)
+    assert desk.count(WAITING_LONG) == 1
+    send_another(desk, "ben@example.com")
+    assert desk.count(WAITING_LONG) == 0
+
+
+def test_a_receivers_own_delay_outlasts_its_return(desk, receiver):
+    fail_until_the_wait_is_long(desk, receiver, (429, {"retry-after": "600"}))
+    send_another(desk, "ben@example.com")
+    assert desk.count(WAITING_LONG) == 1
+
+
+def test_a_reply_that_alone_fails_is_tried_early_only_a_few_times(desk, receiver):
+    fail_until_the_wait_is_long(desk, receiver)
+    for number in range(6):
+        receiver.script.append(500)
+        desk.pass_time()
+        desk.deliver()
+        send_another(desk, f"other{number}@example.com")
+        assert desk.count(WAITING_LONG) == (number == 5)
+
+
 def test_a_sender_that_dies_is_followed_under_the_same_id_and_recorded_once(desk, receiver):
     ticket = desk.write(SHIPPING)
     desk.run()

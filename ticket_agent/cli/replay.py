@@ -119,9 +119,11 @@ def recall(
     if not yes:
         typer.confirm(f"Redraft these {len(replies)} replies? Nothing is sent without review.", abort=True)
     with opened_installation() as (_, database):
-        started = recalls.start_recall(
-            database, COMMAND_LINE, article, version, recalls.PREFACE if preface is None else preface
-        )
+        with database.transaction() as session:
+            started = recalls.start_recall(
+                session, COMMAND_LINE, article, version, recalls.PREFACE if preface is None else preface
+            )
+        recalls.refresh_drafts(database, COMMAND_LINE, started)
     while True:
         with transaction() as session:
             counts = recalls.read_recall(session, started.id).counts

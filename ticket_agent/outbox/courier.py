@@ -1,6 +1,7 @@
 import asyncio
 import logging
 from collections import defaultdict
+from collections.abc import Collection
 from functools import partial
 from uuid import UUID
 
@@ -15,7 +16,7 @@ from ticket_agent.channels.registry import senders
 from ticket_agent.errors import Conflict
 from ticket_agent.logs import describe_error, log_event, log_failure
 from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.outbox.outcomes import Outcome, record_outcomes
+from ticket_agent.outbox.outcomes import Outcome, catch_up, record_outcomes
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets.models import Attachment
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # This many tickets refused in a row are the channel's fault and not their own.
 REFUSALS = 3
+TO_REPLY_URL = ("webhook", "api")
 
 
 class Courier:
@@ -62,16 +64,20 @@ class Courier:
         await self._poster.close()
 
     async def _note_health(self, delivery: Delivery, failure: Failure | None) -> None:
-        name, cause = (
-            f"{'webhook' if delivery.channel == 'api' else delivery.channel} out",
-            failure.cause if failure else None,
-        )
+        channels = TO_REPLY_URL if delivery.channel in TO_REPLY_URL else (delivery.channel,)
+        name, cause = f"{channels[0]} out", failure.cause if failure else None
         refused = self._refused[name] = (
             {*list(self._refused[name])[:REFUSALS], delivery.ticket_id} if failure else set()
         )
         of_one = failure is not None and (failure.permanent or failure.of_one) and len(refused) < REFUSALS
         if self._health.is_news(name, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
             await asyncio.to_thread(self._health.note, name, cause, of_one=of_one)
+            if failure is None:
+                await asyncio.to_thread(self._catch_up, channels)
+
+    def _catch_up(self, channels: Collection[str]) -> None:
+        with self._database.transaction() as session:
+            catch_up(session, channels)
 
     async def _send(self, attempt: Attempt) -> Failure | None:
         delivery = attempt.delivery

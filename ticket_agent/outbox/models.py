@@ -28,6 +28,7 @@ class OutboxItem(Leased, Base):
         Index(None, "lease", postgresql_where=text("lease IS NOT NULL")),
         Index(None, "audience", "created_at", postgresql_where=text("audience IS NOT NULL")),
         Index(None, "created_at", postgresql_where=text("kind = 'alert'")),
+        Index("outbox_sources_idx", text("(draft -> 'sources'::text)"), postgresql_using="gin"),
         Index(None, "customer_key", postgresql_where=text("customer_key IS NOT NULL")),
         Index(None, "target", postgresql_where=text("target IS NOT NULL")),
     )
@@ -51,6 +52,8 @@ class OutboxItem(Leased, Base):
     checkpoint_id: Mapped[str | None]
     # An attempt is past the point at which its channel could be asked again without sending twice.
     in_doubt: Mapped[bool] = mapped_column(default=False)
+    # How often it may yet be tried before its time, because its channel was seen to work.
+    early_tries: Mapped[int] = mapped_column(server_default="5")
     # Whom an item without a person behind it counts against.
     audience: Mapped[str | None]
     # It failed at the receiver, rather than being held back here.

@@ -1,10 +1,11 @@
 """Recording what became of an attempt."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import Interval, func, literal, select, update
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
@@ -20,6 +21,8 @@ from ticket_agent.tickets.search import index_texts
 RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
 # A reviewer waits for an action, and its reply with it.
 ACTION_ATTEMPTS = 3
+# When a channel works again, what waits for it is spread over this long.
+CATCH_UP_SECONDS = 5
 NOT_YET = "The reply has not been delivered yet: "
 
 
@@ -57,6 +60,24 @@ def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
                 _reached_customer(session, ticket, item, more_to_send=more)
         elif item.lease == outcome.delivery.lease:
             _failed(session, ticket, item, outcome.failure)
+
+
+def catch_up(session: Session, channels: Collection[str]) -> None:
+    """These work, so what failed while they were down need not sit out a delay of up to an hour."""
+    waiting = select(OutboxItem.id).where(
+        OutboxItem.channel.in_(channels),
+        OutboxItem.state == "pending",
+        OutboxItem.due_at > after(CATCH_UP_SECONDS),
+        OutboxItem.lease.is_(None),
+        OutboxItem.attempts > 0,
+        OutboxItem.early_tries > 0,
+    )
+    soon = func.now() + func.random() * literal(timedelta(seconds=CATCH_UP_SECONDS), Interval)
+    session.connection().execute(
+        update(OutboxItem)
+        .where(OutboxItem.id.in_(waiting.with_for_update(skip_locked=True)))
+        .values(due_at=soon, early_tries=OutboxItem.early_tries - 1)
+    )
 
 
 def abandon(session: Session, ticket: Ticket | None, item: OutboxItem, reason: str) -> None:
@@ -146,6 +167,8 @@ def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: 
         return
     delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))
     item.lease, item.due_at, item.last_error = None, after(delay), failure.cause
+    if failure.retry_after or failure.of_one:
+        item.early_tries = 0
     if ticket and item.kind == "reply":
         ticket.failure = NOT_YET + failure.cause
         audit.record(session, "attempt_failed", ticket_id=ticket.id, attempt=item.attempts, reason=failure.cause)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, literal, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, literal, literal_column, select
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
@@ -46,7 +46,9 @@ class RecallReport:
 
 
 def cites(draft: SQLColumnExpression[Draft | None], article: str, version: int) -> ColumnElement[bool]:
-    return draft.bool_op("@>")(literal({"sources": [{"article": article, "version": version}]}, JSONB))
+    return draft.op("->")(literal_column("'sources'")).bool_op("@>")(
+        literal([{"article": article, "version": version}], JSONB)
+    )
 
 
 def replies_relying_on(session: Session, article: str, version: int) -> list[tuple[OutboxItem, Ticket]]:
@@ -74,16 +76,14 @@ def replies_relying_on(session: Session, article: str, version: int) -> list[tup
     return [(item, ticket) for item, ticket in session.execute(query)]
 
 
-def start_recall(database: Database, actor: Actor, article: str, version: int, preface: str = PREFACE) -> Recall:
-    """Redrafts each reply in a fork, and refreshes the waiting drafts that cite the same version."""
+def refresh_drafts(database: Database, actor: Actor, recall: Recall) -> None:
+    """The waiting drafts that cite the same version. Until it has come to them, they are marked as outdated."""
+    reruns.redraft_all(database, actor, cites(Ticket.draft, recall.article_id, recall.wrong_version))
+
+
+def start_recall(session: Session, actor: Actor, article: str, version: int, preface: str = PREFACE) -> Recall:
+    """Redrafts each reply in a fork. Call `refresh_drafts` after the commit."""
     actor.require("admin")
-    with database.transaction() as session:
-        recall = _fork_replies(session, actor, article, version, preface)
-    reruns.redraft_all(database, actor, cites(Ticket.draft, article, version))
-    return recall
-
-
-def _fork_replies(session: Session, actor: Actor, article: str, version: int, preface: str) -> Recall:
     current = current_articles(session, [article]).get(article)
     if current is None or not 1 <= version <= current.version:
         raise NotFound(f"There is no version {version} of the article {article[:200]!r}.")

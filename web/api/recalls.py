@@ -1,7 +1,7 @@
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import AfterValidator, Field
 
 from ticket_agent.replay import recalls
@@ -59,9 +59,11 @@ def list_replies(
 
 
 @router.post("", status_code=202)
-def start_recall(services: Services, actor: Admin, wanted: RecallIn) -> RecallOut:
+def start_recall(services: Services, actor: Admin, wanted: RecallIn, afterwards: BackgroundTasks) -> RecallOut:
     """Redrafts those replies, and puts in review each one whose answer changes."""
-    recall = recalls.start_recall(services.database, actor, wanted.article, wanted.version, wanted.preface)
+    with services.database.transaction() as session:
+        recall = recalls.start_recall(session, actor, wanted.article, wanted.version, wanted.preface)
+    afterwards.add_task(recalls.refresh_drafts, services.database, actor, recall)
     services.hints.send("forks")
     return _read(services, recall.id)
 

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Form, Query, Request, Response
 
 from ticket_agent.desk.browsing import article_history
 from ticket_agent.errors import NotFound
@@ -30,9 +30,16 @@ def preview(
 
 @router.post("")
 def start(
-    services: Services, staff: Admin, version: Annotated[int, Form()], article: Field = "", preface: Field = ""
+    afterwards: BackgroundTasks,
+    services: Services,
+    staff: Admin,
+    version: Annotated[int, Form()],
+    article: Field = "",
+    preface: Field = "",
 ) -> Response:
-    recall = recalls.start_recall(services.database, staff.actor, article, version, preface)
+    with services.database.transaction() as session:
+        recall = recalls.start_recall(session, staff.actor, article, version, preface)
+    afterwards.add_task(recalls.refresh_drafts, services.database, staff.actor, recall)
     services.hints.send("forks")
     return see(f"/recalls/{recall.id}")
 
