@@ -19,6 +19,19 @@ def test_an_mbox_is_split_only_at_its_separators(tmp_path, ending):
     assert list(read_archive(tmp_path / "Inbox")) == [mail.replace(b"\n", ending) for mail in expected]
 
 
+def test_an_mbox_whose_lines_end_in_cr_alone_gives_its_mails(tmp_path):
+    mail = MAIL + "Grüße\n".encode()
+    (tmp_path / "a.mbox").write_bytes((SEPARATOR + mail + b"\n" + SEPARATOR + MAIL).replace(b"\n", b"\r"))
+    assert list(read_archive(tmp_path / "a.mbox")) == [mail, MAIL]
+
+
+def test_an_empty_file_holds_no_mail(tmp_path):
+    (tmp_path / "Drafts.mbox").touch()
+    (tmp_path / "Inbox.mbox").write_bytes(SEPARATOR + MAIL)
+    assert list(read_archive(tmp_path)) == [MAIL]
+    assert list(read_archive(tmp_path / "Drafts.mbox")) == []
+
+
 def test_a_folder_gives_its_mail_files_at_any_depth(tmp_path):
     (tmp_path / "cur").mkdir()
     for name in ("a.EML", "b.eml", "._b.eml", "cur/1", "notes.txt"):

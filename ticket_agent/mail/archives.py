@@ -1,9 +1,10 @@
 """Saved mail: an .eml file, an mbox, or a folder of them. One mail is in memory at a time."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import TextIO
 
 from ticket_agent.errors import InvalidInput
 from ticket_agent.mail.parsing import LARGEST_MAIL, stand_in, too_large
@@ -25,8 +26,14 @@ def read_archive(path: Path) -> Iterator[bytes]:
             with file.open("rb") as stream:
                 start = stream.read(65_536)
                 stream.seek(0)
-                if _SEPARATOR.match(start.lstrip().split(b"\n")[0]):
-                    yield from _mbox(stream)
+                if not start.strip():  # how mail programs export an empty folder
+                    continue
+                first_line = start.lstrip().splitlines(keepends=True)[0]
+                if _SEPARATOR.match(first_line):
+                    # Some programs for the Mac end lines with CR alone.
+                    newline = None if first_line.endswith(b"\r") else "\n"
+                    with io.TextIOWrapper(stream, "latin-1", newline=newline) as lines:
+                        yield from _mbox(lines)
                 elif file != path or _HEADER.search(start):
                     size = file.stat().st_size
                     yield stream.read() if size <= LARGEST_MAIL else stand_in(start, too_large(size))
@@ -52,10 +59,11 @@ def _mail_files(folder: Path) -> list[Path]:
     )
 
 
-def _mbox(stream: BinaryIO) -> Iterator[bytes]:
+def _mbox(lines: TextIO) -> Iterator[bytes]:
+    """`lines` is in Latin-1, which gives every byte back as it was."""
     mail, size = bytearray(), 0
     while True:
-        line = stream.readline(_LONGEST_LINE)
+        line = lines.readline(_LONGEST_LINE).encode("latin-1")
         if line and not _SEPARATOR.match(line):
             size += len(line)
             if size <= LARGEST_MAIL:
