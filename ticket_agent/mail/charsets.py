@@ -48,7 +48,4 @@ def _guess(data: bytes) -> str:
     import chardet  # here, because little mail needs it and it is large
 
     telling = b"\n".join(line for line in data[: _SAMPLE * 50].split(b"\n") if not line.isascii())[:_SAMPLE]
-    # A few accents among plain letters are too little to detect from, and are nearly always Western.
-    if len(re.findall(rb"[\x80-\xff]", telling)) < 8 and not re.search(rb"[\x80-\xff]{3}", telling):
-        return "cp1252"
-    return chardet.detect(telling)["encoding"] or "cp1252"
+    return chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "cp1252"
