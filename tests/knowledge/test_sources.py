@@ -4,6 +4,7 @@ import pytest
 
 from ticket_agent.errors import InvalidInput
 from ticket_agent.knowledge.articles import Article
+from ticket_agent.knowledge.evaluation import read_cases
 from ticket_agent.knowledge.sources import read_source
 
 
@@ -178,7 +179,13 @@ def test_any_column_that_keeps_an_article_from_customers_is_heeded(write, headin
 
 
 @pytest.mark.parametrize(
-    ("name", "head"), [("Internal docs/a.html", ""), ("a.html", '<meta name="status" content="internal">')]
+    ("name", "head"),
+    [
+        ("Internal docs/a.html", ""),
+        ("a.html", '<meta name="status" content="internal">'),
+        ("a.html", '<META NAME="Status" CONTENT="Internal">'),
+        ("a.html", '<meta name="private" content="true">'),
+    ],
 )
 def test_a_page_is_internal_by_its_folder_or_its_head(write, name, head):
     assert only(write(name, f"<head>{head}</head><p>B</p>")).status == "internal"
@@ -216,3 +223,9 @@ def test_an_article_that_lists_its_categories_is_no_group_and_a_titled_group_is_
         {"title": "Billing", "description": "About bills", "articles": [{"question": "C", "answer": "D"}]},
     ]
     assert [one.title for one in read_source(write("kb.json", json.dumps(export))).articles] == ["A", "C"]
+
+
+def test_a_whole_number_with_a_point_is_the_same_id(write):
+    articles = read_source(write("kb.csv", "id,title,body\n10.0,A,B\n1.10,C,D\nv2.0,E,F")).articles
+    assert [article.id for article in articles] == ["10", "1.10", "v2.0"]
+    assert [case.article for case in read_cases(write("q.csv", "text,article\nWhy?,10.0\nHow?,"))] == ["10", ""]

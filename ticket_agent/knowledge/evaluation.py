@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ticket_agent.knowledge.search import Query, candidates, judge
 from ticket_agent.knowledge.snapshot import Snapshot
-from ticket_agent.tables import read_table
+from ticket_agent.tables import as_id, read_table
 from ticket_agent.text.question import Asked, read_questions
 
 BATCH = 32
@@ -43,8 +43,8 @@ class Outcome:
 def read_cases(path: Path, mapping: Mapping[str, str] | None = None) -> list[Case]:
     rows = read_table(path, ("text", "article"), ("subject", "earlier", "category"), mapping, ALIASES)
     return [
-        Case(Asked(values["text"], values["subject"], values["earlier"]), values["article"], values["category"] or None)
-        for values in (row.values for row in rows)
+        Case(Asked(cell["text"], cell["subject"], cell["earlier"]), as_id(cell["article"]), cell["category"] or None)
+        for cell in (row.values for row in rows)
     ]
 
 

@@ -26,6 +26,7 @@ _NOT_CONTENT = (
     " | //s | //del | //strike | //*[contains(@style, 'line-through')]"
     " | //*[contains(translate(@style, ' ', ''), 'visibility:hidden')]"
 )
+_GUARDING_META = ("status", "visibility", "internal", "private", "draft")
 _GUARDING_LINE = re.compile(
     r'(?im)^[ \t]*"?(?:(?:status|visibility)"? ?: ?"?(?:draft|internal|private)|(?:draft|internal|private)"? ?: ?true)'
     r'"?,? *$'
@@ -48,8 +49,9 @@ def read_html(source: str) -> Document:
     fields, body = _front_matter(source)
     page = _parse(body)
     found = {"language": page.get("lang", ""), "url": page.xpath("string(//link[@rel='canonical']/@href)")}
-    for name in ("status", "visibility", "internal", "draft"):
-        found[name] = page.xpath("string(//meta[@name=$name]/@content)", name=name)
+    for meta in reversed(page.xpath("//meta[@name]")):
+        if (name := meta.get("name").strip().lower()) in _GUARDING_META:
+            found[name] = meta.get("content", "")
     if not page.xpath("//h1"):
         found["title"] = page.xpath("string(//head/title)")
     return _titled(page, {name: str(value) for name, value in found.items() if value} | fields)

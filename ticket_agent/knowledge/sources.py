@@ -12,7 +12,7 @@ from ticket_agent.knowledge import markup
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.labels import STATUS_COLUMNS, read_language, read_status
 from ticket_agent.knowledge.models import Status
-from ticket_agent.tables import TABLES, Row, read_table, read_text
+from ticket_agent.tables import TABLES, Row, as_id, read_table, read_text
 from ticket_agent.tables.columns import Columns, heading_key
 from ticket_agent.tables.grids import SEPARATORS
 from ticket_agent.text.clean import storable
@@ -160,7 +160,7 @@ def _from_table(file: Path, mapping: Mapping[str, str], implied: set[Status], pr
 
 
 def _from_row(place: str, row: Row, implied: set[Status]) -> _Found:
-    values = row.values
+    values = row.values | {"id": as_id(row.values["id"])}
     if re.fullmatch(r"\d[.,]\d+E\+\d\d", values["id"]):
         raise InvalidInput(f"A spreadsheet has rounded the id to {values['id']}. Import the export as it first came.")
     # With a separator missing, the mark of an internal article would slip into another column.

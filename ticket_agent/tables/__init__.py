@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ticket_agent.errors import InvalidInput, TooLarge
-from ticket_agent.tables.columns import Columns, Row, parse_mapping
+from ticket_agent.tables.columns import Columns, Row, as_id, parse_mapping
 from ticket_agent.tables.files import read_text
 from ticket_agent.tables.grids import read_separated, read_spreadsheet
 from ticket_agent.tables.records import read_json
 
-__all__ = ["TABLES", "Row", "parse_mapping", "read_table", "read_text", "write_table"]
+__all__ = ["TABLES", "Row", "as_id", "parse_mapping", "read_table", "read_text", "write_table"]
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
 JSON_FILES = {".json", ".jsonl", ".ndjson"}

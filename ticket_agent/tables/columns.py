@@ -101,6 +101,11 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def as_id(cell: str) -> str:
+    """Data frames write the id 17 as 17.0 once its column has an empty cell."""
+    return cell.removesuffix(".0") if re.fullmatch(r"\d+\.0", cell) else cell
+
+
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading[:200]).casefold())
 

@@ -6,13 +6,13 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ticket_agent.errors import InvalidInput, TooLarge
-from ticket_agent.tables.columns import Columns, Row, cell_text, is_blank
+from ticket_agent.tables.columns import Columns, Row, cell_text, heading_key, is_blank
 from ticket_agent.tables.files import MAX_BYTES, read_bytes
 
 # A title, a date or a few notes may stand above the header.
@@ -89,6 +89,7 @@ def _under_header(lines: list[Line], columns: Columns) -> list[Row]:
     top = max(range(min(len(lines), ROWS_ABOVE_HEADER + 1)), key=lambda index: columns.likeness(lines[index][1]))
     header = lines[top][1]
     found = columns.demand(header)
+    keys = [heading_key(heading) for heading in header]
     rows = []
     for place, cells in lines[top + 1 :]:
         if not is_blank(cells[len(header) :]):
@@ -96,6 +97,7 @@ def _under_header(lines: list[Line], columns: Columns) -> list[Row]:
                 f"{place}: there are {len(cells)} cells under {len(header)} headings. "
                 "Put quotation marks around text that holds the separator."
             )
-        if cells != header:  # files that were joined repeat it
+        # Files that were joined repeat the header, each with its own byte-order mark.
+        if any(heading_key(cell) != key for cell, key in zip_longest(cells, keys, fillvalue="")):
             rows.append(columns.row(place, cells, found))
     return rows

@@ -19,7 +19,7 @@ def read_json(text: str, columns: Columns, nested_in: Sequence[str] = ()) -> lis
             for leaf in _leaves(place, item, nested_in, {})
         ]
     except json.JSONDecodeError as error:
-        raise InvalidInput(f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg}).") from None
+        raise InvalidInput(f"line {error.lineno}, column {error.colno}: this is not JSON ({_fault(error)}).") from None
     except (RecursionError, ValueError):
         raise TooLarge("the JSON is nested too deeply, or holds a number that is too long.") from None
     if not items:
@@ -37,9 +37,17 @@ def read_json(text: str, columns: Columns, nested_in: Sequence[str] = ()) -> lis
     return rows
 
 
+def _fault(error: json.JSONDecodeError) -> str:
+    if error.doc.startswith(("//", "/*", "#"), error.pos):
+        return "it allows no comments"
+    if error.doc.startswith(("}", "]"), error.pos) and error.doc[: error.pos].rstrip().endswith(","):
+        return "it allows no comma before a closing bracket"
+    return error.msg
+
+
 def _json_items(text: str, columns: Columns, nested_in: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """The items of a list, of the list inside an export such as {"articles": […]}, or one a line."""
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[^\s,]")
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[^\s,\ufeff]")
     end, counted, line, number = 0, 0, 1, 0
     while start := gap.search(text, end):
         line += text.count("\n", counted, start.start())
