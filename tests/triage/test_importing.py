@@ -28,7 +28,7 @@ def categories(database):
 
 
 def test_an_import_creates_reviewed_categories_trains_and_can_be_repeated(database, encoder, file):
-    path = file("text,category\nLate,Late orders\nStill late,LATE  ORDERS\nlate,lateorders\nBuy our ads,\n")
+    path = file("text,category\nLate,Late orders\nStill late,LATE  ORDERS\nlate,lateorders.\nBuy our ads,\n")
     assert import_examples(database, encoder, path) == ExampleImport(3, 1, 0, ["Late orders"])
     version = load_classifier(database, encoder).version
     assert version is not None
@@ -61,7 +61,7 @@ def test_a_bad_file_is_refused_whole(database, encoder, file, rows, message):
 
 def test_importing_categories_keeps_the_policy_and_what_the_file_leaves_empty(database, file):
     with database.transaction() as session:
-        first = file("name,description,priority\nShipping,Parcels,HIGH\nTax,,\n")
+        first = file("name,description,priority\nShipping,Parcels,HIGH.\nTax,,\n")
         assert import_categories(session, first) == CategoryImport(2, 0)
         session.execute(update(Category).values(policy="person"))
     with database.transaction() as session:

@@ -25,8 +25,9 @@ class CategoryImport:
 
 
 def spelling_key(name: str) -> str:
-    """Equal for names that differ only in case or spacing."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Equal for names that differ only in case, spacing or a closing full stop."""
+    key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return key.rstrip(".。") or key
 
 
 def category_name(path: Path, row: Row, column: str) -> str:
@@ -92,7 +93,7 @@ def list_categories(session: Session) -> list[tuple[Category, int]]:
 
 
 def _settings(path: Path, row: Row) -> tuple[str, Priority | None]:
-    priority = row.values["priority"].lower()
+    priority = spelling_key(row.values["priority"])
     if priority and priority not in get_args(Priority):
         raise InvalidInput(f"{path}: {row.place}: the priority must be one of {', '.join(get_args(Priority))}.")
     return row.values["description"], cast(Priority, priority) if priority else None
