@@ -79,7 +79,9 @@ _NOT_A_REQUEST = re.compile(
 _URGENT = re.compile(
     r"\b(?:fraud\w*|hacked|stolen|unauthori[sz]ed|identity theft|chargeback|lawyer|solicitor|legal action|lawsuit"
     r"|caught fire|on fire|electric shock|injur(?:ed|y)|allergic reaction"
-    r"|betrug|gehackt|gestohlen|anwalt|pirate|avocat|hackead[oa]|robad[oa]|abogado|truffa|rubat[oa]|avvocato"
+    r"|betrug|gehackt|gestohlen|anwalt|avocat|hackead[oa]|robad[oa]|abogado|truffa|rubat[oa]|avvocato"
+    # Without its accent, "piraté" is an English word.
+    r"|(?:ete|est|sont|etre|fait|ont|compte|carte) pirate[esr]{0,2}|pirate m(?:on|a|es)"
     r"|roubad[oa]|advogado)\b|被盗|被盜|盗刷|盜刷|诈骗|詐騙|律师|律師|起诉|起訴|起火|着火|漏电|漏電|受伤|受傷"
 )
 _PRESSING = re.compile(
