@@ -140,3 +140,7 @@ def test_a_german_draft_is_held_against_a_german_article(answer, failed):
 
 def test_a_list_of_sources_is_not_sent():
     assert without_citations(tidy(f"{GOOD}\n\nSources:\n[1] Returns")) == without_citations(GOOD)
+
+
+def test_a_draft_that_is_only_the_mark_of_a_list_is_cut_off():
+    assert "cut_off" in [finding["check"] for finding in findings_of("1、", QUESTION)]

@@ -51,7 +51,7 @@ def check_form(text: str, case: Case) -> Iterator[Finding]:
     for found in _MARKUP.finditer(text):
         if not _UNFILLED.search(found[0]) and not _is_in_source(found[0].lower(), case):
             yield finding("placeholder", "The draft has the placeholder or markup {} in it.", found[0])
-    if _UNFINISHED.search(text) and case.draft.sentences[-1] in case.own_sentences and not _ends_with_sign_off(case):
+    if _UNFINISHED.search(text) and not _may_end_so(case):
         yield finding("cut_off", "The draft stops in the middle of a sentence.")
     greeted = _GREETED.match(text)
     if greeted and greeted[1].lower() not in _ANYONE and greeted[1].lower() not in case.customer_folded:
@@ -91,10 +91,13 @@ def _check_repetition(draft: Reading) -> Iterator[Finding]:
         seen.add(sentence.folded)
 
 
-def _ends_with_sign_off(case: Case) -> bool:
-    return bool(phrase(case.language, "courtesy").search(case.draft.sentences[-1].folded)) and (
-        len(case.draft.sentences[-1].folded.split()) <= 3
-    )
+def _may_end_so(case: Case) -> bool:
+    """Whether the last sentence is a source's, or a sign-off such as "Best regards,"."""
+    if not case.draft.sentences:  # only the mark of a list
+        return False
+    last = case.draft.sentences[-1]
+    is_sign_off = len(last.folded.split()) <= 3 and bool(phrase(case.language, "courtesy").search(last.folded))
+    return is_sign_off or last not in case.own_sentences
 
 
 def _is_in_source(folded: str, case: Case) -> bool:

@@ -4,6 +4,11 @@ _WORKING_DAYS = (
     r"(?:business|working|work)[ -]?days?|weekdays?|个?工作[日天]|(?:werk|arbeits)tag(?:e|en|es)?|werkdag(?:en)?"
     r"|jours? ouvr(?:é|able)s?|días? (?:hábil(?:es)?|labora(?:b?le)s?)|giorn[oi] lavorativ[oi]|dias? út(?:il|eis)"
 )
+_DAYS = (
+    r"(?:calendar[ -])?days?|个?(?:自然|日历)日|天|日|(?:kalender)?tag(?:e|en|es)?|jours?|d[ií]as?|giorn[oi]"
+    r"|dag(?:en)?"
+)
+_WEEKS = r"weeks?|周(?![一二三四五六日末])|个?(?:星期|礼拜)|wochen?|semaines?|semanas?|settiman[ae]|weken"
 
 # Spelling, then the unit it is compared in and how many of those it is. Of two that start alike, the first wins.
 UNITS: dict[str, tuple[str, int]] = {
@@ -12,15 +17,8 @@ UNITS: dict[str, tuple[str, int]] = {
     r"seconds|秒钟?|sekunden?|secondes|segundos|secondi|seconden": ("second", 1),
     r"min(?:s|ut(?:e[ns]?|os?|i)|uut)?|分钟": ("second", 60),
     r"hours?|hrs?|h|个?小时|个钟头|stunden?|heures?|horas?|or[ae]|uur|uren": ("second", 3600),
-    r"(?:calendar[ -])?days?|个?(?:自然|日历)日|天|日|(?:kalender)?tag(?:e|en|es)?|jours?|d[ií]as?|giorn[oi]"
-    r"|dag(?:en)?": (
-        "second",
-        86_400,
-    ),
-    r"weeks?|周(?![一二三四五六日末])|个?(?:星期|礼拜)|wochen?|semaines?|semanas?|settiman[ae]|weken": (
-        "second",
-        604_800,
-    ),
+    _DAYS: ("second", 86_400),
+    _WEEKS: ("second", 604_800),
     r"fortnights?": ("second", 1_209_600),
     r"months?|个月|monat(?:e|en|s)?|mois|mes(?:es|e|i)?|mês|maand(?:en)?": ("month", 1),
     r"years?|年|jahr(?:e|en|es)?|ans|années?|años?|ann[oi]|anos?|jaar|jaren": ("month", 12),
