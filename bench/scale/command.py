@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import catalogue, rig
 from bench.report import print_result, print_table
-from bench.scale import backlog, commands, routes, shop
+from bench.scale import acts, backlog, commands, routes, shop
 from bench.scale.stopwatch import Stopwatch
 from tests.support.console import hire
 from tests.support.installation import running_installation
@@ -41,7 +41,8 @@ def open_shop(stack, folder, articles):
 def time_routes(opened, orders, staff, rounds):
     watch = Stopwatch(opened.api.http)
     for number in range(rounds + 1):
-        routes.Round(opened, watch, staff, orders, number).go()
+        for kind in (routes.Round, acts.Acts):
+            kind(opened, watch, staff, orders, number).go()
     return watch.p95()
 
 
@@ -63,8 +64,10 @@ def main():
             timed.append(time_routes(opened, orders, staff, options.rounds))
             ran.append(commands.time_commands(opened, opened.waiting_ticket()))
         sizes = [f"{size:,}" for size in options.sizes]
+        apart = [(f"{name}: {why}", *(f"{one.pop(name):.0f}" for one in timed)) for name, why in acts.APART.items()]
         slowest_last = sorted(timed[-1], key=timed[-1].get)
         print_table(("p95, ms", *sizes), [(name, *(f"{one[name]:.0f}" for one in timed)) for name in slowest_last])
+        print_table(("With no limit, p95, ms", *sizes), apart)
         print_table(("Command, s", *sizes), [(name, *(f"{one[name]:.2f}" for one in ran)) for name in ran[-1]])
         rate, decision = backlog.drain(opened, options.backlog)
 

@@ -41,26 +41,49 @@ class Round:
     def __init__(self, shop, watch, staff, orders, number):
         self.shop, self.watch, self.staff, self.orders = shop, watch, staff, orders
         self.api = Api(watch, shop.api.auth["authorization"].split()[1], shop.api.webhook_secret)
-        self.cookie = {"cookie": f"ticket_agent_{shop.up.port}={staff.secret}", "x-csrf-token": staff.csrf_token}
+        self.cookie_name = f"ticket_agent_{shop.up.port}"
+        self.cookie = self.headers_of(staff)
         self.question = catalogue.tickets(1, seed=number)[0]
         self.article = shop.cited_article()
 
+    def parts(self):
+        return self._lists, self._ticket, self._mail, self._history, self._tools, self._bulk_work, self._settings
+
     def go(self):
-        for part in (
-            self._lists,
-            self._ticket,
-            self._mail,
-            self._history,
-            self._tools,
-            self._bulk_work,
-            self._settings,
-        ):
+        for part in self.parts():
             part()
             # What a request sets off is not the next one's cost.
             self.shop.wait_until_idle()
 
     def page(self, path, variant="", **query):
         return self.watch.request("GET", path, params=query or None, headers=self.cookie, variant=variant)
+
+    def headers_of(self, staff):
+        return {"cookie": f"{self.cookie_name}={staff.secret}", "x-csrf-token": staff.csrf_token}
+
+    def unknown_action(self, ticket):
+        def unknown():
+            return [one for one in self.api.read(f"/tickets/{ticket}/actions")["items"] if one["outcome"] == "unknown"]
+
+        return wait_for(unknown)[0]["id"]
+
+    def withdraw_article(self):
+        """Returns the version that can now be recalled."""
+        version = self.shop.value("SELECT version FROM articles WHERE id = :id", id=self.article)
+        edit = {
+            "id": self.article,
+            "version": version,
+            "title": f"Withdrawn {self.article}",
+            "text": f"Edit {version}",
+            "status": "published",
+        }
+        self.watch.post("/articles/edit", data=edit, headers=self.cookie)
+        return {"article": self.article, "version": version}
+
+    def fail_tickets(self):
+        failed = "UPDATE tickets SET failure = 'The model was down' WHERE id = CAST(:id AS uuid) RETURNING id"
+        for _ in range(5):
+            self.shop.value(failed, id=self.shop.waiting_ticket())
 
     def _lists(self):
         self.page("/")
@@ -156,10 +179,7 @@ class Round:
         self.orders.script.append((500, {}))
         refund = {"revision": stored["revision"], "tool": "refund", "arguments": {"order": "A-1001", "amount": 5}}
         self.api.call("POST", f"/tickets/{ticket}/actions", refund)
-        unknown = wait_for(
-            lambda: [one for one in self.api.read(f"/tickets/{ticket}/actions")["items"] if one["outcome"] == "unknown"]
-        )
-        self.api.call("POST", f"/actions/{unknown[0]['id']}/outcome", {"happened": False})
+        self.api.call("POST", f"/actions/{self.unknown_action(ticket)}/outcome", {"happened": False})
         self.shop.wait_until_idle()
         self.api.call("POST", "/customers/export", customer)
         self.api.call("POST", "/customers/erase", customer)
@@ -174,16 +194,7 @@ class Round:
         for act in ("start", "cancel"):
             self.api.call("POST", f"/backtests/{planned}/{act}")
 
-        version = self.shop.value("SELECT version FROM articles WHERE id = :id", id=self.article)
-        edit = {
-            "id": self.article,
-            "version": version,
-            "title": f"Withdrawn {self.article}",
-            "text": f"Edit {version}",
-            "status": "published",
-        }
-        self.watch.post("/articles/edit", data=edit, headers=self.cookie)
-        wrong = {"article": self.article, "version": version}
+        wrong = self.withdraw_article()
         self.page("/articles/edit", "with versions", id=self.article)
         self.page("/recalls/new", **wrong)
         self.api.read(f"/recalls/replies?{urlencode(wrong)}")
@@ -191,9 +202,7 @@ class Round:
         self.api.read(f"/recalls/{recall}")
         self.page(f"/recalls/{recall}")
         self.shop.wait_until_idle()
-        failed = "UPDATE tickets SET failure = 'The model was down' WHERE id = CAST(:id AS uuid) RETURNING id"
-        for _ in range(5):
-            self.shop.value(failed, id=self.shop.waiting_ticket())
+        self.fail_tickets()
         self.api.call("POST", "/reruns")
 
     def _settings(self):

@@ -18,6 +18,7 @@ from ticket_agent.text.encoder import load_encoder
 
 ORIGINALS = 600
 REVIEWED = list(catalogue.TOPICS)[:5]
+COPIES = "customer_key LIKE 'email:c%-%@example.com' AND channel = 'webhook'"
 # The tables that are copied, each with the column that names the ticket.
 COPIED = {"tickets": "id"} | dict.fromkeys(["messages", "ticket_words", "events", "outbox", "reviews"], "ticket_id")
 HISTORY = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
@@ -27,6 +28,7 @@ NEW_VALUES = {
     "delivery_key": "copy.id || ' ' || source.id",
     "key": "copy.id || ' ' || source.id",
     "audience": "NULL",
+    "waiting_since": "now() - copy.age / 100",
     "due_at": "now() + interval '1 day' - copy.age / 100",
 }
 TIMES = ("created_at", "decided_at", "first_reply_at")
@@ -45,7 +47,7 @@ class Shop:
 
     def waiting_ticket(self):
         """A copy in review that nobody has touched."""
-        untouched = "status = 'review' AND revision = 2 AND draft IS NOT NULL AND customer_key LIKE 'email:c%-%'"
+        untouched = f"status = 'review' AND revision = 2 AND draft IS NOT NULL AND {COPIES}"
         return self.value(f"SELECT id::text FROM tickets WHERE {untouched} ORDER BY random() LIMIT 1")
 
     def cited_article(self):

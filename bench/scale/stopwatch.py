@@ -18,9 +18,7 @@ class Stopwatch:
         api = [(method.upper(), path) for path, methods in documented.items() for method in methods]
         console = [(min(route.methods), route.path) for part in (*WORKING, *SETTINGS) for route in part.router.routes]
         self._routes = [(method, path, compile_path(path)[0]) for method, path in (*api, *console)]
-        self._owed = {f"{method} {path}" for method, path in api} | {
-            f"GET {path}" for method, path in console if method == "GET"
-        }
+        self._owed = {f"{method} {path}" for method, path, _ in self._routes}
 
     def request(self, method, url, *, variant="", **options):
         started = time.perf_counter()
