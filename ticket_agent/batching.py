@@ -2,7 +2,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from sqlalchemy.exc import OperationalError
+from ticket_agent.storage.connections import DATABASE_AWAY
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ class Batcher(Generic[Item, Result]):
             results = await asyncio.to_thread(self._process, [item for item, _ in batch])
         except Exception as error:
             # One bad item must not fail its neighbours. A database that is away fails them all alike.
-            if len(batch) > 1 and not isinstance(error, OperationalError):
+            if len(batch) > 1 and not isinstance(error, DATABASE_AWAY):
                 for single in batch:
                     await self._answer([single])
             for _, answer in batch:

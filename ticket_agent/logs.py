@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy.exc import OperationalError
-
 from ticket_agent.errors import Refusal
+from ticket_agent.storage.connections import DATABASE_AWAY
 
 
 class JsonLines(logging.Formatter):
@@ -50,7 +49,7 @@ def hide(secrets: Iterable[str]) -> None:
 
 def describe_error(error: BaseException) -> str:
     """Other errors' messages may quote the text that caused them."""
-    if isinstance(error, OperationalError):
+    if isinstance(error, DATABASE_AWAY):
         return "the database could not be reached"
     return str(error) if isinstance(error, Refusal) else type(error).__name__
 
@@ -64,6 +63,6 @@ def log_failure(log: logging.Logger, what: str, error: BaseException, **fields: 
 
 
 def _about(error: BaseException) -> dict[str, str]:
-    if isinstance(error, OperationalError | Refusal):
+    if isinstance(error, (*DATABASE_AWAY, Refusal)):
         return {}
     return {"error": type(error).__name__, "trace": "".join(traceback.format_tb(error.__traceback__)).rstrip()}

@@ -5,12 +5,12 @@ import logging
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ticket_agent import errors
 from ticket_agent.logs import log_failure
+from ticket_agent.storage.connections import DATABASE_AWAY
 from ticket_agent.text.clean import storable
 from web.console.rendering import render
 
@@ -25,7 +25,6 @@ STATUS: dict[type[Exception], int] = {
     errors.TooManyAttempts: 429,
 }
 FOR_PROGRAMS = ("/api/", "/webhooks/", "/readyz", "/metrics")
-DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 
 def status_of(refusal: errors.Refusal) -> int:

@@ -14,7 +14,7 @@ from ticket_agent.engine.hints import Hints
 from ticket_agent.health.watch import Watch
 from ticket_agent.logs import describe_error
 from ticket_agent.settings import Settings
-from ticket_agent.storage.database import Database
+from ticket_agent.storage.database import ANSWER_SECONDS, Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.schema import wait_until_usable
 from ticket_agent.tickets import intake
@@ -30,7 +30,7 @@ class AppServices:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = Database(settings)
+        self.database = Database(settings, ANSWER_SECONDS)
         wait_until_usable(self.database)
         self.watch = Watch(self.database, lambda: self.settings)
         self.hints = Hints(settings)

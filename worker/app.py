@@ -15,7 +15,7 @@ from ticket_agent.engine.hints import LOOK, LaneName, celery_app
 from ticket_agent.garbage import collect_seldom
 from ticket_agent.logs import log_failure
 from ticket_agent.settings import Settings
-from ticket_agent.storage.database import Database
+from ticket_agent.storage.database import ANSWER_SECONDS, Database
 from ticket_agent.storage.schema import wait_until_usable
 from ticket_agent.text.encoder import load_encoder
 
@@ -50,7 +50,7 @@ class EngineThread(threading.Thread):
             self._finished.wait(DRAIN_SECONDS + 2)
 
     async def _serve(self) -> None:
-        database, encoder = Database(self._settings), load_encoder(self._settings)
+        database, encoder = Database(self._settings, ANSWER_SECONDS), load_encoder(self._settings)
         wait_until_usable(database)
         engine = Engine(self._settings, database, encoder)
         collect_seldom()

@@ -8,6 +8,7 @@ import time
 import pytest
 from PIL import Image
 from pydantic import SecretStr
+from sqlalchemy import exc
 
 from tests.support.cli import run_cli
 from tests.support.console import Console
@@ -218,6 +219,23 @@ def test_polling_takes_new_mail_once_and_leaves_flags_alone(desk_with, imap, mon
     one, poison, two = (ticket["messages"][0]["text"] for ticket in desk.tickets())
     assert (one, two, "could not be read" in poison) == ("One", "Two", True)
     assert "Seen" not in str(imap.flags())
+
+
+def test_a_mail_that_meets_a_full_pool_is_fetched_again_whole(desk_with, imap, monkeypatch):
+    desk = desk_with(shop=False, **reading_from(imap))
+    poller, receive, outages = Poller(desk.database, desk.settings), polling.receive_mail, [exc.TimeoutError()]
+
+    def after_an_outage(*given):
+        if outages:
+            raise outages.pop()
+        return receive(*given)
+
+    poller.poll()
+    imap.append(mail("Good"))
+    monkeypatch.setattr(polling, "receive_mail", after_an_outage)
+    poller.poll()
+    poller.poll()
+    assert [ticket["messages"][0]["text"] for ticket in desk.tickets()] == ["Good"]
 
 
 def test_a_reply_in_the_sent_folder_answers_the_ticket(desk_with, imap, smtp):

@@ -1,23 +1,26 @@
 """Connections. Domain functions take a `Session`; whoever opens the transaction commits it."""
 
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from psycopg.errors import DeadlockDetected, UniqueViolation
-from sqlalchemy import Connection, create_engine, event, func, make_url, select, text
+from sqlalchemy import Connection, func, select, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
 from ticket_agent.errors import Refusal
 from ticket_agent.settings import Settings
+from ticket_agent.storage.connections import APPLICATION, open_engine
 
 TRIES = 5
 # How long a process that is frozen, or whose host is cut off, keeps its locks.
 LOCK_SILENCE_SECONDS = 10
-_CONNECTING = {"connect_timeout": 5, "application_name": "ticket-agent"}
+# For the web process and the workers, whose statements are all short.
+ANSWER_SECONDS = 120
 _END_STALLED = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user AND application_name = :name
@@ -28,19 +31,16 @@ Result = TypeVar("Result")
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, answer_seconds: float | None = None) -> None:
         if not settings.database_url:
             raise Refusal(
                 f"Nothing is running in {settings.home}. Start `ticket-agent up` first, "
                 "or set TICKET_AGENT_HOME to the home of the one that runs."
             )
-        url = make_url(settings.database_url).set(drivername="postgresql+psycopg")
-        # Parameters hold customers' text, and errors are logged.
-        shared: dict[str, Any] = {"pool_timeout": 10, "hide_parameters": True, "connect_args": _CONNECTING}
-        self.engine = create_engine(url, pool_size=6, max_overflow=6, pool_pre_ping=True, **shared)
+        url = settings.database_url
+        self.engine = open_engine(url, answer_seconds, pool_size=6, max_overflow=6, pool_pre_ping=True)
         # For a statement that is a whole transaction, in one round trip. Its connection may turn out to be dead.
-        self.direct = create_engine(url, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT", **shared)
-        event.listen(self.engine, "connect", _configure_connection)
+        self.direct = open_engine(url, answer_seconds, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT")
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
         self._readers = sessionmaker(self.engine.execution_options(isolation_level="REPEATABLE READ"))
 
@@ -70,13 +70,21 @@ class Database:
 
         A holder that freezes or loses its connection loses the lock, so the job must survive a rare overlap.
         """
-        key = zlib.crc32(job.encode())
+        # Polling, because a session blocked on the lock would deadlock the holder's CREATE INDEX CONCURRENTLY,
+        # and a few of them would fill the pool.
+        while True:
+            with self._trying(zlib.crc32(job.encode())) as held:
+                if held or not wait:
+                    yield held
+                    return
+            time.sleep(0.1)
+
+    @contextmanager
+    def _trying(self, key: int) -> Iterator[bool]:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             try:
                 _end_when_silent(connection, LOCK_SILENCE_SECONDS)
-                # Polling, because a session blocked on the lock would deadlock the holder's CREATE INDEX CONCURRENTLY.
-                while not (held := bool(connection.scalar(select(func.pg_try_advisory_lock(key))))) and wait:
-                    connection.execute(select(func.pg_sleep(0.1)))
+                held = bool(connection.scalar(select(func.pg_try_advisory_lock(key))))
                 with _showing_life(connection):
                     yield held
             finally:
@@ -88,7 +96,7 @@ class Database:
     def end_stalled_sessions(self) -> None:
         """Rolls back the writes of a process that stopped inside a pipeline, where Postgres has no idle timeout."""
         with self.transaction() as session:
-            session.execute(_END_STALLED, {"name": _CONNECTING["application_name"], "seconds": LOCK_SILENCE_SECONDS})
+            session.execute(_END_STALLED, {"name": APPLICATION, "seconds": LOCK_SILENCE_SECONDS})
 
     def close(self) -> None:
         self.engine.dispose()
@@ -116,9 +124,3 @@ def _showing_life(connection: Connection) -> Iterator[None]:
     finally:
         done.set()
         heart.join()
-
-
-def _configure_connection(connection: Any, _record: object) -> None:
-    # A frozen process must not keep its row locks.
-    connection.execute("SET idle_in_transaction_session_timeout = '20s'")
-    connection.commit()

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
 from sqlalchemy import ARRAY, Text, any_, bindparam, exists, func, select, tuple_
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import Session
 
 from ticket_agent.logs import log_event
@@ -105,11 +106,17 @@ def store(session: Session, submissions: Sequence[Submission]) -> list[Receipt]:
 def _store_if_all_new(database: Database, submissions: Sequence[Submission]) -> list[Receipt] | None:
     """The usual case needs no lock and no transaction. Whatever gets in its way is left to `store`."""
     rows, receipts = _rows_for(submissions, {}, lambda _: None)
-    try:
+
+    def attempt() -> bool:
         with database.direct.connect() as connection:
-            stored = connection.scalar(_STORE, rows | _names_of(submissions))
+            return bool(connection.scalar(_STORE, rows | _names_of(submissions)))
+
+    try:
+        stored = attempt()
     except DBAPIError:
-        # It may have been committed, and only its answer lost.
+        # It may be committed, or still be running, with only its answer lost. Of two with the same ids, one fails.
+        with suppress(IntegrityError):
+            attempt()
         with database.reading() as session:
             stored = session.get(Ticket, receipts[0].ticket_id) is not None
     return receipts if stored else None

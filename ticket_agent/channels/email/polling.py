@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from pydantic import TypeAdapter
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from ticket_agent.channels.email.accounts import imap_server
@@ -19,6 +18,7 @@ from ticket_agent.mail.mailbox import Mailbox, Position
 from ticket_agent.mail.message import Mail
 from ticket_agent.mail.parsing import parse_mail, stand_in
 from ticket_agent.settings import Settings
+from ticket_agent.storage.connections import DATABASE_AWAY
 from ticket_agent.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class Poller:
             mail = parse_mail(raw) if raw is not None else None
             try:
                 self._database.retrying(partial(self._store, mail, raw or b"", moved, sent))
-            except OperationalError:
+            except DATABASE_AWAY:
                 raise
             except Exception as error:
                 # One mail must never block the mailbox.

@@ -1,0 +1,56 @@
+"""Engines whose connections fail when Postgres goes silent, instead of waiting for it for ever."""
+
+from typing import Any
+
+import psycopg
+from sqlalchemy import Engine, create_engine, event, exc, make_url
+from sqlalchemy.engine import ExceptionContext
+
+APPLICATION = "ticket-agent"
+# These say nothing against the work that met them. The checkpoint saver raises the driver's own.
+DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+# A host that vanishes is noticed in 20 s. The system's own defaults take two hours.
+_KEEP_ALIVE = {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 20_000}
+
+
+class _Connection(psycopg.Connection[Any]):
+    """The deadline is for a server that is frozen, or a proxy that takes a statement and passes nothing on."""
+
+    answer_seconds: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.answer_seconds)
+        except psycopg.errors._WaitTimeout:
+            self.pgconn.finish()
+            raise psycopg.OperationalError("Postgres did not answer in time.") from None
+
+
+def open_engine(url: str, answer_seconds: float | None, **options: Any) -> Engine:
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 5, "application_name": APPLICATION, **_KEEP_ALIVE},
+        pool_timeout=10,
+        # Parameters hold customers' text, and errors are logged.
+        hide_parameters=True,
+        **options,
+    )
+
+    def connect(_dialect: object, _record: object, arguments: list[Any], parameters: dict[str, Any]) -> _Connection:
+        connection = _Connection.connect(*arguments, **parameters)
+        connection.answer_seconds = answer_seconds
+        # A frozen process must not keep its row locks.
+        connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+        connection.commit()
+        return connection
+
+    event.listen(engine, "do_connect", connect)
+    event.listen(engine, "handle_error", _as_outage)
+    return engine
+
+
+def _as_outage(context: ExceptionContext) -> None:
+    """Postgres reports that it ended an idle transaction as if that were the statement's fault."""
+    error = context.original_exception
+    if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
+        raise exc.OperationalError(None, None, error, connection_invalidated=True)
