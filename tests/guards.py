@@ -48,6 +48,7 @@ GUARDS = [
     Guard(5, DISPATCH, "item.attempts == 0 and item.revision < ticket.asked_revision", "False", AUTHORITY, "revision_is_checked_again"),
     Guard(5, DISPATCH, "if item.actor is None:", "if False:", AUTHORITY, "automatic_reply_is_checked_again"),
     Guard(5, DISPATCH, "for source in item.cited:", "for source in []:", AUTHORITY, "automatic_reply_is_checked_again"),
+    Guard(5, "ticket_agent/outbox/courier.py", "time.time() > delivery.safe_until", "False", DELIVERY, "wakes_after"),
     Guard(6, DISPATCH, "delivery_id=item.delivery_id", "delivery_id=uuid4()", DELIVERY, "retries_carry_one_id"),
     Guard(6, TICKETS + "transitions.py", 'ticket.status = "sending"', 'ticket.status = "answered"', DELIVERY, "retries_carry_one_id"),
     Guard(6, "ticket_agent/outbox/courier.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),

@@ -15,3 +15,6 @@ def upgrade() -> None:
     op.create_index("events_kind_idx", "events", ["kind"], postgresql_where=naming_addresses)
     op.create_index("outbox_sources_idx", "outbox", [sa.text("(draft -> 'sources'::text)")], postgresql_using="gin")
     op.add_column("outbox", sa.Column("early_tries", sa.Integer(), nullable=False, server_default="5"))
+    op.drop_index("outbox_due_at_idx", "outbox")
+    pending = sa.text("state = 'pending'")
+    op.create_index("outbox_turn_idx", "outbox", [sa.text("(actor IS NULL)"), "due_at"], postgresql_where=pending)

@@ -1,5 +1,7 @@
 """Guarantee 6: one reply for each authority, and `answered` only once it has arrived."""
 
+from dataclasses import replace
+
 from standardwebhooks import Webhook
 
 from tests.support.receiver import SECRET
@@ -96,6 +98,41 @@ def test_a_sender_that_dies_is_followed_under_the_same_id_and_recorded_once(desk
     desk.deliver(frozen)
     assert (len(receiver.posts), len({post.id for post in receiver.posts})) == (2, 1)
     assert len(desk.ticket(ticket)["messages"]) == 2
+
+
+def withdraw_from_a_frozen_sender(desk):
+    ticket = desk.write(SHIPPING)
+    desk.run()
+    [frozen] = desk.claim_deliveries()
+    desk.call("PUT", "/auto-send", {"stopped": True}).raise_for_status()
+    desk.work()
+    assert desk.ticket(ticket)["review_reason"].endswith("An earlier attempt may have arrived")
+    return ticket, frozen
+
+
+def test_a_sender_that_wakes_after_its_reply_was_withdrawn_sends_nothing(desk, receiver):
+    ticket, frozen = withdraw_from_a_frozen_sender(desk)
+    desk.deliver([replace(frozen, safe_until=frozen.safe_until - 60)])
+    assert (receiver.posts, desk.status(ticket)) == ([], "review")
+
+
+def test_a_withdrawn_reply_that_was_already_on_its_way_shows_in_the_transcript(desk, receiver):
+    ticket, frozen = withdraw_from_a_frozen_sender(desk)
+    desk.deliver([frozen])
+    desk.deliver([frozen])
+    assert [message["text"] for message in desk.ticket(ticket)["messages"][1:]] == receiver.texts()[:1]
+    assert desk.status(ticket) == "review"
+
+
+def test_a_reviewers_reply_goes_before_a_backlog_of_automatic_ones(desk):
+    reviewed = desk.ask(REFUND)
+    for number in range(3):
+        desk.write(SHIPPING, customer={"id": f"c{number}"})
+    desk.run()
+    desk.decide(reviewed).raise_for_status()
+    desk.run()
+    first, *others = desk.claim_deliveries()
+    assert (str(first.ticket_id), len(others)) == (reviewed, 3)
 
 
 def test_a_refused_reply_returns_to_review_and_keeps_its_id_if_sent_unchanged(desk, receiver):

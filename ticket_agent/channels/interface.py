@@ -1,5 +1,6 @@
 """What the outbox asks of a channel."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,6 +26,8 @@ class Delivery:
     automatic: bool
     attachment_ids: list[int]
     created_at: datetime
+    # Until this `time.time()`, its lease holds for certain.
+    safe_until: float = math.inf
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
@@ -19,6 +20,7 @@ from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.outbox.outcomes import Outcome, catch_up, record_outcomes
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.leases import after
 from ticket_agent.tickets.models import Attachment
 
 log = logging.getLogger(__name__)
@@ -32,7 +34,7 @@ class Courier:
     """Makes one attempt at a claimed delivery, and records how it went. Create it inside the event loop."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
+        self._database, self._lease_seconds = database, settings.lease_seconds
         self._poster = Poster()
         self._senders = senders(settings, database, self._poster)
         self._health = HealthLog(database)
@@ -42,9 +44,12 @@ class Courier:
 
     async def deliver(self, delivery: Delivery) -> bool:
         """Returns whether it arrived."""
-        attempt = Attempt(delivery, partial(asyncio.to_thread, self._mark_in_doubt, delivery))
+        attempt = Attempt(delivery, partial(asyncio.to_thread, self._update_if_mine, delivery, in_doubt=True))
         try:
             failure = await self._send(attempt)
+        except Conflict:
+            log_event(log, "delivery taken over", ticket=delivery.ticket_id)
+            return False
         except Exception as error:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error, ticket=delivery.ticket_id)
             failure = Failure(describe_error(error), may_have_arrived=True)
@@ -85,12 +90,15 @@ class Courier:
             return Failure(f"sending by {delivery.channel} is not set up")
         if delivery.attachment_ids:
             attempt.files = await asyncio.to_thread(self._read_files, delivery.attachment_ids)
+        # This worker may have been frozen since the claim, and the reply withdrawn meanwhile.
+        if time.time() > delivery.safe_until:
+            await asyncio.to_thread(self._update_if_mine, delivery, due_at=after(self._lease_seconds))
         return await sender.send(attempt)
 
-    def _mark_in_doubt(self, delivery: Delivery) -> None:
+    def _update_if_mine(self, delivery: Delivery, **values: object) -> None:
         mine = update(OutboxItem).filter_by(id=delivery.item_id, lease=delivery.lease)
         with self._database.transaction() as session:
-            if session.scalar(mine.values(in_doubt=True).returning(OutboxItem.id)) is None:
+            if session.scalar(mine.values(**values).returning(OutboxItem.id)) is None:
                 raise Conflict("Another worker has taken this delivery over.")
 
     def _read_files(self, ids: list[int]) -> list[Attachment]:

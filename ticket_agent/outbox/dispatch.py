@@ -1,5 +1,6 @@
 """Claiming what is due for sending. This is the last moment at which authority can be checked, so it is."""
 
+import time
 from datetime import timedelta
 from uuid import uuid4
 
@@ -30,7 +31,8 @@ _due = (
     select(OutboxItem, func.now())
     .where(READY, OutboxItem.due_at <= func.now())
     .where(~select(Installation.held).scalar_subquery() | (OutboxItem.kind == "test"))
-    .order_by(OutboxItem.due_at)
+    # What a person decided does not wait behind a backlog of automatic replies.
+    .order_by(OutboxItem.actor.is_(None), OutboxItem.due_at)
     .with_for_update(of=OutboxItem, skip_locked=True)
 )
 
@@ -39,6 +41,7 @@ def claim_deliveries(
     session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float
 ) -> tuple[list[Delivery], bool]:
     """Also says whether anything was stopped instead, in which case more may be due behind it."""
+    started = time.time()
     rows = session.execute(_due.where(which).limit(limit)).all()
     if not rows:
         return [], False
@@ -61,7 +64,8 @@ def claim_deliveries(
             abandon(session, ticket, item, in_doubt(item, "its worker stopped while sending it"))
             continue
         if ticket and (reason := _why_not(session, item, ticket, policies, versions) or caps.take(item)):
-            abandon(session, ticket, item, reason)
+            unknown = ". An earlier attempt may have arrived" if item.lease and item.kind == "reply" else ""
+            abandon(session, ticket, item, reason + unknown)
             continue
         item.lease, item.due_at, item.attempts = uuid4(), now + timedelta(seconds=lease_seconds), item.attempts + 1
         deliveries.append(
@@ -77,6 +81,7 @@ def claim_deliveries(
                 automatic=item.audience is not None,
                 attachment_ids=item.attachments,
                 created_at=item.created_at,
+                safe_until=started + lease_seconds / 2,
             )
         )
     return deliveries, any(item.state != "pending" for item, _ in rows)

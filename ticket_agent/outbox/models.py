@@ -24,7 +24,7 @@ class OutboxItem(Leased, Base):
     __tablename__ = "outbox"
     __table_args__ = (
         CheckConstraint("state IN ('pending', 'delivered', 'failed', 'void')", name="state"),
-        Index(None, "due_at", postgresql_where=text("state = 'pending'")),
+        Index("outbox_turn_idx", text("(actor IS NULL)"), "due_at", postgresql_where=text("state = 'pending'")),
         Index(None, "lease", postgresql_where=text("lease IS NOT NULL")),
         Index(None, "audience", "created_at", postgresql_where=text("audience IS NOT NULL")),
         Index(None, "created_at", postgresql_where=text("kind = 'alert'")),

@@ -1,11 +1,12 @@
 """Recording what became of an attempt."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from uuid import UUID
 
-from sqlalchemy import Interval, func, literal, select, update
+from sqlalchemy import Interval, exists, func, literal, select, update
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
@@ -42,6 +43,8 @@ def record_outcomes(session: Session, outcomes: Sequence[Outcome]) -> None:
     }
     for outcome in outcomes:
         if (item := pending.get(outcome.delivery.item_id)) is None:
+            if outcome.failure is None and outcome.delivery.kind == "reply":
+                _arrived_late(session, tickets, outcome.delivery)
             continue
         ticket = tickets[item.ticket_id] if item.ticket_id else None
         # A success is a fact even if the lease has since passed on; a failure counts only for its holder.
@@ -133,7 +136,24 @@ def _action_stopped(session: Session, ticket: Ticket, action: OutboxItem, reason
         transitions.return_to_review(session, ticket, Hold(reason=reason, draft=draft, failure=True))
 
 
+def _arrived_late(session: Session, tickets: Mapping[UUID, Ticket], delivery: Delivery) -> None:
+    """Another worker gave the reply up while this one was sending it. Staff must see what the customer got."""
+    item = session.get(OutboxItem, delivery.item_id)
+    if item is None or item.state != "failed" or item.ticket_id is None:
+        return
+    shown = exists().where(Message.ticket_id == item.ticket_id, Message.author != "customer", Message.text == item.text)
+    if not session.scalar(select(shown)):
+        _add_to_transcript(session, tickets[item.ticket_id], item)
+        audit.record(session, "remark", ticket_id=item.ticket_id, words="A reply that was given up arrived after all")
+
+
 def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, more_to_send: bool) -> None:
+    _add_to_transcript(session, ticket, item)
+    if item.kind == "reply":
+        transitions.reply_delivered(ticket, item.revision, more_to_send=more_to_send)
+
+
+def _add_to_transcript(session: Session, ticket: Ticket, item: OutboxItem) -> None:
     message = Message(
         ticket_id=ticket.id,
         revision=item.revision,
@@ -149,8 +169,6 @@ def _reached_customer(session: Session, ticket: Ticket, item: OutboxItem, *, mor
     # An article's words would match every ticket that it answered, so only staff's own are searchable.
     if item.kind == "reply" and item.draft and item.draft["kind"] == "staff":
         index_texts(session, [(ticket.id, item.text)])
-    if item.kind == "reply":
-        transitions.reply_delivered(ticket, item.revision, more_to_send=more_to_send)
 
 
 def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
