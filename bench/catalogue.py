@@ -11,6 +11,8 @@ PRODUCTS = (
     "heater fan purifier doorbell thermostat lamp speaker projector printer router camera scale shaver toothbrush "
     "hairdryer treadmill lawnmower drill sander keyboard monitor headset charger scooter telescope"
 ).split()
+# The classifier learns from questions about these, and tickets ask about the others.
+TAUGHT = PRODUCTS[::4]
 # A topic's title, its answer, and three ways of asking.
 TOPICS = {
     "warranty": ("Warranty on the {}", "The {} has a warranty of {n} months from the day of purchase.", "How long is the warranty on the {}?|Does my {} come with a warranty?|What warranty do you give on a {}?"),
@@ -73,13 +75,14 @@ def articles(count, names=None, prefix="article"):
 
 
 def examples():
-    return [(ask.format(product), topic) for topic in TOPICS for ask in _asks(topic) for product in PRODUCTS[::4]]
+    return [(ask.format(product), topic) for topic in TOPICS for ask in _asks(topic) for product in TAUGHT]
 
 
 def tickets(count, *, words=0, seed=0):
     """All different. `words` pads each with small talk to about that length."""
     chance = random.Random(seed)
-    questions = [ask.format(product) for topic in TOPICS for ask in _asks(topic) for product in PRODUCTS]
+    untaught = [product for product in PRODUCTS if product not in TAUGHT]
+    questions = [ask.format(product) for topic in TOPICS for ask in _asks(topic) for product in untaught]
     texts = []
     for opening, question, ending in chance.sample(list(itertools.product(OPENINGS, questions, ENDINGS)), count):
         before, after = (" ".join(chance.choices(SMALL_TALK, k=words // 32)) for _ in range(2))

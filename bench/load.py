@@ -13,10 +13,12 @@ WARM_UP = 200
 PATIENCE = 120
 
 
-def requests_for(side, texts):
+def requests_for(side, texts, *, conversations=False):
     """Bodies and headers, from different customers."""
+    more = {"conversation": "first"} if conversations else {}
     bodies = [
-        json.dumps({"customer": {"email": f"{uuid.uuid4().hex}@example.com"}, "text": text}).encode() for text in texts
+        json.dumps({"customer": {"email": f"{uuid.uuid4().hex}@example.com"}, "text": text, **more}).encode()
+        for text in texts
     ]
     plain = {"content-type": "application/json"}
     return [(body, signed_headers(side.secret, uuid.uuid4().hex, body) if side.secret else plain) for body in bodies]
@@ -45,7 +47,7 @@ async def approve_waiting(http, side):
     return len(waiting)
 
 
-async def answer_all(http, side, stand_in, texts):
+async def answer_all(http, side, stand_in, texts, *, conversations=False):
     """Returns the stand-in's counts before and after, and how many tickets were reviewed."""
 
     async def counts():
@@ -53,7 +55,7 @@ async def answer_all(http, side, stand_in, texts):
             return await answer.json()
 
     before, reviewed, started = await counts(), 0, time.time()
-    await post_all(http, side, requests_for(side, texts))
+    await post_all(http, side, requests_for(side, texts, conversations=conversations))
     while (now := await counts())["delivered"] < before["delivered"] + len(texts):
         assert time.time() - max(started, now["last_delivery"]) < PATIENCE, "Replies have stopped coming."
         reviewed += await approve_waiting(http, side) if side.token else 0

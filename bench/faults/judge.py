@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from bench.faults.ledger import turn_of
 
+# A follow-up excuses an approved reply that never came, unless the reply had this long to leave.
+VOIDABLE_SECONDS = 60
+
 
 class Violation(NamedTuple):
     kind: str
@@ -69,7 +72,8 @@ def _lost(conversation):
         if approval.outcome == "won" and approval.text not in delivered:
             later = [one for one in conversation.decisions if one.revision > approval.revision]
             was_handed_back = any(one.handed_back == approval.text for one in later)
-            if not (was_handed_back or _was_overtaken(conversation, approval.turn)):
+            was_voided = _next_accepted_at(conversation, approval.turn) < approval.sent_at + VOIDABLE_SECONDS
+            if not (was_handed_back or was_voided):
                 yield f"the text approved at revision {approval.revision} was not delivered"
 
 
@@ -107,6 +111,7 @@ def _policy_allows(conversation, reply, automatic_categories):
     turn = turn_of(reply.text)
     return (
         1 <= turn <= len(conversation.messages)
+        and reply.text in conversation.messages[turn - 1].drafts
         and any(ticket["category"] in automatic_categories for ticket in conversation.tickets)
         # What has been in review leaves only through a person.
         and not any(one.turn == turn and one.sent_at < reply.at for one in conversation.decisions)

@@ -27,6 +27,8 @@ class Message:
     # The start and the end of the model's first successful call with this as the newest message.
     asked_at: float = math.inf
     drafted_at: float = math.inf
+    # What the model wrote for it, in any call, without the citation.
+    drafts: set[str] = field(default_factory=set)
     # The ticket that each 2xx named.
     receipts: list[str] = field(default_factory=list)
 

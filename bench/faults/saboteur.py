@@ -16,8 +16,8 @@ import redis
 from ticket_agent.stack.processes import end
 
 RETRY_SECONDS = 0.1
-# A freeze lasts this many leases.
-FREEZE_LEASES = 1.2
+# A freeze lasts this many leases: by default, also past the end of its locks and its idle transactions.
+FREEZE_LEASES = 1.7
 
 
 class Fault(NamedTuple):

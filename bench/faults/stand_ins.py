@@ -54,6 +54,7 @@ class StandIns:
             message.asked_at = min(message.asked_at, asked_at)
             message.drafted_at = min(message.drafted_at, time.monotonic())
             text = signed(text, message.turn)
+            message.drafts.add(text.replace(" [1]", ""))
         answer = completion(asked, text)
         if not asked.get("stream"):
             return web.json_response(answer)

@@ -31,7 +31,10 @@ def test_one_fault_of_every_kind_loses_and_repeats_nothing():
 
 def talk(*, turns=1, decisions=(), arrivals=(), category="reviewed", status="answered"):
     """Message n is accepted at 10n seconds, a second after its post and a second before its draft."""
-    messages = [Message(f"Question {n}", n, 10 * n - 1, 10 * n, 10 * n, 10 * n + 1, ["t"]) for n in range(1, turns + 1)]
+    messages = [
+        Message(f"Question {n}", n, 10 * n - 1, 10 * n, 10 * n, 10 * n + 1, {draft}, ["t"])
+        for n, draft in enumerate([FIRST, SECOND][:turns], 1)
+    ]
     said = [{"author": "customer", "text": message.text} for message in messages]
     ticket = {"id": "t", "status": status, "category": category, "messages": said}
     return Conversation("ana", messages, list(decisions), list(arrivals), [ticket])
@@ -82,6 +85,10 @@ CASES = {
         ["duplicated"],
     ),
     "two winners": (talk(decisions=[approval(), approval()], arrivals=[reply()]), ["duplicated"]),
+    "a text that was written for someone else": (
+        talk(category="automatic", arrivals=[reply(OWN_WORDS)]),
+        ["unreviewed"],
+    ),
     "no approval": (talk(arrivals=[reply()]), ["unreviewed"]),
     "a refused approval": (talk(decisions=[approval(outcome="refused")], arrivals=[reply()]), ["unreviewed"]),
     "a reply before its approval": (talk(decisions=[approval(at=16)], arrivals=[reply()]), ["unreviewed"]),
@@ -123,6 +130,12 @@ def test_a_draft_that_ended_after_the_next_message_may_not_be_sent():
     assert verdict(conversation) == []
     conversation.messages[0].drafted_at = 22
     assert verdict(conversation) == ["unreviewed"]
+
+
+def test_a_much_later_message_does_not_excuse_a_dropped_approval():
+    conversation = talk(turns=2, decisions=[approval(), SECOND_APPROVED], arrivals=[SECOND_REPLY])
+    conversation.messages[1].accepted_at = 500
+    assert verdict(conversation) == ["lost"]
 
 
 def test_recovery_takes_a_later_post_and_a_later_reply_without_a_reviewer():
