@@ -28,6 +28,7 @@ class Ticket(Base):
         Index(None, "conversation", postgresql_where=text("channel = 'chatwoot'")),
         Index("tickets_by_mail_idx", "number", postgresql_where=text("channel = 'email'")),
         Index(None, "due_at", postgresql_where=text("status = 'review'")),
+        Index(None, "assignee_id", postgresql_where=text("assignee_id IS NOT NULL")),
         Index("tickets_failed_idx", "number", postgresql_where=text("failure IS NOT NULL")),
     )
 
