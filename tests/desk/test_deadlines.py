@@ -6,11 +6,13 @@ from standardwebhooks import Webhook
 from tests.support.console import Console
 from tests.support.receiver import SECRET
 from tests.support.shop import REFUND, SHIPPING
+from ticket_agent.desk import deadlines
 from ticket_agent.desk.deadlines import keep_time
 
 ALWAYS_OPEN = {"zone": "UTC", "urgent": 1, "high": 4, "normal": 8, "low": 24} | {
     f"{field}_{day}": "00:00" for day in range(7) for field in ("open", "opens", "closes")
 }
+HOUR = timedelta(hours=1)
 NOTICE = ALWAYS_OPEN | {"notice": "on", "notice_text": "A person will answer.", "notice_minutes": 0}
 
 
@@ -31,6 +33,37 @@ def test_new_targets_move_waiting_deadlines_and_a_follow_up_does_not(desk, conso
     desk.ask(REFUND, "c")
     assert target(desk, ticket) == timedelta(hours=2)
     assert "year-month-day" in console.post("/settings/deadlines", **ALWAYS_OPEN | {"holidays": "01/02/2027"}).text
+
+
+def test_a_long_queue_gets_its_new_deadlines_from_the_chore_before_any_is_overdue(desk, console, monkeypatch):
+    monkeypatch.setattr(deadlines, "PASS_SIZE", 2)
+    tickets = [desk.ask(REFUND) for _ in range(5)]
+    desk.sql("UPDATE tickets SET due_at = created_at")
+    for _ in range(2):
+        console.do("/settings/deadlines", **ALWAYS_OPEN | {"normal": 2})
+    assert [target(desk, ticket) / HOUR for ticket in tickets] == [2, 2, 0, 0, 0]
+    tick(desk)
+    assert [target(desk, ticket) / HOUR for ticket in tickets] == [2] * 5
+    desk.sql("UPDATE tickets SET due_at = now() WHERE id = :id", id=tickets[4])
+    tick(desk)
+    assert console.listed(priority="urgent") == tickets[4:]
+
+
+def test_targets_that_are_saved_while_the_chore_moves_deadlines_win(desk, console, monkeypatch):
+    monkeypatch.setattr(deadlines, "PASS_SIZE", 2)
+    tickets, move = [desk.ask(REFUND) for _ in range(5)], deadlines._move_deadlines
+    console.do("/settings/deadlines", **ALWAYS_OPEN | {"normal": 2})
+
+    def move_after_another_save(*arguments, after):
+        monkeypatch.setattr(deadlines, "_move_deadlines", move)
+        # The save's own pass reaches the tickets that the chore is about to move.
+        monkeypatch.setattr(deadlines, "PASS_SIZE", 4)
+        console.do("/settings/deadlines", **ALWAYS_OPEN | {"normal": 3})
+        return move(*arguments, after=after)
+
+    monkeypatch.setattr(deadlines, "_move_deadlines", move_after_another_save)
+    tick(desk)
+    assert [target(desk, ticket) / HOUR for ticket in tickets] == [3] * 5
 
 
 def test_an_overdue_review_escalates_once_and_is_never_approved(desk, console, receiver):

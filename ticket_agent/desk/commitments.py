@@ -34,6 +34,8 @@ class Commitments(BaseModel):
     targets: Targets = Targets()
     escalate_to: int | None = Field(None, ge=1, lt=2**63)
     notice: WaitingNotice | None = None
+    # While tickets in review past this number still have the deadlines of earlier hours or targets.
+    moved_up_to: int | None = None
 
     def deadline(self, waiting_since: datetime, priority: Priority) -> datetime:
         return self.hours.deadline(waiting_since, timedelta(hours=getattr(self.targets, priority)))

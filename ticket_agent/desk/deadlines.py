@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy import ColumnElement, exists, func, or_, select, text, update
 from sqlalchemy.orm import Session
 
 from ticket_agent import audit
@@ -13,33 +13,68 @@ from ticket_agent.desk.commitments import Commitments, load_commitments
 from ticket_agent.outbox.queueing import queue_notice
 from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import installation
-from ticket_agent.tickets import transitions
+from ticket_agent.storage.installation import Installation, installation
 from ticket_agent.tickets.models import IN_REVIEW, Message, Ticket
 
-# Tickets a pass. The rest wait a few seconds for the next.
+# Tickets a transaction. The rest wait for the next.
 PASS_SIZE = 500
+_SET_DEADLINES = text("""
+    UPDATE tickets SET due_at = moved.due_at
+    FROM unnest(CAST(:ids AS uuid[]), CAST(:deadlines AS timestamptz[])) AS moved (id, due_at)
+    WHERE tickets.id = moved.id
+""")
 
 
 def set_commitments(session: Session, actor: Actor, commitments: Commitments) -> None:
+    """New hours or targets move the deadlines of one pass at once, and `keep_time` moves the rest."""
     actor.require("admin")
     before = load_commitments(session)
+    moved_up_to = before.moved_up_to
     if (before.hours, before.targets) != (commitments.hours, commitments.targets):
-        for ticket in transitions.lock_tickets(session, IN_REVIEW & ~Ticket.escalated):
-            ticket.due_at = commitments.deadline(ticket.waiting_since, ticket.priority)
-    installation(session).commitments = commitments.model_dump(mode="json")
+        moved_up_to = _move_deadlines(session, commitments, after=0)
+    installation(session).commitments = commitments.model_dump(mode="json") | {"moved_up_to": moved_up_to}
     audit.record(session, "deadlines_set", actor=actor.name)
 
 
 def keep_time(database: Database, settings: Settings) -> None:
     with database.exclusively("deadlines", wait=False) as held:
         if held:
+            while _move_more_deadlines(database):
+                pass
             with database.transaction() as session:
                 commitments = load_commitments(session)
-                _escalate_overdue(session, commitments)
+                # Or a ticket would be late by a deadline that no longer holds.
+                if commitments.moved_up_to is None:
+                    _escalate_overdue(session, commitments)
                 _tell_waiting_customers(session, commitments)
                 if not installation(session).shadow:
                     queue_digest(session, settings)
+
+
+def _move_more_deadlines(database: Database) -> bool:
+    with database.transaction() as session:
+        stored = installation(session).commitments
+        commitments = Commitments.model_validate(stored)
+        if commitments.moved_up_to is None:
+            return False
+        further = stored | {"moved_up_to": _move_deadlines(session, commitments, after=commitments.moved_up_to)}
+        noted = update(Installation).filter_by(commitments=stored).values(commitments=further)
+        if session.scalar(noted.returning(Installation.id)) is None:
+            # An admin saved meanwhile, and these deadlines may be out of date already.
+            session.rollback()
+        return True
+
+
+def _move_deadlines(session: Session, commitments: Commitments, *, after: int) -> int | None:
+    """One pass over the tickets past that number. Returns where the next starts, if one is needed."""
+    open_to_change = IN_REVIEW & ~Ticket.escalated
+    following = select(Ticket.number).where(open_to_change, Ticket.number > after).order_by(Ticket.number)
+    numbers = session.scalars(following.limit(PASS_SIZE)).all()
+    tickets = select(Ticket.id, Ticket.waiting_since, Ticket.priority).where(open_to_change, Ticket.number.in_(numbers))
+    if rows := session.execute(tickets.order_by(Ticket.id).with_for_update(key_share=True)).all():
+        deadlines = [commitments.deadline(row.waiting_since, row.priority) for row in rows]
+        session.execute(_SET_DEADLINES, {"ids": [row.id for row in rows], "deadlines": deadlines})
+    return numbers[-1] if len(numbers) == PASS_SIZE else None
 
 
 def _escalate_overdue(session: Session, commitments: Commitments) -> None:
