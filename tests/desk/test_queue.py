@@ -1,3 +1,5 @@
+from urllib.parse import unquote
+
 from tests.support.console import Console
 from tests.support.shop import REFUND, SHIPPING
 
@@ -80,3 +82,14 @@ def test_a_bulk_act_passes_over_tickets_that_changed(desk, console):
     console.do("/bulk/assign", picked=picked[1:], assign_to=console.user.id)
     desk.work()
     assert (desk.status(junk), console.listed(view="mine")) == ("closed", [changed])
+
+
+def test_bulk_spam_counts_a_ticket_once_and_passes_over_one_that_is_gone(desk, console):
+    gone, *junk = (desk.ask(REFUND) for _ in range(3))
+    picked = [f"{ticket}:{desk.ticket(ticket)['revision']}" for ticket in (gone, *junk, *junk)]
+    desk.sql("DELETE FROM tickets WHERE id = :id", id=gone)
+    assert "2 tickets marked as spam. 1 had changed" in unquote(
+        console.do("/bulk/spam", picked=picked).headers["set-cookie"]
+    )
+    desk.work()
+    assert [(desk.status(ticket), len(desk.events(ticket, "spam"))) for ticket in junk] == [("closed", 1)] * 2

@@ -1,13 +1,12 @@
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.access.users import list_users
-from ticket_agent.desk import queue
-from ticket_agent.errors import Conflict, InvalidInput
+from ticket_agent.desk import bulk, queue
+from ticket_agent.errors import InvalidInput
 from ticket_agent.policy import load_policies
-from ticket_agent.tickets import decisions, handling
 from ticket_agent.tickets.models import Ticket
 from web.console.auth import Reviewer, RowId, Viewer
 from web.console.rendering import render_page, see
@@ -51,29 +50,19 @@ def act_on_many(
     services: Services,
     staff: Reviewer,
     here: Here,
-    act: Literal["close", "spam", "assign"],
+    act: bulk.BulkAct,
     picked: Annotated[list[str], Form(default_factory=list, max_length=queue.PAGE_SIZE)],
     assign_to: Annotated[RowId, Form()] = 0,
 ) -> Response:
     """Each ticket is named with the revision that the list showed, so one that has changed since is left alone."""
     if not picked:
         raise InvalidInput("Select some tickets first.")
-    done = 0
-    for ticket_id, revision in [_parse(one) for one in picked]:
-        try:
-            with services.database.transaction() as session:
-                if act == "assign":
-                    handling.assign(session, staff.actor, ticket_id, assign_to)
-                elif act == "spam":
-                    decisions.mark_spam(session, staff.actor, ticket_id, revision=revision)
-                else:
-                    decisions.decide(session, staff.actor, ticket_id, revision=revision, action="close")
-        except Conflict:
-            continue
-        done += 1
+    revisions = dict(map(_parse, picked))
+    with services.database.transaction() as session:
+        done = bulk.act_on_many(session, staff.actor, act, revisions, assign_to)
     services.hints.send("decisions")
     verb = {"close": "closed", "spam": "marked as spam", "assign": "assigned"}[act]
-    left = f" {len(picked) - done} had changed, and stayed as they were." if done < len(picked) else ""
+    left = f" {len(revisions) - done} had changed, and stayed as they were." if done < len(revisions) else ""
     return see(here.list_url, f"{done} {'ticket' if done == 1 else 'tickets'} {verb}.{left}")
 
 

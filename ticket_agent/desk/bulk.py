@@ -1,0 +1,32 @@
+"""One act on the tickets that were picked in a list."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy.orm import Session
+
+from ticket_agent.access.roles import Actor
+from ticket_agent.errors import Conflict
+from ticket_agent.tickets import decisions, handling, transitions
+
+BulkAct = Literal["close", "spam", "assign"]
+
+
+def act_on_many(session: Session, actor: Actor, act: BulkAct, revisions: Mapping[UUID, int], assign_to: int) -> int:
+    """Returns how many it acted on. One that is gone is passed over, and one that has changed is not closed."""
+    tickets, done = transitions.lock_by_id(session, list(revisions)), 0
+    # No ticket's act reads what another's wrote, so their rows are written together at the end.
+    with session.no_autoflush:
+        for ticket_id in tickets:
+            # Each act raises this before it changes anything.
+            with suppress(Conflict):
+                if act == "assign":
+                    handling.assign(session, actor, ticket_id, assign_to)
+                elif act == "spam":
+                    decisions.mark_spam(session, actor, ticket_id, revision=revisions[ticket_id])
+                else:
+                    decisions.decide(session, actor, ticket_id, revision=revisions[ticket_id], action="close")
+                done += 1
+    return done
