@@ -14,10 +14,12 @@ from ticket_agent.desk.queue import PAGE_SIZE
 from web.console.auth import Staff
 from web.console.rendering import TOAST_COOKIE
 
-# Timed like the others, and shown apart: their time is by design that of something else.
+# Timed like the others, and shown apart: their time is by design that of something else, or they are no daily work.
 APART = {
     "POST /sign-in": "a password hash",
     "POST /welcome/{secret}": "a password hash",
+    "POST /settings/data/release": "once after a restore",
+    "POST /api/v1/sending/release": "once after a restore",
     "POST /setup/articles": "an upload",
     "POST /setup/past-mail": "an upload",
     "POST /setup/connect/{name} model": "a call to the model",
@@ -143,7 +145,7 @@ class Acts(Round):
         ):
             self.post(f"/settings/{path}", **form)
             self.post(f"/settings/{path}/{self._newest(path.replace('-', '_'))}/{ending}")
-        self.shop.value("UPDATE installation SET held = true RETURNING id")
+        self.shop.hold_sending()
         self.post("/settings/data/release")
 
     def _deadlines(self):

@@ -44,11 +44,11 @@ def time_commands(shop, ticket):
     ):
         run(plain)
     run("shadow", "off")
-    shop.value("UPDATE installation SET held = true RETURNING id")
+    shop.hold_sending()
     run("release")
     run("token create", name)
     run("token revoke", name)
-    run("user link", shop.value("SELECT min(email) FROM users"))
+    run("user link", shop.value("SELECT min(email) FROM users WHERE active"))
 
     run("graph", ticket)
     run("history", ticket)

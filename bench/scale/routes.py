@@ -219,5 +219,5 @@ class Round:
         self.api.call("PUT", "/autonomy", {"budget": 0.05, "categories": ["warranty"], "enabled": False})
         self.api.call("PUT", "/auto-send", {"stopped": False})
         self.api.call("PUT", "/sending/shadow", {"on": False})
-        self.shop.value("UPDATE installation SET held = true RETURNING id")
+        self.shop.hold_sending()
         self.api.call("POST", "/sending/release")

@@ -13,6 +13,7 @@ from tests.support.installation import Installation
 from tests.support.waiting import wait_for
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.saving import save_articles
+from ticket_agent.outbox.brakes import MAYBE_ANSWERED
 from ticket_agent.storage.database import Database
 from ticket_agent.text.encoder import load_encoder
 
@@ -56,6 +57,12 @@ class Shop:
         return self.value(
             f"SELECT id FROM ({cited}) cited JOIN articles USING (id) WHERE version = 1 ORDER BY random() LIMIT 1"
         )
+
+    def hold_sending(self):
+        """As after a restore. Earlier releases' marks go, so that the next has every open ticket to mark."""
+        with self.database.transaction() as session:
+            session.execute(text("UPDATE messages SET caution = NULL WHERE caution = :mark"), {"mark": MAYBE_ANSWERED})
+            session.execute(text("UPDATE installation SET held = true"))
 
     def wait_until_idle(self):
         busy = "SELECT EXISTS (SELECT FROM runs) OR EXISTS (SELECT FROM forks WHERE status = 'running')"
