@@ -23,12 +23,12 @@ from ticket_agent.mail import providers
 from ticket_agent.mail.message import Mail
 from ticket_agent.mail.parsing import parse_mail
 from ticket_agent.settings import plain
+from web.api import provider_bodies
 from web.api.schemas import ERRORS, Accepted
 from web.services import AppServices, Services
 
 router = APIRouter(prefix="/webhooks", tags=["channels"], responses=ERRORS)
 
-RAW_MAIL = {"requestBody": {"required": True, "content": {"message/rfc822": {"schema": {"type": "string"}}}}}
 UNWRAP: dict[str, Callable[[Mapping[str, str], bytes], providers.Wrapped]] = {
     "postmark": providers.postmark,
     "sendgrid": providers.sendgrid,
@@ -36,7 +36,7 @@ UNWRAP: dict[str, Callable[[Mapping[str, str], bytes], providers.Wrapped]] = {
 }
 
 
-@router.post("/email", status_code=202, openapi_extra=RAW_MAIL)
+@router.post("/email", status_code=202, openapi_extra=provider_bodies.RAW_MAIL)
 async def receive_raw_mail(request: Request, services: Services) -> Accepted:
     """Takes a whole mail, with a token as bearer or as the password of Basic credentials."""
     async with services.watching("email in"):
@@ -46,21 +46,21 @@ async def receive_raw_mail(request: Request, services: Services) -> Accepted:
         return Accepted(id=await run_in_threadpool(lambda: _store(services, parse_mail(raw), raw)))
 
 
-@router.post("/email/mailgun/mime")
+@router.post("/email/mailgun/mime", openapi_extra=provider_bodies.MAILGUN)
 async def receive_from_mailgun(request: Request, services: Services) -> Accepted:
     """For a Mailgun route. Checks its signature."""
     return await _receive_wrapped(request, services, "mailgun")
 
 
-@router.post("/email/{provider}")
+@router.post("/email/{provider}", openapi_extra=provider_bodies.POSTMARK_OR_SENDGRID)
 async def receive_from_provider(
     request: Request, services: Services, provider: Literal["postmark", "sendgrid"]
 ) -> Accepted:
-    """Put a token in the URL, as the password of Basic credentials."""
+    """Postmark posts JSON, and SendGrid a form. Put a token in the URL, as the password of Basic credentials."""
     return await _receive_wrapped(request, services, provider)
 
 
-@router.post("/chatwoot", status_code=204)
+@router.post("/chatwoot", status_code=204, openapi_extra=provider_bodies.CHATWOOT)
 async def receive_from_chatwoot(request: Request, services: Services, key: str = "") -> None:
     """The outgoing URL of a Chatwoot agent bot."""
     settings = services.settings

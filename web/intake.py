@@ -10,7 +10,7 @@ from ticket_agent.errors import InvalidInput
 from ticket_agent.tickets.incoming import IncomingMessage, parse_message
 from ticket_agent.tickets.intake import Receipt, Submission
 from web.api.auth import Submitter
-from web.api.schemas import ERRORS, Accepted
+from web.api.schemas import ERRORS, Accepted, schema_of
 from web.services import AppServices, Services, services_of
 
 LONGEST_KEY = 255
@@ -20,8 +20,7 @@ router = APIRouter(tags=["intake"], responses=ERRORS)
 
 def _message_body() -> dict[str, Any]:
     """The routes read the raw body, since a signature covers its bytes, so FastAPI cannot describe it."""
-    schema = IncomingMessage.model_json_schema()
-    schema["properties"]["customer"] = schema.pop("$defs")["Customer"]
+    schema = schema_of(IncomingMessage)
     example = {"conversation": "c-17", "customer": {"email": "ana@example.com"}, "text": "Where is my order?"}
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema, "example": example}}}}
 

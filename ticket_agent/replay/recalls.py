@@ -25,6 +25,7 @@ from ticket_agent.tickets.models import Ticket
 from ticket_agent.tickets.search import words_of
 
 PREFACE = "Our earlier reply contained a mistake, and we are sorry. Here is the correct information."
+LONGEST_PREFACE = 1000
 SHORTEST_TRACEABLE = 6
 OUTCOMES = {
     "running": "being redrafted",
@@ -91,7 +92,7 @@ def start_recall(session: Session, actor: Actor, article: str, version: int, pre
         raise InvalidInput("That is the current version. Correct or withdraw the article first.")
     # Two clicks must not recall the same replies twice.
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"recall {article}"))))
-    preface = typed(preface, "The opening", 1000) if preface.strip() else ""
+    preface = typed(preface, "The opening", LONGEST_PREFACE) if preface.strip() else ""
     recall = Recall(article_id=article, wrong_version=version, preface=preface, actor=actor.name)
     session.add(recall)
     session.flush()

@@ -7,6 +7,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     field_validator,
     model_validator,
@@ -35,14 +36,23 @@ def _not_empty(text: str) -> str:
     return text
 
 
+# These only describe. The validators refuse, in words of their own.
+NOT_BLANK: dict[str, Any] = {"minLength": 1, "pattern": r"\S"}
+IDENTITIES: list[Any] = [
+    {"required": ["id"], "properties": {"id": {"type": "string", **NOT_BLANK}}},
+    {"required": ["email"], "properties": {"email": {"type": "string", "format": "email"}}},
+]
+
 Cleaned = Annotated[str, BeforeValidator(_cleaned)]
-Words = Annotated[Cleaned, AfterValidator(_not_empty)]
+Words = Annotated[Cleaned, AfterValidator(_not_empty), Field(json_schema_extra=NOT_BLANK)]
 Identifier = Annotated[Annotated[str, Field(max_length=255)] | None, BeforeValidator(_identifier)]
 
 
 class Customer(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"anyOf": IDENTITIES})
+
     id: Identifier = Field(None, description="Your id for the customer. Where given, it alone is the identity.")
-    email: Identifier = None
+    email: Identifier = Field(None, json_schema_extra={"format": "email"})
     name: Annotated[Cleaned, Field(max_length=255)] | None = None
 
     @field_validator("email")

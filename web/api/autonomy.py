@@ -2,6 +2,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from ticket_agent.autonomy.certifying import set_trust
+from ticket_agent.autonomy.ledger import LEAST_BUDGET, MOST_BUDGET
 from ticket_agent.autonomy.trust import Trust, load_trust
 from ticket_agent.tickets.incoming import Cleaned
 from web.api.auth import Admin, Viewer
@@ -12,7 +13,10 @@ router = APIRouter(prefix="/api/v1/autonomy", tags=["policies"], responses=ERROR
 
 
 class TrustIn(Input):
-    budget: float = Field(description="The share of automatic replies that may be wrong, such as 0.05.")
+    budget: float = Field(
+        description="The share of automatic replies that may be wrong, such as 0.05.",
+        json_schema_extra={"minimum": LEAST_BUDGET, "maximum": MOST_BUDGET},
+    )
     categories: list[Cleaned]
     enabled: bool
 

@@ -17,7 +17,11 @@ router = APIRouter(prefix="/api/v1/backtests", tags=["backtests"], responses=ERR
 
 class BacktestIn(Input):
     candidate: Candidate = Candidate()
-    tickets: int = Field(1000, description="How many of the latest answered or closed tickets.")
+    tickets: int = Field(
+        1000,
+        description="How many of the latest answered or closed tickets.",
+        json_schema_extra={"minimum": 1, "maximum": backtests.MOST_TICKETS},
+    )
 
 
 class ReportOut(Output):
@@ -83,7 +87,11 @@ def get_report(services: Services, _: Admin, number: Number) -> ReportOut:
 
 @router.get("/{number}/tickets")
 def list_cases(
-    services: Services, _: Admin, number: Number, group: str = "all", offset: Annotated[int, Query(ge=0, le=10**6)] = 0
+    services: Services,
+    _: Admin,
+    number: Number,
+    group: Annotated[str, Query(json_schema_extra={"enum": [*reports.GROUPS]})] = "all",
+    offset: Annotated[int, Query(ge=0, le=10**6)] = 0,
 ) -> Cases:
     """The tickets behind one count, 500 at a time."""
     with services.database.reading() as session:

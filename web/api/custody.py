@@ -1,9 +1,10 @@
 from fastapi import APIRouter, Response
-from pydantic import Field, StrictBool
+from pydantic import ConfigDict, Field, StrictBool
 
 from ticket_agent.custody.customers import identify
 from ticket_agent.custody.erasure import erase_customer
 from ticket_agent.outbox import brakes
+from ticket_agent.tickets.incoming import IDENTITIES
 from web.api.auth import Admin
 from web.api.schemas import ERRORS, Input, Output
 from web.downloads import customer_zip
@@ -14,6 +15,8 @@ router = APIRouter(prefix="/api/v1", tags=["data"], responses=ERRORS)
 
 class CustomerIn(Input):
     """One of the two."""
+
+    model_config = ConfigDict(json_schema_extra={"oneOf": IDENTITIES})
 
     email: str | None = None
     id: str | None = None

@@ -12,11 +12,11 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from ticket_agent.errors import NotFound, TooManyAttempts
+from ticket_agent.storage.connections import DATABASE_AWAY
 from ticket_agent.tickets import feed
 from ticket_agent.tickets.reading import find_ticket
 from web.api.auth import Bearer, Viewer, bearer_as
 from web.api.schemas import ERRORS, Output, TicketId
-from web.errors import DATABASE_AWAY
 from web.services import Services
 
 router = APIRouter(prefix="/api/v1/tickets/{ticket_id}/events", tags=["events"], responses=ERRORS)

@@ -20,7 +20,7 @@ reruns = APIRouter(prefix="/api/v1/reruns", tags=["recalls"], responses=ERRORS)
 class RecallIn(Input):
     article: Cleaned
     version: int = Field(ge=1, lt=2**31, description="The version that was wrong.")
-    preface: str = recalls.PREFACE
+    preface: str = Field(recalls.PREFACE, json_schema_extra={"maxLength": recalls.LONGEST_PREFACE})
 
 
 class Relied(Output):

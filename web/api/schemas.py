@@ -32,6 +32,22 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """For a route that reads the raw body. FastAPI does not know its models, so they are written out in place."""
+    schema = model.model_json_schema()
+    models = schema.pop("$defs", {})
+
+    def in_place(part: Any) -> Any:
+        if isinstance(part, list):
+            return [in_place(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        own = {name: in_place(value) for name, value in part.items() if name != "$ref"}
+        return in_place(models[part["$ref"].rpartition("/")[2]]) | own if "$ref" in part else own
+
+    return dict(in_place(schema))
+
+
 async def _ticket_id(ticket_id: str) -> UUID:
     try:
         return UUID(ticket_id)

@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field, StrictInt
 
-from ticket_agent.channels.email.recipients import set_recipients
+from ticket_agent.channels.email.recipients import MOST_COPIES, set_recipients
 from ticket_agent.runs.orders import Action
 from ticket_agent.tickets import decisions, reading
-from ticket_agent.tickets.incoming import Cleaned
+from ticket_agent.tickets.incoming import NOT_BLANK, Cleaned
 from ticket_agent.tickets.models import Status
 from web.api.auth import Reviewer, Viewer
 from web.api.schemas import ERRORS, ActionIn, Input, Number, Output, Recorded, TicketId, TicketOut
@@ -14,6 +14,12 @@ from web.downloads import download
 from web.services import AppServices, Services
 
 router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
+
+# These only describe. The code behind the routes refuses, in the same words as for the console.
+ReplyText = Annotated[str, Field(json_schema_extra=NOT_BLANK | {"maxLength": decisions.LONGEST_REPLY})]
+Address = Annotated[Cleaned, Field(json_schema_extra={"format": "email", "maxLength": 254})]
+Articles = Annotated[list[str], Field(json_schema_extra={"maxItems": decisions.MOST_ARTICLES})]
+Instruction = Annotated[str, Field(json_schema_extra={"maxLength": decisions.LONGEST_INSTRUCTION})]
 
 
 class TicketPage(Output):
@@ -24,25 +30,25 @@ class TicketPage(Output):
 class DecisionIn(Input):
     revision: StrictInt
     action: Action
-    text: str | None = Field(None, description="With `approve`: send this instead of the draft.")
+    text: ReplyText | None = Field(None, description="With `approve`: send this instead of the draft.")
     call: ActionIn | None = Field(None, description="With `approve`: an action that must succeed before it is sent.")
     category: str | None = Field(None, description="Corrects the category, which the classifier then learns.")
     reworded: bool | None = Field(None, description="With `text`: whether the draft was right, and is only reworded.")
     out_of_scope: bool = Field(False, description="Teaches the classifier that no category fits.")
-    articles: list[str] = Field([], description="With `redraft`: draft from these instead of searching.")
-    instruction: str = Field("", description="With `redraft`: what the chat model should do differently.")
+    articles: Articles = Field([], description="With `redraft`: draft from these instead of searching.")
+    instruction: Instruction = Field("", description="With `redraft`: what the chat model should do differently.")
 
 
 class ReplyIn(Input):
     revision: StrictInt
-    text: str
+    text: ReplyText
     call: ActionIn | None = Field(None, description="An action that must succeed before it is sent.")
 
 
 class RecipientsIn(Input):
     revision: StrictInt
-    requester: Cleaned
-    cc: list[Cleaned] = Field([])
+    requester: Address
+    cc: list[Address] = Field([], json_schema_extra={"maxItems": MOST_COPIES})
 
 
 @router.get("")
