@@ -5,6 +5,7 @@ import fcntl
 import ipaddress
 import os
 import re
+import shlex
 from collections.abc import Callable
 from email.utils import parseaddr
 from pathlib import Path
@@ -176,6 +177,14 @@ def find_home(*, demo: bool = False) -> Path:
     """The demo has a default home of its own, so that trying it never touches a real installation."""
     chosen = os.environ.get(f"{PREFIX}HOME") or platformdirs.user_data_dir(f"ticket-agent{'-demo' if demo else ''}")
     return Path(chosen).expanduser().resolve()
+
+
+def why_nothing_runs(home: Path) -> str:
+    if _is_held((demo := find_home(demo=True)) / RUNNING_FILE):
+        remedy = f"The demo is, and you reach it with: export {PREFIX}HOME={shlex.quote(str(demo))}"
+    else:
+        remedy = f"Start `ticket-agent up` first, or set {PREFIX}HOME to the home of the one that runs."
+    return f"Nothing is running in {home}. {remedy}"
 
 
 def load_settings(home: Path | None = None, *, join_running: bool = True) -> Settings:

@@ -16,9 +16,11 @@ from ticket_agent.autonomy.trust import load_trust
 from ticket_agent.demo.shop import DEMO_ADMIN
 from ticket_agent.settings import SETTINGS_FILE, Settings
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
 
 SAMPLE = {"customer": {"email": "ana@example.com"}, "text": "My mug arrived cracked. Can I get a new one?"}
 PAUSE_WARNING = "Earned autonomy is on. Changing the chat model or the encoder pauses it until there is fresh evidence."
+HELD = "Sending is held back since the restore. Once the original is stopped, run `ticket-agent release`."
 
 
 def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> str:
@@ -30,7 +32,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             sign_in = f"Sign in:\n  {url}/sign-in"
         else:
             sign_in = f"Create the first admin (the link works once):\n  {url}{issue_link(session, None)}"
-        trust = load_trust(session)
+        trust, is_held = load_trust(session), installation(session).held
         token = _demo_token(session) if demo else "$TOKEN"
     post = dedent(f"""\
         curl {url}/api/v1/tickets -H "Authorization: Bearer {token}" \\
@@ -43,6 +45,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             "Post a ticket:\n  " + ("" if demo else "TOKEN=$(ticket-agent token create mine --role admin)\n  ") + post,
             _about_the_model(settings),
             *([PAUSE_WARNING] if trust.enabled else []),
+            *([HELD] if is_held else []),
         ]
     )
 

@@ -50,8 +50,8 @@ def earn(desk):
     desk.sql(
         f"INSERT INTO reviews (asked_revision, {columns}) SELECT -n, {columns} FROM reviews, generate_series(1, 150) n"
     )
-    certify(desk)
-    assert allow(desk).json()["certificate"]["threshold"] is not None
+    allow(desk)
+    assert certify(desk)["threshold"] is not None
 
 
 @pytest.fixture
@@ -124,6 +124,15 @@ def test_evidence_earns_a_proposal_and_only_an_admin_turns_it_on(desk_with, rece
     audits = decide_many(desk, 120)
     assert audits < 90
     assert {review.threshold is not None for review in reviews(desk)[123:]} <= {True}
+
+
+def test_another_budget_needs_its_own_certificate_and_the_switch_alone_does_not(desk, never_audited):
+    earn(desk)
+    assert allow(desk, enabled=False).json()["certificate"]["threshold"] is not None
+    desk.call("PUT", "/autonomy", {"budget": 0.005, "categories": ["refunds"], "enabled": True})
+    assert "Weighing the evidence" in Console(desk).get("/settings/autonomy").text
+    assert decide_many(desk, 1) == 1
+    assert certify(desk)["threshold"] is None
 
 
 def test_an_audit_looks_like_any_other_review_and_wrong_ones_suspend_sending(desk_with, receiver, monkeypatch):

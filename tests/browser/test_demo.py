@@ -101,6 +101,8 @@ def test_an_order_is_looked_up_and_refunded_with_no_chat_model(browser, tmp_path
         for amount, status in (("80", "review"), ("48", "answered")):
             revision = shop.ticket(damaged)["revision"]
             page.get_by_label("Amount").fill(amount)
+            page.reload()
+            expect(page.get_by_label("Amount")).to_have_value(amount)
             page.wait_for_timeout(400)  # a click right after arriving counts as half of a double click
             page.get_by_role("button", name="Refund, then send").click()
             wait_for(lambda: (now := shop.ticket(damaged))["status"] == status and now["revision"] > revision)  # noqa: B023
@@ -108,4 +110,5 @@ def test_an_order_is_looked_up_and_refunded_with_no_chat_model(browser, tmp_path
         assert asked[-1].endswith("order: WH-31042\namount: 48")
         expect(page.locator("#thread")).to_contain_text("Only 72.00 USD of this order is left to refund")
         expect(page.locator("#side")).to_contain_text("refund: RF-101")
+        expect(page.locator("[data-action]")).to_have_value("")
         assert [said["text"] for said in shop.ticket(damaged)["messages"][1:]] == ["I have refunded the four plates."]

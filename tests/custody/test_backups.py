@@ -152,7 +152,7 @@ def test_a_restore_refuses_a_bad_file_or_a_used_database_and_names_no_old_server
         restored = run_cli(empty, "restore", file)
         assert restored.returncode == 0, restored.stderr
     merged = load_settings(tmp_path / "new")
-    assert (merged.database_url, merged.model, merged.workers) == (None, "m", 3)
+    assert (merged.database_url, merged.model, merged.workers) == (empty.database_url, "m", 3)
 
 
 def test_nightly_backups_are_made_once_a_night_and_rotated(settings, database):

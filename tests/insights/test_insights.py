@@ -24,7 +24,12 @@ def test_the_figures_count_what_happened(desk_with, model):
     assert (figures.trades[-1].qualifying, figures.trades[-1].error_rate) == (1, 0.5)
     assert 0 < figures.cost == (2 * figures.total("input_tokens") + 10 * figures.total("output_tokens")) / 1e6
     assert 0 < figures.median_first_reply < figures.slow_first_reply
-    assert Console(desk, role="viewer").get("/insights").text.count("<svg viewBox") == 2
+    viewer = Console(desk, role="viewer")
+    assert "would qualify" not in viewer.get("/insights").text
+    columns = "ticket_id, question, category, draft, unanswerable, setup, score, audit_share, verdict, covered"
+    copies = f"SELECT -n, {columns} FROM reviews, generate_series(1, 10) n"
+    desk.sql(f"INSERT INTO reviews (asked_revision, {columns}) {copies}")
+    assert viewer.get("/insights").text.count("<svg viewBox") == 2
 
 
 def test_gaps_are_ranked_and_become_an_article_without_personal_details(desk, console):

@@ -4,9 +4,11 @@ import zipfile
 
 import pytest
 from pydantic import SecretStr
+from standardwebhooks import Webhook
 
 from tests.support.chat_model import Reply
 from tests.support.console import Console
+from tests.support.receiver import SECRET
 from ticket_agent.settings import load_settings
 
 
@@ -61,6 +63,18 @@ def test_a_bad_upload_is_refused_in_its_senders_words(desk_with, monkeypatch):
         assert cause in detail and "/tmp" not in detail
     assert upload(Console(desk, "Rob", "reviewer"), ("a.md", "# A\n\nB")).status_code == 403
     assert desk.count("articles") == 0
+
+
+def test_an_address_for_replies_is_saved_only_if_it_takes_a_signed_test(desk_with, receiver, monkeypatch):
+    monkeypatch.setattr("os.kill", lambda *_: None)
+    desk = desk_with(shop=False, up_process=4242, reply_url=None)
+    admin = Console(desk)
+    receiver.script.append(404)
+    assert "answered 404" in admin.post("/setup/connect/webhook", reply_url=receiver.url).text
+    assert load_settings(desk.settings.home).reply_url is None
+    admin.do("/setup/connect/webhook", reply_url=receiver.url)
+    assert Webhook(SECRET).verify(receiver.posts[-1].body, receiver.posts[-1].headers)["type"] == "test"
+    assert load_settings(desk.settings.home).reply_url == receiver.url
 
 
 def test_a_model_is_saved_only_if_it_answers_and_its_key_stays_with_its_server(desk_with, model, monkeypatch):

@@ -33,11 +33,11 @@ def set_trust(session: Session, actor: Actor, *, budget: float, categories: Sequ
             f"{min(refused)[:100]!r} is not a category on “review each reply”, so it cannot earn autonomy."
         )
     row = session.get_one(Installation, 1, with_for_update=True, populate_existing=True)
-    trust = load_trust(session).model_copy(
-        update={"budget": budget, "categories": sorted(set(categories)), "enabled": enabled}
-    )
-    # At once: the old certificate says nothing about another budget or pool.
-    trust.certificate = _certify(session, trust)
+    before = load_trust(session)
+    trust = before.model_copy(update={"budget": budget, "categories": sorted(set(categories)), "enabled": enabled})
+    # The old one says nothing about another budget or pool. Everything is reviewed until a worker has made the next.
+    if (trust.budget, trust.categories) != (before.budget, before.categories):
+        trust.certificate = None
     row.trust = trust.model_dump(mode="json")
     audit.record(session, "trust_set", actor=actor.name, budget=budget, categories=trust.categories, enabled=enabled)
     announce_change(session)
@@ -54,8 +54,6 @@ class Certifier:
         self._rest_until = 0.0
 
     def renew(self) -> None:
-        if time.monotonic() < self._rest_until:
-            return
         with self._database.exclusively("certifying", wait=False) as held, self._database.transaction() as session:
             if held:
                 self._renew(session)
@@ -63,12 +61,14 @@ class Certifier:
     def _renew(self, session: Session) -> None:
         row = installation(session)
         before = load_trust(session)
+        if before.certificate and time.monotonic() < self._rest_until:
+            return
         trust = before.model_copy(
             update={"setup": setup_of(self._settings, self._encoder_name, row.guidance, PROMPT_VERSION, self._tools)}
         )
         trust.stalled = trust.enabled and evidence.audits_are_stalled(session, trust.setup, trust.categories)
         seen = evidence.last_change(session), trust.setup, _reviewed_categories(session, trust.categories)
-        if seen != self._seen:
+        if seen != self._seen or before.certificate is None:
             started = time.monotonic()
             trust.certificate = _certify(session, trust)
             self._rest_until = started + (time.monotonic() - started) / DUTY

@@ -1,6 +1,8 @@
 """Sending a test on a channel. It takes the same way as a reply, and is tried once."""
 
+import asyncio
 import re
+from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
@@ -8,7 +10,10 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
+from ticket_agent.channels.interface import Attempt, Delivery, Failure
+from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.registry import directions
+from ticket_agent.channels.webhook import ReplyWebhook
 from ticket_agent.errors import InvalidInput
 from ticket_agent.mail.composing import deliverable
 from ticket_agent.outbox.models import OutboxItem
@@ -22,7 +27,7 @@ def queue_test(session: Session, actor: Actor, settings: Settings, channel: str,
     actor.require("admin")
     if not any(one.name == f"{channel} out" and one.is_on for one in directions(settings)):
         raise InvalidInput("That channel is not set up.")
-    payload: dict[str, Any] = {"type": "test", "data": {"text": TEXT, "url": settings.link("/settings/channels")}}
+    payload: dict[str, Any] = _event(settings)
     if channel == "email":
         payload = {"customer": {"email": deliverable(target)}, "subject": TEXT}
     elif channel == "chatwoot":
@@ -35,3 +40,17 @@ def queue_test(session: Session, actor: Actor, settings: Settings, channel: str,
         OutboxItem(kind="test", key=f"test {uuid4()}", channel=channel, payload=payload, draft=staff_draft(TEXT, []))
     )
     audit.record(session, "test_sent", actor=actor.name, channel=channel)
+
+
+async def post_test(settings: Settings, secret: str) -> Failure | None:
+    """To the address for replies, past the outbox, since the workers may not know that address yet."""
+    poster = Poster()
+    test = Delivery(0, uuid4(), uuid4(), "test", "webhook", None, _event(settings), TEXT, False, [], datetime.now(UTC))
+    try:
+        return await ReplyWebhook(poster, settings.reply_url, secret).send(Attempt(test, lambda: asyncio.sleep(0)))
+    finally:
+        await poster.close()
+
+
+def _event(settings: Settings) -> dict[str, Any]:
+    return {"type": "test", "data": {"text": TEXT, "url": settings.link("/settings/channels")}}

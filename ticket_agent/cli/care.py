@@ -5,6 +5,7 @@ import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.cli.terminal import opened_installation, say, transaction
+from ticket_agent.counting import counted
 
 commands = typer.Typer()
 customers = typer.Typer(help="Export or erase all that is stored about one customer.", no_args_is_help=True)
@@ -43,11 +44,13 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file. It will hold s
 def restore(file: Path) -> None:
     """Fill a new home from a backup, with no `up` running."""
     from ticket_agent.custody.restoring import restore
-    from ticket_agent.settings import load_settings
+    from ticket_agent.settings import SETTINGS_FILE, load_settings
 
     settings = load_settings(join_running=False)
     say(f"Restored the backup of {restore(settings, file).made_at} into {settings.home}.")
-    say("Sending is held back. Stop the original, run `ticket-agent up` here, and then `ticket-agent release`.")
+    if settings.database_url:
+        say(f"Its {SETTINGS_FILE} now names the database that holds it.")
+    say("Sending is held back. Stop the original, run `ticket-agent up` for this home, then `ticket-agent release`.")
 
 
 @commands.command()
@@ -81,7 +84,7 @@ def export(
 
     with opened_installation() as (_, database), new_private_file(file) as opened:
         count = export_customer(database, COMMAND_LINE, identify(email, id), opened)
-    say(f"Saved {count:,} tickets in {file}. They include internal notes.")
+    say(f"Saved {counted(count, 'ticket')} in {file}, with internal notes.")
 
 
 @customers.command()
@@ -101,7 +104,8 @@ def erase(
         if found.namesakes:
             say(f"These give the same address, and stay unless you erase them too: {', '.join(found.namesakes)}")
         if not yes:
-            guest = f" and {len(found.guest_messages)} messages on other tickets" if found.guest_messages else ""
-            typer.confirm(f"Erase {len(found.tickets):,} tickets{guest} for good?", abort=True)
+            messages = counted(len(found.guest_messages), "message")
+            guest = f" and {messages} on other tickets" if found.guest_messages else ""
+            typer.confirm(f"Erase {counted(len(found.tickets), 'ticket')}{guest} for good?", abort=True)
         erased = erase_customer(database, COMMAND_LINE, customer)
-    say(f"Erased {len(erased.tickets):,} tickets. Older backups still hold them.")
+    say(f"Erased {counted(len(erased.tickets), 'ticket')}. Older backups still hold them.")

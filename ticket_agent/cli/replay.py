@@ -6,6 +6,7 @@ import typer
 
 from ticket_agent.access.roles import COMMAND_LINE
 from ticket_agent.cli.terminal import opened_installation, say, transaction, wait_for_workers
+from ticket_agent.counting import counted
 from ticket_agent.errors import InvalidInput, Refusal
 
 commands = typer.Typer()
@@ -117,7 +118,9 @@ def recall(
     for item, ticket in replies:
         say(f"#{ticket.number}  {item.created_at:%Y-%m-%d}  {shorten(ticket.subject, 70)}")
     if not yes:
-        typer.confirm(f"Redraft these {len(replies)} replies? Nothing is sent without review.", abort=True)
+        typer.confirm(
+            f"Redraft {counted(len(replies), 'reply', 'replies')}? Nothing is sent without review.", abort=True
+        )
     with opened_installation() as (_, database):
         with database.transaction() as session:
             started = recalls.start_recall(

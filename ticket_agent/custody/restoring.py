@@ -45,6 +45,9 @@ def restore(settings: Settings, path: Path) -> Manifest:
         finally:
             supervisor.stop()
         _restore_files(archive, home)
+        if settings.database_url:
+            # Or an `up` from another terminal would start an empty private one.
+            write_settings(home / SETTINGS_FILE, {f"{PREFIX}DATABASE_URL": settings.database_url})
         unfinished.unlink()
     return manifest
 

@@ -5,6 +5,8 @@ import socket
 from urllib.parse import urlsplit
 
 from ticket_agent.channels.email.accounts import imap_server, smtp_server
+from ticket_agent.channels.signing import load_secrets
+from ticket_agent.channels.trials import post_test
 from ticket_agent.errors import Refusal
 from ticket_agent.mail.mailbox import Mailbox
 from ticket_agent.mail.sending import sign_in
@@ -38,6 +40,11 @@ def probe_mailbox(settings: Settings, database: Database) -> None:
 def probe_smtp(settings: Settings, database: Database) -> None:
     if server := smtp_server(settings, database):
         asyncio.run(sign_in(server, SECONDS))
+
+
+def probe_receiver(settings: Settings, database: Database) -> None:
+    if failure := asyncio.run(post_test(settings, load_secrets(settings, database).reply)):
+        raise Refusal(f"An event of the type `test` was posted, and {failure.cause}. It must answer with a 2xx.")
 
 
 def probe_address(url: str) -> None:

@@ -47,6 +47,8 @@ class Figures:
     categories: list[CategoryRates]
     audited: AuditedRate | None
     trades: list[Trade]
+    # The decided drafts that they rest on.
+    judged: int
     # In the currency of the configured prices.
     cost: float | None
 
@@ -90,6 +92,7 @@ def read_figures(session: Session, settings: Settings, days: int) -> Figures:
         _category_rates(session, since),
         audited_rate(seen),
         trade_off(seen),
+        sum(one.wrong is not None for one in seen),
         spent if any(prices) else None,
     )
 

@@ -51,9 +51,7 @@ CONNECTIONS = {
         _probe_mail,
         ("imap in", "email out"),
     ),
-    "webhook": Connection(
-        ("reply_url",), {}, lambda settings, _: probes.probe_address(str(settings.reply_url)), ("webhook out",)
-    ),
+    "webhook": Connection(("reply_url",), {}, probes.probe_receiver, ("webhook out",)),
 }
 
 

@@ -52,11 +52,11 @@ def start_backtest(session: Session, actor: Actor, backtest_id: int) -> None:
 def cancel_backtest(session: Session, actor: Actor, backtest_id: int) -> None:
     """What has finished stays in the report."""
     backtest = _lock(session, actor, backtest_id)
-    unfinished = (
-        select(BacktestCase).filter_by(backtest_id=backtest.id).where(BacktestCase.status.in_(("waiting", "running")))
-    )
-    for case in session.scalars(unfinished.order_by(BacktestCase.ticket_id).with_for_update()):
-        backtest.stage, case.status, case.lease = "cancelled", "skipped", None
+    unfinished = (BacktestCase.backtest_id == backtest.id) & BacktestCase.status.in_(("waiting", "running"))
+    in_order = select(BacktestCase.ticket_id).where(unfinished).order_by(BacktestCase.ticket_id).with_for_update()
+    skipping = update(BacktestCase).where(unfinished, BacktestCase.ticket_id.in_(in_order))
+    if session.connection().execute(skipping.values(status="skipped", lease=None)).rowcount:
+        backtest.stage = "cancelled"
 
 
 def find_backtest(session: Session, backtest_id: int) -> Backtest:

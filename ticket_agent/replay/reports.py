@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
+from ticket_agent.counting import counted
 from ticket_agent.errors import NotFound
 from ticket_agent.replay.backtests import find_backtest
 from ticket_agent.replay.candidates import Candidate
@@ -72,7 +73,7 @@ class Report:
     @property
     def cost(self) -> str:
         calls = f"about {self.expected_calls:,} model calls, and {self.most_calls:,} at most"
-        return f"{self.tickets:,} tickets, {calls if self.expected_calls else 'no model calls'}."
+        return f"{counted(self.tickets, 'ticket')}, {calls if self.expected_calls else 'no model calls'}."
 
     @property
     def headline(self) -> str:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
 from ticket_agent.errors import Refusal
-from ticket_agent.settings import Settings
+from ticket_agent.settings import Settings, why_nothing_runs
 from ticket_agent.storage.connections import APPLICATION, open_engine
 
 TRIES = 5
@@ -33,10 +33,7 @@ Result = TypeVar("Result")
 class Database:
     def __init__(self, settings: Settings, answer_seconds: float | None = None) -> None:
         if not settings.database_url:
-            raise Refusal(
-                f"Nothing is running in {settings.home}. Start `ticket-agent up` first, "
-                "or set TICKET_AGENT_HOME to the home of the one that runs."
-            )
+            raise Refusal(why_nothing_runs(settings.home))
         url = settings.database_url
         self.engine = open_engine(url, answer_seconds, pool_size=6, max_overflow=6, pool_pre_ping=True)
         # For a statement that is a whole transaction, in one round trip. Its connection may turn out to be dead.

@@ -29,6 +29,9 @@ def get_trust(services: Services, _: Viewer) -> Trust:
 
 @router.put("")
 def change_trust(services: Services, actor: Admin, wanted: TrustIn) -> Trust:
-    """Nothing is sent until the evidence supports it, even when enabled."""
+    """Nothing is sent until the evidence supports it, even when enabled.
+
+    With another budget or other categories, `certificate` is null for a few seconds.
+    """
     with services.database.transaction() as session:
         return set_trust(session, actor, **wanted.model_dump())

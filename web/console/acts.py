@@ -56,12 +56,15 @@ def send(
             )
         else:
             sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
-        in_shadow = installation(session).shadow
+        brakes = installation(session)
         edited = in_review and edited_review(session, ticket) is not None
     services.hints.send("decisions")
     onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
     toast = f"Reply to #{sent.number} {'follows its action' if sending.action else 'is on its way'}"
-    toast = f"#{sent.number} decided. Nothing is sent in shadow mode" if in_shadow else toast
+    if brakes.shadow:
+        toast = f"#{sent.number} decided. Nothing is sent in shadow mode"
+    elif brakes.held:
+        toast = f"Reply to #{sent.number} waits until sending is released"
     return see(onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited)
 
 

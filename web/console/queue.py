@@ -4,6 +4,7 @@ from uuid import UUID
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.access.users import list_users
+from ticket_agent.counting import counted
 from ticket_agent.desk import bulk, queue
 from ticket_agent.errors import InvalidInput
 from ticket_agent.policy import load_policies
@@ -63,7 +64,7 @@ def act_on_many(
     services.hints.send("decisions")
     verb = {"close": "closed", "spam": "marked as spam", "assign": "assigned"}[act]
     left = f" {len(revisions) - done} had changed, and stayed as they were." if done < len(revisions) else ""
-    return see(here.list_url, f"{done} {'ticket' if done == 1 else 'tickets'} {verb}.{left}")
+    return see(here.list_url, f"{counted(done, 'ticket')} {verb}.{left}")
 
 
 def _parse(picked: str) -> tuple[UUID, int]:

@@ -12,6 +12,7 @@ from starlette.datastructures import UploadFile
 from ticket_agent.access import users
 from ticket_agent.channels.email.history import describe_outcomes, import_mail, staff_addresses
 from ticket_agent.channels.signing import load_secrets
+from ticket_agent.counting import counted
 from ticket_agent.desk.browsing import count_articles
 from ticket_agent.errors import InvalidInput
 from ticket_agent.onboarding import connections, proposals, samples, steps, uploads
@@ -83,7 +84,9 @@ def step_page(request: Request, services: Services, _: Admin, step: Step) -> Res
 def import_articles(services: Services, staff: Admin, files: Uploads) -> Response:
     with uploads.laid_out(files) as path:
         summary = services.library.import_from(staff.actor, path)
-    skipped = f", and skipped {len(summary.skipped_files):,} files of other kinds" if summary.skipped_files else ""
+    skipped = (
+        f", and skipped {counted(len(summary.skipped_files), 'file')} of another kind" if summary.skipped_files else ""
+    )
     return see("/setup/articles", f"Imported {len(summary.changes):,} new or changed articles{skipped}")
 
 
@@ -112,7 +115,7 @@ def connect(services: Services, staff: Admin, name: Literal["model", "mail", "we
     worked = {
         "model": "The model answered",
         "mail": "Signed in to the mail servers",
-        "webhook": "The address can be reached",
+        "webhook": "The receiver took a test event",
     }
     return see("/setup/model" if name == "model" else "/setup/channel", worked[name] if is_on else "Disconnected")
 

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
+from ticket_agent.counting import counted
 from ticket_agent.custody import customers, erasure
 from ticket_agent.custody.backups import backup_folder
 from ticket_agent.errors import InvalidInput, NotFound
@@ -37,7 +38,7 @@ def export(services: Services, staff: Admin, email: Field = "", id: Field = "") 
 @router.post("/erase")
 def erase(services: Services, staff: Admin, email: Field = "", id: Field = "") -> Response:
     erased = erasure.erase_customer(services.database, staff.actor, customers.identify(email, id))
-    return see(router.prefix, f"Erased {len(erased.tickets):,} tickets")
+    return see(router.prefix, f"Erased {counted(len(erased.tickets), 'ticket')}")
 
 
 @router.post("/release")

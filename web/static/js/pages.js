@@ -55,7 +55,7 @@ export async function refresh() {
 export function arrive() {
   for (const part of findAll("[data-live]")) shownAs.set(part, part.outerHTML);
   // At phone width the navigation scrolls sideways.
-  for (const link of findAll(".links [aria-current], .tabs [aria-current]")) link.parentElement.scrollLeft = link.offsetLeft - 80;
+  for (const link of findAll(".links [aria-current], .tabs [aria-current]")) link.closest(".links, .tabs").scrollLeft = link.offsetLeft - 80;
   announce("arrived");
 }
 
