@@ -52,10 +52,11 @@ def start_backtest(session: Session, actor: Actor, backtest_id: int) -> None:
 def cancel_backtest(session: Session, actor: Actor, backtest_id: int) -> None:
     """What has finished stays in the report."""
     backtest = _lock(session, actor, backtest_id)
-    unfinished = (BacktestCase.backtest_id == backtest.id) & BacktestCase.status.in_(("waiting", "running"))
-    in_order = select(BacktestCase.ticket_id).where(unfinished).order_by(BacktestCase.ticket_id).with_for_update()
-    skipping = update(BacktestCase).where(unfinished, BacktestCase.ticket_id.in_(in_order))
-    if session.connection().execute(skipping.values(status="skipped", lease=None)).rowcount:
+    its = BacktestCase.backtest_id == backtest.id
+    unfinished = select(BacktestCase.ticket_id).where(its, BacktestCase.status.in_(("waiting", "running")))
+    if tickets := session.scalars(unfinished.order_by(BacktestCase.ticket_id).with_for_update()).all():
+        skipped = update(BacktestCase).where(its, BacktestCase.ticket_id.in_(tickets))
+        session.connection().execute(skipped.values(status="skipped", lease=None))
         backtest.stage = "cancelled"
 
 

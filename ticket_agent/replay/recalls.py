@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from uuid import uuid4
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, exists, func, literal, literal_column, select
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, load_only
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
@@ -18,6 +19,7 @@ from ticket_agent.knowledge.articles import current_articles, current_versions, 
 from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.replay.forks import put_in_review
 from ticket_agent.replay.models import Fork, Recall
+from ticket_agent.storage.bulk import insert_packed, pack
 from ticket_agent.storage.database import Database
 from ticket_agent.text.clean import typed
 from ticket_agent.tickets import reruns
@@ -34,6 +36,13 @@ OUTCOMES = {
     "ticket_open": "noted on a ticket that is open again",
     "failed": "could not be redrafted",
 }
+# One version may have served thousands of replies.
+_LISTED_TICKET = load_only(
+    Ticket.number, Ticket.revision, Ticket.channel, Ticket.customer, Ticket.subject, Ticket.status, Ticket.spam
+)
+_LISTED_REPLY = load_only(
+    OutboxItem.ticket_id, OutboxItem.checkpoint_id, OutboxItem.draft, OutboxItem.actor, OutboxItem.created_at
+)
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,7 @@ def replies_relying_on(session: Session, article: str, version: int) -> list[tup
             ~recalled,
         )
         .order_by(Ticket.number, OutboxItem.id)
+        .options(_LISTED_TICKET, _LISTED_REPLY)
     )
     return [(item, ticket) for item, ticket in session.execute(query)]
 
@@ -99,21 +109,25 @@ def start_recall(session: Session, actor: Actor, article: str, version: int, pre
     replies = replies_relying_on(session, article, version)
     sources = {item.id: [source["article"] for source in item.draft["sources"]] for item, _ in replies if item.draft}
     published = current_versions(session, {name for names in sources.values() for name in names})
-    for item, ticket in replies:
-        # With the article withdrawn, the search starts afresh.
-        edits = {"sources": [name for name in sources[item.id] if name in published]} if article in published else {}
-        session.add(
-            Fork(
-                ticket_id=ticket.id,
-                ticket_revision=ticket.revision,
-                checkpoint_id=item.checkpoint_id,
-                edits=edits,
-                articles="today",
-                actor=actor.name,
-                recall_id=recall.id,
-                sent_text=item.text,
-            )
-        )
+    forks = [
+        {
+            "id": uuid4(),
+            "ticket_id": ticket.id,
+            "ticket_revision": ticket.revision,
+            "checkpoint_id": item.checkpoint_id,
+            # With the article withdrawn, the search starts afresh.
+            "edits": {"sources": [name for name in sources[item.id] if name in published]}
+            if article in published
+            else {},
+            "articles": "today",
+            "actor": actor.name,
+            "recall_id": recall.id,
+            "sent_text": item.text,
+        }
+        for item, ticket in replies
+    ]
+    if forks:
+        session.connection().execute(insert_packed(Fork, list(forks[0])), {"forks": pack(forks)})
     audit.record(session, "recall_started", actor=actor.name, article=article, version=version, count=len(replies))
     return recall
 
@@ -141,7 +155,11 @@ def read_recall(session: Session, recall_id: int) -> RecallReport:
     if recall is None:
         raise NotFound("There is no such recall.")
     forks = session.execute(
-        select(Fork, Ticket).join(Ticket).where(Fork.recall_id == recall.id).order_by(Ticket.number)
+        select(Fork, Ticket)
+        .join(Ticket)
+        .where(Fork.recall_id == recall.id)
+        .order_by(Ticket.number)
+        .options(_LISTED_TICKET, load_only(Fork.ticket_id, Fork.status, Fork.correction))
     )
     return RecallReport(recall, [(fork, ticket) for fork, ticket in forks])
 
