@@ -44,7 +44,7 @@ GUARDS = [
     Guard(5, TICKETS + "decisions.py", "if ticket.revision != revision:", "if False:", AUTHORITY, "an_older_draft"),
     Guard(5, "ticket_agent/graph/nodes.py", 'decision["revision"] != runtime.context.revision', "False", AUTHORITY, "resuming_without"),
     Guard(5, "ticket_agent/runs/thread.py", "NEW_TURN if self.checkpoints.head else {}", "{}", AUTHORITY, "does_not_carry_over"),
-    Guard(5, TICKETS + "transitions.py", "    _void_unattempted(session, ticket, true(), reason)\n", "", AUTHORITY, "reply_not_yet_attempted"),
+    Guard(5, TICKETS + "transitions.py", "    _void_unattempted(session, [ticket], true(), reason)\n", "", AUTHORITY, "reply_not_yet_attempted"),
     Guard(5, DISPATCH, "item.attempts == 0 and item.revision < ticket.asked_revision", "False", AUTHORITY, "revision_is_checked_again"),
     Guard(5, DISPATCH, "if item.actor is None:", "if False:", AUTHORITY, "automatic_reply_is_checked_again"),
     Guard(5, DISPATCH, "for source in item.cited:", "for source in []:", AUTHORITY, "automatic_reply_is_checked_again"),

@@ -3,7 +3,6 @@
 from sqlalchemy import text
 
 from tests.support.shop import REFUND, SHIPPING
-from ticket_agent.graph.assistant import Assistant
 from ticket_agent.runs import commit
 from ticket_agent.runs.runner import ATTEMPTS
 
@@ -62,7 +61,7 @@ def test_a_run_that_keeps_failing_goes_to_review_with_its_cause(desk, receiver, 
     def fail(self, queries):
         raise ZeroDivisionError(queries[0].question.text)
 
-    monkeypatch.setattr(Assistant, "_search", fail)
+    monkeypatch.setattr("ticket_agent.knowledge.search.judge", fail)
     ticket = desk.ask(SHIPPING)
     assert desk.ticket(ticket)["review_reason"] == f"Handling this ticket failed {ATTEMPTS} times: ZeroDivisionError"
     assert str(caplog.records[-1].fields["ticket"]) == ticket

@@ -26,11 +26,12 @@ def test_a_recall_puts_corrections_in_review_once(desk, receiver):
     desk.call("PUT", "/categories/shipping/policy", {"policy": "auto"})
     assert desk.call("POST", "/recalls", {"article": "delivery-time", "version": 1}).status_code == 422
     correct(desk)
-    assert "2 replies relied" in Console(desk).get("/recalls/new?article=delivery-time&version=1").text
+    admin = Console(desk)
+    assert "2 replies relied" in admin.get("/recalls/new?article=delivery-time&version=1").text
     assert len(desk.read("/recalls/replies?article=delivery-time&version=1")["items"]) == 2
 
     assert recall(desk) == {answered: "in_review", open_again: "ticket_open"}
-    assert Console(desk).get("/recalls/1").text.count("/forks/") == 2
+    assert admin.get("/recalls/1").text.count("/forks/") == 2
     drafts = [desk.ticket(ticket)["draft"]["text"] for ticket in (answered, waiting, open_again)]
     assert drafts == [f"{PREFACE}\n\n{CORRECTED}", CORRECTED, ARTICLES["refunds"][1]]
     assert CORRECTED in desk.events(open_again, "correction_waits")[0]["text"]

@@ -234,6 +234,7 @@ def test_with_no_model_an_action_runs_by_hand_and_shows_on_all_the_customers_tic
     rita.act(ticket, "actions", **form())
     assert "no outcome yet" in send(rita, ticket, text="Refunded.").text
     assert desk.decide(ticket, "close").status_code == 409
+    rita.do("/bulk/close", picked=[f"{ticket}:{desk.ticket(ticket)['revision']}"])
     desk.work()
     assert (len(orders.refunds), receiver.texts(ticket), desk.status(ticket)) == (1, [], "review")
     shown = ["amount 40.00 USD" in rita.get(f"/tickets/{one}").text for one in (ticket, other, bens)]

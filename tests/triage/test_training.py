@@ -9,7 +9,7 @@ from sqlalchemy import delete, select, update
 from ticket_agent.knowledge.articles import Article, add_versions, changes_to, current_articles
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.question import Asked, read_questions
-from ticket_agent.triage.examples import import_examples, learn_from_review
+from ticket_agent.triage.examples import Reviewed, import_examples, learn_from_reviews
 from ticket_agent.triage.models import Category, ClassifierVersion, Example
 from ticket_agent.triage.training import TRAINING_LOCK, load_classifier, rest_after, train_if_stale
 
@@ -45,7 +45,7 @@ def category_of(database, encoder, text):
 
 def review(database, text, category, ticket_id=None):
     with database.transaction() as session:
-        learn_from_review(session, ticket_id=ticket_id or uuid4(), text=text, category=category)
+        learn_from_reviews(session, [Reviewed(ticket_id or uuid4(), text, category)])
 
 
 def save(database, article):

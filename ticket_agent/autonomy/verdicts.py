@@ -1,6 +1,7 @@
 """Each decision labels its draft."""
 
 import re
+from collections.abc import Collection
 from uuid import UUID
 
 from sqlalchemy import func, select
@@ -38,18 +39,23 @@ def without_courtesies(text: str) -> str:
     return text[: sign_off.start() if sign_off else None].strip()
 
 
+def open_reviews(session: Session, tickets: Collection[Ticket]) -> dict[UUID, Review]:
+    """By ticket: that of the turn in hand, until a reply to it has arrived or it is closed."""
+    turns = {ticket.id: ticket.asked_revision for ticket in tickets if ticket.settled_revision < ticket.asked_revision}
+    if not turns:
+        return {}
+    latest = select(Review).where(Review.ticket_id.in_(turns), Review.asked_revision >= min(turns.values()))
+    return {one.ticket_id: one for one in session.scalars(latest) if one.asked_revision == turns[one.ticket_id]}
+
+
 def open_review(session: Session, ticket: Ticket) -> Review | None:
-    """That of the turn in hand, until a reply to it has arrived or it is closed."""
-    if ticket.settled_revision >= ticket.asked_revision:
-        return None
-    return session.scalar(select(Review).filter_by(ticket_id=ticket.id, asked_revision=ticket.asked_revision))
+    return open_reviews(session, [ticket]).get(ticket.id)
 
 
 def judge(
-    session: Session, ticket: Ticket, decision: Decision, *, reworded: bool | None, out_of_scope: bool
+    review: Review | None, ticket: Ticket, decision: Decision, *, reworded: bool | None, out_of_scope: bool
 ) -> Verdict | None:
     """The last decision on a turn counts, and it is always held against the first draft."""
-    review = open_review(session, ticket)
     if review is None or review.verdict == "void":
         return None
     answer = decision["draft"]["text"] if decision["draft"] else None

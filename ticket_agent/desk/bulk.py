@@ -16,17 +16,13 @@ BulkAct = Literal["close", "spam", "assign"]
 
 def act_on_many(session: Session, actor: Actor, act: BulkAct, revisions: Mapping[UUID, int], assign_to: int) -> int:
     """Returns how many it acted on. One that is gone is passed over, and one that has changed is not closed."""
+    if act != "assign":
+        return decisions.close_many(session, actor, revisions, as_spam=act == "spam")
     tickets, done = transitions.lock_by_id(session, list(revisions)), 0
-    # No ticket's act reads what another's wrote, so their rows are written together at the end.
+    # Their rows are written together at the end.
     with session.no_autoflush:
         for ticket_id in tickets:
-            # Each act raises this before it changes anything.
             with suppress(Conflict):
-                if act == "assign":
-                    handling.assign(session, actor, ticket_id, assign_to)
-                elif act == "spam":
-                    decisions.mark_spam(session, actor, ticket_id, revision=revisions[ticket_id])
-                else:
-                    decisions.decide(session, actor, ticket_id, revision=revisions[ticket_id], action="close")
+                handling.assign(session, actor, ticket_id, assign_to)
                 done += 1
     return done

@@ -12,7 +12,7 @@ from ticket_agent.replay.backtests import start_backtest
 from ticket_agent.replay.models import Backtest, BacktestCase
 from ticket_agent.settings import Settings
 from ticket_agent.tickets.models import Message, Ticket
-from ticket_agent.triage.examples import learn_from_review
+from ticket_agent.triage.examples import Reviewed, learn_from_reviews
 from ticket_agent.triage.models import Category, Example
 
 SAMPLE_SIZE = 50
@@ -85,5 +85,5 @@ def label(session: Session, actor: Actor, ticket_id: UUID, category: str | None)
     if category is not None and session.get(Category, category) is None:
         raise InvalidInput(f"There is no category called {category[:100]!r}.")
     case, ticket = row
-    learn_from_review(session, ticket_id=ticket_id, text=case.question or "", category=category, subject=ticket.subject)
+    learn_from_reviews(session, [Reviewed(ticket_id, case.question or "", category, ticket.subject)])
     return int(ticket.number)

@@ -1,6 +1,6 @@
 """What staff decide. A decision is recorded here, and a worker carries it through the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -9,8 +9,6 @@ from sqlalchemy.orm import Session
 
 from ticket_agent import audit
 from ticket_agent.access.roles import Actor
-from ticket_agent.autonomy.models import RIGHT
-from ticket_agent.autonomy.verdicts import judge
 from ticket_agent.desk.rules import add_rule
 from ticket_agent.drafting.draft import Draft, Source
 from ticket_agent.errors import Conflict, InvalidInput
@@ -20,12 +18,11 @@ from ticket_agent.runs.models import Run
 from ticket_agent.runs.orders import Action, Decision, new_decision, staff_draft, with_action
 from ticket_agent.storage.installation import installation
 from ticket_agent.text.clean import storable, typed
-from ticket_agent.text.follow_up import is_follow_up
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.attachments import check_waiting
-from ticket_agent.tickets.models import Message, Ticket
-from ticket_agent.tools.approval import Wanted, approve_call, check_reply_against, refuse_while_acting
-from ticket_agent.triage.examples import learn_from_review
+from ticket_agent.tickets.lessons import learn_from
+from ticket_agent.tickets.models import Ticket
+from ticket_agent.tools.approval import Wanted, acting_among, approve_call, check_reply_against, refuse_while_acting
 from ticket_agent.triage.models import Category
 
 LONGEST_REPLY = 50_000
@@ -77,11 +74,27 @@ def decide(
         _approve(session, actor, ticket, decision, _approved_draft(ticket.draft, text), sending or Sending())
     elif action == "redraft" and redrafting:
         _steer(session, decision, redrafting)
-    verdict = judge(session, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
-    # A right draft confirms its category. A ticket that is merely closed or rewritten says nothing about it.
-    if out_of_scope or decision["category"] or (verdict in RIGHT and session.get(Category, ticket.category or "")):
-        _teach(session, ticket, None if out_of_scope else decision["category"] or ticket.category)
-    return _hand_to_worker(session, ticket, decision)
+    learn_from(session, {ticket: decision}, reworded=reworded, out_of_scope=out_of_scope)
+    _hand_to_worker(session, {ticket: decision})
+    return ticket
+
+
+def close_many(session: Session, actor: Actor, revisions: Mapping[UUID, int], *, as_spam: bool) -> int:
+    """Returns how many it closed. It passes over those that are gone, or that `decide` would refuse."""
+    actor.require("reviewer")
+    tickets = transitions.lock_by_id(session, list(revisions)).values()
+    acting = acting_among(session, tickets)
+    closing = {
+        ticket: new_decision(actor.name, ticket.revision + 1, "close")
+        for ticket in tickets
+        if (ticket.revision, ticket.status) == (revisions[ticket.id], "review")
+        and not (ticket.is_test or ticket.id in acting)
+    }
+    learn_from(session, closing, reworded=None, out_of_scope=as_spam)
+    _hand_to_worker(session, closing)
+    for ticket in closing if as_spam else ():
+        _note_spam(session, actor, ticket)
+    return len(closing)
 
 
 def write_reply(
@@ -96,14 +109,14 @@ def write_reply(
     decision = new_decision(actor.name, ticket.revision + 1, "approve")
     _approve(session, actor, ticket, decision, _approved_draft(None, text), sending or Sending())
     ticket.spam = False
-    return _hand_to_worker(session, ticket, decision)
+    _hand_to_worker(session, {ticket: decision})
+    return ticket
 
 
 def mark_spam(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, block: bool = False) -> Ticket:
     """Closes the ticket, and whatever else is written on it. With `block`, the sender's future tickets too."""
     ticket = decide(session, actor, ticket_id, revision=revision, action="close", out_of_scope=True)
-    ticket.spam = True
-    audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
+    _note_spam(session, actor, ticket)
     if block:
         add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam", ticket_id=ticket.id)
     return ticket
@@ -141,17 +154,9 @@ def _approved_draft(draft: Draft | None, text: str | None) -> Draft:
     return draft if draft and draft["text"] == text else staff_draft(text, draft["sources"] if draft else [])
 
 
-def _teach(session: Session, ticket: Ticket, category: str | None) -> None:
-    unanswered = session.scalars(
-        select(Message.text)
-        .where(Message.ticket_id == ticket.id, Message.author == "customer", Message.revision > ticket.settled_revision)
-        .order_by(Message.id)
-    ).all()
-    # "And for Canada?" says nothing without the question before it.
-    text, first_turn = "\n\n".join(unanswered), ticket.settled_revision == 0
-    if text and (first_turn or not is_follow_up(text)):
-        subject = ticket.subject if first_turn else ""
-        learn_from_review(session, ticket_id=ticket.id, text=text, category=category, subject=subject)
+def _note_spam(session: Session, actor: Actor, ticket: Ticket) -> None:
+    ticket.spam = True
+    audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
 
 
 def _approve(
@@ -185,16 +190,17 @@ def _steer(session: Session, decision: Decision, redrafting: Redrafting) -> None
         decision["instruction"] = typed(redrafting.instruction, "The instruction", LONGEST_INSTRUCTION)
 
 
-def _hand_to_worker(session: Session, ticket: Ticket, decision: Decision) -> Ticket:
-    audit.record(
-        session,
-        "decision",
-        actor=decision["actor"],
-        ticket_id=ticket.id,
-        revision=ticket.revision,
-        action=decision["action"],
-        edited=decision["draft"] is not None and decision["draft"]["text"] != (ticket.draft and ticket.draft["text"]),
-        category=decision["category"],
-    )
-    transitions.staff_decided(session, ticket, decision)
-    return ticket
+def _hand_to_worker(session: Session, decisions: Mapping[Ticket, Decision]) -> None:
+    for ticket, decision in decisions.items():
+        draft = decision["draft"]
+        audit.record(
+            session,
+            "decision",
+            actor=decision["actor"],
+            ticket_id=ticket.id,
+            revision=ticket.revision,
+            action=decision["action"],
+            edited=draft is not None and draft["text"] != (ticket.draft and ticket.draft["text"]),
+            category=decision["category"],
+        )
+    transitions.staff_decided(session, decisions)

@@ -26,7 +26,7 @@ def staff_replied(
             judge_elsewhere(session, ticket, text)
             decision = new_decision(actor, ticket.revision + 1, "close")
             decision["answered_elsewhere"] = True
-            transitions.staff_decided(session, ticket, decision)
+            transitions.staff_decided(session, {ticket: decision})
         else:
             void_review(session, ticket)
             ticket.needs_person = True
@@ -44,7 +44,7 @@ def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
         judge_elsewhere(session, ticket, None)
         transitions.void_pending(session, ticket, "Staff closed the conversation elsewhere")
         audit.record(session, "closed_elsewhere", actor=actor, ticket_id=ticket.id)
-        transitions.staff_decided(session, ticket, new_decision(actor, ticket.revision + 1, "close"))
+        transitions.staff_decided(session, {ticket: new_decision(actor, ticket.revision + 1, "close")})
 
 
 def open_closed(session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None) -> Ticket:

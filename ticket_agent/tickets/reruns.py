@@ -19,7 +19,7 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.models import IN_REVIEW, Ticket
-from ticket_agent.tools.approval import is_acting
+from ticket_agent.tools.approval import acting_among
 
 AT_A_TIME = 20
 _replies = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)
@@ -45,7 +45,7 @@ def rerun_failed(database: Database, actor: Actor) -> Rerun:
         last = last if last and last.draft == ticket.draft else None
         # Whether it arrived is for a person to find out, and a new draft would hide the question.
         # In shadow mode, sending it again would close the ticket unanswered.
-        if (last and (last.in_doubt or installation(session).shadow)) or is_acting(session, ticket):
+        if (last and (last.in_doubt or installation(session).shadow)) or acting_among(session, [ticket]):
             rerun.kept += 1
         elif last and _may_go_again(session, ticket, last):
             sending = decisions.Sending(last.attachments)
@@ -106,5 +106,5 @@ def _redraft(session: Session, actor: Actor, ticket: Ticket) -> bool:
     else:
         decision = new_decision(actor.name, ticket.revision + 1, "redraft")
         decision["as_before"] = True
-        transitions.staff_decided(session, ticket, decision)
+        transitions.staff_decided(session, {ticket: decision})
     return True

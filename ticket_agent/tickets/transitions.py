@@ -7,7 +7,7 @@ queued ─► review ─► queued ─► sending ─► answered
 A customer's message, or a reply by staff, leads from any status to `queued`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -60,7 +60,7 @@ def customer_wrote(session: Session, ticket: Ticket) -> None:
     ticket.was_reopened |= ticket.status == "answered"
     void_review(session, ticket)
     _start_waiting(ticket)
-    _queue(session, ticket, delay=BURST_PAUSE if was_waiting else 0)
+    _queue(ticket, _lock_run(session, ticket), delay=BURST_PAUSE if was_waiting else 0)
     ticket.asked_revision = ticket.revision
 
 
@@ -75,27 +75,29 @@ def void_pending(session: Session, ticket: Ticket, reason: str) -> bool:
             session, "decision_voided", ticket_id=ticket.id, reason=reason, text=draft["text"] if draft else None
         )
         ticket.needs_person = True
-    _void_unattempted(session, ticket, true(), reason)
+    _void_unattempted(session, [ticket], true(), reason)
     if ticket.needs_person:
         _set_corrections_aside(session, ticket)
     return waiting is not None
 
 
-def staff_decided(session: Session, ticket: Ticket, decision: Decision) -> None:
-    _void_unattempted(session, ticket, OutboxItem.actor.is_(None), "Staff answered first")
-    ticket.seen_by_staff = True
-    _queue(session, ticket, decision=decision)
+def staff_decided(session: Session, decisions: Mapping[Ticket, Decision]) -> None:
+    _void_unattempted(session, decisions, OutboxItem.actor.is_(None), "Staff answered first")
+    runs = _lock_runs(session, decisions)
+    for ticket, decision in decisions.items():
+        ticket.seen_by_staff = True
+        _queue(ticket, runs[ticket.id], decision=decision)
 
 
 def start_over(session: Session, ticket: Ticket) -> None:
-    _queue(session, ticket)
+    _queue(ticket, _lock_run(session, ticket))
 
 
 def return_to_review(session: Session, ticket: Ticket, hold: Hold) -> None:
     """By way of a run, so that the thread pauses too."""
     ticket.needs_person = True
     _start_waiting(ticket)
-    _queue(session, ticket, hold=hold)
+    _queue(ticket, _lock_run(session, ticket), hold=hold)
 
 
 def enter_review(session: Session, ticket: Ticket, reason: str, commitments: Commitments) -> None:
@@ -149,28 +151,44 @@ def _start_waiting(ticket: Ticket) -> None:
         ticket.waiting_since, ticket.escalated = datetime.now(UTC), False
 
 
+def _lock_runs(session: Session, tickets: Collection[Ticket]) -> dict[UUID, Run]:
+    """Each ticket's, new if it has none, and due now."""
+    waiting = select(Run).where(Run.ticket_id.in_([ticket.id for ticket in tickets])).with_for_update()
+    runs = {run.ticket_id: run for run in session.scalars(waiting, execution_options={"populate_existing": True})}
+    for run in runs.values():
+        run.due_at = func.now()
+    new = {ticket.id: Run(ticket_id=ticket.id) for ticket in tickets if ticket.id not in runs}
+    session.add_all(new.values())
+    return runs | new
+
+
+def _lock_run(session: Session, ticket: Ticket) -> Run:
+    return _lock_runs(session, [ticket])[ticket.id]
+
+
 def _queue(
-    session: Session, ticket: Ticket, *, decision: Decision | None = None, hold: Hold | None = None, delay: float = 0
+    ticket: Ticket, run: Run, *, decision: Decision | None = None, hold: Hold | None = None, delay: float = 0
 ) -> None:
     ticket.status, ticket.review_reason, ticket.draft, ticket.matches = "queued", None, None, None
     ticket.snoozed_until, ticket.failure, ticket.background = None, None, None
     ticket.revision += 1
-    run = session.get(Run, ticket.id, with_for_update=True, populate_existing=True) or Run(ticket_id=ticket.id)
     run.revision, run.decision, run.hold = ticket.revision, decision, hold
     # Redrafts in bulk are a backlog like any other.
     run.lane = "decisions" if hold or (decision and not decision.get("as_before")) else "messages"
-    run.due_at, run.lease, run.attempts, run.last_error, run.progress = after(delay), None, 0, None, None
-    session.add(run)
+    run.lease, run.attempts, run.last_error, run.progress = None, 0, None, None
+    if delay:
+        run.due_at = after(delay)
 
 
-def _void_unattempted(session: Session, ticket: Ticket, which: ColumnElement[bool], reason: str) -> None:
+def _void_unattempted(session: Session, tickets: Collection[Ticket], which: ColumnElement[bool], reason: str) -> None:
+    by_id: dict[UUID | None, Ticket] = {ticket.id: ticket for ticket in tickets}
     voided = session.scalars(
         update(OutboxItem)
-        .filter_by(ticket_id=ticket.id, state="pending", attempts=0)
-        .where(which, ANSWERS)
+        .filter_by(state="pending", attempts=0)
+        .where(OutboxItem.ticket_id.in_(by_id), which, ANSWERS)
         .values(state="void", last_error=reason)
         .returning(OutboxItem)
     )
     for item in voided.all():
-        audit.record(session, f"{item.kind}_voided", ticket_id=ticket.id, reason=reason, text=item.text)
-        ticket.needs_person |= item.actor is not None
+        audit.record(session, f"{item.kind}_voided", ticket_id=item.ticket_id, reason=reason, text=item.text)
+        by_id[item.ticket_id].needs_person |= item.actor is not None

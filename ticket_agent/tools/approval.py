@@ -1,9 +1,11 @@
 """Who may approve which call, and whether the reply that goes with it is true to it."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -54,13 +56,14 @@ def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: Wanted)
     return approved
 
 
-def is_acting(session: Session, ticket: Ticket) -> bool:
-    running = select(OutboxItem.id).filter_by(ticket_id=ticket.id, kind="action", state="pending")
-    return session.scalar(running.limit(1)) is not None
+def acting_among(session: Session, tickets: Collection[Ticket]) -> set[UUID | None]:
+    """The ids of those with an action that has no outcome yet."""
+    running = select(OutboxItem.ticket_id).filter_by(kind="action", state="pending")
+    return set(session.scalars(running.where(OutboxItem.ticket_id.in_([ticket.id for ticket in tickets]))))
 
 
 def refuse_while_acting(session: Session, ticket: Ticket) -> None:
-    if is_acting(session, ticket):
+    if acting_among(session, [ticket]):
         raise Conflict("An action on this ticket has no outcome yet. Try again in a moment.")
 
 

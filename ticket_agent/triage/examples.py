@@ -1,9 +1,10 @@
 """Examples: past tickets from a file, and reviewers' decisions."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import delete, insert, select
@@ -83,14 +84,21 @@ def import_examples(
     return ExampleImport(added, len(rows) - added, replaced, new_categories)
 
 
-def learn_from_review(session: Session, *, ticket_id: UUID, text: str, category: str | None, subject: str = "") -> None:
-    """Keeps one example a ticket. `category` is an existing category's name, or None for out of scope."""
-    session.execute(delete(Example).where(Example.ticket_id == ticket_id))
-    text, subject = storable(shortened(text)), storable(subject)
-    if text.strip() or subject.strip():
-        session.execute(
-            insert(Example).values(ticket_id=ticket_id, text=text, subject=subject, category=category or None)
-        )
+class Reviewed(NamedTuple):
+    ticket_id: UUID
+    text: str
+    # An existing category's name, or None for out of scope.
+    category: str | None
+    subject: str = ""
+
+
+def learn_from_reviews(session: Session, reviewed: Sequence[Reviewed]) -> None:
+    """Keeps one example a ticket."""
+    session.execute(delete(Example).where(Example.ticket_id.in_([one.ticket_id for one in reviewed])))
+    for one in reviewed:
+        text, subject = storable(shortened(one.text)), storable(one.subject)
+        if text.strip() or subject.strip():
+            session.add(Example(ticket_id=one.ticket_id, text=text, subject=subject, category=one.category or None))
 
 
 def _digest(row: Labelled) -> str:
