@@ -44,11 +44,14 @@ def report(outcome):
     )
     found = Counter(violation.kind for violation in outcome.violations)
     slowest = max((seconds for _, seconds in outcome.recoveries), default=0)
+    waits = sorted(_waits(outcome.ledger)) or [0]
     print_result(
         **{kind: found[kind] for kind in VIOLATIONS},
         faults=len(outcome.recoveries),
         slowest_recovery_s=_rounded(slowest),
-        slowest_answer_s=_rounded(max(_waits(outcome.ledger), default=0)),
+        median_answer_s=_rounded(waits[len(waits) // 2]),
+        p99_answer_s=_rounded(waits[len(waits) * 99 // 100]),
+        slowest_answer_s=_rounded(waits[-1]),
         finished=outcome.finished,
     )
     return outcome.finished and not found and not outcome.ledger.answers[500] and slowest <= RECOVERY_TARGET

@@ -58,8 +58,8 @@ def test_a_commit_that_fails_late_leaves_no_trace_and_spares_its_neighbours(desk
 
 
 def test_a_run_that_keeps_failing_goes_to_review_with_its_cause(desk, receiver, monkeypatch, caplog):
-    def fail(self, queries):
-        raise ZeroDivisionError(queries[0].question.text)
+    def fail(snapshot, ranked, query, degraded):
+        raise ZeroDivisionError(query.question.text)
 
     monkeypatch.setattr("ticket_agent.knowledge.search.judge", fail)
     ticket = desk.ask(SHIPPING)
