@@ -35,7 +35,7 @@ class AppServices:
         self.watch = Watch(self.database, lambda: self.settings)
         self.hints = Hints(settings)
         self._health = HealthLog(self.database)
-        self.accept = Batcher(partial(intake.accept, self.database))
+        self.accept = intake.Door(self.database)
         self.webhook_secret = load_secrets(settings, self.database).incoming
         self.tools = load_tools(settings)
         self.read_news = Batcher(partial(read_news, self.database), limit=500)

@@ -11,6 +11,7 @@ from sqlalchemy import text
 from standardwebhooks import Webhook
 
 from tests.support.api import ANA
+from tests.support.waiting import wait_for
 from ticket_agent.tickets import intake
 from ticket_agent.tickets.incoming import IncomingMessage
 from web.guards import LARGEST_BODY
@@ -71,6 +72,23 @@ def test_processes_that_race_agree_on_one_ticket(desk):
     with ThreadPoolExecutor(9) as pool:
         receipts = list(pool.map(lambda batch: intake.accept(desk.database, batch)[0], batches))
     assert (len({receipt.ticket_id for receipt in receipts}), stored(desk)) == (1, (1, 3, 1))
+
+
+def test_a_message_for_a_locked_ticket_waits_and_holds_up_no_other(desk):
+    def someone_waits():
+        with desk.database.reading() as session:
+            return session.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    desk.webhook(MESSAGE)
+    with ThreadPoolExecutor(2) as pool:
+        with desk.database.transaction() as frozen:
+            frozen.execute(text("SELECT id FROM tickets FOR UPDATE"))
+            follow_up = pool.submit(desk.webhook, MESSAGE | {"text": "Hello?"})
+            wait_for(someone_waits)
+            assert pool.submit(desk.webhook, MESSAGE | {"conversation": "c-18"}).result(10).status_code == 202
+            assert not follow_up.done()
+        assert follow_up.result().status_code == 202
+    assert stored(desk) == (2, 3, 2)
 
 
 def test_an_idempotency_key_is_for_one_message(desk):

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 SWEEP_SECONDS = 1.0
 # Small enough that workers share a backlog, large enough to spread the cost of a claim.
 LARGEST_CLAIM = 32
+# The share of its capacity that a stuck lane lets in within `stuck_seconds`. Several, since a trial can fail too.
+TRIAL_SHARE = 0.05
 
 
 class HasLease(Protocol):
@@ -29,9 +31,10 @@ Work = TypeVar("Work", bound=HasLease)
 class Lane(Generic[Work]):
     """Claims due rows while it has room, on a hint or on a sweep. New, retried and orphaned work all start here.
 
-    Calls that hang could fill a lane until their timeout, long after the server is well again. So a full lane lets
-    one more in every `stuck_seconds`. When `handle` says that the server answered, work that began that much earlier
-    gives up its place. A server that is only slow answers in order, and so frees no place.
+    Calls that hang could fill a lane until their timeout, long after the server is well again. So a full lane whose
+    oldest work has taken `stuck_seconds` lets a few more in, one by one. When `handle` says that the server answered,
+    work that began that much earlier gives up its place. A server that is only slow answers in order, and so frees
+    no place.
     """
 
     def __init__(
@@ -83,10 +86,11 @@ class Lane(Generic[Work]):
                 self.in_flight[work.lease] = asyncio.create_task(self._see_through(work))
 
     def _room(self) -> int:
-        room = self._capacity - len(self._places)
-        if room <= 0 and time.monotonic() - max(self._places.values()) > self._stuck_seconds:
-            return 1
-        return max(room, 0)
+        if (room := self._capacity - len(self._places)) > 0:
+            return room
+        now, began = time.monotonic(), self._places.values()
+        between_trials = self._stuck_seconds / max(self._capacity * TRIAL_SHARE, 1)
+        return int(now - min(began) > self._stuck_seconds and now - max(began) > between_trials)
 
     def _leave(self, lease: UUID, *, answered: bool) -> None:
         del self.in_flight[lease]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
-from psycopg.errors import DeadlockDetected, UniqueViolation
+from psycopg.errors import DeadlockDetected, LockNotAvailable, UniqueViolation
 from sqlalchemy import Connection, func, select, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
@@ -28,6 +28,10 @@ _END_STALLED = text("""
       AND query_start < now() - :seconds * interval '1 s'
 """)
 Result = TypeVar("Result")
+
+
+class RowsHeld(Exception):
+    """Another transaction, perhaps a frozen worker's, has rows that this one needs."""
 
 
 class Database:
@@ -98,6 +102,18 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
         self.direct.dispose()
+
+
+@contextmanager
+def waiting_briefly(session: Session) -> Iterator[None]:
+    """Raises `RowsHeld` instead of waiting longer than an ordinary commit takes."""
+    session.execute(text("SET LOCAL lock_timeout = '150ms'"))
+    try:
+        yield
+    except DBAPIError as error:
+        if isinstance(error.orig, LockNotAvailable):
+            raise RowsHeld from None
+        raise
 
 
 def _end_when_silent(connection: Connection, seconds: float) -> None:

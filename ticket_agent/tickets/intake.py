@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -11,10 +12,11 @@ from sqlalchemy import ARRAY, Text, any_, bindparam, exists, func, select, tuple
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import Session
 
+from ticket_agent.batching import Batcher
 from ticket_agent.logs import log_event
 from ticket_agent.runs.models import Run
 from ticket_agent.storage.bulk import insert_packed, pack
-from ticket_agent.storage.database import Database
+from ticket_agent.storage.database import Database, RowsHeld, waiting_briefly
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
 from ticket_agent.tickets.models import TEST_KEYS, Channel, Message, Ticket
@@ -81,10 +83,26 @@ class Receipt:
     key_reused: bool = False
 
 
-def accept(database: Database, submissions: Sequence[Submission]) -> list[Receipt]:
-    receipts = _store_if_all_new(database, submissions) or database.retrying(
-        lambda session: store(session, submissions)
-    )
+class Door:
+    """Accepts concurrent messages in batches. One whose ticket is locked steps aside, so that the others get in."""
+
+    def __init__(self, database: Database) -> None:
+        self._at_once = Batcher(partial(accept, database, patient=False))
+        self._when_free = Batcher(partial(accept, database))
+
+    async def __call__(self, submission: Submission) -> Receipt:
+        try:
+            return await self._at_once(submission)
+        except RowsHeld:
+            return await self._when_free(submission)
+
+
+def accept(database: Database, submissions: Sequence[Submission], *, patient: bool = True) -> list[Receipt]:
+    def store_all(session: Session) -> list[Receipt]:
+        with nullcontext() if patient else waiting_briefly(session):
+            return store(session, submissions)
+
+    receipts = _store_if_all_new(database, submissions) or database.retrying(store_all)
     for receipt, submission in zip(receipts, submissions, strict=True):
         log_event(log, "message accepted", ticket=receipt.ticket_id, channel=submission.channel)
     return receipts
