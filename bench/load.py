@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 import uuid
+from itertools import cycle
 
 from ticket_agent.channels.signing import signed_headers
 
@@ -13,12 +14,18 @@ WARM_UP = 200
 PATIENCE = 120
 
 
-def requests_for(side, texts, *, conversations=False):
-    """Bodies and headers, from different customers."""
-    more = {"conversation": "first"} if conversations else {}
+def requests_for(side, texts, *, conversations=False, a_customer=1):
+    """Bodies and headers. Each customer writes `a_customer` of the tickets, as far apart as can be."""
+    customers = cycle([f"{uuid.uuid4().hex}@example.com" for _ in texts[::a_customer]])
     bodies = [
-        json.dumps({"customer": {"email": f"{uuid.uuid4().hex}@example.com"}, "text": text, **more}).encode()
-        for text in texts
+        json.dumps(
+            {
+                "customer": {"email": next(customers)},
+                "text": text,
+                **({"conversation": str(n)} if conversations else {}),
+            }
+        ).encode()
+        for n, text in enumerate(texts)
     ]
     plain = {"content-type": "application/json"}
     return [(body, signed_headers(side.secret, uuid.uuid4().hex, body) if side.secret else plain) for body in bodies]
@@ -47,7 +54,7 @@ async def approve_waiting(http, side):
     return len(waiting)
 
 
-async def answer_all(http, side, stand_in, texts, *, conversations=False):
+async def answer_all(http, side, stand_in, texts, **senders):
     """Returns the stand-in's counts before and after, and how many tickets were reviewed."""
 
     async def counts():
@@ -55,7 +62,7 @@ async def answer_all(http, side, stand_in, texts, *, conversations=False):
             return await answer.json()
 
     before, reviewed, started = await counts(), 0, time.time()
-    await post_all(http, side, requests_for(side, texts, conversations=conversations))
+    await post_all(http, side, requests_for(side, texts, **senders))
     while (now := await counts())["delivered"] < before["delivered"] + len(texts):
         assert time.time() - max(started, now["last_delivery"]) < PATIENCE, "Replies have stopped coming."
         reviewed += await approve_waiting(http, side) if side.token else 0

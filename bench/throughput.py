@@ -41,7 +41,7 @@ def stored_bytes(side):
     return side.column("SELECT pg_database_size(current_database())")[0]
 
 
-async def measure(side, stand_in, texts, conversations):
+async def measure(side, stand_in, texts, **senders):
     warm_up, texts = texts[:WARM_UP], texts[WARM_UP:]
     async with aiohttp.ClientSession() as http:
         # One by one at first: the recipe builds its services anew in every thread that arrives before they exist.
@@ -49,7 +49,7 @@ async def measure(side, stand_in, texts, conversations):
             await answer_all(http, side, stand_in, [text])
         await answer_all(http, side, stand_in, warm_up[6:])
         stored, cpu, started = stored_bytes(side), rig.cpu_seconds(), time.time()
-        before, after, reviewed = await answer_all(http, side, stand_in, texts, conversations=conversations)
+        before, after, reviewed = await answer_all(http, side, stand_in, texts, **senders)
     return Result(
         rate=len(texts) / (after["last_delivery"] - started),
         cpu_ms=(rig.cpu_seconds() - cpu) * 1000 / len(texts),
@@ -68,7 +68,9 @@ def main():
     parser.add_argument("--words", type=int, default=0, help="pad each ticket to about this length")
     parser.add_argument("--no-model", action="store_true", help="the product quotes articles; the recipe cannot")
     parser.add_argument("--conversations", action="store_true", help="so that each reply waits for a follow-up")
+    parser.add_argument("--a-customer", type=int, default=1, help="tickets from each, so that memory has work to do")
     options = parser.parse_args()
+    senders = {"conversations": options.conversations, "a_customer": options.a_customer}
 
     articles, rows, ratios = catalogue.articles(1000), [], []
     with rig.scratch_servers() as servers, rig.stand_in(options.delay) as stand_in:
@@ -79,7 +81,7 @@ def main():
                 ("stock recipe", rig.recipe),
             ):
                 with start(servers, stand_in, articles) as side:
-                    result = uvloop.run(measure(side, stand_in, texts, options.conversations))
+                    result = uvloop.run(measure(side, stand_in, texts, **senders))
                 print(f"{name}: {result.rate:.1f} tickets a second", flush=True)
                 rows.append((name, *result.row()))
                 rates.append(result.rate)

@@ -56,7 +56,7 @@ GUARDS = [
     Guard(5, "ticket_agent/graph/writing.py", "[tools.problem, drafted.problem]", "[drafted.problem]", ACTIONS, "only_proposed"),
     Guard(6, DISPATCH, "OutboxItem.target == item.target, STANDS", "False", ACTIONS, "two_tickets"),
     Guard(6, "ticket_agent/tools/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
-    Guard(8, "ticket_agent/memory/earlier.py", "Ticket.customer_key == customer_key, ", "", "memory/test_memory.py", "however_alike"),
+    Guard(8, "ticket_agent/memory/earlier.py", "Ticket.customer_key == _cues.c.customer_key, ", "", "memory/test_memory.py", "however_alike"),
     Guard(8, "ticket_agent/tools/lookups.py", "not error and tool.owner and", "False and", "tools/test_lookups.py", "another_customers"),
     Guard(7, "ticket_agent/replay/rehearsal.py", '"decision": None, ', "", "replay/test_forks.py", "replay_from_any"),
     Guard(8, "ticket_agent/channels/email/intake.py", "threads.takes_part(ticket, writer.email)", "True", "channels/test_reported_faults.py", "a_stranger"),

@@ -111,6 +111,32 @@ def test_a_relevant_earlier_ticket_is_remembered_shown_and_removable(returning, 
     assert "memories" not in tables_holding(desk.database, "ZX-48213")
 
 
+def test_a_backtest_remembers_what_the_ticket_did(returning, model):
+    desk = returning
+    desk.decide(desk.ask("Where is the refund for my cracked teapot?"), text="We are on it.")
+    desk.work()
+    del model.requests[:]
+    desk.start_backtest()
+    desk.work()
+    assert ["ZX-48213" in prompt for prompt in drafts(model)] == [True]
+
+
+def test_customers_whose_pasts_are_read_together_each_get_their_own(desk_with, model):
+    desk, customers = desk_with(model=model), {f"ZX-4821{n}": {"id": f"customer {n}"} for n in range(6)}
+    for order, customer in customers.items():
+        desk.write(CRACKED.replace("ZX-48213", order), customer=customer)
+    desk.work()
+    del model.requests[:]
+    for number, customer in enumerate(customers.values()):
+        desk.write(f"Where is the refund for my cracked teapot, model T{number}?", customer=customer)
+    desk.work()
+    named = [
+        ([n for n in range(6) if f"T{n}?" in one], [order for order in customers if order in one])
+        for one in drafts(model)
+    ]
+    assert sorted(named) == [([number], [order]) for number, order in enumerate(customers)]
+
+
 def test_pointing_back_brings_up_the_latest_ticket_whatever_it_was_about(returning, model):
     returning.ask("As I told you last week: how long does delivery take?")
     assert "quokka77" in drafts(model)[-1] and "ZX-48213" not in drafts(model)[-1]

@@ -1,7 +1,6 @@
 """Everything that the nodes consult, as of one moment."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,7 +11,7 @@ from ticket_agent.desk.rules import list_rules
 from ticket_agent.drafting.citations import without_citations
 from ticket_agent.drafting.draft import ModelCall
 from ticket_agent.drafting.drafter import PROMPT_VERSION, Drafter
-from ticket_agent.graph.background import Asker, Background, read_background
+from ticket_agent.graph.background import Asker, Background, read_backgrounds
 from ticket_agent.knowledge.hits import Retrieval
 from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.search import Query, search
@@ -43,7 +42,7 @@ class Assistant:
     index: ChromaIndex | None
     drafter: Drafter
     tools: Tools
-    read_background: Callable[[Asker, Question, str], Awaitable[Background]]
+    read_background: Batcher[tuple[Asker, Question, str], Background]
 
     def __post_init__(self) -> None:
         # Not methods: a cycle would keep each replaced snapshot and classifier until a rare full collection.
@@ -66,18 +65,14 @@ class CurrentAssistant:
         self._settings, self._tools = settings, load_tools(settings)
         self._loaded: Assistant | None = None
         self._loading = asyncio.Lock()
-        # A backlog of returning customers must leave threads and connections for commits and heartbeats.
-        self._readers = asyncio.Semaphore(3)
+        # Small batches, since a long history takes a while to read for the first time.
+        self._read_background = Batcher(partial(read_backgrounds, database, encoder), limit=16)
 
     async def at_least(self, generation: int) -> Assistant:
         async with self._loading:
             if self._loaded is None or self._loaded.generation < generation:
                 self._loaded = await asyncio.to_thread(self._load, self._loaded)
             return self._loaded
-
-    async def _read_background(self, asker: Asker, question: Question, words: str) -> Background:
-        async with self._readers:
-            return await asyncio.to_thread(read_background, self._database, self._encoder, asker, question, words)
 
     def _load(self, previous: Assistant | None) -> Assistant:
         # The generation is read first: a change that lands during the load causes another, and is never missed.

@@ -7,10 +7,12 @@ from datetime import datetime
 from uuid import UUID
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from ticket_agent.audit import Event
 from ticket_agent.drafting.draft import Lookup
-from ticket_agent.memory.earlier import Recollection, recollect
+from ticket_agent.memory.earlier import Cue, Recollection, recollect
+from ticket_agent.outbox.models import OutboxItem
 from ticket_agent.storage.database import Database
 from ticket_agent.text.encoder import Encoder
 from ticket_agent.text.question import Question
@@ -41,8 +43,25 @@ class Background:
     lookups: list[Lookup] = field(default_factory=list)
 
 
-def read_background(database: Database, encoder: Encoder, asker: Asker, question: Question, words: str) -> Background:
-    by_hand = (
+def read_backgrounds(
+    database: Database, encoder: Encoder, asked: Sequence[tuple[Asker, Question, str]]
+) -> list[Background]:
+    askers = [asker for asker, _, _ in asked]
+    cues = [Cue(one.key, one.ticket_id, question, words, one.until) for one, question, words in asked]
+    # Few have either, so the batch is asked first.
+    with_actions = select(OutboxItem.customer_key).where(OutboxItem.customer_key.in_([one.key for one in askers]))
+    with_lookups = select(Event.ticket_id).where(
+        Event.kind == "looked_up", Event.ticket_id.in_([one.ticket_id for one in askers])
+    )
+    with database.reading() as session:
+        acted_for, looked_up = set(session.scalars(with_actions)), set(session.scalars(with_lookups))
+        ledgers = [ledger_of(session, one.key, one.until) if one.key in acted_for else [] for one in askers]
+        lookups = [_by_hand(session, one) if one.ticket_id in looked_up and not one.until else [] for one in askers]
+    return [Background(*parts) for parts in zip(recollect(database, encoder, cues), ledgers, lookups, strict=True)]
+
+
+def _by_hand(session: Session, asker: Asker) -> list[Lookup]:
+    query = (
         select(Event.detail["lookup"])
         .join(Ticket)
         .where(Event.ticket_id == asker.ticket_id, Event.kind == "looked_up")
@@ -51,16 +70,4 @@ def read_background(database: Database, encoder: Encoder, asker: Asker, question
         .order_by(Event.id.desc())
         .limit(MOST_BY_HAND)
     )
-    with database.reading() as session:
-        ledger = ledger_of(session, asker.key, asker.until)
-        lookups = [] if asker.until else [one for one in session.scalars(by_hand) if not one["error"]]
-    recollections = recollect(
-        database,
-        encoder,
-        customer_key=asker.key,
-        ticket_id=asker.ticket_id,
-        question=question,
-        words=words,
-        until=asker.until,
-    )
-    return Background(recollections, ledger, lookups)
+    return [one for one in session.scalars(query) if not one["error"]]

@@ -44,7 +44,7 @@ async def write(
     conversation: Conversation = [("customer" if one.type == "human" else "support", one.text) for one in in_order]
     background = Background()
     if asker.has_past:
-        background = await assistant.read_background(asker, question, words)
+        background = await assistant.read_background((asker, question, words))
     summary, calls = await _summarise(state, conversation, context)
     brief = Brief(
         conversation=conversation,

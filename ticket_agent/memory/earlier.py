@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
+from typing import Any
 from uuid import UUID
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import ARRAY, DateTime, Row, Text, Uuid, bindparam, func, select, true
 from sqlalchemy.dialects.postgresql import insert
 
 from ticket_agent.memory.facts import gist_of
@@ -48,46 +50,81 @@ class Recollection:
     created_at: datetime
 
 
-def recollect(
-    database: Database,
-    encoder: Encoder,
-    *,
-    customer_key: str,
-    ticket_id: UUID,
-    question: Question,
-    words: str,
-    until: datetime | None,
-) -> list[Recollection]:
-    """Oldest first. `words` is all that the customer has just written."""
-    theirs = (
-        select(Ticket.id, Ticket.number)
-        .where(Ticket.customer_key == customer_key, Ticket.id != ticket_id, ~Ticket.spam)
-        .order_by(Ticket.number.desc())
-        .limit(MOST_TICKETS)
-        .subquery()
+@dataclass(frozen=True)
+class Cue:
+    customer_key: str
+    ticket_id: UUID
+    question: Question
+    # All that the customer has just written.
+    words: str
+    until: datetime | None
+
+
+Read = dict[int, tuple[str, bytes]]
+
+_cues = (
+    func.unnest(
+        bindparam("keys", type_=ARRAY(Text)),
+        bindparam("tickets", type_=ARRAY(Uuid)),
+        bindparam("moments", type_=ARRAY(DateTime(timezone=True))),
     )
-    moment = func.coalesce(until, func.now())
-    unread = Memory.encoder.is_distinct_from(encoder.name)
-    query = (
-        select(Message.id, Message.ticket_id, theirs.c.number, Message.author, Message.created_at, Memory.gist)
-        .add_columns(Memory.vector, unread.label("unread"), (moment - Message.created_at).label("age"))
-        .join(theirs, theirs.c.id == Message.ticket_id)
-        .outerjoin(Memory)
-        # No notes, and nothing by someone else who took part in a mail thread.
-        .where(Message.kind == "message", (Message.author != "customer") | Message.actor.is_(None))
-        .where(Message.created_at <= moment, Memory.forgotten.is_not(True), ~UNVERIFIED)
-        .order_by(Message.created_at.desc(), Message.id.desc())
-        .limit(MOST_MESSAGES)
-    )
+    .table_valued("customer_key", "ticket_id", "until", with_ordinality="place")
+    .render_derived()
+)
+_moment = func.coalesce(_cues.c.until, func.now(), type_=DateTime(timezone=True))
+_their_tickets = (
+    select(Ticket.id, Ticket.number)
+    .where(Ticket.customer_key == _cues.c.customer_key, Ticket.id != _cues.c.ticket_id, ~Ticket.spam)
+    .order_by(Ticket.number.desc())
+    .limit(MOST_TICKETS)
+    .correlate(_cues)
+    .lateral()
+)
+_their_messages = (
+    select(Message.id, Message.ticket_id, _their_tickets.c.number, Message.author, Message.created_at)
+    .add_columns(Memory.gist, Memory.vector, Memory.encoder, (_moment - Message.created_at).label("age"))
+    .select_from(_their_tickets)
+    .join(Message, Message.ticket_id == _their_tickets.c.id)
+    .outerjoin(Memory)
+    # No notes, and nothing by someone else who took part in a mail thread.
+    .where(Message.kind == "message", (Message.author != "customer") | Message.actor.is_(None))
+    .where(Message.created_at <= _moment, Memory.forgotten.is_not(True), ~UNVERIFIED)
+    .order_by(Message.created_at.desc(), Message.id.desc())
+    .limit(MOST_MESSAGES)
+    .correlate(_cues)
+    .lateral()
+)
+_EARLIER = (
+    select(_cues.c.place, _their_messages)
+    .select_from(_cues)
+    .join(_their_messages, true())
+    .order_by(_their_messages.c.created_at.desc(), _their_messages.c.id.desc())
+)
+
+
+def recollect(database: Database, encoder: Encoder, cues: Sequence[Cue]) -> list[list[Recollection]]:
+    """For each cue, oldest first."""
+    asked = {
+        "keys": [cue.customer_key for cue in cues],
+        "tickets": [cue.ticket_id for cue in cues],
+        "moments": [cue.until for cue in cues],
+    }
+    histories: list[list[Row[Any]]] = [[] for _ in cues]
     with database.reading() as session:
-        rows = session.connection().execute(query).all()
-    read = _read(database, encoder, [row.id for row in rows if row.unread][:READ_AT_ONCE])
-    read |= {row.id: (row.gist, row.vector) for row in rows if not row.unread}
-    latest = rows[0].ticket_id if rows and _POINTS_BACK.search(words[:4000]) else None
+        for row in session.connection().execute(_EARLIER, asked):
+            histories[row.place - 1].append(row)
+    unread = [[row.id for row in rows if row.encoder != encoder.name][:READ_AT_ONCE] for rows in histories]
+    read = _read(database, encoder, [*chain(*unread)])
+    read |= {row.id: (row.gist, row.vector) for row in chain(*histories) if row.encoder == encoder.name}
+    return [_most_relevant(cue, rows, read) for cue, rows in zip(cues, histories, strict=True)]
+
+
+def _most_relevant(cue: Cue, rows: Sequence[Row[Any]], read: Read) -> list[Recollection]:
+    latest = rows[0].ticket_id if rows and _POINTS_BACK.search(cue.words[:4000]) else None
     scored = []
     for row in (row for row in rows if row.id in read):
         gist, vector = read[row.id]
-        score = float(np.frombuffer(vector, np.float16) @ question.vector)
+        score = float(np.frombuffer(vector, np.float16) @ cue.question.vector)
         score += RECENCY_BONUS * 0.5 ** (row.age.total_seconds() / 86400 / HALF_LIFE_DAYS)
         if gist and (score >= RELEVANT or row.ticket_id == latest):
             found = Recollection(row.id, row.ticket_id, row.number, row.author, gist, row.created_at)
@@ -96,7 +133,7 @@ def recollect(
     return sorted(best.values(), key=lambda found: (found.created_at, found.message_id))
 
 
-def _read(database: Database, encoder: Encoder, ids: Sequence[int]) -> dict[int, tuple[str, bytes]]:
+def _read(database: Database, encoder: Encoder, ids: Sequence[int]) -> Read:
     if not ids:
         return {}
     with database.reading() as session:

@@ -24,6 +24,7 @@ from ticket_agent.replay.candidates import Candidate
 from ticket_agent.replay.models import Backtest, BacktestCase
 from ticket_agent.replay.rehearsal import asker_of, rehearse
 from ticket_agent.replay.turns import PastTurn, imported_turn, last_turn
+from ticket_agent.runs.claims import HAS_OTHER_TICKETS
 from ticket_agent.runs.models import Run
 from ticket_agent.settings import Settings
 from ticket_agent.storage import leases
@@ -143,8 +144,13 @@ class BacktestRunner:
                 Example.ticket_id.in_(ids) | Example.text.in_(texts)
             )
             learned = {value for example in session.execute(examples) for value in example}
+            returning = set(session.scalars(select(Ticket.id).where(Ticket.id.in_(ids), HAS_OTHER_TICKETS)))
         return [
-            (turn, _as_of(tickets[ticket_id], history, turn), not learned.isdisjoint((ticket_id, text)))
+            (
+                turn,
+                _as_of(tickets[ticket_id], history, turn, ticket_id in returning),
+                not learned.isdisjoint((ticket_id, text)),
+            )
             if turn
             else None
             for turn, history, ticket_id, text in zip(turns, histories, ids, texts, strict=True)
@@ -167,8 +173,10 @@ def _imported_turn(session: Session, ticket: Ticket | None) -> PastTurn | None:
     return imported_turn(ticket, session.scalars(said).all())
 
 
-def _as_of(ticket: Ticket, history: list[Moment], turn: PastTurn) -> Asker:
-    return replace(asker_of(ticket, history, turn.start), until=turn.start.created_at, may_look_up=False)
+def _as_of(ticket: Ticket, history: list[Moment], turn: PastTurn, has_other_tickets: bool) -> Asker:
+    has_past = has_other_tickets or turn.start.revision > 1
+    asker = asker_of(ticket, history, turn.start)
+    return replace(asker, has_past=has_past, until=turn.start.created_at, may_look_up=False)
 
 
 def _substance(draft: Draft | None) -> object:

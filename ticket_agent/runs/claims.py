@@ -103,6 +103,7 @@ def hand_back(session: Session, leases: Collection[UUID]) -> None:
 
 
 _other = aliased(Ticket)
+HAS_OTHER_TICKETS = exists().where(_other.customer_key == Ticket.customer_key, _other.id != Ticket.id)
 _recent = (
     select(
         Message.id,
@@ -128,7 +129,7 @@ _tickets_with_windows = (
         Ticket.subject,
         Ticket.customer_key,
         Ticket.customer,
-        exists().where(_other.customer_key == Ticket.customer_key, _other.id != Ticket.id),
+        HAS_OTHER_TICKETS,
         IS_TEST,
         Ticket.needs_person,
         Ticket.taken_over,

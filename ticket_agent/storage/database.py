@@ -39,7 +39,8 @@ class Database:
         if not settings.database_url:
             raise Refusal(why_nothing_runs(settings.home))
         url = settings.database_url
-        self.engine = open_engine(url, answer_seconds, pool_size=6, max_overflow=6, pool_pre_ping=True)
+        # No overflow, whose connections are closed after each use: opening one costs more than a ticket's queries.
+        self.engine = open_engine(url, answer_seconds, pool_size=12, max_overflow=0, pool_pre_ping=True)
         # For a statement that is a whole transaction, in one round trip. Its connection may turn out to be dead.
         self.direct = open_engine(url, answer_seconds, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT")
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
