@@ -8,6 +8,8 @@ from ticket_agent.settings import PREFIX, Settings
 
 # An inherited LANGSMITH_TRACING would send every ticket's text to LangSmith.
 TRACING = ("LANGSMITH_", "LANGCHAIN_", "OTEL_")
+# Left to itself, glibc keeps what each thread has freed, and a worker grows with every edit of an article.
+ALLOCATOR = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**24)}
 
 
 def settings_variables(settings: Settings) -> dict[str, str]:
@@ -22,7 +24,7 @@ def settings_variables(settings: Settings) -> dict[str, str]:
 def child_environment(settings: Settings) -> dict[str, str]:
     """This process's environment, with exactly these settings and no tracing."""
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith((PREFIX, *TRACING))}
-    return inherited | settings_variables(settings)
+    return ALLOCATOR | inherited | settings_variables(settings)
 
 
 def server_environment() -> dict[str, str]:
