@@ -1,6 +1,7 @@
 """What every worker offers to do now and then. A chore that must not overlap takes its own lock."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ def shared_chores(settings: Settings, database: Database, encoder: Encoder, inde
         Chore("Keeping deadlines", partial(keep_time, database, settings)),
         Chore("Certifying", Certifier(database, settings, encoder.name).renew),
         Chore("Grouping knowledge gaps", GapFinder(database, encoder).regroup, 10),
+        # The collector counts objects, not bytes, and a small cycle can hold a replaced snapshot of all the articles.
+        Chore("Collecting garbage", gc.collect, 20),
         Chore("Pruning old tickets", partial(prune, database, settings), 3600),
         Chore("Reading the mailbox", Poller(database, settings).poll, settings.mail_poll_seconds),
     ]
