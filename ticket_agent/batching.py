@@ -1,14 +1,10 @@
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from ticket_agent.storage.connections import DATABASE_AWAY
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-class Batcher(Generic[Item, Result]):
+class Batcher[Item, Result]:
     """Hands concurrent callers' items to one blocking call in a thread.
 
     Nothing waits for a batch to fill: items gather only while the previous call runs. An idle system therefore

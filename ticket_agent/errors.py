@@ -1,12 +1,10 @@
 """Refusals. Each message is a sentence for the person who caused it: the cause and, where there is one, the fix."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
-
-Model = TypeVar("Model", bound="BaseModel")
 
 
 class Refusal(Exception):
@@ -54,7 +52,7 @@ def describe_problems(problems: Iterable[Mapping[str, Any]]) -> str:
     )
 
 
-def validated(model: "type[Model]", values: object) -> "Model":
+def validated[Model: BaseModel](model: type[Model], values: object) -> Model:
     from pydantic import ValidationError  # not at the top, which `--help` would pay for
 
     try:

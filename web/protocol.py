@@ -28,7 +28,7 @@ class LimitedProtocol(HttpToolsProtocol):
         self._stay_open()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         # Data in which headers begin is not counted, since the end of the request before may be part of it.
         before = self._head_bytes
         super().data_received(data)

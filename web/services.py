@@ -60,7 +60,7 @@ class AppServices:
                 asyncio.get_running_loop().run_in_executor(None, self._health.note, door, cause)
 
     @cached_property
-    def library(self) -> "Library":
+    def library(self) -> Library:
         from ticket_agent.desk.library import Library  # the encoder and its libraries, which few requests need
 
         return Library(self.database, self.settings)

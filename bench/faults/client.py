@@ -23,7 +23,7 @@ class Client:
                 status, body = answer.status, await answer.json() if answer.ok else None
         except aiohttp.ClientConnectorError:
             status, body = NO_CONNECTION, None
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             status, body = None, None
         self._ledger.answers[status] += 1
         return status, body

@@ -46,7 +46,7 @@ def chat(
             _aside(f"\nTo go on later: ticket-agent chat {number or ticket}")
 
 
-def _resume(database: "Database", name: str) -> tuple[str | None, dict[str, Any]]:
+def _resume(database: Database, name: str) -> tuple[str | None, dict[str, Any]]:
     from ticket_agent.tickets.reading import read_ticket, ticket_called
 
     with database.reading() as session:
@@ -63,14 +63,14 @@ def _prompt() -> str | None:
         import readline  # noqa: F401  (gives input() line editing)
     try:
         text = input("you> ")
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         return None
     if not sys.stdin.isatty():
         say(text)
     return text
 
 
-def _follow(database: "Database", ticket_id: UUID) -> int:
+def _follow(database: Database, ticket_id: UUID) -> int:
     """Shows one turn as a worker runs it. Returns the ticket's number."""
     from ticket_agent.runs.models import Run
     from ticket_agent.runs.presence import worker_is_alive

@@ -1,7 +1,5 @@
 """`kb` and `eval retrieval`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

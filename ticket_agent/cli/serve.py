@@ -69,7 +69,7 @@ def migrate() -> None:
     typer.echo("The database is up to date.")
 
 
-def _settings_with_servers() -> "Settings":
+def _settings_with_servers() -> Settings:
     from ticket_agent.settings import PREFIX, load_settings
 
     settings = load_settings()
@@ -81,7 +81,7 @@ def _settings_with_servers() -> "Settings":
     return settings
 
 
-def _check_worker(settings: "Settings") -> None:
+def _check_worker(settings: Settings) -> None:
     from ticket_agent.runs.presence import worker_is_alive
     from ticket_agent.stack.connect import reached_database
 
@@ -91,7 +91,7 @@ def _check_worker(settings: "Settings") -> None:
     typer.echo("A worker is alive on this host.")
 
 
-def _become(command: list[str], settings: "Settings") -> NoReturn:
+def _become(command: list[str], settings: Settings) -> NoReturn:
     """Replaces this process, so that a container's signals reach the part itself."""
     from ticket_agent.stack.environment import child_environment
 

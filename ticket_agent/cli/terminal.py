@@ -1,7 +1,5 @@
 """What the commands share. Heavy modules are imported on use, so that `--help` stays quick."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """`examples`, `categories` and `eval triage`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -87,7 +87,7 @@ def open_archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
     # RuntimeError covers a password, an unknown kind of compression, and JSON that is nested too deeply.
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError:
         raise InvalidInput(f"{path} is damaged, or is no backup of ticket-agent.") from None
     with archive:
         yield archive, known

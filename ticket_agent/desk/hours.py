@@ -39,7 +39,7 @@ class BusinessHours(BaseModel):
     def _known_zone(cls, zone: str) -> str:
         try:
             ZoneInfo(zone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError("must be a time zone such as Europe/Berlin") from None
         return zone
 

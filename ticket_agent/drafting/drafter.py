@@ -91,12 +91,12 @@ class Drafter:
         for model in self._models:
             await model.close()
 
-    def _in_turn(self) -> list["ChatModel"]:
+    def _in_turn(self) -> list[ChatModel]:
         """A first model that hangs goes last, or every ticket would wait out its timeout."""
         return self._models[::-1] if self._models and not self._models[0].takes_turn() else self._models
 
 
-def _connect(settings: Settings) -> list["ChatModel"]:
+def _connect(settings: Settings) -> list[ChatModel]:
     if not settings.model:
         return []
     from ticket_agent.drafting.model import ChatModel
@@ -111,8 +111,8 @@ def _connect(settings: Settings) -> list["ChatModel"]:
 
 
 async def _first_draft(
-    model: "ChatModel", brief: Brief, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
-) -> tuple[Prompt, "Answer"]:
+    model: ChatModel, brief: Brief, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
+) -> tuple[Prompt, Answer]:
     """Each step asks afresh, with the results so far as sources. So the prompt keeps to its budget, the backup model
     can take over, and no server's rules for handing its reasoning back apply."""
     while True:
@@ -125,7 +125,7 @@ async def _first_draft(
         await toolbox.use(answer.requests)
 
 
-def _written(answer: "Answer", brief: Brief, prompt: Prompt) -> tuple[Draft, list[Record]]:
+def _written(answer: Answer, brief: Brief, prompt: Prompt) -> tuple[Draft, list[Record]]:
     """Also gives the records that it cites."""
     as_numbered = tidy(answer.text)
     cited = [number for number in cited_numbers(as_numbered) if 1 <= number <= len(prompt.sources)]

@@ -93,7 +93,7 @@ class ChatModel:
             client=completions,
             use_responses_api=False,
             cache=False,
-            # This uses `asyncio.wait_for`, which in Python 3.11 swallows our own timeout while chunks are waiting.
+            # Our own timeout covers the whole call, so a second one for each chunk is not needed.
             stream_chunk_timeout=None,
         )
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 from uuid import UUID
 
 from ticket_agent.logs import log_failure
@@ -25,10 +25,7 @@ class HasLease(Protocol):
     def lease(self) -> Any: ...
 
 
-Work = TypeVar("Work", bound=HasLease)
-
-
-class Lane(Generic[Work]):
+class Lane[Work: HasLease]:
     """Claims due rows while it has room, on a hint or on a sweep. New, retried and orphaned work all start here.
 
     Calls that hang could fill a lane until their timeout, long after the server is well again. So a full lane whose

@@ -33,7 +33,7 @@ class Triage(TypedDict):
     policy: str
     calls: list[ModelCall]
     # Where a decision corrected the category: its revision and the triage before it, which an undo puts back.
-    replaces: NotRequired[tuple[int, "Triage | None"]]
+    replaces: NotRequired[tuple[int, Triage | None]]
 
 
 class Match(TypedDict):

@@ -110,7 +110,7 @@ class TermIndex:
         self._spread = np.append(spread, 0)
         self._starts = self._spread.cumsum() - self._spread
         self._documents = pairs.astype(np.uint32)
-        damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * lengths * self._size / max(lengths.sum(), 1))
+        damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * lengths * self._size / max(float(lengths.sum()), 1))
         self._presence = (counts / (counts + damping[self._documents])).astype(np.float32)
 
     def scores(self, question: Terms) -> NDArray[np.float64]:

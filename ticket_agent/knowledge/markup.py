@@ -104,7 +104,7 @@ def _front_matter(source: str) -> tuple[dict[str, str], str]:
     try:
         # BaseLoader leaves every value as text: otherwise the language "no" is false, and the id 010 is 8.
         loaded = yaml.load(match[1].replace("\t", "  ").replace("\xa0", " "), yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         loaded = None
     if not isinstance(loaded, dict):
         raise InvalidInput("The front matter is not lines of `name: value`. Put quotes around a value with a colon.")

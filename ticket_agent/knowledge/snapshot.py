@@ -43,7 +43,7 @@ class Snapshot:
         encoder: Encoder,
         entries: Sequence[Entry],
         collection: str | None = None,
-        previous: "Snapshot | None" = None,
+        previous: Snapshot | None = None,
     ) -> None:
         self.encoder = encoder
         self.entries = entries

@@ -36,7 +36,7 @@ class MailServer:
     user: str = ""
     folder: str = "INBOX"
     password: str = field(default="", repr=False)
-    oauth: "OAuth | None" = field(default=None, repr=False)
+    oauth: OAuth | None = field(default=None, repr=False)
     ca_file: Path | None = None
 
     @classmethod
@@ -46,7 +46,7 @@ class MailServer:
         protocol: Literal["imap", "smtp"],
         *,
         password: str = "",
-        oauth: "OAuth | None" = None,
+        oauth: OAuth | None = None,
         ca_file: Path | None = None,
     ) -> Self:
         expected = (

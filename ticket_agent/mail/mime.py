@@ -32,7 +32,7 @@ class Part:
     # Names are in lower case, and values unfolded.
     fields: list[tuple[str, bytes]]
     body: memoryview
-    children: list["Part"] = field(default_factory=list)
+    children: list[Part] = field(default_factory=list)
 
     def all(self, name: str) -> list[str]:
         return [self._decoded(value) for value in [value for key, value in self.fields if key == name][:20]]
@@ -58,7 +58,7 @@ class Part:
         holder[header] = b";".join(self._first(header)[:_LONGEST_PARAMETERS].split(b";")[:30]).decode("latin-1")
         try:
             value = holder.get_param(name, "", header)
-        except (TypeError, ValueError):  # continuations that are numbered wrongly
+        except TypeError, ValueError:  # continuations that are numbered wrongly
             return ""
         if isinstance(value, tuple):
             return decode(value[2].encode("latin-1", "replace"), value[0])
@@ -70,7 +70,7 @@ class Part:
             return from_base64(bytes(self.body))
         return binascii.a2b_qp(self.body) if b"quoted-printable" in encoding else bytes(self.body)
 
-    def walk(self) -> Iterator["Part"]:
+    def walk(self) -> Iterator[Part]:
         """Does not enter attached mails."""
         yield self
         for child in self.children:

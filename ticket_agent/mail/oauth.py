@@ -85,7 +85,7 @@ class OAuth:
         status, body = asyncio.run(self._post({name: value for name, value in form.items() if value}))
         try:
             answer = dict(json.loads(body))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             answer = {}
         token = answer.get("access_token")
         if status == 200 and isinstance(token, str) and re.fullmatch(r"[!-~]+", token):

@@ -41,7 +41,7 @@ def postmark(headers: Mapping[str, str], body: bytes) -> Wrapped:
         post = json.loads(body)
         listed = [(str(header["Name"]), str(header["Value"])) for header in post.get("Headers") or []]
         raw = storable(post["RawEmail"]).encode() if post.get("RawEmail") else _rebuild_postmark(post, listed)
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except ValueError, TypeError, KeyError, AttributeError, RecursionError:
         raise InvalidInput("The body is not the JSON of Postmark's inbound webhook.") from None
     # SpamAssassin's tests. DKIM_VALID_AU is a valid signature of the domain in From.
     reports = [set(re.findall(r"\w+", value)) for name, value in listed if name.lower() == "x-spam-tests"]
@@ -170,6 +170,6 @@ def _value(form: dict[str, Part], name: str) -> bytes:
 def _json_object(form: dict[str, Part], name: str) -> dict[str, Any]:
     try:
         value = json.loads(_value(form, name))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return value if isinstance(value, dict) else {}

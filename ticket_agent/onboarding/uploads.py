@@ -54,7 +54,7 @@ def _unpack(content: IO[bytes], folder: Path, members: list[zipfile.ZipInfo]) ->
             if len(members) > MOST_FILES or sum(member.file_size for member in members) > 5 * LARGEST_UPLOAD:
                 raise TooLarge(f"Zips may hold {MOST_FILES:,} files, of {5 * LARGEST_UPLOAD >> 20:,} MiB in all.")
             archive.extractall(folder)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    except zipfile.BadZipFile, zlib.error, RuntimeError, EOFError:
         raise InvalidInput("The zip is damaged, or has a password.") from None
 
 

@@ -15,7 +15,7 @@ from ticket_agent.storage.disk import full_disk_notice
 def reached_database(settings: Settings) -> Iterator[Database]:
     try:
         database = Database(settings)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise InvalidInput(f"{PREFIX}DATABASE_URL must look like postgresql://user:password@host:5432/name") from None
     with closing(database):
         try:

@@ -43,5 +43,5 @@ def answers(host: str, port: int, path: str) -> bool:
         try:
             connection.request("GET", path)
             return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False

@@ -58,7 +58,7 @@ def _readable(line: str) -> str:
     try:
         entry = json.loads(line)
         return "\n".join(filter(None, [f"{entry['message']} {entry.get('ticket') or ''}".strip(), entry.get("trace")]))
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return line.rstrip()
 
 

@@ -5,7 +5,6 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TypeVar
 
 from psycopg.errors import DeadlockDetected, LockNotAvailable, UniqueViolation
 from sqlalchemy import Connection, func, select, text
@@ -27,7 +26,6 @@ _END_STALLED = text("""
       AND state = 'active' AND wait_event_type = 'Client' AND backend_xid IS NOT NULL
       AND query_start < now() - :seconds * interval '1 s'
 """)
-Result = TypeVar("Result")
 
 
 class RowsHeld(Exception):
@@ -50,7 +48,7 @@ class Database:
         """Commits on leaving, or rolls back on an exception. Do slow work outside: idling for 20 s ends it."""
         return self._sessions.begin()
 
-    def retrying(self, work: Callable[[Session], Result]) -> Result:
+    def retrying[Result](self, work: Callable[[Session], Result]) -> Result:
         """A transaction that is tried again if another one inserted the same key, or crossed its locks."""
         for _ in range(TRIES - 1):
             try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
-from typing import TypeVar
 from uuid import UUID, uuid4
 
 from sqlalchemy import ColumnElement, Select, func, select, update
@@ -19,14 +18,13 @@ class Leased:
     last_error: Mapped[str | None]
 
 
-Work = TypeVar("Work", bound=Leased)
-
-
 def after(seconds: float) -> ColumnElement[datetime]:
     return func.now() + timedelta(seconds=seconds)
 
 
-def claim(session: Session, table: type[Work], wanted: Select[Work], limit: int, seconds: float) -> list[Work]:
+def claim[Work: Leased](
+    session: Session, table: type[Work], wanted: Select[Work], limit: int, seconds: float
+) -> list[Work]:
     """Takes the due rows among `wanted`."""
     due = wanted.add_columns(func.now()).where(table.due_at <= func.now()).limit(limit)
     claimed = []

@@ -24,7 +24,7 @@ def read_json(text: str, columns: Columns, nested_in: Sequence[str] = ()) -> lis
         items = list(islice(leaves, MAX_ROWS + 1))
     except json.JSONDecodeError as error:
         raise InvalidInput(f"line {error.lineno}, column {error.colno}: this is not JSON ({_fault(error)}).") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise TooLarge("the JSON is nested too deeply, or holds a number that is too long.") from None
     if len(items) > MAX_ROWS:
         raise too_many

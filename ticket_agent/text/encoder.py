@@ -121,7 +121,8 @@ class LocalEncoder(_Prefixing):
     def _run(self, text: str, output: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text[:MAX_BYTES]).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return np.atleast_2d(self._session.run([output], {name: feed[name] for name in self._inputs})[0][0])
+        vectors: Vectors = self._session.run([output], {name: feed[name] for name in self._inputs})[0][0]
+        return np.atleast_2d(vectors)
 
 
 class EndpointEncoder(_Prefixing):
@@ -165,7 +166,7 @@ class EndpointEncoder(_Prefixing):
             problem = f"answered with status {error.status_code}"
         except openai.APIConnectionError:
             problem = "could not be reached in time"
-        except (openai.OpenAIError, RecursionError, AttributeError, TypeError, ValueError):
+        except openai.OpenAIError, RecursionError, AttributeError, TypeError, ValueError:
             problem = "did not answer with embeddings"
         else:
             if vectors.ndim == 2 and len(vectors) == len(texts) and np.isfinite(vectors).all():

@@ -41,7 +41,7 @@ class Origin(BaseModel):
     correction: _Correction | None = None
 
     @classmethod
-    def of(cls, draft: Draft | None) -> "Origin":
+    def of(cls, draft: Draft | None) -> Origin:
         return cls.model_validate(draft or {})
 
 

@@ -7,7 +7,7 @@ import re
 import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -146,9 +146,6 @@ class ActionTool(Tool):
         return self
 
 
-Kind = TypeVar("Kind", bound=Tool)
-
-
 @dataclass(frozen=True)
 class Tools:
     lookups: dict[str, LookupTool] = field(default_factory=dict)
@@ -194,7 +191,7 @@ def load_tools(settings: Settings) -> Tools:
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def _declared(kind: type[Kind], name: str, values: dict[str, Any]) -> Kind:
+def _declared[Kind: Tool](kind: type[Kind], name: str, values: dict[str, Any]) -> Kind:
     found: list[str] = []
 
     def variable(placeholder: re.Match[str]) -> str:
@@ -215,7 +212,7 @@ def _declared(kind: type[Kind], name: str, values: dict[str, Any]) -> Kind:
         raise InvalidInput(f"{name}: {str(error).removeprefix('body: ')}") from None
 
 
-def _named(tools: dict[str, Kind], name: str, kind: str) -> Kind:
+def _named[Kind: Tool](tools: dict[str, Kind], name: str, kind: str) -> Kind:
     if name not in tools:
         raise InvalidInput(f"There is no {kind} called {name[:64]!r}.")
     return tools[name]

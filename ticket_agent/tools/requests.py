@@ -43,7 +43,7 @@ def check_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
     try:
         # NaN would pass any maximum.
         written = json.dumps(arguments, allow_nan=False, ensure_ascii=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         written = ""
     if not isinstance(arguments, dict) or not 0 < len(written) <= LONGEST_ARGUMENTS:
         raise InvalidInput(f"The arguments must be a JSON object of up to {LONGEST_ARGUMENTS:,} characters.")

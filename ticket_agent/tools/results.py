@@ -28,7 +28,7 @@ def read_body(body: bytes) -> Any:
     """JSON if it is that, and otherwise text."""
     try:
         return json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return body.decode(errors="replace")
 
 

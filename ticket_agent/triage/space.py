@@ -37,7 +37,7 @@ class Points:
     # Whether the encoder cannot read the text's language, so that its vector says little.
     foreign: Flags
 
-    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Points":
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Points:
         return Points(self.vectors[rows], self.wording[rows], self.foreign[rows])
 
     def blocks(self) -> list[slice]:

@@ -41,7 +41,7 @@ class Vocabulary:
         self._unseen_rarity = rarity.max()
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Vocabulary":
+    def of(cls, texts: Sequence[str]) -> Vocabulary:
         terms, counts = np.unique(np.concatenate([terms_of(text) for text in texts]), return_counts=True)
         return cls(terms, (1 + np.log((1 + len(texts)) / (1 + counts))).astype(np.float32))
 

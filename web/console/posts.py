@@ -68,7 +68,7 @@ class ConsolePost:
                 self._refuse_repeat(session, "begun")
             try:
                 yield
-            except (Refusal, HTTPException):
+            except Refusal, HTTPException:
                 with database.transaction() as session:
                     session.execute(delete(Receipt).filter_by(key=self._key))
                 raise

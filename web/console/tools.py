@@ -89,7 +89,7 @@ def _arguments(tool: Tool, form: FormData) -> dict[str, Any]:
         if typed := str(form.get(f"{tool.name}.{name}", "")).strip():
             try:
                 arguments[name] = typed if _is_text(schema) else json.loads(typed)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 is_number = schema.get("type") in ("number", "integer")
                 raise InvalidInput(f"{name} must be {'a number, such as 12.50' if is_number else 'JSON'}.") from None
     return arguments

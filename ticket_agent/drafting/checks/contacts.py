@@ -11,7 +11,7 @@ class Contact:
     key: str
     words: str = field(compare=False)
 
-    def is_among(self, stated: frozenset["Contact"]) -> bool:
+    def is_among(self, stated: frozenset[Contact]) -> bool:
         if self in stated:
             return True
         keys = [other.key for other in stated if other.kind == self.kind]

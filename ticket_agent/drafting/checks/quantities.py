@@ -23,7 +23,7 @@ class Quantity:
     # -1 in "under $50" and "within 30 days", 1 in "over $50" and "after 30 days", and otherwise 0.
     side: int = field(default=0, compare=False)
 
-    def is_among(self, stated: frozenset["Quantity"]) -> bool:
+    def is_among(self, stated: frozenset[Quantity]) -> bool:
         """Of "3 to 5 days" a draft may say "5 days", but not "3 days"."""
         return self in stated or (
             self.low == self.high and any(other.unit == self.unit and other.high == self.high for other in stated)
