@@ -3,7 +3,7 @@
 from alembic import context
 from sqlalchemy import Connection
 
-from ticket_agent.settings import load_settings
+from ticket_agent.base.settings import load_settings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.migrations import is_ours, model_metadata
 

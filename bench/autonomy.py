@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from bench.report import print_result, print_table
 from bench.triage import DATA, default_encoder
-from ticket_agent.autonomy.certificate import Certificate
-from ticket_agent.autonomy.ladder import RUNGS
-from ticket_agent.autonomy.ledger import Ledger
-from ticket_agent.autonomy.observation import Observation, reply_score
-from ticket_agent.triage.classifier import Classifier
-from ticket_agent.triage.evaluation import read_rows
-from ticket_agent.triage.examples import read_labelled
-from ticket_agent.triage.fitting import Lesson, fit, take_turns
+from ticket_agent.assistant.autonomy.calibration import Calibration
+from ticket_agent.assistant.autonomy.certificate import Certificate
+from ticket_agent.assistant.autonomy.observation import Observation, reply_score
+from ticket_agent.assistant.autonomy.thresholds import RUNGS
+from ticket_agent.knowledge.triage.classifier import Classifier
+from ticket_agent.knowledge.triage.evaluation import read_rows
+from ticket_agent.knowledge.triage.examples import read_labelled
+from ticket_agent.knowledge.triage.fitting import Lesson, fit, take_turns
 
 BUDGET, FIXED_THRESHOLD, LAST = 0.05, 0.8, 3000
 # In tickets: how often the certificate is renewed, and how often the classifier is.
@@ -84,7 +84,9 @@ def main():
     runs = {}
     for name, taught, stream in streams(options.validation):
         taught, stream = lessons(encoder, taught), lessons(encoder, chance.sample(stream, len(stream)))
-        runs[name] = [learn(encoder, taught, stream, policy, chance) for policy in (Ledger(BUDGET), FixedThreshold())]
+        runs[name] = [
+            learn(encoder, taught, stream, policy, chance) for policy in (Calibration(BUDGET), FixedThreshold())
+        ]
     print_table(
         ["stream", "tickets", "policy", "automated", "wrong", f"last {LAST:,}: automated", "audited", "wrong"],
         [
@@ -176,7 +178,7 @@ def stream_figures(run):
 def reshuffle(drafts, chance):
     """A threshold is bad if more than the budget of all recorded drafts at or above it are wrong."""
     good = {None, *within_budget(drafts)}
-    ledgers, outcomes = [Ledger(BUDGET) for _ in range(RESHUFFLES)], []
+    ledgers, outcomes = [Calibration(BUDGET) for _ in range(RESHUFFLES)], []
     for ledger in ledgers:
         order = chance.sample(drafts, len(drafts))
         run, fixed = play(order, ledger, chance), play(order, FixedThreshold(), chance)
@@ -230,7 +232,7 @@ def report_steady(ledgers, drafts, chance):
 
 def report_cost(drafts, chance):
     observations = [Observation(*draft) for draft in chance.choices(drafts, k=100_000)]
-    ledger, started = Ledger(BUDGET), time.process_time()
+    ledger, started = Calibration(BUDGET), time.process_time()
     ledger.add(observations)
     print(f"CPU time: {time.process_time() - started:.1f} s to read {len(observations):,} decisions.")
 

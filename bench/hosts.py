@@ -27,8 +27,8 @@ from bench.load import answer_all
 from bench.report import print_result, print_table
 from tests.support.cli import TICKET_AGENT
 from tests.support.waiting import wait_for
-from ticket_agent.stack.environment import child_environment
-from ticket_agent.stack.network import LOOPBACK
+from ticket_agent.operations.stack.environment import child_environment
+from ticket_agent.operations.stack.network import LOOPBACK
 
 # A range that is set aside for benchmarks.
 NETWORK = "198.18.77"

@@ -14,19 +14,19 @@ from bench import catalogue
 from bench.report import print_result, print_table
 from bench.rig import scratch_servers
 from tests.support.public_data import PUBLIC_DATA
-from ticket_agent.bundle import bundled
+from ticket_agent.base.bundle import bundled
+from ticket_agent.base.settings import load_settings
+from ticket_agent.base.tables import read_table
+from ticket_agent.base.text.encoder import load_encoder
+from ticket_agent.base.text.question import Asked, read_questions
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.evaluation import Case, read_cases, scores, try_cases
-from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.knowledge.importing.sources import read_articles
 from ticket_agent.knowledge.saving import save_articles
-from ticket_agent.knowledge.search import Query, search
-from ticket_agent.knowledge.snapshot import Snapshot, load_snapshot, snapshot_of
-from ticket_agent.knowledge.sources import read_source
-from ticket_agent.settings import load_settings
+from ticket_agent.knowledge.search.evaluation import Case, read_cases, scores, try_cases
+from ticket_agent.knowledge.search.index import ChromaIndex
+from ticket_agent.knowledge.search.retrieval import Query, search
+from ticket_agent.knowledge.search.snapshot import Snapshot, load_snapshot, snapshot_of
 from ticket_agent.storage.database import Database
-from ticket_agent.tables import read_table
-from ticket_agent.text.encoder import load_encoder
-from ticket_agent.text.question import Asked, read_questions
 
 OWN = Path(__file__).with_name("retrieval_data")
 PUBLIC = PUBLIC_DATA
@@ -56,7 +56,7 @@ def main():
     if "validation" in parts:
         print_table(HEADER, validation(encoder))
     if "test" in parts and PUBLIC.is_dir():
-        snapshot = snapshot_of(encoder, read_source(PUBLIC / "covid-faq/articles.csv").articles)
+        snapshot = snapshot_of(encoder, read_articles(PUBLIC / "covid-faq/articles.csv").articles)
         outcomes = try_cases(snapshot, read_cases(PUBLIC / "covid-faq/queries.csv"))
         print_table(HEADER, [row("covid-faq (test)", len(snapshot.entries), outcomes)])
         result["covid_faq"] = round(sum(outcome.right for outcome in outcomes) / len(outcomes), 4)
@@ -70,7 +70,7 @@ def validation(encoder):
     sources |= {name: OWN / f"{name}-articles.csv" for name in ("chinese", "german", "russian")}
     sources |= {"covid": PUBLIC / "covid-faq/articles.csv"} if PUBLIC.is_dir() else {}
     for name, path in sources.items():
-        snapshot, cases = snapshot_of(encoder, read_source(path).articles), read_cases(OWN / f"{name}-questions.csv")
+        snapshot, cases = snapshot_of(encoder, read_articles(path).articles), read_cases(OWN / f"{name}-questions.csv")
         size = len(snapshot.entries)
         yield row(name, size, try_cases(snapshot, cases))
         if name in ("shop", "chinese"):

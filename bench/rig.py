@@ -19,18 +19,18 @@ from tests.support.cli import TICKET_AGENT
 from tests.support.installation import running_installation
 from tests.support.servers import running_servers
 from tests.support.waiting import wait_for
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.access.tokens import create_token
+from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.encoder import load_encoder
 from ticket_agent.channels.signing import load_secrets
-from ticket_agent.knowledge.index import ChromaIndex
 from ticket_agent.knowledge.saving import save_articles
-from ticket_agent.policy_settings import set_policy
-from ticket_agent.settings import Settings
-from ticket_agent.stack.environment import settings_variables
-from ticket_agent.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.knowledge.search.index import ChromaIndex
+from ticket_agent.knowledge.triage.examples import import_examples
+from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.accounts.tokens import create_token
 from ticket_agent.storage.database import Database
-from ticket_agent.text.encoder import load_encoder
-from ticket_agent.triage.examples import import_examples
 
 CHECKOUT = Path(__file__).parents[1]
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from bench.triage_wrappers import CHINESE, DEVELOPMENT, SCORING, Padding
 from tests.support.public_data import PUBLIC_DATA
-from ticket_agent.settings import Settings, find_home
-from ticket_agent.text.encoder import Encoder, Vectors, load_encoder
-from ticket_agent.text.question import Asked, read_questions
-from ticket_agent.triage.classifier import Classifier
-from ticket_agent.triage.evaluation import Outcome, accuracy, at_threshold, coverage, predict, train_on
-from ticket_agent.triage.examples import Labelled, read_labelled
+from ticket_agent.base.settings import Settings, find_home
+from ticket_agent.base.text.encoder import Encoder, Vectors, load_encoder
+from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.knowledge.triage.classifier import Classifier
+from ticket_agent.knowledge.triage.evaluation import Outcome, accuracy, at_threshold, coverage, predict, train_on
+from ticket_agent.knowledge.triage.examples import Labelled, read_labelled
 
 DATA = PUBLIC_DATA
 CHINESE_SET = Path(__file__).with_name("triage_data") / "telecom-zh.csv"

@@ -1,4 +1,4 @@
-"""Fits the coefficients in ticket_agent/triage/confidence.json: `python -m bench.triage_confidence`.
+"""Fits the coefficients in ticket_agent/knowledge/triage/confidence.json: `python -m bench.triage_confidence`.
 
 It makes many small and large installations from training and validation files, never from test files, and records
 when their classifiers were right. About a sixth of their tickets are out of scope: held-out categories and the rows
@@ -17,14 +17,14 @@ from sklearn.linear_model import LogisticRegression
 
 from bench.triage import CHINESE_SET, DATA, RememberingEncoder, default_encoder
 from bench.triage_wrappers import CHINESE, DEVELOPMENT
-from ticket_agent.bundle import bundled
-from ticket_agent.text.encoder import Encoder
-from ticket_agent.text.question import Asked, Question, read_questions
-from ticket_agent.text.sentences import sentences_of
-from ticket_agent.triage.classifier import Classifier, Evidence
-from ticket_agent.triage.confidence import COEFFICIENTS, Clues
-from ticket_agent.triage.examples import read_labelled
-from ticket_agent.triage.fitting import Lesson, fit
+from ticket_agent.base.bundle import bundled
+from ticket_agent.base.text.encoder import Encoder
+from ticket_agent.base.text.question import Asked, Question, read_questions
+from ticket_agent.base.text.sentences import sentences_of
+from ticket_agent.knowledge.triage.classifier import Classifier, Evidence
+from ticket_agent.knowledge.triage.confidence import COEFFICIENTS, Clues
+from ticket_agent.knowledge.triage.examples import read_labelled
+from ticket_agent.knowledge.triage.fitting import Lesson, fit
 
 # Each set, and those whose rows are out of scope for it.
 SETS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.servers import running_servers
-from ticket_agent.settings import PREFIX, Settings
-from ticket_agent.stack.environment import TRACING
+from ticket_agent.base.settings import PREFIX, Settings
+from ticket_agent.operations.stack.environment import TRACING
 from ticket_agent.storage.database import Database
 
 # Before NumPy loads. Beside another test run, its waiting threads would make training ten times slower.
@@ -50,6 +50,6 @@ def database(settings):
 
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
-    from ticket_agent.text.encoder import load_encoder
+    from ticket_agent.base.text.encoder import load_encoder
 
     return load_encoder(Settings(home=tmp_path_factory.mktemp("encoder")))

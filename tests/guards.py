@@ -26,48 +26,48 @@ class Guard(NamedTuple):
     test: str
 
 
-INTAKE, RECOVERY, AUTHORITY = "web/test_intake.py", "engine/test_recovery.py", "engine/test_authority.py"
-DELIVERY, TICKETS = "engine/test_delivery.py", "ticket_agent/tickets/"
-COMMIT, DISPATCH = "ticket_agent/runs/commit.py", "ticket_agent/outbox/dispatch.py"
-WALK = "engine/test_any_interleaving.py"
-ACTIONS, DATABASE, LOCKS = "tools/test_actions.py", "ticket_agent/storage/database.py", "storage/test_locks.py"
+INTAKE, RECOVERY, AUTHORITY = "channels/test_intake.py", "workflow/test_recovery.py", "workflow/test_authority.py"
+DELIVERY, TICKETS = "channels/test_delivery.py", "ticket_agent/tickets/"
+COMMIT, DISPATCH = "ticket_agent/workflow/runs/commit.py", "ticket_agent/tickets/outbox/claims.py"
+WALK = "workflow/test_any_interleaving.py"
+ACTIONS, DATABASE, LOCKS = "tickets/test_actions.py", "ticket_agent/storage/database.py", "storage/test_locks.py"
 GUARDS = [
     Guard(1, TICKETS + "intake.py", "pack(runs)", "pack([])", INTAKE, "stored_before_the_answer"),
     Guard(1, TICKETS + "intake.py", 'delivered.get((submission.submitter, key)) or delivered.get(("", key))', "None", INTAKE, "repeated_delivery"),
-    Guard(2, "ticket_agent/runs/claims.py", "Run.due_at <= func.now()", "Run.lease.is_(None)", RECOVERY, "exclusive"),
-    Guard(2, "ticket_agent/runs/runner.py", "if claim.attempts > ATTEMPTS", "if False", RECOVERY, "keeps_failing"),
+    Guard(2, "ticket_agent/workflow/runs/claims.py", "Run.due_at <= func.now()", "Run.lease.is_(None)", RECOVERY, "exclusive"),
+    Guard(2, "ticket_agent/workflow/runs/runner.py", "if claim.attempts > ATTEMPTS", "if False", RECOVERY, "keeps_failing"),
     Guard(2, DATABASE, "_end_when_silent(connection, LOCK_SILENCE_SECONDS)", "pass", LOCKS, "frozen_one"),
     Guard(2, DATABASE, "pg_terminate_backend(pid)", "pid", LOCKS, "stalls_among"),
     Guard(3, COMMIT, " and ticket.revision == thread.claim.revision", "", RECOVERY, "overtaken_by_a_message"),
     Guard(3, COMMIT, "in threads if thread.claim.lease in held]", "in threads]", RECOVERY, "lost_its_lease"),
     Guard(3, COMMIT, "    commitments = cache(", "    session.connection().connection.commit()\n    commitments = cache(", RECOVERY, "fails_late"),
-    Guard(4, "ticket_agent/graph/session.py", '"sync"', '"exit"', "engine/test_ways_through.py", "every_step"),
+    Guard(4, "ticket_agent/workflow/graph/session.py", '"sync"', '"exit"', "workflow/test_ways_through.py", "every_step"),
     Guard(5, TICKETS + "decisions.py", "if ticket.revision == revision:", "if True:", AUTHORITY, "an_older_draft"),
-    Guard(5, "ticket_agent/graph/nodes.py", 'decision["revision"] != runtime.context.revision', "False", AUTHORITY, "resuming_without"),
-    Guard(5, "ticket_agent/runs/thread.py", "NEW_TURN if self.checkpoints.head else {}", "{}", AUTHORITY, "does_not_carry_over"),
+    Guard(5, "ticket_agent/workflow/graph/nodes.py", 'decision["revision"] != runtime.context.revision', "False", AUTHORITY, "resuming_without"),
+    Guard(5, "ticket_agent/workflow/runs/thread.py", "NEW_TURN if self.checkpoints.head else {}", "{}", AUTHORITY, "does_not_carry_over"),
     Guard(5, TICKETS + "transitions.py", "if not item.attempts:", "if False:", AUTHORITY, "reply_not_yet_attempted"),
     Guard(5, DISPATCH, "item.attempts == 0 and item.revision < ticket.asked_revision", "False", AUTHORITY, "revision_is_checked_again"),
     Guard(5, DISPATCH, "if item.actor is None:", "if False:", AUTHORITY, "automatic_reply_is_checked_again"),
     Guard(5, DISPATCH, "for source in item.cited)", "for source in [])", AUTHORITY, "automatic_reply_is_checked_again"),
-    Guard(5, "ticket_agent/outbox/courier.py", "time.time() > delivery.safe_until", "False", DELIVERY, "wakes_after"),
+    Guard(5, "ticket_agent/channels/delivery.py", "time.time() > delivery.safe_until", "False", DELIVERY, "wakes_after"),
     Guard(6, DISPATCH, "delivery_id=item.delivery_id", "delivery_id=uuid4()", DELIVERY, "retries_carry_one_id"),
-    Guard(6, TICKETS + "moves.py", '("queued",), "sending"', '("queued",), "answered"', DELIVERY, "retries_carry_one_id"),
-    Guard(6, "ticket_agent/outbox/courier.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),
+    Guard(6, "ticket_agent/storage/models/statuses.py", '("queued",), "sending"', '("queued",), "answered"', DELIVERY, "retries_carry_one_id"),
+    Guard(6, "ticket_agent/channels/delivery.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),
     Guard(5, DISPATCH, '((_earlier.kind == "action") & (OutboxItem.kind == "reply"))', "False", ACTIONS, "only_proposed"),
-    Guard(5, "ticket_agent/graph/writing.py", "[tools.problem, drafted.problem]", "[drafted.problem]", ACTIONS, "only_proposed"),
+    Guard(5, "ticket_agent/workflow/graph/writing.py", "[tools.problem, drafted.problem]", "[drafted.problem]", ACTIONS, "only_proposed"),
     Guard(6, DISPATCH, "OutboxItem.target == item.target, STANDS", "False", ACTIONS, "two_tickets"),
-    Guard(6, "ticket_agent/tools/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
-    Guard(8, "ticket_agent/memory/earlier.py", "Ticket.customer_key == _cues.c.customer_key, ", "", "memory/test_memory.py", "however_alike"),
-    Guard(8, "ticket_agent/tools/lookups.py", "not error and tool.owner and", "False and", "tools/test_lookups.py", "another_customers"),
-    Guard(5, TICKETS + "replies.py", "sending.shadow not in (None, shadow)", "False", "engine/test_going_live.py", "page_promised"),
-    Guard(6, "ticket_agent/outbox/queueing.py", 'decision and decision.get("for_receiver")', "False", WALK, "receiver_got"),
+    Guard(6, "ticket_agent/tickets/actions/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
+    Guard(8, "ticket_agent/assistant/memory/other_tickets.py", "Ticket.customer_key == _cues.c.customer_key, ", "", "assistant/memory/test_memory.py", "however_alike"),
+    Guard(8, "ticket_agent/assistant/tools/lookups.py", "not error and tool.owner and", "False and", "assistant/tools/test_lookups.py", "another_customers"),
+    Guard(5, TICKETS + "replies.py", "sending.shadow not in (None, shadow)", "False", "review/test_going_live.py", "page_promised"),
+    Guard(6, "ticket_agent/tickets/outbox/enqueue.py", 'decision and decision.get("for_receiver")', "False", WALK, "receiver_got"),
     Guard(6, DISPATCH, "item.may_have_left or item.channel in TO_REPLY_URL", "False", WALK, "receiver_got"),
-    Guard(8, "ticket_agent/graph/writing.py", "asker.has_past and asker.verified", "asker.has_past", "memory/test_identity.py", "until_staff"),
-    Guard(7, "ticket_agent/replay/rehearsal.py", '"decision": None, ', "", "replay/test_forks.py", "replay_from_any"),
+    Guard(8, "ticket_agent/workflow/graph/writing.py", "asker.has_past and asker.verified", "asker.has_past", "assistant/memory/test_identity.py", "until_staff"),
+    Guard(7, "ticket_agent/workflow/replay/dry_run.py", '"decision": None, ', "", "workflow/replay/test_forks.py", "replay_from_any"),
     Guard(8, "ticket_agent/channels/email/threads.py", "lambda ticket: takes_part(ticket, email)", "lambda ticket: True", "channels/test_reported_faults.py", "a_stranger"),
-    Guard(9, "ticket_agent/graph/nodes.py", 'if triage and triage["chosen_by"] == "model":', "if False:", AUTHORITY, "a_model_cannot"),
-    Guard(9, "web/console/rendering.py", "autoescape=True", "autoescape=False", "browser/test_console.py", "markup_stays_text"),
-    Guard(10, "ticket_agent/graph/state.py", "    triage: Triage | None", "    sorting: Triage | None", "engine/test_stored_format.py", "resumes"),
+    Guard(9, "ticket_agent/workflow/graph/nodes.py", 'if triage and triage["chosen_by"] == "model":', "if False:", AUTHORITY, "a_model_cannot"),
+    Guard(9, "web/base/rendering.py", "autoescape=True", "autoescape=False", "browser/test_console.py", "markup_stays_text"),
+    Guard(10, "ticket_agent/workflow/graph/state.py", "    triage: Triage | None", "    sorting: Triage | None", "workflow/test_stored_format.py", "resumes"),
 ]  # fmt: skip
 
 

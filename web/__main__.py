@@ -3,12 +3,12 @@ import sys
 
 import uvicorn
 
-from ticket_agent.errors import Refusal
-from ticket_agent.garbage import collect_seldom
-from ticket_agent.logs import configure_logging
-from ticket_agent.settings import load_settings
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.garbage import collect_seldom
+from ticket_agent.base.logs import configure_logging
+from ticket_agent.base.settings import load_settings
 from web.app import create_app
-from web.protocol import LimitedProtocol
+from web.base.protocol import LimitedProtocol
 
 parser = argparse.ArgumentParser(description="The web process. `ticket-agent web` and `ticket-agent up` start it.")
 parser.add_argument("--host", required=True)

@@ -8,13 +8,17 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from ticket_agent.settings import Settings
-from web import channels, health, intake
-from web.api import autonomy, backtests, categories, custody, events, history, recalls, tickets, tools
-from web.console.routes import install_console
-from web.errors import install_error_handlers
-from web.guards import Guards
-from web.services import AppServices
+from ticket_agent.base.settings import Settings
+from web.assistant import autonomy_api, tools_api
+from web.base.errors import install_error_handlers
+from web.base.middleware import RequestLimits
+from web.base.services import AppServices
+from web.channels import intake, webhooks
+from web.console import install_console
+from web.knowledge import categories_api
+from web.operations import health, privacy_api
+from web.tickets import api, events_api
+from web.workflow import backtests_api, history_api, recalls_api
 
 
 @asynccontextmanager
@@ -35,24 +39,24 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.services = AppServices(settings)
-    app.add_middleware(Guards)
+    app.add_middleware(RequestLimits)
     install_error_handlers(app)
     for module in (
         intake,
-        channels,
-        tickets,
-        events,
-        tools,
-        history,
-        categories,
-        autonomy,
-        backtests,
-        recalls,
-        custody,
+        webhooks,
+        api,
+        events_api,
+        tools_api,
+        history_api,
+        categories_api,
+        autonomy_api,
+        backtests_api,
+        recalls_api,
+        privacy_api,
         health,
     ):
         app.include_router(module.router)
-    app.include_router(recalls.reruns)
+    app.include_router(recalls_api.reruns)
     install_console(app)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app

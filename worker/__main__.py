@@ -6,9 +6,9 @@ from pathlib import Path
 
 from celery.exceptions import SecurityWarning
 
-from ticket_agent.errors import Refusal
-from ticket_agent.logs import configure_logging
-from ticket_agent.settings import load_settings
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.logs import configure_logging
+from ticket_agent.base.settings import load_settings
 from worker.app import create_app
 
 # It warns of running as root because of pickled tasks, and we accept only JSON.

@@ -10,14 +10,14 @@ from typing import Any
 import uvloop
 from celery import Celery, bootsteps
 
-from ticket_agent.engine.engine import DRAIN_SECONDS, Engine
-from ticket_agent.engine.hints import LOOK, LaneName, celery_app
-from ticket_agent.garbage import collect_seldom
-from ticket_agent.logs import log_failure
-from ticket_agent.settings import Settings
+from ticket_agent.base.garbage import collect_seldom
+from ticket_agent.base.logs import log_failure
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.encoder import load_encoder
+from ticket_agent.operations.dispatch.engine import DRAIN_SECONDS, Engine
+from ticket_agent.operations.dispatch.hints import LOOK, LaneName, celery_app
 from ticket_agent.storage.database import ANSWER_SECONDS, Database
 from ticket_agent.storage.schema import wait_until_usable
-from ticket_agent.text.encoder import load_encoder
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 import redis
 
-from ticket_agent.stack.processes import end
+from ticket_agent.operations.stack.processes import end
 
 RETRY_SECONDS = 0.1
 # A freeze lasts this many leases: by default, also past the end of its locks and its idle transactions.

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from bench.faults.ledger import Arrival, signed
 from bench.stand_in_answer import answer_text, completion
-from ticket_agent.stack.network import LOOPBACK
+from ticket_agent.operations.stack.network import LOOPBACK
 
 MODEL_SECONDS = 1
 _FROM_CUSTOMER = re.compile(r'<message from="customer">\n(.*?)\n</message>', re.DOTALL)

@@ -10,9 +10,9 @@ from bench.scale.shop import COPIES, REVIEWED
 from tests.support.mail_accounts import USER
 from tests.support.mails import mail
 from tests.support.waiting import wait_for
-from ticket_agent.desk.queue import PAGE_SIZE
-from web.console.auth import Staff
-from web.console.rendering import TOAST_COOKIE
+from ticket_agent.review.queue import PAGE_SIZE
+from web.base.console_auth import Staff
+from web.base.rendering import TOAST_COOKIE
 
 # Timed like the others, and shown apart: their time is by design that of something else, or they are no daily work.
 APART = {

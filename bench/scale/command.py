@@ -14,7 +14,7 @@ from tests.support.console import hire
 from tests.support.installation import running_installation
 from tests.support.orders import OrderService
 from tests.support.waiting import wait_for
-from ticket_agent.settings import PREFIX, Settings
+from ticket_agent.base.settings import PREFIX, Settings
 
 # Search and insights may take 300 ms, and everything else 100.
 ROOMIER = re.compile(r"search|/insights")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from tests.support.cli import run_cli
 from tests.support.mails import mail
 from tests.support.shop import write_csv
-from ticket_agent.settings import Settings
+from ticket_agent.base.settings import Settings
 
 
 @dataclass

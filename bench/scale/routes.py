@@ -15,8 +15,8 @@ from bench import catalogue
 from tests.support.api import Api
 from tests.support.mails import mail
 from tests.support.waiting import wait_for
-from ticket_agent.access.links import issue_link
-from ticket_agent.reasons import Why
+from ticket_agent.base.reasons import Why
+from ticket_agent.storage.accounts.links import issue_link
 
 PROVIDER_SECRET = "for-the-benchmark"
 LISTS = ["mine", "unassigned", "snoozed", "failed", "all"]

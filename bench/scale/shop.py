@@ -11,10 +11,10 @@ from bench import catalogue
 from tests.support.api import Api
 from tests.support.installation import Installation
 from tests.support.waiting import wait_for
-from ticket_agent.knowledge.index import ChromaIndex
+from ticket_agent.base.text.encoder import load_encoder
 from ticket_agent.knowledge.saving import save_articles
+from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.storage.database import Database
-from ticket_agent.text.encoder import load_encoder
 
 ORIGINALS = 600
 REVIEWED = list(catalogue.TOPICS)[:5]

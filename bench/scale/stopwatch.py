@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from starlette.routing import compile_path
 
-from web.console.routes import SETTINGS, WORKING
+from web.console import SETTINGS, WORKING
 
 
 class Stopwatch:

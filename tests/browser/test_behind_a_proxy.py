@@ -6,7 +6,6 @@ import os
 import shlex
 import subprocess
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import httpx
 import pytest
@@ -17,18 +16,19 @@ from tests.support.api import Api
 from tests.support.chat_model import Reply
 from tests.support.cli import TICKET_AGENT
 from tests.support.installation import running_installation
+from tests.support.paths import CHECKOUT
 from tests.support.programs import need_program
 from tests.support.receiver import Receiver
 from tests.support.shop import REFUND, SHIPPING, load_shop
 from tests.support.waiting import wait_for
-from ticket_agent.access.links import invite
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.access.tokens import create_token
 from ticket_agent.channels.signing import load_secrets
-from ticket_agent.stack.environment import settings_variables
-from ticket_agent.stack.network import free_port
+from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.operations.stack.network import free_port
+from ticket_agent.storage.accounts.links import invite
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.accounts.tokens import create_token
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = CHECKOUT / "deploy"
 PASSWORD = "a long enough password"
 
 

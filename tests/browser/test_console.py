@@ -6,8 +6,8 @@ from sqlalchemy import text
 from tests.support.chat_model import Reply
 from tests.support.shop import REFUND, SHIPPING, UNANSWERABLE
 from tests.support.waiting import wait_for
-from ticket_agent.access.hashing import passwords
-from ticket_agent.desk.rules import add_rule
+from ticket_agent.assistant.rules import add_rule
+from ticket_agent.storage.accounts.hashing import passwords
 
 pytestmark = pytest.mark.browser
 

@@ -19,11 +19,11 @@ from tests.support.mails import ANA, BEN, bounce_for, mail, reading_from, sendin
 from tests.support.public_data import PUBLIC_DATA
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.smtp_server import HANG_UP
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import load_settings
 from ticket_agent.channels.email import polling
 from ticket_agent.channels.email.polling import Poller
-from ticket_agent.desk.deadlines import keep_time
-from ticket_agent.errors import Refusal
-from ticket_agent.settings import load_settings
+from ticket_agent.review.deadlines import enforce_deadlines
 
 A1 = "<a1@example.com>"
 SAMPLES = PUBLIC_DATA / "mail"
@@ -57,7 +57,7 @@ def test_doubtful_mail_gets_neither_an_automatic_reply_nor_a_notice(desk, smtp, 
     desk.sql("UPDATE installation SET commitments = CAST(:value AS jsonb)", value=json.dumps({"notice": notice}))
     ticket = desk.mail(question(**changes))
     desk.work()
-    keep_time(desk.database, desk.settings)
+    enforce_deadlines(desk.database, desk.settings)
     desk.work()
     assert (reason in desk.ticket(ticket)["review_reason"], smtp.received) == (True, [])
 

@@ -19,9 +19,9 @@ from tests.support.mails import (
 )
 from tests.support.orders import REFUND_40
 from tests.support.shop import REFUND, SHIPPING
+from ticket_agent.base.mail.parsing import parse_mail
 from ticket_agent.channels.email.sent import receive_sent
-from ticket_agent.desk.deadlines import keep_time
-from ticket_agent.mail.parsing import parse_mail
+from ticket_agent.review.deadlines import enforce_deadlines
 
 A1, NOREPLY, LEAD = "<a1@example.com>", "no-reply@forms.example.net", "lead@example.org"
 
@@ -29,7 +29,7 @@ A1, NOREPLY, LEAD = "<a1@example.com>", "no-reply@forms.example.net", "lead@exam
 def send_notices(desk):
     notice = {"text": "Soon", "after_minutes": 0, "since": "2020-01-01T00:00Z"}
     desk.sql("UPDATE installation SET commitments = CAST(:value AS jsonb)", value=json.dumps({"notice": notice}))
-    keep_time(desk.database, desk.settings)
+    enforce_deadlines(desk.database, desk.settings)
     desk.work()
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.console import Console
 from tests.support.mails import mail, reading_from, sending_through
+from ticket_agent.base.settings import load_settings
 from ticket_agent.channels.email.polling import Poller
-from ticket_agent.settings import load_settings
 
 
 def texts(desk):

@@ -4,7 +4,11 @@ import json
 
 from sqlalchemy import text
 
-from tests.onboarding.test_migration import MESSAGE, TICKET, old, upgrade  # noqa: F401
+from tests.operations.setup.test_migration import (
+    MESSAGE,
+    TICKET,
+    upgrade,
+)
 from tests.support.mail_accounts import USER
 from tests.support.mails import ANA, BEN, GENUINE, mail, passing, through_group
 
@@ -36,7 +40,7 @@ STORED = {
 }
 
 
-def test_an_upgrade_verifies_only_mail_that_is_plainly_its_requesters(old):  # noqa: F811
+def test_an_upgrade_verifies_only_mail_that_is_plainly_its_requesters(old):
     for name, (requester, raw, _, _) in STORED.items():
         values = {"ticket": old.scalar(TICKET), "name": name, "key": f"email:{requester}", "raw": raw}
         old.execute(

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from ticket_agent.knowledge.index import ChromaIndex
-from ticket_agent.knowledge.search import Query, search
-from ticket_agent.text.question import Asked, read_questions
+from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.knowledge.search.index import ChromaIndex
+from ticket_agent.knowledge.search.retrieval import Query, search
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.cli import run_cli
-from ticket_agent import audit
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.base.settings import Settings
 from ticket_agent.cli.main import app
-from ticket_agent.errors import InvalidInput
-from ticket_agent.settings import Settings
-from ticket_agent.stack.environment import settings_variables
+from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.storage import audit
 
 ARTICLES = (
     "id,title,Reply\npassword,Resetting a [bold]password,Choose Forgot password.\nparking,Parking,Use the garage.\n"

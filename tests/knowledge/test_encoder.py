@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import pytest
 
-from ticket_agent.errors import InvalidInput
-from ticket_agent.settings import Settings
-from ticket_agent.text.encoder import EncoderUnavailable, fetch_encoder, load_encoder
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.encoder import EncoderUnavailable, fetch_encoder, load_encoder
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.desk.library import Library
-from ticket_agent.errors import Conflict, InvalidInput, NotFound
+from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.knowledge import articles
 from ticket_agent.knowledge.articles import Article, current_articles, current_versions, published, read_versions
-from ticket_agent.knowledge.importing import import_articles
+from ticket_agent.knowledge.importing.importer import import_articles
+from ticket_agent.knowledge.library import Library
 from ticket_agent.knowledge.saving import save_articles, withdraw_articles
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.installation import installation
 
 FIRST = (

@@ -4,18 +4,18 @@ from dataclasses import replace
 import pytest
 import urllib3
 
-from ticket_agent.knowledge import chroma
-from ticket_agent.knowledge import index as index_module
+from ticket_agent.base.reasons import Why
+from ticket_agent.base.text.question import Asked, read_questions
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.chroma import Chroma
-from ticket_agent.knowledge.index import WRITING, ChromaIndex, complete_index, upkeep
 from ticket_agent.knowledge.saving import save_articles, withdraw_articles
-from ticket_agent.knowledge.search import Query, search
-from ticket_agent.knowledge.snapshot import load_snapshot
-from ticket_agent.reasons import Why
+from ticket_agent.knowledge.search import chroma
+from ticket_agent.knowledge.search import index as index_module
+from ticket_agent.knowledge.search.chroma import Chroma
+from ticket_agent.knowledge.search.index import WRITING, ChromaIndex, complete_index, maintain_index
+from ticket_agent.knowledge.search.retrieval import Query, search
+from ticket_agent.knowledge.search.snapshot import load_snapshot
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
-from ticket_agent.text.question import Asked, read_questions
 
 PASSWORD = Article("password", "Resetting a password", "Choose Forgot password on the sign-in page.")
 PARKING = Article("parking", "Parking", "Leave your car in the garage under the building.")
@@ -64,7 +64,7 @@ def test_a_snapshot_follows_edits_and_an_old_one_stays_as_it_was(database, encod
 
 def test_upkeep_drops_what_is_withdrawn(database, settings, encoder, index, snapshot):
     withdraw_articles(database, ["password"])
-    upkeep(database, encoder, index)
+    maintain_index(database, encoder, index)
     assert records(settings, snapshot) == {f"{PARKING.digest}:0", f"{PARKING.digest}:1"}
 
 
@@ -76,9 +76,9 @@ def test_a_wiped_chroma_raises_doubt_until_upkeep_refills_it(database, settings,
 
     encoder = watched()
     with database.exclusively(WRITING):
-        upkeep(database, encoder, index)
+        maintain_index(database, encoder, index)
         assert ask(snapshot, FORGOT, ChromaIndex(settings)).doubt == Why.NO_INDEX()
-    upkeep(database, encoder, index)
+    maintain_index(database, encoder, index)
 
     assert outcome(ask(snapshot, FORGOT, index)) == ([("password", 1)], None)
     assert encoder.passages == []
@@ -89,13 +89,13 @@ def test_an_import_while_chroma_is_down_is_saved_and_indexed_later(servers, data
     servers.kill("chroma")
     save_articles(database, encoder, index, [PASSWORD])
     assert not complete_index(database, encoder, index)
-    upkeep(database, encoder, index)
+    maintain_index(database, encoder, index)
     snapshot = load_snapshot(database, encoder)
     assert outcome(ask(snapshot, FORGOT, index)) == ([("password", 1)], Why.NO_INDEX())
 
     servers.restart("chroma")
     assert ask(snapshot, FORGOT, ChromaIndex(settings)).doubt == Why.NO_INDEX()
-    upkeep(database, encoder, index)
+    maintain_index(database, encoder, index)
     assert outcome(ask(snapshot, FORGOT, index)) == ([("password", 1)], None)
 
 
@@ -121,11 +121,11 @@ def test_a_new_encoder_searches_by_words_in_doubt_until_all_is_embedded(
     assert outcome(ask(bare, FORGOT, index)) == ([("password", 1)], Why.NO_INDEX())
 
     monkeypatch.setattr(index_module, "UPKEEP_SECONDS", 0)
-    upkeep(database, other, index)
+    maintain_index(database, other, index)
     half = load_snapshot(database, other, bare)
     assert ask(half, FORGOT, index).doubt == Why.NO_INDEX()
     monkeypatch.undo()
-    upkeep(database, other, index)
+    maintain_index(database, other, index)
 
     with database.transaction() as session:
         assert installation(session).generation == 3
@@ -144,7 +144,7 @@ def test_installations_that_share_a_server_leave_each_other_alone(servers, setti
 
 def test_pruning_deletes_only_what_other_encoders_left(database, settings, encoder, index, snapshot, ask, watched):
     old = watched(name="old")
-    upkeep(database, old, index)
+    maintain_index(database, old, index)
     left = load_snapshot(database, old)
     assert records(settings, left)
 

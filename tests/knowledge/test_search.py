@@ -1,21 +1,20 @@
-from pathlib import Path
-
 import pytest
 
-from ticket_agent.bundle import bundled
+from tests.support.paths import CHECKOUT
+from ticket_agent.base.bundle import bundled
+from ticket_agent.base.reasons import Why
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.evaluation import read_cases, try_cases
-from ticket_agent.knowledge.snapshot import snapshot_of
-from ticket_agent.knowledge.sources import read_source
-from ticket_agent.reasons import Why
+from ticket_agent.knowledge.importing.sources import read_articles
+from ticket_agent.knowledge.search.evaluation import read_cases, try_cases
+from ticket_agent.knowledge.search.snapshot import snapshot_of
 
-VALIDATION = Path(__file__).parents[2] / "bench" / "retrieval_data"
+VALIDATION = CHECKOUT / "bench" / "retrieval_data"
 OFF_TOPIC = ["What is the capital of Peru?", "Are you hiring?", "xkcd qwfp zzrt", "今天天气怎么样", "???", "👍"]
 
 
 @pytest.fixture(scope="module")
 def shop(encoder):
-    return snapshot_of(encoder, read_source(bundled("kb_data") / "articles").articles)
+    return snapshot_of(encoder, read_articles(bundled("kb_data") / "articles").articles)
 
 
 def ids(hits):
@@ -142,7 +141,7 @@ def test_thresholds_hold_for_an_encoder_whose_similarities_are_all_high(shop, as
 
 
 def test_the_validation_sets_score_no_worse_than_they_did(encoder, shop):
-    chinese = snapshot_of(encoder, read_source(VALIDATION / "chinese-articles.csv").articles)
+    chinese = snapshot_of(encoder, read_articles(VALIDATION / "chinese-articles.csv").articles)
     for name, snapshot, least in [("shop", shop, 0.85), ("chinese", chinese, 0.6)]:
         outcomes = try_cases(snapshot, read_cases(VALIDATION / f"{name}-questions.csv"))
         right = [one.right for one in outcomes if one.case.article]

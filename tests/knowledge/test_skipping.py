@@ -5,10 +5,10 @@ import tracemalloc
 
 import pytest
 
-from ticket_agent.errors import InvalidInput
+from ticket_agent.base.errors import InvalidInput
 from ticket_agent.knowledge.articles import current_articles
-from ticket_agent.knowledge.importing import import_articles
-from ticket_agent.knowledge.sources import read_source
+from ticket_agent.knowledge.importing.importer import import_articles
+from ticket_agent.knowledge.importing.sources import read_articles
 
 
 def causes(source):
@@ -29,7 +29,7 @@ def test_a_repository_is_imported_as_it_is(write):
     rows = [("Ship", "Daily."), ("Film", "<p><img></p>"), ("", "No title.")]
     write("export.json", json.dumps([{"title": title, "body": body} for title, body in rows]))
 
-    source = read_source(root)
+    source = read_articles(root)
 
     assert [article.id for article in source.articles] == ["pay", "ship"]
     expected = {
@@ -68,7 +68,7 @@ def test_a_skipped_page_neither_blanks_nor_withdraws_nor_renames_a_stored_articl
 
 def test_a_source_with_nothing_usable_is_refused_with_the_causes(write):
     with pytest.raises(InvalidInput, match=r"empty\.md: The body is empty"):
-        read_source(write("empty.md", "# Soon").parent)
+        read_articles(write("empty.md", "# Soon").parent)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_huge_page_is_refused_before_it_fills_the_memory(write, name, start, p
     tracemalloc.start()
     try:
         with pytest.raises(InvalidInput, match=cause):
-            read_source(page)
+            read_articles(page)
         assert tracemalloc.get_traced_memory()[1] < 80_000_000
     finally:
         tracemalloc.stop()
@@ -95,4 +95,4 @@ def test_a_huge_page_is_refused_before_it_fills_the_memory(write, name, start, p
 
 def test_a_page_that_is_large_only_by_an_embedded_picture_is_read(write):
     page = write("a.md", f"See ![this](data:image/png;base64,{'A' * 1_000_000}) here.")
-    assert [article.text for article in read_source(page).articles] == ["See here."]
+    assert [article.text for article in read_articles(page).articles] == ["See here."]

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from ticket_agent.errors import InvalidInput
+from ticket_agent.base.errors import InvalidInput
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.evaluation import read_cases
-from ticket_agent.knowledge.sources import read_source
+from ticket_agent.knowledge.importing.sources import read_articles
+from ticket_agent.knowledge.search.evaluation import read_cases
 
 
 def only(path):
-    [article] = read_source(path).articles
+    [article] = read_articles(path).articles
     return article
 
 
@@ -58,7 +58,7 @@ def test_a_folder_gives_sections_and_keeps_equal_names_apart(write):
     write(".git/notes.md", "litter")
     logo = write("logo.png", "")
 
-    source = read_source(logo.parent)
+    source = read_articles(logo.parent)
 
     assert {(one.id, one.title, one.section, one.status) for one in source.articles} == {
         ("billing/faq", "Invoices", "billing", "published"),
@@ -70,7 +70,7 @@ def test_a_folder_gives_sections_and_keeps_equal_names_apart(write):
 
 def test_an_internal_folder_guards_its_files_however_they_are_named_to_the_import(write):
     page, table = write("internal/limits.md", "Up to $150."), write("internal/more.csv", "title,body\nCredit,$15.")
-    found = [article for path in (page, table, page.parent) for article in read_source(path).articles]
+    found = [article for path in (page, table, page.parent) for article in read_articles(path).articles]
     assert [article.status for article in found] == ["internal"] * 4
 
 
@@ -82,7 +82,7 @@ def test_a_zendesk_export_needs_no_mapping(write):
         common | {"id": 2, "locale": "en-US", "body": "If 1 < 2 then *ask*.", "user_segment_id": 77},
     ]
 
-    found = read_source(write("export.json", json.dumps({"count": 3, "articles": articles}))).articles
+    found = read_articles(write("export.json", json.dumps({"count": 3, "articles": articles}))).articles
 
     assert [(one.id, one.text, one.status) for one in found] == [
         ("en-us/1", "Within 30 days.", "published"),
@@ -100,7 +100,7 @@ def test_a_table_saved_as_text_is_not_taken_for_one_article(write):
 def test_every_bad_row_is_named_at_once(write):
     rows = ["a,A,text,,", ",B,text,,", "c,C,text,maybe,", "a,D,text,,", "e,E,text,,javascript:alert(1)"]
     with pytest.raises(InvalidInput) as refusal:
-        read_source(write("kb.csv", "\n".join(["id,title,body,internal,url", *rows])))
+        read_articles(write("kb.csv", "\n".join(["id,title,body,internal,url", *rows])))
     for problem in (
         "line 3: The id is empty",
         "line 4: 'maybe'",
@@ -126,12 +126,12 @@ def test_every_bad_row_is_named_at_once(write):
 )
 def test_front_matter_that_is_not_understood_never_publishes(write, page):
     with pytest.raises(InvalidInput, match=r"limits\.md: "):
-        read_source(write("limits.md", page))
+        read_articles(write("limits.md", page))
 
 
 def test_html_too_deep_to_read_whole_is_refused(write):
     with pytest.raises(InvalidInput, match="nested too deeply"):
-        read_source(write("deep.html", "<p>Start</p>" + "<div>" * 5000 + "the end"))
+        read_articles(write("deep.html", "<p>Start</p>" + "<div>" * 5000 + "the end"))
 
 
 @pytest.mark.parametrize("wrap", [lambda one: one, lambda one: [one], lambda one: [{"category": one}]])
@@ -143,7 +143,7 @@ def test_freshdesk_articles_are_found_in_their_folders_and_take_their_visibility
     folders = [folder("FAQ", 1, 1, 2), folder("Agents", 3, 2), folder("Empty", 1)]
     export = wrap({"id": 1, "name": "General", "description": "A category", "folders": folders})
 
-    found = read_source(write("Solutions.json", json.dumps(export))).articles
+    found = read_articles(write("Solutions.json", json.dumps(export))).articles
 
     assert [(one.id, one.section, one.text, one.status) for one in found] == [
         ("FAQ1", "FAQ", "B", "draft"),
@@ -240,7 +240,7 @@ def test_a_body_says_what_a_reader_of_the_page_sees(write, body, text):
 )
 def test_what_would_be_misread_is_refused(write, fields, cause):
     with pytest.raises(InvalidInput, match=cause):
-        read_source(write("kb.json", json.dumps([{"title": "A", "body": "B"} | fields])))
+        read_articles(write("kb.json", json.dumps([{"title": "A", "body": "B"} | fields])))
 
 
 def test_an_article_that_lists_its_categories_is_no_group_and_a_titled_group_is_no_article(write):
@@ -248,10 +248,10 @@ def test_an_article_that_lists_its_categories_is_no_group_and_a_titled_group_is_
         {"question": "A", "answer": "B", "categories": []},
         {"title": "Billing", "description": "About bills", "articles": [{"question": "C", "answer": "D"}]},
     ]
-    assert [one.title for one in read_source(write("kb.json", json.dumps(export))).articles] == ["A", "C"]
+    assert [one.title for one in read_articles(write("kb.json", json.dumps(export))).articles] == ["A", "C"]
 
 
 def test_a_whole_number_with_a_point_is_the_same_id(write):
-    articles = read_source(write("kb.csv", "id,title,body\n10.0,A,B\n1.10,C,D\nv2.0,E,F")).articles
+    articles = read_articles(write("kb.csv", "id,title,body\n10.0,A,B\n1.10,C,D\nv2.0,E,F")).articles
     assert [article.id for article in articles] == ["10", "1.10", "v2.0"]
     assert [case.article for case in read_cases(write("q.csv", "text,article\nWhy?,10.0\nHow?,"))] == ["10", ""]

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from ticket_agent.knowledge import report
 from ticket_agent.knowledge.articles import article_of, current_articles
-from ticket_agent.knowledge.importing import import_articles
+from ticket_agent.knowledge.importing import report
+from ticket_agent.knowledge.importing.importer import import_articles
+from ticket_agent.knowledge.importing.sources import read_articles
 from ticket_agent.knowledge.saving import save_articles
-from ticket_agent.knowledge.sources import read_source
 
 FOR_STAFF = [
     "Staff guides",
@@ -29,7 +29,7 @@ ABOUT_STAFF += ["Managing internal users", "Read-only agents"]
 def test_a_folder_or_table_for_staff_is_internal_and_one_about_staff_is_not(write, name):
     table = write(f"{name}.csv", "title,body\nCredit,$15.")
     write(f"{name}/deeper/limits.md", "Up to $150.")
-    statuses = [article.status for article in read_source(table.parent).articles]
+    statuses = [article.status for article in read_articles(table.parent).articles]
     assert statuses == ["internal" if name in FOR_STAFF else "published"] * 2
 
 
@@ -48,7 +48,7 @@ def test_a_folder_or_table_for_staff_is_internal_and_one_about_staff_is_not(writ
     ],
 )
 def test_a_label_in_the_title_counts_and_its_subject_does_not(write, title, status):
-    [article] = read_source(write("agents.md", f"# {title}\n\nText.")).articles
+    [article] = read_articles(write("agents.md", f"# {title}\n\nText.")).articles
     assert article.status == status
 
 
@@ -66,7 +66,7 @@ def test_a_label_in_the_title_counts_and_its_subject_does_not(write, title, stat
     ],
 )
 def test_a_document_is_marked_by_the_end_of_its_name_or_by_its_fields(write, name, front_matter, status):
-    [article] = read_source(write(f"{name}.md", f"---\ntitle: Money\n{front_matter}\n---\nText.")).articles
+    [article] = read_articles(write(f"{name}.md", f"---\ntitle: Money\n{front_matter}\n---\nText.")).articles
     assert article.status == status
 
 

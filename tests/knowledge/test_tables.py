@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ticket_agent.errors import InvalidInput, TooLarge
-from ticket_agent.tables import parse_mapping, read_table, read_text, write_table
+from ticket_agent.base.errors import InvalidInput, TooLarge
+from ticket_agent.base.tables import parse_mapping, read_table, read_text, write_table
 
 ROWS = [{"id": "1", "text": "Café, crème"}, {"id": "2", "text": 'Say "hi"\nthen go'}]
 CLEAN = 'id,text\n1,"Café, crème"\n2,"Say ""hi""\nthen go"\n'
@@ -147,7 +147,7 @@ def test_a_small_spreadsheet_that_describes_gigabytes_is_refused_and_aborts_noth
     ],
 )
 def test_a_table_has_limits_of_rows_columns_and_cells(write, monkeypatch, limit, name, row):
-    monkeypatch.setattr(f"ticket_agent.tables.{limit}", 50)
+    monkeypatch.setattr(f"ticket_agent.base.tables.{limit}", 50)
     start = CLEAN if name == "t.csv" else ""
     assert values(write(name, start + row * 5))
     with pytest.raises(TooLarge, match="Split it"):

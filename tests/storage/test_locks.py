@@ -11,13 +11,13 @@ import pytest
 from sqlalchemy import text
 
 from tests.support.waiting import wait_for
-from ticket_agent.graph import checkpoints
 from ticket_agent.storage import database as database_module
+from ticket_agent.workflow.graph import checkpoints
 
 SILENCE = 1
 HOLDER = f"""
 import sys
-from ticket_agent.settings import Settings
+from ticket_agent.base.settings import Settings
 from ticket_agent.storage import database
 
 database.LOCK_SILENCE_SECONDS = {SILENCE}

@@ -5,7 +5,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
-from ticket_agent.errors import Refusal
+from ticket_agent.base.errors import Refusal
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.migrations import is_ours, migrate, model_metadata
 

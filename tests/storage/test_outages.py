@@ -10,8 +10,8 @@ from sqlalchemy import exc, literal, select, text
 
 from tests.support.relay import Relay
 from tests.support.waiting import wait_for
-from ticket_agent.batching import Batcher
-from ticket_agent.storage.connections import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets.incoming import parse_message
 from ticket_agent.tickets.intake import accept

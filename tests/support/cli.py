@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ticket_agent.stack.environment import child_environment
+from ticket_agent.operations.stack.environment import child_environment
 
 TICKET_AGENT = Path(sys.executable).with_name("ticket-agent")
 

@@ -5,9 +5,9 @@ from uuid import uuid4
 
 from lxml import html
 
-from ticket_agent.access.sign_in import start_sign_in
-from ticket_agent.access.users import add_user
-from web.console.auth import Staff
+from ticket_agent.storage.accounts.sign_in import start_sign_in
+from ticket_agent.storage.accounts.users import add_user
+from web.base.console_auth import Staff
 
 
 def hire(database, name, role="reviewer"):

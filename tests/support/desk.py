@@ -7,22 +7,22 @@ from fastapi.testclient import TestClient
 from sqlalchemy import func, select, text, true, update
 
 from tests.support.api import Api
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.access.tokens import create_token, find_token, revoke_token
-from ticket_agent.audit import Event
-from ticket_agent.drafting.drafter import Drafter
-from ticket_agent.graph.assistant import CurrentAssistant
-from ticket_agent.graph.history import read_history
-from ticket_agent.knowledge.index import ChromaIndex
-from ticket_agent.outbox.courier import Courier
-from ticket_agent.outbox.dispatch import claim_deliveries
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.replay.backtest_runner import BacktestRunner
-from ticket_agent.replay.fork_runner import ForkRunner
-from ticket_agent.replay.models import BacktestCase, Fork
-from ticket_agent.runs.claims import claim_runs
-from ticket_agent.runs.models import Run
-from ticket_agent.runs.runner import Runner
+from ticket_agent.assistant.drafting.drafter import Drafter
+from ticket_agent.channels.delivery import Deliverer
+from ticket_agent.knowledge.search.index import ChromaIndex
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.accounts.tokens import create_token, find_token, revoke_token
+from ticket_agent.storage.audit import Event
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.replay import BacktestCase, Fork
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.tickets.outbox.claims import claim_deliveries
+from ticket_agent.workflow.graph.assistant import CurrentAssistant
+from ticket_agent.workflow.replay.backtests.runner import BacktestRunner
+from ticket_agent.workflow.replay.fork_runner import ForkRunner
+from ticket_agent.workflow.replay.history import read_history
+from ticket_agent.workflow.runs.claims import claim_runs
+from ticket_agent.workflow.runs.runner import Runner
 from web.app import create_app
 
 
@@ -44,7 +44,7 @@ class Desk(Api):
         self.runner = Runner(self.database, self.settings, self.assistant)
         self.forks = ForkRunner(self.database, self.settings, self.assistant)
         self.backtests = BacktestRunner(self.database, self.settings, self.assistant)
-        self.courier = Courier(self.database, self.settings)
+        self.courier = Deliverer(self.database, self.settings)
 
     def claim(self):
         with self.database.transaction() as session:

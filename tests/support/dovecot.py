@@ -23,8 +23,8 @@ from imapclient import IMAPClient
 from tests.support.mail_accounts import CERTIFICATE, PASSWORD, USER, TokenServer, write_ca_file
 from tests.support.programs import need_program
 from tests.support.waiting import wait_for
-from ticket_agent.mail.accounts import MailServer
-from ticket_agent.stack.network import free_port
+from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.operations.stack.network import free_port
 
 SENT_FOLDER = "Outgoing"
 CONFIG = """

@@ -11,9 +11,9 @@ import psutil
 
 from tests.support.cli import TICKET_AGENT
 from tests.support.waiting import wait_for
-from ticket_agent.settings import load_settings
-from ticket_agent.stack.network import LOOPBACK, answers, free_port
-from ticket_agent.stack.processes import end, end_leftovers, is_alive
+from ticket_agent.base.settings import load_settings
+from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.operations.stack.processes import end, end_leftovers, is_alive
 
 
 class Installation:

@@ -9,10 +9,10 @@ from tests.support.chat_model import ScriptedModel
 from tests.support.installation import running_installation
 from tests.support.receiver import Receiver
 from tests.support.shop import load_shop
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.access.tokens import create_token
 from ticket_agent.channels.signing import load_secrets
-from ticket_agent.stack.environment import settings_variables
+from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.accounts.tokens import create_token
 from ticket_agent.storage.database import Database
 
 

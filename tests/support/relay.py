@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from sqlalchemy import make_url
 
-from ticket_agent.stack.network import LOOPBACK
+from ticket_agent.operations.stack.network import LOOPBACK
 
 
 class Relay:

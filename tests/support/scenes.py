@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from tests.support.mails import ANA, BEN, GENUINE, mail
 from tests.support.shop import ARTICLES, EXAMPLES, REFUND, SHIPPING, load_articles
-from ticket_agent.runs.presence import report_alive
+from ticket_agent.operations.dispatch.presence import report_alive
 
 MAILGUN_KEY = "mailgun-key"
 CATEGORY, ARTICLE = tuple(EXAMPLES), tuple(ARTICLES)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import psycopg
 import redis
 
-from ticket_agent.settings import Settings
-from ticket_agent.stack.processes import end
-from ticket_agent.stack.servers import start_servers
-from ticket_agent.stack.supervisor import Supervisor
+from ticket_agent.base.settings import Settings
+from ticket_agent.operations.stack.processes import end
+from ticket_agent.operations.stack.servers import start_servers
+from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.migrations import migrate
 

@@ -4,12 +4,12 @@ import csv
 
 from sqlalchemy import insert, select
 
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.knowledge.importing import import_articles
-from ticket_agent.policy_settings import set_policy
-from ticket_agent.storage.base import Base
-from ticket_agent.triage.examples import import_examples
-from ticket_agent.triage.models import Example
+from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.knowledge.importing.importer import import_articles
+from ticket_agent.knowledge.triage.examples import import_examples
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.models.base import Base
+from ticket_agent.storage.models.triage import Example
 
 ARTICLES = {
     "delivery-time": (

@@ -25,8 +25,8 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import SMTP, AuthResult, syntax
 
 from tests.support.mail_accounts import CERTIFICATE, PASSWORD, USER, write_ca_file
-from ticket_agent.mail.accounts import MailServer
-from ticket_agent.stack.network import free_port
+from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.operations.stack.network import free_port
 
 ACCEPT, HANG_UP = "accept", "hang up"
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.orders import REFUND_40
 from tests.support.shop import REFUND
-from ticket_agent.access.roles import COMMAND_LINE
-from ticket_agent.access.tokens import create_token
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.accounts.tokens import create_token
 
 MESSAGE = {"customer": {"id": "7", "email": "ana@example.com"}, "subject": "Refund", "text": REFUND}
 

@@ -64,7 +64,7 @@ def test_a_link_opens_one_tickets_stream_from_any_origin(desk, monkeypatch):
     answer = desk.http.get(url)
     assert (len(events(answer)), answer.headers["access-control-allow-origin"]) == (2, "*")
     refused = [url.replace(mine, other), url.replace("key=", "key=9"), url.replace("key=", "key=é"), url.split("?")[0]]
-    monkeypatch.setattr("ticket_agent.tickets.feed.KEY_SECONDS", -1)
+    monkeypatch.setattr("ticket_agent.tickets.customer_feed.KEY_SECONDS", -1)
     refused.append(desk.call("POST", f"/tickets/{mine}/events/link").json()["url"])
     assert [desk.http.get(one).status_code for one in refused] == [401] * 5
     assert listen(desk, "00000000-0000-0000-0000-000000000000").status_code == 404

@@ -9,12 +9,12 @@ import pytest
 from fastapi import APIRouter
 
 from tests.support.console import Console
-from ticket_agent import audit
-from ticket_agent.custody.erasure import prune
-from ticket_agent.errors import InvalidInput
-from web.console.auth import Admin, Field
-from web.console.posts import Post
-from web.console.routes import SETTINGS, WORKING
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.operations.privacy.erasure import prune
+from ticket_agent.storage import audit
+from web.base.console_auth import Admin, Field
+from web.base.posts import Post
+from web.console import SETTINGS, WORKING
 
 CATEGORIES = "/settings/categories"
 

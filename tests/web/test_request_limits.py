@@ -11,14 +11,14 @@ import uvicorn
 
 from tests.support.waiting import wait_for
 from web.app import create_app
-from web.protocol import LimitedProtocol
+from web.base.protocol import LimitedProtocol
 
 POST = b"POST /webhooks/tickets HTTP/1.1\r\nhost: x\r\n"
 
 
 @pytest.fixture
 def address(settings, monkeypatch):
-    monkeypatch.setattr("web.guards.PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("web.base.middleware.PATIENCE_SECONDS", 0.5)
     app = create_app(settings)
     server = uvicorn.Server(uvicorn.Config(app, http=LimitedProtocol, timeout_keep_alive=1, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listening:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.console import Console
-from ticket_agent.autonomy.certificate import Certificate
-from ticket_agent.autonomy.trust import Trust
-from ticket_agent.desk.commitments import load_commitments
+from ticket_agent.assistant.autonomy.certificate import Certificate
+from ticket_agent.assistant.autonomy.settings import Autonomy
+from ticket_agent.tickets.sla import load_sla
 
 CATEGORIES = "/settings/categories"
 DEADLINES = "/settings/deadlines"
@@ -111,7 +111,7 @@ def test_the_page_and_the_api_say_what_is_in_force(desk, console, gifts):
     console.do(CATEGORIES, **gifts | {"policy": "review"})
     assert said() == ("review", None, '">Review each reply')
     proof = Certificate(0.5, 0.1, False, frozenset(), 200, 0)
-    trust = Trust(enabled=True, categories=["gifts"], certificate=proof)
+    trust = Autonomy(enabled=True, categories=["gifts"], certificate=proof)
     desk.sql("UPDATE installation SET trust = CAST(:trust AS jsonb)", trust=trust.model_dump_json())
     assert said() == ("earned", None, ' answered">Earned autonomy')
     console.do("/settings/incidents", text="Cards are late.", categories=["gifts"], hours=1)
@@ -142,7 +142,7 @@ def test_two_admins_change_different_hours_and_both_changes_stay(desk, console):
     console.do(DEADLINES, **closed_on_sunday | {"notice": "on", "escalate_to": console.user.email})
     console.do(DEADLINES, **stale | {"urgent": "0.5", "holidays": "2030-1-1"})
     with desk.database.reading() as session:
-        saved = load_commitments(session)
+        saved = load_sla(session)
     assert (saved.targets.urgent, len(saved.hours.holidays), sorted(saved.hours.week)) == (0.5, 1, [0, 1, 2, 3, 4, 5])
     assert (saved.notice.after_minutes, saved.escalate_to) == (10, console.user.id)
     assert "tick for Sunday: off" in console.post(DEADLINES, **stale | {"opens_6": "10:00"}).text

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.console import Console
 from tests.support.waiting import wait_for
-from ticket_agent.access.tokens import create_token
-from ticket_agent.errors import NotAllowed
+from ticket_agent.base.errors import NotAllowed
+from ticket_agent.storage.accounts.tokens import create_token
 
 PEOPLE, TOKENS = "/settings/people", "/settings/tokens"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import aiohttp
 
-from ticket_agent.channels.interface import Delivery, Failure
 from ticket_agent.channels.signing import signed_headers
+from ticket_agent.tickets.outbox.attempts import Delivery, Failure
 
 TIMEOUT_SECONDS = 15
 LONGEST_ANSWER = 1024 * 1024

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ticket_agent.channels.alerts import AlertWebhook, Slack
-from ticket_agent.channels.chatwoot import Chatwoot
+from ticket_agent.assistant.tools.declarations import load_tools
+from ticket_agent.base.settings import PREFIX, Settings, plain
+from ticket_agent.channels.actions import ActionSender
+from ticket_agent.channels.alerts.sender import AlertWebhook, Slack
+from ticket_agent.channels.chatwoot.sender import Chatwoot
 from ticket_agent.channels.email.accounts import smtp_server
 from ticket_agent.channels.email.sender import MailSender
-from ticket_agent.channels.interface import Sender
-from ticket_agent.channels.models import ChannelHealth
 from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.signing import load_secrets
-from ticket_agent.channels.webhook import Polling, ReplyWebhook
-from ticket_agent.settings import PREFIX, Settings, plain
+from ticket_agent.channels.webhook.sender import Polling, ReplyWebhook
 from ticket_agent.storage.database import Database
-from ticket_agent.tools.declarations import load_tools
-from ticket_agent.tools.sender import ActionSender
+from ticket_agent.storage.models.channels import ChannelHealth
+from ticket_agent.tickets.outbox.attempts import Sender
 
 ChannelState = Literal["on", "off", "incomplete"]
 

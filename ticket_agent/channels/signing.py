@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from ticket_agent.errors import NotAuthenticated
-from ticket_agent.settings import Settings, plain
+from ticket_agent.base.errors import NotAuthenticated
+from ticket_agent.base.settings import Settings, plain
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 

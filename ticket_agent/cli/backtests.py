@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.base.errors import InvalidInput, Refusal
 from ticket_agent.cli.terminal import progress_bar, say, transaction, wait_for_workers
-from ticket_agent.errors import InvalidInput, Refusal
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 commands = typer.Typer(help="Try a change on past tickets, with nothing live affected.", no_args_is_help=True)
 
@@ -25,16 +25,16 @@ def run(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before calling the chat model.")] = False,
 ) -> None:
     """Start a backtest and wait for its report. It goes on if you leave."""
-    from ticket_agent.errors import validated
-    from ticket_agent.knowledge.sources import Source, read_source
-    from ticket_agent.replay import backtests, reports
-    from ticket_agent.replay.candidates import Candidate
-    from ticket_agent.settings import load_settings
-    from ticket_agent.tables.files import read_text
+    from ticket_agent.base.errors import validated
+    from ticket_agent.base.settings import load_settings
+    from ticket_agent.base.tables.files import read_text
+    from ticket_agent.knowledge.importing.sources import ArticleSet, read_articles
+    from ticket_agent.workflow.replay.backtests import planning, reports
+    from ticket_agent.workflow.replay.candidates import Candidate
 
     if any("=" not in pair for pair in threshold or []):
         raise InvalidInput("Give a threshold as CATEGORY=0.8.")
-    source = read_source(articles) if articles else Source()
+    source = read_articles(articles) if articles else ArticleSet()
     changed = [
         {
             "id": article.id,
@@ -51,7 +51,7 @@ def run(
         "model": model,
     }
     with transaction() as session:
-        planned = backtests.plan_backtest(
+        planned = planning.plan_backtest(
             session, COMMAND_LINE, load_settings(), validated(Candidate, candidate), tickets
         )
         report = reports.read_report(session, planned.id)
@@ -59,7 +59,7 @@ def run(
     if report.expected_calls and not yes:
         typer.confirm("Start it?", abort=True)
     with transaction() as session:
-        backtests.start_backtest(session, COMMAND_LINE, planned.id)
+        planning.start_backtest(session, COMMAND_LINE, planned.id)
     show(planned.id, csv=csv)
 
 
@@ -70,8 +70,8 @@ def show(
     csv: Csv = None,
 ) -> None:
     """Print a backtest's report, once it has finished."""
-    from ticket_agent.replay import reports
-    from ticket_agent.tables import write_table
+    from ticket_agent.base.tables import write_table
+    from ticket_agent.workflow.replay.backtests import reports
 
     with progress_bar("Running") as progress:
         while True:
@@ -100,7 +100,7 @@ def show(
 @commands.command()
 def cancel(number: Number) -> None:
     """Stop a backtest. What has finished stays in its report."""
-    from ticket_agent.replay.backtests import cancel_backtest
+    from ticket_agent.workflow.replay.backtests.planning import cancel_backtest
 
     with transaction() as session:
         cancel_backtest(session, COMMAND_LINE, number)

@@ -5,9 +5,9 @@ from uuid import UUID, uuid4
 
 import typer
 
+from ticket_agent.base.errors import InvalidInput, Refusal, validated
+from ticket_agent.base.reasons import explain
 from ticket_agent.cli.terminal import opened_installation, printable, say
-from ticket_agent.errors import InvalidInput, Refusal, validated
-from ticket_agent.reasons import explain
 
 if TYPE_CHECKING:
     from ticket_agent.storage.database import Database
@@ -24,7 +24,7 @@ def chat(
     customer_id: Annotated[str | None, typer.Option("--id", help="The same, by your id for the customer.")] = None,
 ) -> None:
     """Talk to the real pipeline as a customer would. Nothing is delivered, done or counted."""
-    from ticket_agent.engine.hints import Hints
+    from ticket_agent.operations.dispatch.hints import Hints
     from ticket_agent.tickets.incoming import Customer, IncomingMessage
     from ticket_agent.tickets.intake import accept
     from ticket_agent.tickets.submission import Submission
@@ -47,7 +47,7 @@ def chat(
 
 
 def _resume(database: Database, name: str) -> tuple[str | None, dict[str, Any]]:
-    from ticket_agent.tickets.reading import read_ticket, ticket_called
+    from ticket_agent.tickets.queries import read_ticket, ticket_called
 
     with database.reading() as session:
         record = read_ticket(session, ticket_called(session, name).id)
@@ -72,9 +72,9 @@ def _prompt() -> str | None:
 
 def _follow(database: Database, ticket_id: UUID) -> int:
     """Shows one turn as a worker runs it. Returns the ticket's number."""
-    from ticket_agent.runs.models import Run
-    from ticket_agent.runs.presence import worker_is_alive
-    from ticket_agent.tickets.reading import read_ticket, ticket_events
+    from ticket_agent.operations.dispatch.presence import worker_is_alive
+    from ticket_agent.storage.models.runs import Run
+    from ticket_agent.tickets.queries import read_ticket, ticket_events
 
     screen = _Screen()
     while True:

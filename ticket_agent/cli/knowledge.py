@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.base.reasons import explain
 from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, refuse_to_overwrite, say
-from ticket_agent.reasons import explain
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 if TYPE_CHECKING:
-    from ticket_agent.knowledge.hits import Hit
-    from ticket_agent.knowledge.importing import ImportSummary
+    from ticket_agent.knowledge.importing.importer import ImportSummary
+    from ticket_agent.knowledge.search.hits import Hit
 
 commands = typer.Typer(help="Import, list, search and withdraw articles.", no_args_is_help=True)
 
@@ -32,10 +32,10 @@ def import_(
     ] = False,
 ) -> None:
     """Add articles, and new versions of those that changed. Pages that cannot be used are listed and skipped."""
-    from ticket_agent.knowledge.importing import import_articles
+    from ticket_agent.base.tables import parse_mapping
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.importing.importer import import_articles
     from ticket_agent.knowledge.saving import log_changes
-    from ticket_agent.tables import parse_mapping
-    from ticket_agent.text.encoder import load_encoder
 
     with opened_installation() as (settings, database), progress_bar("Embedding articles") as progress:
         summary = import_articles(
@@ -73,12 +73,12 @@ def search_(
     earlier: Annotated[str, typer.Option(help="What the customer asked before, if this is a follow-up.")] = "",
 ) -> None:
     """Show the articles that a ticket with this question would get."""
-    from ticket_agent.knowledge.index import ChromaIndex
-    from ticket_agent.knowledge.search import Query, search
-    from ticket_agent.knowledge.snapshot import load_snapshot
-    from ticket_agent.text.clean import storable
-    from ticket_agent.text.encoder import load_encoder
-    from ticket_agent.text.question import Asked, read_questions
+    from ticket_agent.base.text.cleaning import storable
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.base.text.question import Asked, read_questions
+    from ticket_agent.knowledge.search.index import ChromaIndex
+    from ticket_agent.knowledge.search.retrieval import Query, search
+    from ticket_agent.knowledge.search.snapshot import load_snapshot
 
     with opened_installation() as (settings, database):
         encoder = load_encoder(settings)
@@ -106,8 +106,8 @@ def withdraw(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None
 @commands.command()
 def prune() -> None:
     """Delete the vectors of encoders other than the configured one."""
-    from ticket_agent.knowledge.index import ChromaIndex
-    from ticket_agent.text.encoder import load_encoder
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.search.index import ChromaIndex
 
     with opened_installation() as (settings, database):
         encoders = ChromaIndex(settings).prune(database, load_encoder(settings))
@@ -123,17 +123,17 @@ def evaluate(
     column: ColumnOption = None,
 ) -> None:
     """Score retrieval on questions whose articles you know. Nothing stored is read or changed."""
-    from ticket_agent.knowledge import evaluation
-    from ticket_agent.knowledge.snapshot import snapshot_of
-    from ticket_agent.knowledge.sources import read_source
-    from ticket_agent.settings import load_settings
-    from ticket_agent.tables import parse_mapping, write_table
-    from ticket_agent.text.encoder import load_encoder
+    from ticket_agent.base.settings import load_settings
+    from ticket_agent.base.tables import parse_mapping, write_table
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.importing.sources import read_articles
+    from ticket_agent.knowledge.search import evaluation
+    from ticket_agent.knowledge.search.snapshot import snapshot_of
 
     refuse_to_overwrite(predictions, articles, queries)
     mapping = parse_mapping(column or [])
     of_queries = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
-    source, cases = read_source(articles, mapping), evaluation.read_cases(queries, of_queries)
+    source, cases = read_articles(articles, mapping), evaluation.read_cases(queries, of_queries)
     known = source.articles
     _section("Skipped", [f"{skipped.place}: {skipped.cause}" for skipped in source.skipped])
     with progress_bar("Embedding articles") as progress:
@@ -159,7 +159,7 @@ def evaluate(
 
 
 def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:
-    from ticket_agent.knowledge import report
+    from ticket_agent.knowledge.importing import report
 
     for listing in report.listings(summary, dry_run=dry_run):
         _section(f"{listing.heading} ({listing.option})" if listing.option else listing.heading, listing.lines)

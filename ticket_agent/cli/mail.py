@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.base.errors import InvalidInput
 from ticket_agent.cli.terminal import opened_installation, progress_bar, say
-from ticket_agent.errors import InvalidInput
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 commands = typer.Typer(help="Import past mail, and take an import back.", no_args_is_help=True)
 
@@ -39,7 +39,7 @@ def import_mail(
 @commands.command("imports")
 def list_imports() -> None:
     """List the imports of past mail, with their numbers."""
-    from ticket_agent.custody import mail_imports
+    from ticket_agent.operations.privacy import mail_imports
 
     with opened_installation() as (_, database), database.reading() as session:
         imports = mail_imports.list_imports(session)
@@ -53,7 +53,7 @@ def list_imports() -> None:
 @commands.command("take-back")
 def take_back(number: Annotated[int, typer.Argument(min=1, max=2**62, help="From `mail imports`.")]) -> None:
     """Remove an import's mails, the tickets that they opened, and those tickets' labels."""
-    from ticket_agent.custody import mail_imports
+    from ticket_agent.operations.privacy import mail_imports
 
     with opened_installation() as (_, database):
         say(mail_imports.take_back(database, COMMAND_LINE, number).words)

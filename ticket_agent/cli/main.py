@@ -2,9 +2,9 @@ import sys
 
 import typer
 
-from ticket_agent.cli import access, backtests, care, chat, knowledge, mail, replay, serve, triage
-from ticket_agent.errors import Refusal
-from ticket_agent.storage.disk import ran_out_of_room
+from ticket_agent.base.disk import ran_out_of_room
+from ticket_agent.base.errors import Refusal
+from ticket_agent.cli import accounts, backtests, chat, knowledge, mail, operations, replay, serve, triage
 
 app = typer.Typer(
     help="A self-hosted support ticket engine.",
@@ -25,8 +25,8 @@ app.add_typer(evaluate, name="eval")
 app.add_typer(mail.commands, name="mail")
 app.add_typer(replay.commands)
 app.add_typer(backtests.commands, name="backtest")
-app.add_typer(access.commands)
-app.add_typer(care.commands)
+app.add_typer(accounts.commands)
+app.add_typer(operations.commands)
 
 
 def main() -> None:

@@ -4,10 +4,10 @@ from uuid import UUID
 
 import typer
 
-from ticket_agent.access.roles import COMMAND_LINE
+from ticket_agent.base.errors import InvalidInput, Refusal
+from ticket_agent.base.text.plurals import counted
 from ticket_agent.cli.terminal import opened_installation, say, transaction, wait_for_workers
-from ticket_agent.counting import counted
-from ticket_agent.errors import InvalidInput, Refusal
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 commands = typer.Typer()
 
@@ -17,9 +17,9 @@ TicketName = Annotated[str, typer.Argument(help="A ticket's number or id.")]
 @commands.command()
 def graph(ticket: Annotated[str | None, typer.Argument(help="Marks the path that this ticket took.")] = None) -> None:
     """Print the graph that tickets go through."""
-    from ticket_agent.graph.history import read_history
-    from ticket_agent.graph.picture import as_text, path_taken
-    from ticket_agent.tickets.reading import ticket_called
+    from ticket_agent.tickets.queries import ticket_called
+    from ticket_agent.workflow.replay.diagram import as_text, path_taken
+    from ticket_agent.workflow.replay.history import read_history
 
     if ticket is None:
         return print(as_text())
@@ -30,9 +30,9 @@ def graph(ticket: Annotated[str | None, typer.Argument(help="Marks the path that
 @commands.command()
 def history(ticket: TicketName, raw: Annotated[bool, typer.Option(help="Print each state as JSON.")] = False) -> None:
     """Print every step that a ticket took, with its checkpoint."""
-    from ticket_agent.graph.history import read_history
-    from ticket_agent.replay.timeline import timeline
-    from ticket_agent.tickets.reading import ticket_called
+    from ticket_agent.tickets.queries import ticket_called
+    from ticket_agent.workflow.replay.history import read_history
+    from ticket_agent.workflow.replay.timeline import timeline
 
     with transaction() as session:
         steps = timeline(read_history(session, ticket_called(session, ticket).id))
@@ -57,12 +57,12 @@ def fork(
     articles: Annotated[Literal["today", "then"], typer.Option(help="Today's, or those of the time.")] = "today",
 ) -> None:
     """Run a ticket again from a checkpoint, with or without edits. Nothing is sent."""
-    from ticket_agent.errors import validated
-    from ticket_agent.graph.history import read_history
-    from ticket_agent.replay import forks
-    from ticket_agent.replay.edits import Edits
-    from ticket_agent.replay.timeline import compare
-    from ticket_agent.tickets.reading import ticket_called
+    from ticket_agent.base.errors import validated
+    from ticket_agent.tickets.queries import ticket_called
+    from ticket_agent.workflow.replay import forks
+    from ticket_agent.workflow.replay.edits import Edits
+    from ticket_agent.workflow.replay.history import read_history
+    from ticket_agent.workflow.replay.timeline import compare
 
     edits = validated(Edits, {"category": category, "sources": source, "text": text, "instruction": instruction})
     with transaction() as session:
@@ -93,8 +93,8 @@ def fork(
 @commands.command()
 def adopt(ticket: TicketName, fork: UUID) -> None:
     """Put a fork's draft in review on its ticket."""
-    from ticket_agent.replay import forks
-    from ticket_agent.tickets.reading import ticket_called
+    from ticket_agent.tickets.queries import ticket_called
+    from ticket_agent.workflow.replay import forks
 
     with transaction() as session:
         adopted = forks.adopt(session, COMMAND_LINE, ticket_called(session, ticket).id, fork)
@@ -105,7 +105,7 @@ def adopt(ticket: TicketName, fork: UUID) -> None:
 @commands.command()
 def corrections() -> None:
     """List the corrections that are owed, each with the ticket and fork that `adopt` and `dismiss` take."""
-    from ticket_agent.replay.correction_states import STATES, owed_corrections
+    from ticket_agent.workflow.replay.recalls.correction_states import STATES, owed_corrections
 
     with transaction() as session:
         owed = owed_corrections(session)
@@ -118,8 +118,8 @@ def corrections() -> None:
 @commands.command()
 def dismiss(ticket: TicketName, fork: UUID) -> None:
     """Say that a customer is not to get a recall's correction."""
-    from ticket_agent.replay import forks
-    from ticket_agent.tickets.reading import ticket_called
+    from ticket_agent.tickets.queries import ticket_called
+    from ticket_agent.workflow.replay import forks
 
     with transaction() as session:
         dismissed = forks.dismiss(session, COMMAND_LINE, ticket_called(session, ticket).id, fork)
@@ -140,20 +140,20 @@ def recall(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Put corrections in review for the replies that passed on the mistake in a version of an article."""
-    from ticket_agent.replay import recalls
-    from ticket_agent.replay.corrections import PREFACE
-    from ticket_agent.replay.misled import FINDINGS, who_was_told
-    from ticket_agent.tickets.reading import ticket_called
+    from ticket_agent.tickets.queries import ticket_called
+    from ticket_agent.workflow.replay.recalls import recalls
+    from ticket_agent.workflow.replay.recalls.affected import EXPOSURES, find_affected
+    from ticket_agent.workflow.replay.recalls.corrections import PREFACE
 
     with transaction() as session:
         left_out, included = (
             {ticket_called(session, name).id for name in names or []} for names in (leave_out, include)
         )
-        found = who_was_told(session, recalls.recallable(session, article, version))
+        found = find_affected(session, recalls.recallable(session, article, version))
     chosen = ({told.ticket_id for told in found if told.is_misled} | included) - left_out
     for told in found:
         act, said = "correct" if told.ticket_id in chosen else "skip   ", shorten(told.excerpt or told.reply.text, 100)
-        say(f"{act}  #{told.number}  {told.reply.created_at:%Y-%m-%d}  {FINDINGS[told.finding]}: {said}")
+        say(f"{act}  #{told.number}  {told.reply.created_at:%Y-%m-%d}  {EXPOSURES[told.finding]}: {said}")
     if not yes:
         print("To choose otherwise, answer no and use --leave-out or --include.")
         typer.confirm(f"Draft {counted(len(chosen), 'correction')}? Nothing is sent without review.", abort=True)

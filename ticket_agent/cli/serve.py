@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from ticket_agent.errors import Refusal
-from ticket_agent.stack.parts import WORKER, web_command
+from ticket_agent.base.errors import Refusal
+from ticket_agent.operations.stack.parts import WORKER, web_command
 
 if TYPE_CHECKING:
-    from ticket_agent.settings import Settings
+    from ticket_agent.base.settings import Settings
 
 commands = typer.Typer(no_args_is_help=True)
 
@@ -24,8 +24,8 @@ def up(
     port: Port = PORT,
 ) -> None:
     """Run everything in the foreground, until Ctrl-C."""
-    from ticket_agent.settings import find_home, load_settings
-    from ticket_agent.stack.up import Up
+    from ticket_agent.base.settings import find_home, load_settings
+    from ticket_agent.operations.stack.up import Up
 
     Up(load_settings(find_home(demo=demo), join_running=False), host, port, demo=demo).run()
 
@@ -33,7 +33,7 @@ def up(
 @commands.command()
 def web(host: Host = HOST, port: Port = PORT) -> None:
     """Run only the web process: webhooks, API and console."""
-    from ticket_agent.stack.network import reserve
+    from ticket_agent.operations.stack.network import reserve
 
     settings = _settings_with_servers()
     reserve(host, port).close()
@@ -49,7 +49,7 @@ def worker(
     if check:
         _check_worker(settings)
     else:
-        from ticket_agent.text.encoder import fetch_encoder
+        from ticket_agent.base.text.encoder import fetch_encoder
 
         fetch_encoder(settings)
         _become(WORKER, settings)
@@ -58,9 +58,9 @@ def worker(
 @commands.command()
 def migrate() -> None:
     """Create the database's tables, or bring them up to date."""
-    from ticket_agent.custody.backups import back_up_before_migrating
-    from ticket_agent.settings import load_settings
-    from ticket_agent.stack.connect import reached_database
+    from ticket_agent.base.settings import load_settings
+    from ticket_agent.operations.backups.backup import back_up_before_migrating
+    from ticket_agent.operations.stack.connect import reached_database
     from ticket_agent.storage import migrations
 
     with reached_database(settings := load_settings()) as database:
@@ -70,7 +70,7 @@ def migrate() -> None:
 
 
 def _settings_with_servers() -> Settings:
-    from ticket_agent.settings import PREFIX, load_settings
+    from ticket_agent.base.settings import PREFIX, load_settings
 
     settings = load_settings()
     missing = [
@@ -82,8 +82,8 @@ def _settings_with_servers() -> Settings:
 
 
 def _check_worker(settings: Settings) -> None:
-    from ticket_agent.runs.presence import worker_is_alive
-    from ticket_agent.stack.connect import reached_database
+    from ticket_agent.operations.dispatch.presence import worker_is_alive
+    from ticket_agent.operations.stack.connect import reached_database
 
     with reached_database(settings) as database, database.transaction() as session:
         if not worker_is_alive(session, host=socket.gethostname()):
@@ -93,6 +93,6 @@ def _check_worker(settings: Settings) -> None:
 
 def _become(command: list[str], settings: Settings) -> NoReturn:
     """Replaces this process, so that a container's signals reach the part itself."""
-    from ticket_agent.stack.environment import child_environment
+    from ticket_agent.operations.stack.environment import child_environment
 
     os.execve(command[0], command, child_environment(settings))

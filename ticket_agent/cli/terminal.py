@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ticket_agent.errors import InvalidInput, Refusal
+from ticket_agent.base.errors import InvalidInput, Refusal
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
-    from ticket_agent.settings import Settings
+    from ticket_agent.base.settings import Settings
     from ticket_agent.storage.database import Database
 
 ColumnOption = Annotated[
@@ -34,8 +34,8 @@ def say(text: str) -> None:
 
 @contextmanager
 def opened_installation() -> Iterator[tuple[Settings, Database]]:
-    from ticket_agent.settings import load_settings
-    from ticket_agent.stack.connect import reached_database
+    from ticket_agent.base.settings import load_settings
+    from ticket_agent.operations.stack.connect import reached_database
     from ticket_agent.storage.schema import require_current
 
     settings = load_settings()
@@ -64,7 +64,7 @@ def transaction() -> Iterator[Session]:
 
 def wait_for_workers(seconds: float) -> None:
     """Between two looks at work that only they can do."""
-    from ticket_agent.runs.presence import worker_is_alive
+    from ticket_agent.operations.dispatch.presence import worker_is_alive
 
     time.sleep(seconds)
     with transaction() as session:

@@ -9,7 +9,7 @@ import typer
 from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, refuse_to_overwrite, say
 
 if TYPE_CHECKING:
-    from ticket_agent.triage.evaluation import Outcome
+    from ticket_agent.knowledge.triage.evaluation import Outcome
 
 examples = typer.Typer(help="Teach triage with past tickets.", no_args_is_help=True)
 categories = typer.Typer(help="Import and list categories.", no_args_is_help=True)
@@ -28,9 +28,9 @@ def import_examples(
     column: ColumnOption = None,
 ) -> None:
     """Add past tickets with their categories, and train on them. All are imported or none."""
-    from ticket_agent.tables import parse_mapping
-    from ticket_agent.text.encoder import load_encoder
-    from ticket_agent.triage import examples
+    from ticket_agent.base.tables import parse_mapping
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.triage import examples
 
     with opened_installation() as (settings, database), progress_bar("Learning from examples") as progress:
         done = examples.import_examples(database, load_encoder(settings), file, parse_mapping(column or []), progress)
@@ -46,8 +46,8 @@ def import_categories(
     column: ColumnOption = None,
 ) -> None:
     """Add categories, and update the descriptions and priorities of those that exist."""
-    from ticket_agent.tables import parse_mapping
-    from ticket_agent.triage import categories
+    from ticket_agent.base.tables import parse_mapping
+    from ticket_agent.knowledge.triage import categories
 
     with opened_installation() as (_, database), database.transaction() as session:
         done = categories.import_categories(session, file, parse_mapping(column or []))
@@ -57,7 +57,7 @@ def import_categories(
 @categories.command("list")
 def list_categories() -> None:
     """Show each category with its policy, priority and number of examples."""
-    from ticket_agent.triage import categories
+    from ticket_agent.knowledge.triage import categories
 
     with opened_installation() as (_, database), database.transaction() as session:
         listed = categories.list_categories(session)
@@ -77,11 +77,11 @@ def evaluate(
     column: ColumnOption = None,
 ) -> None:
     """Train on one file and score on another. Needs no running installation, and changes none."""
-    from ticket_agent.settings import load_settings
-    from ticket_agent.tables import parse_mapping, write_table
-    from ticket_agent.text.encoder import load_encoder
-    from ticket_agent.triage import evaluation
-    from ticket_agent.triage.examples import read_labelled
+    from ticket_agent.base.settings import load_settings
+    from ticket_agent.base.tables import parse_mapping, write_table
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.triage import evaluation
+    from ticket_agent.knowledge.triage.examples import read_labelled
 
     mapping = parse_mapping(column or [])
     taught, asked = read_labelled(train, mapping), read_labelled(test, mapping, to_score=True)
@@ -102,7 +102,7 @@ def evaluate(
 
 
 def _report_scores(outcomes: Sequence[Outcome]) -> None:
-    from ticket_agent.triage.evaluation import accuracy, at_threshold, coverage
+    from ticket_agent.knowledge.triage.evaluation import accuracy, at_threshold, coverage
 
     say(f"\nAccuracy on rows in scope: {_percent(accuracy(outcomes))}")
     say("\nCoverage, with the threshold picked in hindsight")
@@ -120,7 +120,7 @@ def _report_scores(outcomes: Sequence[Outcome]) -> None:
 
 
 def _report_mistakes(outcomes: Sequence[Outcome]) -> None:
-    from ticket_agent.triage.evaluation import confusions
+    from ticket_agent.knowledge.triage.evaluation import confusions
 
     if confused := confusions(outcomes):
         say("\nMost confused")

@@ -1,1 +1,1 @@
-"""Articles: importing, versioning, indexing and searching them."""
+"""What drafts are made from: articles, the search over them, and the triage classifier."""

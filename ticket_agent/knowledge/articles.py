@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, Integer, Select, SQLColumnExpression, Text
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.orm import Session
 
-from ticket_agent.errors import InvalidInput, TooLarge
-from ticket_agent.knowledge.models import ArticleHead, ArticleVersion, Status
+from ticket_agent.base.errors import InvalidInput, TooLarge
 from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, ArticleVersion
 
 LIMITS = {"id": 200, "title": 1000, "text": 200_000, "section": 500, "category": 200, "language": 50, "url": 2000}
 IS_CURRENT = (ArticleHead.id == ArticleVersion.article_id) & (ArticleHead.version == ArticleVersion.version)
@@ -28,7 +28,7 @@ class Article:
     category: str | None = None
     language: str | None = None
     url: str | None = None
-    status: Status = "published"
+    status: ArticleStatus = "published"
 
     def __post_init__(self) -> None:
         for name, limit in LIMITS.items():

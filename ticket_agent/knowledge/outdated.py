@@ -6,10 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ticket_agent.drafting.draft import Source
+from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.knowledge.articles import IS_CURRENT, among
-from ticket_agent.knowledge.models import ArticleHead, ArticleVersion, Status
-from ticket_agent.reasons import Reason, Why
+from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, ArticleVersion
+from ticket_agent.storage.values.drafts import Source
 
 OUTDATED = {why.code for why in (Why.ARTICLE_CHANGED, Why.ARTICLE_INTERNAL, Why.ARTICLE_UNPUBLISHED)}
 # By status. Each completes "the article, which ...".
@@ -23,7 +23,7 @@ NO_LONGER_PUBLIC = {
 class ArticleState(NamedTuple):
     article_id: str
     version: int
-    status: Status
+    status: ArticleStatus
     title: str
 
 

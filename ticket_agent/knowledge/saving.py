@@ -7,8 +7,8 @@ from dataclasses import replace
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.errors import Conflict, NotFound
+from ticket_agent.base.errors import Conflict, NotFound
+from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.knowledge.articles import (
     Article,
     Change,
@@ -18,12 +18,12 @@ from ticket_agent.knowledge.articles import (
     changes_to,
     current_articles,
 )
-from ticket_agent.knowledge.chroma import ChromaError
-from ticket_agent.knowledge.index import WRITING, ChromaIndex
-from ticket_agent.knowledge.models import SEARCHED, ArticleHead
-from ticket_agent.knowledge.vectors import Progress, embed, store_vectors, stored_digests
+from ticket_agent.knowledge.search.chroma import ChromaError
+from ticket_agent.knowledge.search.index import WRITING, ChromaIndex
+from ticket_agent.knowledge.search.vectors import Progress, embed, store_vectors, stored_digests
+from ticket_agent.storage import audit
 from ticket_agent.storage.database import Database
-from ticket_agent.text.encoder import Encoder
+from ticket_agent.storage.models.articles import SEARCHED, ArticleHead
 
 # A larger import is one line of the audit log.
 CHANGES_LOGGED = 20

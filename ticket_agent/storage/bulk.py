@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import ColumnDefault, ColumnElement, Text, bindparam, cast, column, func, literal, select
 from sqlalchemy.dialects.postgresql import JSON, Insert, insert
 
-from ticket_agent.storage.base import Base
+from ticket_agent.storage.models.base import Base
 
 
 def insert_packed(model: type[Base], names: Sequence[str], *only_if: ColumnElement[bool]) -> Insert:

@@ -7,8 +7,6 @@ from sqlalchemy import Engine, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
 
 APPLICATION = "ticket-agent"
-# These say nothing against the work that met them. The checkpoint saver raises the driver's own.
-DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
 # A host that vanishes is noticed in 20 s. The system's own defaults take two hours.
 _KEEP_ALIVE = {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 20_000}
 

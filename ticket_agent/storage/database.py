@@ -11,8 +11,8 @@ from sqlalchemy import Connection, func, select, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
-from ticket_agent.errors import Refusal
-from ticket_agent.settings import Settings, why_nothing_runs
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import Settings, why_nothing_runs
 from ticket_agent.storage.connections import APPLICATION, open_engine
 
 TRIES = 5

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import BigInteger, CheckConstraint, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from ticket_agent.storage.base import Base, Off, Timestamp
+from ticket_agent.storage.models.base import Base, Off, Timestamp
 
 
 class Installation(Base):

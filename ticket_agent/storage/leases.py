@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from ticket_agent.storage.base import Timestamp
+from ticket_agent.storage.models.base import Timestamp
 
 
 class Leased:

@@ -3,31 +3,18 @@
 import base64
 import secrets
 from importlib import import_module
+from pkgutil import iter_modules
 
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import MetaData
 
-from ticket_agent.bundle import bundled
-from ticket_agent.storage.base import Base
+from ticket_agent.base.bundle import bundled
+from ticket_agent.storage import models
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.models.base import Base
 from ticket_agent.storage.schema import refuse_newer, stored_revision
-
-SUBJECTS_WITH_TABLES = (
-    "access",
-    "autonomy",
-    "channels",
-    "channels.email",
-    "desk",
-    "knowledge",
-    "memory",
-    "outbox",
-    "replay",
-    "runs",
-    "tickets",
-    "triage",
-)
 
 
 def migrate(database: Database, *, demo: bool = False) -> None:
@@ -47,9 +34,9 @@ def migrate(database: Database, *, demo: bool = False) -> None:
 
 
 def model_metadata() -> MetaData:
-    for subject in SUBJECTS_WITH_TABLES:
-        import_module(f"ticket_agent.{subject}.models")
-    import_module("ticket_agent.audit")
+    for module in iter_modules(models.__path__, f"{models.__name__}."):
+        import_module(module.name)
+    import_module("ticket_agent.storage.audit")
     return Base.metadata
 
 

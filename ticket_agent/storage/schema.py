@@ -6,9 +6,9 @@ from contextlib import suppress
 from sqlalchemy import func, select, text
 from sqlalchemy.exc import OperationalError
 
-from ticket_agent.bundle import bundled
-from ticket_agent.errors import Refusal
-from ticket_agent.settings import PREFIX
+from ticket_agent.base.bundle import bundled
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import PREFIX
 from ticket_agent.storage.database import Database
 
 PATIENCE_SECONDS = 20

@@ -7,14 +7,14 @@ from uuid import UUID
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session, undefer
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.errors import Conflict, InvalidInput, NotFound, TooLarge
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.runs.models import Run
-from ticket_agent.text.clean import storable
+from ticket_agent.base.errors import Conflict, InvalidInput, NotFound, TooLarge
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.tickets import Attachment, Ticket
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.models import Attachment, Ticket
 
 # All of one reply's files together.
 LARGEST_TOTAL = 10 * 1024 * 1024

@@ -7,23 +7,23 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.drafting.draft import Draft
-from ticket_agent.errors import Conflict, InvalidInput
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.text.cleaning import storable, typed
 from ticket_agent.knowledge.articles import current_versions
-from ticket_agent.runs.models import Run
-from ticket_agent.runs.orders import Action, Decision, new_decision
-from ticket_agent.text.clean import storable, typed
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.statuses import TicketMove
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.triage import Category
+from ticket_agent.storage.values.decisions import Action, Decision, new_decision
+from ticket_agent.storage.values.drafts import Draft
 from ticket_agent.tickets import transitions
+from ticket_agent.tickets.actions.approval import STILL_ACTING, acting_among
 from ticket_agent.tickets.effects import Effects, decision_event
-from ticket_agent.tickets.lessons import learn_from
-from ticket_agent.tickets.models import Ticket
-from ticket_agent.tickets.moves import TicketMove
+from ticket_agent.tickets.feedback import learn_from
 from ticket_agent.tickets.replies import Sending, approve
 from ticket_agent.tickets.spam import clear_spam, mark_as_spam
-from ticket_agent.tools.approval import STILL_ACTING, acting_among
-from ticket_agent.triage.models import Category
 
 LONGEST_INSTRUCTION = 1000
 MOST_ARTICLES = 3

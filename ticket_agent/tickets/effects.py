@@ -7,15 +7,15 @@ from uuid import UUID
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.access.roles import Actor
-from ticket_agent.audit import Event
-from ticket_agent.autonomy.models import Review, Verdict
-from ticket_agent.desk.rules import add_rule, lift_block
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.reasons import Why
-from ticket_agent.tickets.models import Ticket
-from ticket_agent.triage.examples import Reviewed, learn_from_reviews
-from ticket_agent.triage.models import Category, Example
+from ticket_agent.assistant.rules import add_rule, lift_block
+from ticket_agent.base.reasons import Why
+from ticket_agent.knowledge.triage.examples import Reviewed, learn_from_reviews
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.audit import Event
+from ticket_agent.storage.models.autonomy import Review, Verdict
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.triage import Category, Example
 
 
 class EarlierExample(TypedDict):

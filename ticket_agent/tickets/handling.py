@@ -5,14 +5,14 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.access.users import reviewer
-from ticket_agent.errors import Conflict, InvalidInput
-from ticket_agent.text.clean import typed
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.text.cleaning import typed
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.accounts.users import reviewer
+from ticket_agent.storage.models.statuses import OPEN, TicketMove
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.models import Message, Ticket
-from ticket_agent.tickets.moves import OPEN, TicketMove
 from ticket_agent.tickets.search import index_texts
 
 LONGEST_SNOOZE = timedelta(days=365)
@@ -57,7 +57,7 @@ def take_over(session: Session, actor: Actor, ticket_id: UUID, taken: bool) -> N
     audit.record(session, "taken_over" if taken else "handed_back", actor=actor.name, ticket_id=ticket.id)
 
 
-def dismiss_trouble(session: Session, actor: Actor, ticket_id: UUID) -> None:
+def dismiss_failure(session: Session, actor: Actor, ticket_id: UUID) -> None:
     """Staff have seen that a reply did not go out, or not to everyone. What is still being tried stays on show."""
     ticket = lock_for_staff(session, actor, ticket_id)
     ticket.unsent = None

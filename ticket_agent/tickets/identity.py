@@ -5,11 +5,11 @@ from uuid import UUID
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.decisions import lock_at_revision
-from ticket_agent.tickets.models import Message, Ticket
 
 
 def confirm_identity(session: Session, actor: Actor, ticket_id: UUID, *, revision: int) -> Ticket:

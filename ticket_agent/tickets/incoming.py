@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from ticket_agent.errors import InvalidInput, validated
-from ticket_agent.text.clean import storable
+from ticket_agent.base.errors import InvalidInput, validated
+from ticket_agent.base.text.cleaning import storable
 
 MOST_NAMED = 50
 

@@ -12,14 +12,14 @@ from sqlalchemy import ARRAY, Text, any_, bindparam, exists, func, select, tuple
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import Session
 
-from ticket_agent.batching import Batcher
-from ticket_agent.logs import log_event
-from ticket_agent.runs.models import Run
+from ticket_agent.base.logs import log_event
+from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.bulk import insert_packed, pack
 from ticket_agent.storage.database import Database, RowsHeld, waiting_briefly
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import IncomingMessage
-from ticket_agent.tickets.models import Message, Ticket
 from ticket_agent.tickets.search import adding_words, packed_words
 from ticket_agent.tickets.submission import Earlier, Submission, Thread
 
@@ -67,7 +67,7 @@ class Receipt:
     key_reused: bool = False
 
 
-class Door:
+class Intake:
     """Accepts concurrent messages in batches. One whose ticket is locked steps aside, so that the others get in."""
 
     def __init__(self, database: Database) -> None:

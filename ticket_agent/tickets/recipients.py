@@ -1,8 +1,8 @@
 """Where a reply by mail goes."""
 
-from ticket_agent.drafting.draft import Recipients
-from ticket_agent.errors import InvalidInput
-from ticket_agent.tickets.models import Ticket
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.drafts import Recipients
 
 
 def addresses_of(ticket: Ticket) -> list[str]:

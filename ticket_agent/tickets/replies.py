@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from ticket_agent.access.roles import Actor
-from ticket_agent.drafting.draft import Correction, Draft, Source
-from ticket_agent.errors import Conflict, InvalidInput
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.reasons import parts_of
+from ticket_agent.base.text.cleaning import typed
 from ticket_agent.knowledge.outdated import NO_LONGER_PUBLIC, OUTDATED, article_states, why_outdated
-from ticket_agent.reasons import parts_of
-from ticket_agent.runs.orders import Decision, staff_draft, with_action
+from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.installation import installation
-from ticket_agent.text.clean import typed
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.decisions import Decision, staff_draft, with_action
+from ticket_agent.storage.values.drafts import CorrectionOf, Draft, Source
+from ticket_agent.tickets.actions.approval import RequestedAction, approve_call, check_amounts, check_reply_against
 from ticket_agent.tickets.attachments import files_for_reply
 from ticket_agent.tickets.incoming import Cleaned
-from ticket_agent.tickets.models import Ticket
 from ticket_agent.tickets.recipients import addresses_of, recipients_of
-from ticket_agent.tools.approval import Wanted, approve_call, check_amounts, check_reply_against
 
 LONGEST_REPLY = 50_000
 
@@ -53,7 +53,7 @@ class Sending:
     files: Sequence[int] | None = None
     origin: Origin | None = None
     # What must succeed before it leaves.
-    action: Wanted | None = None
+    action: RequestedAction | None = None
     # Which of the ticket's addresses a mail goes to.
     to: str | None = None
     # How long the reply waits in the outbox before its first attempt.
@@ -118,7 +118,7 @@ def _with_text(draft: Draft | None, text: str | None, origin: Origin | None) -> 
     if draft and is_unchanged:
         reply.update({"kind": draft["kind"], "cited_text": draft["cited_text"], "findings": draft["findings"]})
     if origin.correction:
-        reply["correction"] = Correction(fork=origin.correction.fork, opening=origin.correction.opening)
+        reply["correction"] = CorrectionOf(fork=origin.correction.fork, opening=origin.correction.opening)
     return reply
 
 

@@ -2,9 +2,9 @@
 
 from sqlalchemy.orm import Session
 
-from ticket_agent.memory.review import forget_replies
+from ticket_agent.assistant.memory.forgetting import forget_replies
+from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets.incoming import Customer
-from ticket_agent.tickets.models import Ticket
 from ticket_agent.tickets.search import index_texts
 
 

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.autonomy.verdicts import void_review
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.base.reasons import Why
 from ticket_agent.knowledge.outdated import article_states
-from ticket_agent.outbox.dispatch import why_no_reply
-from ticket_agent.outbox.models import TO_REPLY_URL, OutboxItem
-from ticket_agent.policy import load_policies
-from ticket_agent.reasons import Why
-from ticket_agent.runs.orders import new_decision
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
+from ticket_agent.storage.models.statuses import TicketMove
+from ticket_agent.storage.models.tickets import IN_REVIEW, Ticket
+from ticket_agent.storage.values.decisions import new_decision
 from ticket_agent.tickets import decisions, transitions
+from ticket_agent.tickets.actions.approval import acting_among
 from ticket_agent.tickets.attachments import waiting_attachments
-from ticket_agent.tickets.models import IN_REVIEW, Ticket
-from ticket_agent.tickets.moves import TicketMove
+from ticket_agent.tickets.outbox.claims import why_no_reply
 from ticket_agent.tickets.recipients import recipients_of
 from ticket_agent.tickets.replies import Sending
-from ticket_agent.tools.approval import acting_among
+from ticket_agent.tickets.verdicts import void_review
 
 AT_A_TIME = 20
 _replies = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)

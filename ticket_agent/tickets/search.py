@@ -3,7 +3,7 @@ locales, any letter beyond ASCII."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from uuid import UUID
 
@@ -11,16 +11,10 @@ from sqlalchemy import ColumnElement, cast, false, func, select
 from sqlalchemy.dialects.postgresql import TSQUERY, Insert
 from sqlalchemy.orm import Session
 
+from ticket_agent.base.text.words import search_words
 from ticket_agent.storage.bulk import insert_packed, pack
-from ticket_agent.text.normalization import normalize
-from ticket_agent.tickets.models import Ticket, TicketWords
+from ticket_agent.storage.models.tickets import Ticket, TicketWords
 
-# Scripts written without spaces: Thai, kana and Han.
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
-ACCENTS = re.compile("[\u0300-\u036f]")
-# A tsvector holds at most 1 MB. These keep a ticket's well below it, however long the conversation.
-LONGEST_WORD = 24
 WORDS_A_TEXT = 4000
 WORDS_A_TICKET = 6000
 TERMS_A_SEARCH = 32
@@ -56,7 +50,7 @@ def matching(search: str) -> ColumnElement[bool]:
     """Tickets that hold every word, the last perhaps unfinished. `#12` finds ticket 12."""
     if number := re.fullmatch(r"#(\d{1,18})", search.strip(), re.ASCII):
         return Ticket.number == int(number[1])
-    terms = list(islice(words_of(search), TERMS_A_SEARCH))
+    terms = list(islice(search_words(search), TERMS_A_SEARCH))
     if not terms:
         return false()
     # Each term is letters and digits only, so none can be read as an operator.
@@ -66,20 +60,8 @@ def matching(search: str) -> ColumnElement[bool]:
 
 def _indexed_words(text: str) -> set[str]:
     words: set[str] = set()
-    for word in words_of(text[:200_000], singles=True):
+    for word in search_words(text[:200_000], singles=True):
         words.add(word)
         if len(words) == WORDS_A_TEXT:
             break
     return words
-
-
-def words_of(text: str, *, singles: bool = False) -> Iterator[str]:
-    """Unspaced text gives each pair of neighbours, and with `singles` each character too."""
-    plain = normalize("NFC", ACCENTS.sub("", normalize("NFKD", text))).casefold()
-    for unspaced, word in RUNS.findall(plain):
-        if word:
-            yield word[:LONGEST_WORD]
-            continue
-        if singles or len(unspaced) == 1:
-            yield from unspaced
-        yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))

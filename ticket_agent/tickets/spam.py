@@ -3,12 +3,12 @@
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.desk.rules import add_rule, unblock
+from ticket_agent.assistant.rules import add_rule, unblock
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.triage import Example
 from ticket_agent.tickets.effects import Effects, note_examples
-from ticket_agent.tickets.models import Ticket
-from ticket_agent.triage.models import Example
 
 
 def mark_as_spam(session: Session, actor: Actor, ticket: Ticket, *, block: bool) -> Effects:

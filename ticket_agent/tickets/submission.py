@@ -6,9 +6,9 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from ticket_agent.reasons import Reason
+from ticket_agent.base.reasons import Reason
+from ticket_agent.storage.models.tickets import TEST_KEYS, Channel, Verifier
 from ticket_agent.tickets.incoming import Customer, IncomingMessage
-from ticket_agent.tickets.models import TEST_KEYS, Channel, Verifier
 
 # Whoever can post on these channels vouches for the customer whom they name.
 VOUCHED: dict[Channel, Verifier] = {

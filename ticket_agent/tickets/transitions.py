@@ -7,18 +7,18 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.autonomy.verdicts import void_review
-from ticket_agent.desk.commitments import Commitments
-from ticket_agent.errors import Conflict, NotFound
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.outbox.stopping import ANSWERS, lock_pending, stop
-from ticket_agent.reasons import Reason, Why
-from ticket_agent.runs.models import Run
-from ticket_agent.runs.orders import Decision, Hold
+from ticket_agent.base.errors import Conflict, NotFound
+from ticket_agent.base.reasons import Reason, Why
+from ticket_agent.storage import audit
 from ticket_agent.storage.leases import after
-from ticket_agent.tickets.models import Ticket
-from ticket_agent.tickets.moves import OPEN, TicketMove
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.statuses import OPEN, TicketMove
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.decisions import Decision, Hold
+from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
+from ticket_agent.tickets.sla import Sla
+from ticket_agent.tickets.verdicts import void_review
 
 # A message that lands on a waiting run is part of a burst: give the customer a moment to finish.
 BURST_PAUSE = 1.0
@@ -103,7 +103,7 @@ def amend(ticket: Ticket, move: TicketMove = TicketMove.AMEND) -> None:
     ticket.revision += 1
 
 
-def enter_review(session: Session, ticket: Ticket, reason: Reason, commitments: Commitments) -> None:
+def enter_review(session: Session, ticket: Ticket, reason: Reason, commitments: Sla) -> None:
     ticket.move(TicketMove.ENTER_REVIEW)
     ticket.seen_by_staff = True
     if not ticket.needs_person:

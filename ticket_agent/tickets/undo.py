@@ -6,21 +6,21 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.autonomy.verdicts import open_review
-from ticket_agent.errors import Conflict
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.outbox.returns import abandon
-from ticket_agent.outbox.stopping import ANSWERS, lock_pending, stop
-from ticket_agent.reasons import Why, also
-from ticket_agent.runs.models import Run
-from ticket_agent.runs.orders import Hold
+from ticket_agent.base.errors import Conflict
+from ticket_agent.base.reasons import Why, also
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.tickets import Message, Ticket
+from ticket_agent.storage.values.decisions import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.effects import Effects, decision_event, take_back
 from ticket_agent.tickets.handling import lock_for_staff
-from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
+from ticket_agent.tickets.outbox.undelivered import abandon
 from ticket_agent.tickets.spam import clear_spam
+from ticket_agent.tickets.verdicts import open_review
 
 # A closing that is undone this soon was a slip, and the ticket keeps its deadline. Any later, it is a reopening.
 SLIP = timedelta(minutes=5)

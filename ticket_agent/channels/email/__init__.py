@@ -1,1 +1,1 @@
-"""The mail channel: what `ticket_agent.mail` reads and sends, joined to tickets."""
+"""The mail channel: what `ticket_agent.base.mail` reads and sends, joined to tickets."""

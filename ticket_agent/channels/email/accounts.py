@@ -7,13 +7,13 @@ from typing import Literal
 
 from pydantic import SecretStr
 
-from ticket_agent.channels.models import Memo
-from ticket_agent.mail.accounts import MailServer
-from ticket_agent.mail.composing import deliverable
-from ticket_agent.mail.message import Address
-from ticket_agent.mail.oauth import OAuth
-from ticket_agent.settings import Settings, plain
+from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.base.mail.composing import deliverable
+from ticket_agent.base.mail.message import Address
+from ticket_agent.base.mail.oauth import OAuth
+from ticket_agent.base.settings import Settings, plain
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.channels import ChannelValue
 
 
 def imap_server(settings: Settings, database: Database) -> MailServer | None:
@@ -55,10 +55,10 @@ def _oauth(settings: Settings, database: Database) -> OAuth | None:
 
     def remember(token: str) -> None:
         with database.transaction() as session:
-            session.merge(Memo(name=name, value={"token": token}))
+            session.merge(ChannelValue(name=name, value={"token": token}))
 
     with database.reading() as session:
-        rotated = session.get(Memo, name)
+        rotated = session.get(ChannelValue, name)
     return OAuth(
         token_url=settings.mail_oauth_token_url,
         client_id=settings.mail_oauth_client_id,

@@ -5,13 +5,13 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.channels.models import Memo, StoredMail
-from ticket_agent.mail.message import Bounce, Mail
-from ticket_agent.mail.parsing import parse_mail
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.outbox.returns import bounced, warn
-from ticket_agent.reasons import Why
-from ticket_agent.tickets.models import Ticket
+from ticket_agent.base.mail.message import Bounce, Mail
+from ticket_agent.base.mail.parsing import parse_mail
+from ticket_agent.base.reasons import Why
+from ticket_agent.storage.models.channels import ChannelValue, StoredMail
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets.outbox.undelivered import bounced, warn
 from ticket_agent.tickets.recipients import addresses_of
 
 _EARLY = "bounce of "
@@ -36,13 +36,17 @@ def note_bounce(session: Session, ticket: Ticket, sent: StoredMail, bounce: Boun
 
 def remember_early(session: Session, mail: Mail) -> None:
     """The inbox is read before the Sent folder, so a bounce can come before staff's mail that it is about."""
-    session.execute(delete(Memo).where(Memo.name.startswith(_EARLY), Memo.created_at < func.now() - _KEPT_FOR))
+    session.execute(
+        delete(ChannelValue).where(
+            ChannelValue.name.startswith(_EARLY), ChannelValue.created_at < func.now() - _KEPT_FOR
+        )
+    )
     if mail.bounce and mail.bounce.failed and mail.bounce.message_ids:
-        session.merge(Memo(name=_EARLY + mail.bounce.message_ids[0], value={"mail": mail.key}))
+        session.merge(ChannelValue(name=_EARLY + mail.bounce.message_ids[0], value={"mail": mail.key}))
 
 
 def note_early_bounce(session: Session, ticket: Ticket, sent: StoredMail) -> None:
-    if memo := session.get(Memo, f"{_EARLY}{sent.header_id}"):
+    if memo := session.get(ChannelValue, f"{_EARLY}{sent.header_id}"):
         raw = session.scalar(select(StoredMail.raw).filter_by(key=memo.value["mail"]))
         session.delete(memo)
         if raw and (bounce := parse_mail(raw).bounce):

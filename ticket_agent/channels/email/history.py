@@ -12,24 +12,24 @@ from typing import IO
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.base.mail.archives import read_archive
+from ticket_agent.base.mail.parsing import parse_mail
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email import intake, threads
 from ticket_agent.channels.email.accounts import own_address
-from ticket_agent.channels.email.models import ImportedMessage, MailImport
 from ticket_agent.channels.email.past_staff import Envelope, envelope_of, is_staff, possible_staff
 from ticket_agent.channels.email.quoting import read_on_ticket
 from ticket_agent.channels.email.sent import find_answered
 from ticket_agent.channels.email.writers import is_anothers, writer_of
-from ticket_agent.channels.models import StoredMail
-from ticket_agent.counting import counted
-from ticket_agent.errors import InvalidInput
-from ticket_agent.mail.archives import read_archive
-from ticket_agent.mail.parsing import parse_mail
-from ticket_agent.settings import Settings
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
-from ticket_agent.tickets import elsewhere
-from ticket_agent.tickets.models import Message
+from ticket_agent.storage.models.channels import StoredMail
+from ticket_agent.storage.models.mail_imports import ImportedMessage, MailImport
+from ticket_agent.storage.models.tickets import Message
+from ticket_agent.tickets import external_activity
 
 # The lock that an import and the taking back of one hold.
 IMPORTING = "importing mail"
@@ -133,14 +133,14 @@ def _store(settings: Settings, raw: bytes, staff: Collection[str], import_id: in
     # A ticket that has been live keeps answering its latest live mail.
     is_latest = ticket.checkpoint_id is None and ticket.status == "closed" and mail.kind == "message"
     if staff_writer:
-        message = elsewhere.add_quietly(session, ticket, "staff", text, kind=mail.kind, at=mail.date)
+        message = external_activity.add_quietly(session, ticket, "staff", text, kind=mail.kind, at=mail.date)
         message.actor = staff_writer
         if is_latest:
             ticket.route = threads.answering(
                 threads.with_participants(ticket.route, [one.email for one in mail.cc]), mail
             )
     else:
-        message = elsewhere.add_quietly(
+        message = external_activity.add_quietly(
             session, ticket, "customer", text, kind=mail.kind, at=mail.date, writer=writer.customer
         )
         message.verified_by = writer.verified_by

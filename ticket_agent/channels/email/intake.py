@@ -6,18 +6,18 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, SQLColumnExpression, func, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.base.mail.message import Address, Mail
+from ticket_agent.base.reasons import Why
+from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import bounces, threads
 from ticket_agent.channels.email.quoting import read_on_ticket
 from ticket_agent.channels.email.sent import receive_sent
 from ticket_agent.channels.email.writers import Writer, writer_of
-from ticket_agent.channels.models import StoredMail
-from ticket_agent.mail.message import Address, Mail
-from ticket_agent.reasons import Why
-from ticket_agent.settings import Settings
 from ticket_agent.storage.installation import installation
-from ticket_agent.tickets import elsewhere, intake
+from ticket_agent.storage.models.channels import StoredMail
+from ticket_agent.storage.models.tickets import Message, Ticket
+from ticket_agent.tickets import external_activity, intake
 from ticket_agent.tickets.incoming import Customer, IncomingMessage
-from ticket_agent.tickets.models import Message, Ticket
 from ticket_agent.tickets.submission import Submission
 
 # The same words this often in a day, from one domain, are a machine's.
@@ -52,7 +52,7 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
 
 
 def open_closed(session: Session, mail: Mail, writer: Writer, at: datetime | None = None) -> Ticket:
-    ticket = elsewhere.open_closed(session, _incoming(mail, writer.customer), "email", at)
+    ticket = external_activity.open_closed(session, _incoming(mail, writer.customer), "email", at)
     ticket.route = threads.route_after(None, mail, writer)
     return ticket
 
@@ -69,7 +69,9 @@ def _incoming(mail: Mail, customer: Customer) -> IncomingMessage:
 
 def _machine_wrote(session: Session, mail: Mail, ticket: Ticket | None, writer: Writer) -> Message:
     holder = ticket or open_closed(session, mail, writer)
-    message = elsewhere.add_quietly(session, holder, "customer", mail.text, kind=mail.kind, writer=writer.customer)
+    message = external_activity.add_quietly(
+        session, holder, "customer", mail.text, kind=mail.kind, writer=writer.customer
+    )
     if ticket is None:
         # Staff may reopen the ticket, and its sender must not get a waiting notice then.
         message.caution = Why.FROM_A_MACHINE(signs=", ".join(writer.automation)[:200] or "it reads as a bounce")

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ticket_agent.mail.message import Mail
+from ticket_agent.base.mail.message import Mail
 
 # Enough to tell who answers whom, and it bounds the memory that each mail takes.
 RECIPIENTS_KEPT = 20

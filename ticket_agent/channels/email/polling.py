@@ -6,20 +6,20 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
+from ticket_agent.base.logs import describe_error, log_failure
+from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.base.mail.mailbox import Mailbox
+from ticket_agent.base.mail.message import Mail
+from ticket_agent.base.mail.parsing import parse_mail, placeholder_mail
+from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import imap_server
 from ticket_agent.channels.email.intake import receive_mail
 from ticket_agent.channels.email.positions import note_connected, position_memo, read_position
 from ticket_agent.channels.email.sent import receive_sent
-from ticket_agent.channels.health import HealthLog
-from ticket_agent.channels.models import Memo
-from ticket_agent.logs import describe_error, log_failure
-from ticket_agent.mail.accounts import MailServer
-from ticket_agent.mail.mailbox import Mailbox
-from ticket_agent.mail.message import Mail
-from ticket_agent.mail.parsing import parse_mail, stand_in
-from ticket_agent.settings import Settings
-from ticket_agent.storage.connections import DATABASE_AWAY
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.channels import ChannelValue
+from ticket_agent.storage.service_health import HealthLog
 
 log = logging.getLogger(__name__)
 
@@ -64,13 +64,15 @@ class Poller:
                 # One mail must never block the mailbox.
                 log_failure(log, "A mail could not be stored as it is", error)
                 bare = (
-                    replace(parse_mail(stand_in(b"", "It could not be stored. Open the original.")), key=mail.key)
+                    replace(
+                        parse_mail(placeholder_mail(b"", "It could not be stored. Open the original.")), key=mail.key
+                    )
                     if mail
                     else None
                 )
                 self._database.retrying(partial(self._store, bare, raw or b"", moved, sent))
 
-    def _store(self, mail: Mail | None, raw: bytes, position: Memo, sent: bool, session: Session) -> None:
+    def _store(self, mail: Mail | None, raw: bytes, position: ChannelValue, sent: bool, session: Session) -> None:
         if mail and sent:
             receive_sent(session, self._settings, mail, raw)
         elif mail:

@@ -8,9 +8,9 @@ from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from ticket_agent.channels.models import Memo
-from ticket_agent.mail.accounts import MailServer
-from ticket_agent.mail.mailbox import Position
+from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.base.mail.mailbox import Position
+from ticket_agent.storage.models.channels import ChannelValue
 
 _POSITION = TypeAdapter(Position)
 
@@ -22,20 +22,20 @@ def note_connected(session: Session, server: MailServer, present: Mapping[str, P
     """
     # Arrival times are whole seconds.
     connected = {"since": datetime.now(UTC).replace(microsecond=0).isoformat()}
-    session.execute(insert(Memo).values(name=_account(server), value=connected).on_conflict_do_nothing())
-    account = session.get_one(Memo, _account(server), with_for_update=True)
+    session.execute(insert(ChannelValue).values(name=_account(server), value=connected).on_conflict_do_nothing())
+    account = session.get_one(ChannelValue, _account(server), with_for_update=True)
     if not account.value:
         # What came while it was disconnected was the team's to answer.
-        session.execute(delete(Memo).where(Memo.name.startswith(_folder(server, ""), autoescape=True)))
+        session.execute(delete(ChannelValue).where(ChannelValue.name.startswith(_folder(server, ""), autoescape=True)))
         account.value = connected
     for folder, position in present.items():
         memo = position_memo(server, folder, position)
-        session.execute(insert(Memo).values(name=memo.name, value=memo.value).on_conflict_do_nothing())
+        session.execute(insert(ChannelValue).values(name=memo.name, value=memo.value).on_conflict_do_nothing())
 
 
 def note_disconnected(session: Session, server: MailServer) -> None:
     """Its positions stay until it is connected again, because a worker may still be reading it."""
-    session.merge(Memo(name=_account(server), value={}))
+    session.merge(ChannelValue(name=_account(server), value={}))
 
 
 def is_same_mailbox(one: MailServer, other: MailServer) -> bool:
@@ -44,15 +44,15 @@ def is_same_mailbox(one: MailServer, other: MailServer) -> bool:
 
 def read_position(session: Session, server: MailServer, folder: str) -> Position | None:
     """None once the mailbox is disconnected."""
-    if not (account := session.get_one(Memo, _account(server)).value):
+    if not (account := session.get_one(ChannelValue, _account(server)).value):
         return None
-    if memo := session.get(Memo, _folder(server, folder)):
+    if memo := session.get(ChannelValue, _folder(server, folder)):
         return _POSITION.validate_python(memo.value)
     return Position.at_time(datetime.fromisoformat(account["since"]))
 
 
-def position_memo(server: MailServer, folder: str, position: Position) -> Memo:
-    return Memo(name=_folder(server, folder), value=_POSITION.dump_python(position, mode="json"))
+def position_memo(server: MailServer, folder: str, position: Position) -> ChannelValue:
+    return ChannelValue(name=_folder(server, folder), value=_POSITION.dump_python(position, mode="json"))
 
 
 def _account(server: MailServer) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.base.mail.message import Mail
+from ticket_agent.base.mail.parsing import LONGEST_TEXT, parse_mail, read_in_thread
+from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import threads
-from ticket_agent.channels.models import StoredMail
-from ticket_agent.mail.message import Mail
-from ticket_agent.mail.parsing import LONGEST_TEXT, parse_mail, read_in_thread
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.settings import Settings
-from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.storage.models.channels import StoredMail
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Message, Ticket
 
 # Of the latest messages, and as much of the mail that it answers. What is quoted from before those stays in the text.
 MOST_MESSAGES, MOST_CHARACTERS = 100, 500_000

@@ -5,26 +5,26 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from ticket_agent import audit
-from ticket_agent.access.roles import Actor
-from ticket_agent.autonomy.verdicts import void_review
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.mail.composing import deliverable
+from ticket_agent.base.reasons import Why
 from ticket_agent.channels.email.threads import with_participants
-from ticket_agent.errors import Conflict, InvalidInput
-from ticket_agent.graph.history import read_moment
-from ticket_agent.mail.composing import deliverable
-from ticket_agent.outbox.models import OutboxItem
-from ticket_agent.outbox.returns import abandon
-from ticket_agent.outbox.stopping import lock_pending, stop
-from ticket_agent.reasons import Why
-from ticket_agent.runs.models import Run
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.statuses import TicketMove
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets.actions.approval import STILL_ACTING
 from ticket_agent.tickets.decisions import lock_at_revision
 from ticket_agent.tickets.incoming import Customer
-from ticket_agent.tickets.models import Ticket
-from ticket_agent.tickets.moves import TicketMove
+from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
+from ticket_agent.tickets.outbox.undelivered import abandon
 from ticket_agent.tickets.recipients import recipients_of
 from ticket_agent.tickets.requester import change_requester
 from ticket_agent.tickets.transitions import amend, start_over
-from ticket_agent.tools.approval import STILL_ACTING
+from ticket_agent.tickets.verdicts import void_review
+from ticket_agent.workflow.replay.history import read_checkpoint
 
 MOST_COPIES = 20
 
@@ -83,7 +83,7 @@ def _is_personal(session: Session, ticket: Ticket, pending: Sequence[OutboxItem]
     if any("action" in (draft or {}) for draft in (ticket.draft, *(item.draft for item in pending))):
         return True
     # Once a reply is approved, only the thread still says what it was drafted from.
-    research = ticket.checkpoint_id and read_moment(session, ticket.id, ticket.checkpoint_id).state.get("research")
+    research = ticket.checkpoint_id and read_checkpoint(session, ticket.id, ticket.checkpoint_id).state.get("research")
     return "customer" in (research or {})
 
 

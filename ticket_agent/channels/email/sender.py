@@ -5,17 +5,17 @@ from functools import partial
 
 from sqlalchemy.dialects.postgresql import insert
 
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.base.mail.composing import compose, message_id_for
+from ticket_agent.base.mail.message import Address, File
+from ticket_agent.base.mail.sending import send
+from ticket_agent.base.reasons import Why
+from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import own_address
-from ticket_agent.channels.interface import Attempt, Delivery, Failure
-from ticket_agent.channels.models import StoredMail
-from ticket_agent.errors import InvalidInput
-from ticket_agent.mail.accounts import MailServer
-from ticket_agent.mail.composing import compose, message_id_for
-from ticket_agent.mail.message import Address, File
-from ticket_agent.mail.sending import send
-from ticket_agent.reasons import Why
-from ticket_agent.settings import Settings
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.channels import StoredMail
+from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Failure
 
 
 class MailSender:

@@ -5,14 +5,14 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from ticket_agent.base.mail.message import Mail
+from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import threads
 from ticket_agent.channels.email.bounces import note_early_bounce
 from ticket_agent.channels.email.quoting import read_on_ticket
 from ticket_agent.channels.email.writers import is_anothers
-from ticket_agent.mail.message import Mail
-from ticket_agent.settings import Settings
-from ticket_agent.tickets import elsewhere
-from ticket_agent.tickets.models import Message, Ticket
+from ticket_agent.storage.models.tickets import Message, Ticket
+from ticket_agent.tickets import external_activity
 from ticket_agent.tickets.recipients import addresses_of
 
 
@@ -39,6 +39,6 @@ def receive_sent(session: Session, settings: Settings, mail: Mail, raw: bytes) -
     )
     actor = f"{mail.sender.email if mail.sender else 'staff'} by mail"
     text = read_on_ticket(session, settings, ticket, mail).text
-    message = elsewhere.staff_replied(session, ticket, actor, text, answers=answers_latest)
+    message = external_activity.staff_replied(session, ticket, actor, text, answers=answers_latest)
     note_early_bounce(session, ticket, threads.keep_original(session, message, mail, raw))
     return ticket.id

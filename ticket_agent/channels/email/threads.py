@@ -6,12 +6,12 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.base.mail.message import Mail
+from ticket_agent.base.mail.parsing import parse_mail
+from ticket_agent.base.mail.thumbnails import dimensions
 from ticket_agent.channels.email.writers import Writer
-from ticket_agent.channels.models import StoredMail
-from ticket_agent.mail.message import Mail
-from ticket_agent.mail.parsing import parse_mail
-from ticket_agent.mail.thumbnails import dimensions
-from ticket_agent.tickets.models import Attachment, Message, Ticket
+from ticket_agent.storage.models.channels import StoredMail
+from ticket_agent.storage.models.tickets import Attachment, Message, Ticket
 from ticket_agent.tickets.transitions import lock_ticket
 
 # Postgres cannot index more than about 2,700 bytes, and no real id comes near.

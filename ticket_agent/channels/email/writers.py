@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ticket_agent.base.mail.automated import takes_no_mail
+from ticket_agent.base.mail.message import Address, Mail
+from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import own_address
-from ticket_agent.mail.machines import takes_no_mail
-from ticket_agent.mail.message import Address, Mail
-from ticket_agent.settings import Settings
+from ticket_agent.storage.models.tickets import Verifier
 from ticket_agent.tickets.incoming import Customer
-from ticket_agent.tickets.models import Verifier
 
 LONGEST_ADDRESS = 254
 MOST_REPLY_ADDRESSES = 5

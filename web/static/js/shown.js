@@ -1,4 +1,4 @@
-// A form's hidden field "shown" holds a digest of each value that it showed. See web/console/forms.py.
+// A form's hidden field "shown" holds a digest of each value that it showed. See web/base/forms.py.
 
 import { element, find } from "./dom.js";
 

@@ -1,0 +1,53 @@
+"""Figures for charts. They describe the past, and unlike a certificate they promise nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from ticket_agent.assistant.autonomy.betting import CONFIDENCE
+from ticket_agent.assistant.autonomy.observation import Observation
+from ticket_agent.assistant.autonomy.thresholds import RUNGS, first_rung
+
+
+@dataclass(frozen=True)
+class AuditedRate:
+    audits: int
+    wrong: int
+    rate: float
+    # The Clopper-Pearson interval, at 95% for one look.
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    threshold: float
+    # The share of drafts at or above the threshold, audits included, and the share of those that are wrong.
+    qualifying: float
+    error_rate: float
+
+
+def audited_rate(observations: Iterable[Observation]) -> AuditedRate | None:
+    verdicts = [seen.wrong for seen in observations if seen.audited and seen.wrong is not None]
+    if not verdicts:
+        return None
+    wrong, right, tail = sum(verdicts), verdicts.count(False), (1 - CONFIDENCE) / 2
+    low = float(betaincinv(wrong, right + 1, tail)) if wrong else 0.0
+    high = float(betaincinv(wrong + 1, right, 1 - tail)) if right else 1.0
+    return AuditedRate(len(verdicts), wrong, wrong / len(verdicts), low, high)
+
+
+def trade_off(observations: Iterable[Observation]) -> list[TradeOff]:
+    """For each threshold that some draft reached, highest first. An audit stands for the replies sent beside it."""
+    drafts = np.zeros((2, len(RUNGS) + 1))
+    for seen in observations:
+        if seen.wrong is not None:
+            drafts[int(seen.wrong), first_rung(seen.score)] += seen.weight / seen.audit_share
+    reached, wrong = drafts.sum(axis=0).cumsum().tolist(), drafts[1].cumsum().tolist()
+    return [
+        TradeOff(rung, reached[at] / reached[-1], wrong[at] / reached[at])
+        for at, rung in enumerate(RUNGS)
+        if reached[at]
+    ]

@@ -1,0 +1,74 @@
+"""A draft beside everything that it is held against."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from ticket_agent.assistant.checks.parsing import Reading, Sentence, fold, read, stems
+from ticket_agent.assistant.drafting.request import CustomerRecord
+from ticket_agent.base.text.language import detect_language
+from ticket_agent.base.text.masking import mask
+from ticket_agent.storage.values.drafts import Finding
+
+# Wording that the guidance puts in quotation marks is meant for customers. The rest of it may be internal.
+QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
+
+
+@dataclass(frozen=True)
+class Case:
+    draft: Reading
+    # Only those that the draft cites, by their number in it.
+    sources: dict[int, Reading]
+    customer_text: str
+    guidance: Reading
+    # The cited sources that are about this customer.
+    records: Sequence[CustomerRecord] = ()
+
+    @property
+    def language(self) -> str:
+        return self.draft.language
+
+    @property
+    def word(self) -> int:
+        """How many stems make a word: in Chinese they are characters."""
+        return 2 if self.language == "zh" else 1
+
+    @cached_property
+    def source_sentences(self) -> list[Sentence]:
+        return [sentence for source in self.sources.values() for sentence in source.sentences]
+
+    @cached_property
+    def source_stems(self) -> frozenset[str]:
+        return frozenset().union(*(source.stems for source in self.sources.values()))
+
+    @cached_property
+    def source_actions(self) -> frozenset[str]:
+        return frozenset().union(*(source.actions for source in self.sources.values()))
+
+    @cached_property
+    def customer_folded(self) -> str:
+        return fold(self.customer_text)
+
+    @cached_property
+    def customer_stems(self) -> frozenset[str]:
+        return stems(self.customer_folded, self.language)
+
+    @cached_property
+    def own_sentences(self) -> list[Sentence]:
+        """The draft's sentences that are not word for word a source's."""
+        quoted = {sentence.folded for sentence in self.source_sentences}
+        return [sentence for sentence in self.draft.sentences if sentence.folded not in quoted]
+
+
+@lru_cache(maxsize=4096)
+def read_standing_text(text: str, labelled: str | None) -> Reading:
+    """For articles and guidance, which are the same from ticket to ticket. A label is often a template's default."""
+    return read(text, detect_language(text) or (labelled or "en").partition("-")[0])
+
+
+def finding(check: str, message: str, words: str = "") -> Finding:
+    """`{}` in the message stands for the words, shortened. Messages reach prompts and lists, so they are masked."""
+    masked = mask(words)
+    shown = masked if len(masked) <= 80 else f"{masked[:79]}…"
+    return Finding(check=check, message=message.replace("{}", f"“{shown}”"), words=words)

@@ -1,0 +1,110 @@
+"""Runs every check on a draft. Findings come in the order in which a reviewer should hear of them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+from ticket_agent.assistant.checks.case import Case, finding, read_standing_text
+from ticket_agent.assistant.checks.form import check_form, check_placeholders
+from ticket_agent.assistant.checks.grounding import check_contacts, check_quantities
+from ticket_agent.assistant.checks.parsing import Reading, read, stems
+from ticket_agent.assistant.checks.phrasebook import PHRASEBOOKS
+from ticket_agent.assistant.checks.promises import check_canned_claims, check_promises
+from ticket_agent.assistant.checks.support import check_support
+from ticket_agent.assistant.drafting.citations import cited_numbers, without_citations
+from ticket_agent.assistant.drafting.prompt import Prompt
+from ticket_agent.assistant.drafting.request import DraftRequest
+from ticket_agent.base.text.language import detect_language, language_name
+from ticket_agent.storage.values.drafts import Finding
+
+# What no model can put right by writing again.
+BEYOND_REWRITING = frozenset({"coverage"})
+MOST_FINDINGS = 12
+# What it takes to turn fields into sentences.
+_RECORD_WORDS = "according arrive carrier due expected number package parcel records shows status"
+
+_POINTS_AT_CITATION = re.compile(
+    r"(?:\b(?:at|see|visit|according to|refer to|stated in) |根据|参见|详见) ?\[\d+\]", re.I
+)
+
+
+def check_written(cited_text: str, brief: DraftRequest, prompt: Prompt, *, cut_off: bool) -> list[Finding]:
+    return _distinct(_check_written(cited_text, brief, prompt, cut_off))
+
+
+def check_quoted(text: str, brief: DraftRequest) -> list[Finding]:
+    if not text:
+        return [finding("support", "The article has no text to quote.")]
+    article = read_standing_text(text, brief.hits[0].language)
+    checks = (
+        _check_language("article", article.language, brief.language),
+        check_placeholders(text),
+        check_canned_claims(article),
+        _check_not_sent(text, brief),
+    )
+    return _distinct(chain(*checks))
+
+
+def _check_written(cited_text: str, brief: DraftRequest, prompt: Prompt, cut_off: bool) -> Iterator[Finding]:
+    text = without_citations(cited_text)
+    if cut_off:
+        yield finding("cut_off", "The draft was cut off before its end.")
+    from_staff = "".join(f"\n{words}" for words in (brief.notice, brief.instruction) if words)
+    given = {
+        n: read_standing_text(source + from_staff, brief.hits[n - 1].language)
+        for n, source in enumerate(prompt.sources[: prompt.articles], 1)
+    }
+    # A question too short to tell its language is taken to be in that of the article it matched.
+    # So is such a draft, whose words are then held against the article's.
+    usual = given[1].language if given else "en"
+    expected, language = brief.language or usual, detect_language(text) or usual
+    records = dict(enumerate(prompt.records, prompt.articles + 1))
+    given |= {n: _read_record(prompt.sources[n - 1] + from_staff, language) for n in records}
+    yield from _check_language("draft", language, expected)
+    cited = cited_numbers(cited_text)
+    if not cited:
+        yield finding("citation", "The draft cites no article.")
+    for number in cited:
+        if number not in given:
+            yield finding("citation", f"The draft cites source {number}, which does not exist.")
+    if pointer := _POINTS_AT_CITATION.search(cited_text):
+        yield finding("citation", f"“{pointer[0]}” makes no sense to a customer, who does not see citations.")
+
+    sources = {number: given[number] for number in cited if number in given}
+    guidance, cited_records = read_standing_text(brief.guidance, None), [records[n] for n in cited if n in records]
+    case = Case(read(cited_text, language), sources, prompt.customer, guidance, cited_records)
+    yield from check_promises(case)
+    yield from check_contacts(case)
+    if language in PHRASEBOOKS:
+        yield from check_quantities(case)
+    yield from check_form(text, case)
+    if language not in PHRASEBOOKS:
+        yield finding("coverage", f"The checks cannot read {language_name(language)}, so a person must.")
+    elif sources:
+        yield from check_support(case)
+    yield from _check_not_sent(text, brief)
+    if prompt.question_was_cut:
+        yield finding("coverage", "The customer's message is so long that the model read only its start and end.")
+
+
+def _read_record(text: str, draft_language: str) -> Reading:
+    """Fields and codes mislead the detection of a language, and the checks see less in a supposed translation."""
+    language = draft_language if draft_language != "en" and detect_language(text) == draft_language else "en"
+    reading = read(text, language)
+    return replace(reading, stems=reading.stems | stems(_RECORD_WORDS, language))
+
+
+def _check_language(what: str, language: str, expected: str) -> Iterator[Finding]:
+    if expected and language != expected:
+        found, needed = language_name(language), language_name(expected)
+        yield finding("language", f"The {what} is in {found}, but the customer needs {needed}.")
+
+
+def _check_not_sent(text: str, brief: DraftRequest) -> Iterator[Finding]:
+    if any(author == "support" and sent.strip() == text for author, sent in brief.conversation):
+        yield finding("repetition", "The customer was already sent this answer, and wrote again.")
+
+
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    return list({one["message"]: one for one in findings}.values())[:MOST_FINDINGS]

@@ -1,0 +1,182 @@
+"""Reads a draft or a source into sentences, each with what the checks compare."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from py_rust_stemmers import SnowballStemmer
+
+from ticket_agent.assistant.checks.contacts import Contact, split_contacts
+from ticket_agent.assistant.checks.phrasebook import ACTIONS, PHRASEBOOKS
+from ticket_agent.assistant.checks.quantities import Quantity, find_quantities
+from ticket_agent.assistant.drafting.citations import cited_numbers, without_citations
+from ticket_agent.base.text.language import HAN
+from ticket_agent.base.text.normalization import normalize
+
+# The traditional characters of the words that the checks look for, and the typographic marks that models like.
+_PLAIN = str.maketrans(
+    "們為幫給經會將這馬現剛請後時對發處轉過補賬帳級換貨還錢費優賠償贈個週鐘兩萬點號禮幣歐鎊郵運單訂團隊員專謝問題無沒別"
+    "聯繫覆復進調實辦刪詢準審遺諒隨親愛興樂戶碼內’‘‑‐−",
+    "们为帮给经会将这马现刚请后时对发处转过补账账级换货还钱费优赔偿赠个周钟两万点号礼币欧镑邮运单订团队员专谢问题无没别"
+    "联系复复进调实办删询准审遗谅随亲爱兴乐户码内''---",
+)
+_LIST_MARK = re.compile(r"^\s*(?:[-*•·]\s|\(?\d{1,2}(?:[.)]\s|[、）])|\d\.(?=[^\d\s]))\s*")
+# A citation belongs to the sentence before it, on whichever side of the full stop it stands.
+_SENTENCE_END = re.compile(
+    r"(?:(?<!\b[a-zA-Z]\.[a-zA-Z])(?<!\b(?:No|Nr|no|St|Mr|Ms|Dr))(?<!\b\d)(?<!\b\d\d)\."
+    r"|(?<=\d)\.(?! [JFMASOND][a-zä]+\b)|[!?])"
+    r"(?: ?\[\d+\])*(?= (?!\[\d)|$)|[。！？](?: ?\[\d+\])*"
+)
+_CLAUSE_END = re.compile(
+    r"[,;:!?。()—]+|\.(?: |$)| [-–] |\b(?:but|so|although|however|while|because)\b"
+    r"|\b(?:and|or)(?= (?:we|you|i|it|they|your|never|do|don't|is|are|cannot|can|will)\b)"
+)
+_WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]{{2,}}")
+_ACTIONS = {action: re.compile(pattern) for action, pattern in ACTIONS.items()}
+
+
+@dataclass(frozen=True)
+class Clause:
+    folded: str
+    # Stems of the words that carry meaning. In Chinese, characters.
+    stems: frozenset[str]
+    # Those of them that follow a "not".
+    denied: frozenset[str]
+    is_courtesy: bool
+    is_negated: bool
+    is_conditional: bool
+
+
+@dataclass(frozen=True)
+class Sentence:
+    # As written, without citations.
+    text: str
+    folded: str
+    clauses: tuple[Clause, ...]
+    stems: frozenset[str]
+    quantities: tuple[Quantity, ...]
+    contacts: tuple[Contact, ...]
+    actions: frozenset[str]
+    cites: tuple[int, ...]
+    paragraph: int
+
+    @property
+    def is_conditional(self) -> bool:
+        return any(clause.is_conditional for clause in self.clauses)
+
+    @property
+    def is_courtesy(self) -> bool:
+        return all(clause.is_courtesy or not clause.stems for clause in self.clauses)
+
+
+@dataclass(frozen=True)
+class Reading:
+    language: str
+    folded: str
+    sentences: tuple[Sentence, ...]
+    stems: frozenset[str]
+    quantities: frozenset[Quantity]
+    contacts: frozenset[Contact]
+    actions: frozenset[str]
+
+
+def read(text: str, language: str) -> Reading:
+    sentences = [
+        _read_sentence(sentence, language, paragraph)
+        for paragraph, block in enumerate(re.split(r"(?<![:：])\n\n+", text))
+        for line in block.split("\n")
+        for sentence in _sentences(_LIST_MARK.sub("", line))
+    ]
+    return Reading(
+        language=language,
+        folded="\n".join(sentence.folded for sentence in sentences),
+        sentences=tuple(sentences),
+        stems=frozenset().union(*(sentence.stems for sentence in sentences)),
+        quantities=frozenset().union(*(sentence.quantities for sentence in sentences)),
+        contacts=frozenset().union(*(sentence.contacts for sentence in sentences)),
+        actions=frozenset().union(*(sentence.actions for sentence in sentences)),
+    )
+
+
+def fold(text: str) -> str:
+    return _plain(text).lower()
+
+
+def stems(folded: str, language: str) -> frozenset[str]:
+    return frozenset(_stem(word, language) for word in _WORD.findall(folded)) - _neutral(language)
+
+
+def actions_in(folded: str) -> frozenset[str]:
+    return frozenset(action for action, pattern in _ACTIONS.items() if pattern.search(folded))
+
+
+@cache
+def phrase(language: str, name: str) -> re.Pattern[str]:
+    """A field of the language's phrasebook. It matches nothing in a language that has none."""
+    return re.compile(getattr(PHRASEBOOKS[language], name) if language in PHRASEBOOKS else "(?!)")
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else normalize("NFKC", text).translate(_PLAIN)
+
+
+def _sentences(line: str) -> list[str]:
+    ends = [found.end() for found in _SENTENCE_END.finditer(line)]
+    parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
+    return [part for part in parts if part]
+
+
+def _read_sentence(cited: str, language: str, paragraph: int) -> Sentence:
+    text = without_citations(cited)
+    # NFKC would turn a Chinese comma after a link into a part of it.
+    contacts, rest = split_contacts(_plain(re.sub("[，；：）（！？]", r" \g<0>", text)))
+    rest = rest.lower()
+    clauses = tuple(_clauses(rest, language))
+    return Sentence(
+        text=text,
+        folded=fold(text),
+        clauses=clauses,
+        stems=frozenset().union(*(clause.stems for clause in clauses)),
+        quantities=tuple(find_quantities(rest, language)),
+        contacts=tuple(contacts),
+        actions=actions_in(rest),
+        cites=tuple(cited_numbers(cited)),
+        paragraph=paragraph,
+    )
+
+
+def _clauses(folded: str, language: str) -> Iterator[Clause]:
+    earlier: frozenset[str] = frozenset()
+    for part in filter(None, map(str.strip, _CLAUSE_END.split(folded))):
+        said = stems(part, language)
+        negation = phrase(language, "negation").search(part)
+        yield Clause(
+            folded=part,
+            # "They work on gas, but not on induction": the second clause is about the same thing as the first.
+            stems=said | earlier if part.startswith("not ") else said,
+            denied=stems(part[negation.end() :], language) if negation else frozenset(),
+            is_courtesy=bool(phrase(language, "courtesy").search(part)),
+            is_negated=bool(negation),
+            is_conditional=bool(phrase(language, "condition").search(part)),
+        )
+        earlier = said
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str, language: str) -> str:
+    stemmer = _stemmer(language)
+    # Cut short as well, which joins what Snowball leaves apart: "deliver" and "delivery".
+    return (stemmer.stem_word(word) if stemmer else word)[:6]
+
+
+@cache
+def _stemmer(language: str) -> SnowballStemmer | None:
+    name = PHRASEBOOKS[language].stemmer if language in PHRASEBOOKS else None
+    return SnowballStemmer(name) if name else None
+
+
+@cache
+def _neutral(language: str) -> frozenset[str]:
+    words = PHRASEBOOKS[language].neutral.split() if language in PHRASEBOOKS else []
+    return frozenset(_stem(word, language) for word in words)

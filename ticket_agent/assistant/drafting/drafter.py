@@ -1,0 +1,176 @@
+"""Drafts a reply, checks it, and decides when to ask again or to ask the backup model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ticket_agent.assistant.checks.checker import BEYOND_REWRITING, check_written
+from ticket_agent.assistant.drafting.citations import cited_numbers, renumber, tidy, without_citations
+from ticket_agent.assistant.drafting.excerpts import beginning
+from ticket_agent.assistant.drafting.prompt import (
+    NO_ANSWER,
+    PROMPT_VERSION,
+    SUMMARY_BUDGET,
+    Prompt,
+    draft_prompt,
+    rewrite_messages,
+    summary_messages,
+    triage_messages,
+)
+from ticket_agent.assistant.drafting.quoting import quote
+from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest, DraftResult, OnText, Toolbox
+from ticket_agent.base.reasons import Reason, Why, explain, together
+from ticket_agent.base.settings import Settings
+from ticket_agent.storage.values.drafts import Draft, ModelCall, Source
+
+if TYPE_CHECKING:
+    from ticket_agent.assistant.drafting.model import Answer, ChatModel
+
+__all__ = ["PROMPT_VERSION", "Drafter"]
+
+_DECLINED = re.compile(rf"{NO_ANSWER}|(?i:^\W*no[ _\\]+answer\W*$)")
+
+
+class Drafter:
+    """One for each worker process, made and used inside its event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._models = _connect(settings)
+        self.has_model = bool(self._models)
+
+    async def draft(
+        self, brief: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
+    ) -> DraftResult:
+        """Makes at most three calls, besides those that ask for tools: one draft by each model, and one rewrite."""
+        if not self._models:
+            quoted = quote(brief)
+            return DraftResult(quoted, _first_fault(quoted), [])
+
+        calls: list[ModelCall] = []
+        failed: list[Draft] = []
+        for model in self._in_turn():
+            prompt, answer = await _first_draft(model, brief, toolbox, on_text, calls)
+            while True:
+                calls.append(answer.call)
+                if _DECLINED.search(answer.text):
+                    return DraftResult(None, Why.MODEL_FOUND_NO_ANSWER(), calls)
+                if not answer.text:
+                    break
+                draft, records = _written(answer, brief, prompt)
+                if all(finding["check"] in BEYOND_REWRITING for finding in draft["findings"]):
+                    return DraftResult(draft, _first_fault(draft), calls, records)
+                failed.append(draft)
+                if len(failed) > 1:
+                    break
+                answer = await model.ask(rewrite_messages(prompt, answer.text, draft["findings"]), "rewrite", on_text)
+        return _for_review(brief, failed, calls)
+
+    async def summarise(self, summary: str, turns: Sequence[tuple[str, str]]) -> tuple[str | None, list[ModelCall]]:
+        """The summary with these turns added. None if there is no model, or the call fails."""
+        for model in self._in_turn()[:1]:
+            answer = await model.ask(summary_messages(summary, turns), "summary")
+            return None if _DECLINED.search(answer.text) else beginning(answer.text, SUMMARY_BUDGET) or None, [
+                answer.call
+            ]
+        return None, []
+
+    async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> tuple[str | None, list[ModelCall]]:
+        """The candidate that the model chooses. None if it chooses none, there is no model, or the call fails."""
+        calls: list[ModelCall] = []
+        for model in self._in_turn() if candidates else []:
+            answer = await model.ask(triage_messages(text, candidates), "triage")
+            calls.append(answer.call)
+            if answer.text:
+                return None if answer.cut_off else _chosen(answer.text, candidates), calls
+        return None, calls
+
+    async def try_each_model(self) -> list[str]:
+        """What went wrong, if anything."""
+        calls = [(await model.ask(triage_messages("Hello", {"greeting": ""}), "triage")).call for model in self._models]
+        return [explain(outage) for outage in _outages(calls)]
+
+    async def close(self) -> None:
+        for model in self._models:
+            await model.close()
+
+    def _in_turn(self) -> list[ChatModel]:
+        """A first model that hangs goes last, or every ticket would wait out its timeout."""
+        return self._models[::-1] if self._models and not self._models[0].takes_turn() else self._models
+
+
+def _connect(settings: Settings) -> list[ChatModel]:
+    if not settings.model:
+        return []
+    from ticket_agent.assistant.drafting.model import ChatModel
+
+    server = (settings.model_base_url, settings.model_api_key)
+    models = [ChatModel(settings.model, *server, settings.model_timeout)]
+    if settings.backup_model:
+        # An address and its key stay together, so that neither server sees the other's key.
+        own = (settings.backup_model_base_url, settings.backup_model_api_key)
+        models.append(ChatModel(settings.backup_model, *(own if any(own) else server), settings.model_timeout))
+    return models
+
+
+async def _first_draft(
+    model: ChatModel, brief: DraftRequest, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
+) -> tuple[Prompt, Answer]:
+    """Each step asks afresh, with the results so far as sources. So the prompt keeps to its budget, the backup model
+    can take over, and no server's rules for handing its reasoning back apply."""
+    while True:
+        offer, found = (toolbox.offer(), toolbox.records) if toolbox else ([], [])
+        prompt = draft_prompt(replace(brief, records=[*brief.records, *found]), with_tools=bool(offer))
+        answer = await model.ask(prompt.messages, "draft", on_text, offer)
+        if not (toolbox and answer.requests):
+            return prompt, answer
+        calls.append(answer.call)
+        await toolbox.use(answer.requests)
+
+
+def _written(answer: Answer, brief: DraftRequest, prompt: Prompt) -> tuple[Draft, list[CustomerRecord]]:
+    """Also gives the records that it cites."""
+    as_numbered = tidy(answer.text)
+    cited = [number for number in cited_numbers(as_numbered) if 1 <= number <= len(prompt.sources)]
+    articles, records = [n for n in cited if n <= prompt.articles], [n for n in cited if n > prompt.articles]
+    draft = Draft(
+        text=without_citations(as_numbered),
+        kind="written",
+        cited_text=renumber(as_numbered, articles + records),
+        sources=[Source(article=brief.hits[n - 1].article, version=brief.hits[n - 1].version) for n in articles],
+        findings=check_written(as_numbered, brief, prompt, cut_off=answer.cut_off),
+    )
+    return draft, [prompt.records[n - 1 - prompt.articles] for n in records]
+
+
+def _for_review(brief: DraftRequest, failed: list[Draft], calls: list[ModelCall]) -> DraftResult:
+    outages = _outages(calls)
+    with_text = [draft for draft in failed if draft["text"]]
+    if not with_text:
+        quoted = quote(brief) if brief.hits else None
+        return DraftResult(quoted, together(outages) or Why.MODEL_WROTE_NOTHING(), calls)
+    # A draft that cites nothing escapes most checks, so its few findings say little. The later one wins a tie.
+    best = min(reversed(with_text), key=lambda draft: (draft["text"] == draft["cited_text"], len(draft["findings"])))
+    return DraftResult(best, together([_first_fault(best, Why.CHECK_FAILED_TWICE), *outages]), calls)
+
+
+def _outages(calls: list[ModelCall]) -> list[Reason]:
+    return [Why.MODEL_FAILED(model=call["model"], cause=call["error"]) for call in calls if call["error"]]
+
+
+def _first_fault(draft: Draft, why: Why = Why.CHECK_FAILED) -> Reason | None:
+    return next((why(check=one["check"], finding=one["message"]) for one in draft["findings"]), None)
+
+
+def _chosen(answer: str, candidates: Mapping[str, str]) -> str | None:
+    """Only a bare name counts: in a sentence it might be the one that the model rules out."""
+    if answer in candidates:
+        return answer
+    first_line = answer.partition("\n")[0]
+    said = {_letters(part) for part in (first_line, *first_line.split(":", 1))}
+    named = [name for name in candidates if _letters(name) in said]
+    return named[0] if len(named) == 1 else None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())

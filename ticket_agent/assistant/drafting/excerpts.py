@@ -1,0 +1,43 @@
+"""Fitting text into a budget. Sizes are UTF-8 bytes, which follow tokens across scripts better than characters do."""
+
+import re
+
+from ticket_agent.knowledge.search.hits import Hit
+
+_BREAKS = (re.compile(r"\n\s*\n"), re.compile(r"\n|(?<=[.!?]) |(?<=[。！？])"), re.compile(r" "))
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def beginning(text: str, budget: int) -> str:
+    """Ends at a paragraph if it can, else at a sentence, else at a word."""
+    head = text[:budget].encode()[:budget].decode(errors="ignore")
+    if head == text:
+        return text
+    for pattern in _BREAKS:
+        if ends := [found.start() for found in pattern.finditer(head, len(head) // 2)]:
+            return head[: ends[-1]].rstrip()
+    return head
+
+
+def both_ends(text: str, budget: int) -> str:
+    """People put their question first or last, and what they paste in the middle."""
+    if size(text) <= budget:
+        return text
+    tail = text.encode()[-(budget // 3) :].decode(errors="ignore")
+    return f"{beginning(text, budget - budget // 3)}\n…\n{tail}"
+
+
+def relevant_part(hit: Hit, budget: int) -> str:
+    """The whole article if it fits, or else the passage that matched and what follows it."""
+    text = hit.text.strip()
+    if size(text) <= budget:
+        return text
+    passage = hit.passage.strip()
+    at = text.find(passage)
+    if at < 0:
+        return beginning(passage, budget)
+    line_start = text.rfind("\n", 0, at) + 1
+    return beginning(text[line_start if size(text[line_start:at]) + size(passage) <= budget else at :], budget)

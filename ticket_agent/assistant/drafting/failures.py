@@ -1,0 +1,64 @@
+"""What a model's server did wrong, in words for a support lead. Never its own words, which can quote a key."""
+
+import time
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+import openai
+
+from ticket_agent.base.model_responses import ResponseTooLarge
+
+_BY_STATUS = {
+    401: "refused the API key",
+    402: "is out of credit",
+    403: "may not be used with this API key",
+    404: "was not found on its server: check the model's name and base URL",
+    408: "timed out on its server",
+    413: "was sent more text than it can read",
+    429: "is rate-limited",
+    503: "is overloaded or still starting (HTTP 503)",
+}
+# In the words of Ollama, vLLM and llama.cpp.
+_NO_TOOLS = ("does not support tools", "--enable-auto-tool-choice", "requires --jinja")
+_TOO_LONG = ("context length", "context_length", "context size", "context window")
+
+
+@dataclass(frozen=True)
+class Failure:
+    # Completes the sentence "The chat model ...".
+    cause: str
+    # Seconds that the server asks to be left alone: 0 if it does not say, None if another try cannot help.
+    retry_after: float | None = None
+
+
+def explain(error: Exception) -> Failure:
+    if isinstance(error, ResponseTooLarge):
+        return Failure("sent far more than any reply needs, and was stopped")
+    if isinstance(error, openai.APIConnectionError):
+        # Includes APITimeoutError, which is how the aiohttp transport reports a dropped connection.
+        return Failure("could not be reached", 0)
+    if type(error) is openai.APIError:
+        # An error event in a stream, whose status of 200 was already sent.
+        return Failure("failed while it was writing", 0)
+    if not isinstance(error, openai.APIStatusError):
+        return Failure("sent something that is not a chat answer: check its base URL")
+    status = error.status_code
+    if "insufficient_quota" in (error.code, error.type):
+        return Failure(_BY_STATUS[402])
+    if status == 400 and any(words in error.message for words in _TOO_LONG):
+        return Failure(_BY_STATUS[413])
+    if status in (400, 500) and any(words in error.message for words in _NO_TOOLS):
+        return Failure("cannot call tools: choose another, or turn tool calls on in its server")
+    cause = _BY_STATUS.get(status) or f"{'failed' if status >= 500 else 'rejected the request'} (HTTP {status})"
+    return Failure(cause, _retry_after(error) if status in (408, 429) or status >= 500 else None)
+
+
+def _retry_after(error: openai.APIStatusError) -> float:
+    headers = error.response.headers
+    asked = headers.get("retry-after", "0")
+    try:
+        if "retry-after-ms" in headers:
+            return float(headers["retry-after-ms"]) / 1000
+        return parsedate_to_datetime(asked).timestamp() - time.time() if "GMT" in asked else float(asked)
+    except ValueError:
+        return 0

@@ -1,0 +1,107 @@
+"""Rules by sender and subject, for tickets that nobody has answered or handled yet. None of them can send anything."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.assistant.rule_patterns import read_senders, spaced_words
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.base.text.cleaning import typed
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.accounts.users import reviewer
+from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.models.team import Rule, RuleAction, RuleField
+
+LONGEST_SENDERS = 10_000
+LONGEST_WORDS = 300
+
+_words_of_pattern = lru_cache(4096)(spaced_words)
+
+
+def list_rules(session: Session) -> list[Rule]:
+    return list(session.scalars(select(Rule).order_by(Rule.id)))
+
+
+def add_rule(
+    session: Session,
+    actor: Actor,
+    field: RuleField,
+    pattern: str,
+    action: RuleAction,
+    assignee_id: int | None = None,
+    ticket_id: UUID | None = None,
+) -> list[Rule]:
+    """Returns the rules that it added: one for each sender in a list, and none that exists already.
+
+    With `ticket_id`, this blocks that ticket's sender, which reviewers may do when they mark it as spam.
+    """
+    actor.require("reviewer" if ticket_id and (field, action) == ("sender", "spam") else "admin")
+    assignee_id = reviewer(session, assignee_id).id if action == "assign" else None
+    added = []
+    for one in _sender_of_ticket(pattern) if ticket_id else _typed_patterns(field, pattern):
+        values = {"field": field, "pattern": one, "action": action, "assignee_id": assignee_id}
+        if session.scalar(select(Rule).filter_by(**values)) is None:
+            added.append(Rule(**values, ticket_id=ticket_id))
+            audit.record(session, "rule_added", actor=actor.name, field=field, pattern=one, action=action)
+    if added:
+        session.add_all(added)
+        session.flush()
+        announce_change(session)
+    return added
+
+
+def _sender_of_ticket(address: str) -> list[str]:
+    """The customer chose this text, so it is never read as a list or a domain."""
+    if not all(address.strip().rpartition("@")):
+        raise InvalidInput("This ticket has no sender's address to block.")
+    return [address.strip().casefold()]
+
+
+def _typed_patterns(field: RuleField, pattern: str) -> list[str]:
+    if field == "sender":
+        return read_senders(typed(pattern, "The list of senders", LONGEST_SENDERS))
+    if spaced_words(pattern := typed(pattern, "The pattern", LONGEST_WORDS)).isspace():
+        raise InvalidInput("The pattern is empty.")
+    return [pattern.casefold()]
+
+
+def remove_rule(session: Session, actor: Actor, rule_id: int) -> None:
+    actor.require("admin")
+    _remove(session, actor.name, Rule.id == rule_id)
+
+
+def unblock(session: Session, actor: str, address: str) -> bool:
+    """Removes the rules that mark this very address as spam, and not its domain's. Returns whether there was one."""
+    blocks = (Rule.field == "sender") & (Rule.pattern == address.casefold()) & (Rule.action == "spam")
+    return _remove(session, actor, blocks)
+
+
+def lift_block(session: Session, actor: Actor, ticket_id: UUID) -> None:
+    """Removes the rule that was made by marking this ticket as spam."""
+    _remove(session, actor.name, Rule.ticket_id == ticket_id)
+
+
+def _remove(session: Session, actor: str, which: ColumnElement[bool]) -> bool:
+    removed = session.execute(delete(Rule).where(which).returning(Rule.field, Rule.pattern)).all()
+    for field, pattern in removed:
+        audit.record(session, "rule_removed", actor=actor, field=field, pattern=pattern)
+    if removed:
+        announce_change(session)
+    return bool(removed)
+
+
+def first_match(rules: Iterable[Rule], sender: str, subject: str) -> Rule | None:
+    """A sender matches by address or by domain, and a subject by whole words. Case never matters."""
+    senders = (sender.casefold(), f"@{sender.casefold().rpartition('@')[2]}")
+    words = ""
+    for rule in rules:
+        if rule.field == "sender":
+            if rule.pattern in senders:
+                return rule
+        elif _words_of_pattern(rule.pattern) in (words := words or spaced_words(subject)):
+            return rule
+    return None

@@ -1,0 +1,89 @@
+"""Making a tool's request. The host and the customer come from the engine; arguments only fill their own places."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from ticket_agent.assistant.tools.declarations import PLACEHOLDER, Tool
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.base.text.cleaning import storable
+
+LONGEST_ARGUMENTS = 2000
+# No server reads one of these as more than one step of a path, however often it decodes it.
+_ONE_STEP = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_LEAVES_ITS_STEP = re.compile(r"[/\\%;]|^\.+$")
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    body: dict[str, Any] | None = field(repr=False)
+
+
+def identities_of(tool: Tool, customer: Mapping[str, str]) -> dict[str, str]:
+    """Beside an id, an address is only what someone typed, unless the tool says otherwise."""
+    email = customer.get("email", "").lower() if "id" not in customer or tool.trust_email else ""
+    known = {"customer": customer.get("id") or email, "customer.id": customer.get("id"), "customer.email": email}
+    return {name: value for name, value in known.items() if value}
+
+
+def serves(tool: Tool, customer: Mapping[str, str]) -> bool:
+    return tool.identities <= identities_of(tool, customer).keys()
+
+
+def check_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    try:
+        # NaN would pass any maximum.
+        written = json.dumps(arguments, allow_nan=False, ensure_ascii=False)
+    except ValueError, RecursionError:
+        written = ""
+    if not isinstance(arguments, dict) or not 0 < len(written) <= LONGEST_ARGUMENTS:
+        raise InvalidInput(f"The arguments must be a JSON object of up to {LONGEST_ARGUMENTS:,} characters.")
+    if "\\u0000" in written or storable(written) != written:
+        raise InvalidInput("The arguments hold a character that cannot be stored.")
+    if problem := best_match(Draft202012Validator(tool.arguments).iter_errors(arguments)):
+        raise InvalidInput(f"{'.'.join(map(str, problem.path)) or 'Arguments'}: {problem.message[:200]}.")
+    for name in tool.in_path:
+        if not _ONE_STEP.fullmatch(str(arguments[name])):
+            raise InvalidInput(f"{name}: only letters, digits, dots, hyphens and underscores can stand in an address.")
+    return arguments
+
+
+def build_request(tool: Tool, arguments: object, customer: Mapping[str, str]) -> Request:
+    given, known = check_arguments(tool, arguments), identities_of(tool, customer)
+    if missing := tool.identities - known.keys():
+        raise InvalidInput(f"It needs {{{min(missing)}}}, by which this ticket's customer is not identified.")
+
+    def in_path(found: re.Match[str]) -> str:
+        value = known.get(found[1]) or str(given[found[1]])
+        if _LEAVES_ITS_STEP.search(value):
+            raise InvalidInput("This customer's identity cannot stand in an address.")
+        return quote(value, safe="")
+
+    def filled(value: Any) -> Any:
+        return PLACEHOLDER.sub(lambda found: known[found[1]], value) if isinstance(value, str) else value
+
+    address, has_body = urlsplit(tool.url), tool.method not in ("GET", "DELETE") or bool(tool.body)
+    rest = {name: value for name, value in given.items() if name not in tool.in_path}
+    query = [PLACEHOLDER.sub(lambda found: quote(known[found[1]], safe=""), address.query)]
+    if not has_body:
+        texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in rest.items()}
+        query.append(urlencode(texts, quote_via=quote))
+    headers = {name: filled(value) for name, value in (tool.headers | tool.credentials).items()}
+    # A server trims a header, which would make " 7" customer 7.
+    if not all(value.isprintable() for value in headers.values()) or any(known[n] != known[n].strip() for n in known):
+        raise InvalidInput("This customer's identity cannot stand in a request.")
+    return Request(
+        tool.method,
+        address._replace(path=PLACEHOLDER.sub(in_path, address.path), query="&".join(filter(None, query))).geturl(),
+        {"Accept": "application/json"} | headers,
+        rest | {name: filled(value) for name, value in tool.body.items()} if has_body else None,
+    )

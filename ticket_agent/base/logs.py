@@ -1,0 +1,71 @@
+"""Logs are lines of JSON that name tickets and kinds of error. They never hold what a customer wrote, or a secret."""
+
+import json
+import logging
+import traceback
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from ticket_agent.base.disk import ran_out_of_room
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.outages import DATABASE_AWAY
+
+
+class JsonLines(logging.Formatter):
+    def __init__(self, secrets: Iterable[str]) -> None:
+        super().__init__()
+        self.secrets = sorted(secrets, key=len, reverse=True)
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        for secret in self.secrets:
+            message = message.replace(secret, "***")
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": message,
+        } | getattr(record, "fields", {})
+        # A library's log call would print the error's own message.
+        if record.exc_info and record.exc_info[1]:
+            line |= _about(record.exc_info[1])
+        return json.dumps(line, default=str)
+
+
+def configure_logging(secrets: Iterable[str]) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines(secrets))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("ticket_agent").setLevel(logging.INFO)
+
+
+def hide_secrets(secrets: Iterable[str]) -> None:
+    """For those that a running process is given later."""
+    for handler in logging.root.handlers:
+        if isinstance(handler.formatter, JsonLines):
+            handler.setFormatter(JsonLines({*handler.formatter.secrets, *secrets}))
+
+
+def describe_error(error: BaseException) -> str:
+    """Other errors' messages may quote the text that caused them."""
+    if ran_out_of_room(error):
+        return "the disk is full"
+    if isinstance(error, DATABASE_AWAY):
+        return "the database could not be reached"
+    return str(error) if isinstance(error, Refusal) else type(error).__name__
+
+
+def log_event(log: logging.Logger, what: str, **fields: Any) -> None:
+    log.info(what, extra={"fields": fields})
+
+
+def log_failure(log: logging.Logger, what: str, error: BaseException, **fields: Any) -> None:
+    log.warning("%s: %s", what, describe_error(error), extra={"fields": fields | _about(error)})
+
+
+def _about(error: BaseException) -> dict[str, str]:
+    if isinstance(error, (*DATABASE_AWAY, Refusal)):
+        return {}
+    return {"error": type(error).__name__, "trace": "".join(traceback.format_tb(error.__traceback__)).rstrip()}

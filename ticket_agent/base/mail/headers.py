@@ -1,0 +1,104 @@
+"""Header values: encoded words, addresses, message ids and dates."""
+
+import binascii
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from itertools import groupby, islice
+
+from ticket_agent.base.mail.charsets import decode
+from ticket_agent.base.mail.message import Address
+from ticket_agent.base.mail.mime import from_base64
+from ticket_agent.base.text.cleaning import storable
+
+MOST_ADDRESSES = 100
+MOST_IDS = 100
+LONGEST_ID = 500
+# Of encoded words in a header, and of charsets in a run. Each may cost a guess at its charset.
+_MOST_RUNS, _MOST_SETS = 30, 8
+
+_WORD = re.compile(r"=\?([^?\s*]{1,40})(?:\*[\w-]{1,20})?\?([bq])\?([^?]*+)\?=", re.IGNORECASE)
+_RUN_OF_WORDS = re.compile(rf"{_WORD.pattern}(?:\s*+{_WORD.pattern})*+", re.IGNORECASE)
+# With the marks that reverse the direction of text, which can disguise a file's name.
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]")
+_TOKEN = re.compile(rf'{_WORD.pattern}|"(?:[^"\\]|\\.)*+"|\([^()]*+\)|<[^<>]*+>|[,;:]|[^\s,;:"(<]++|\S', re.IGNORECASE)
+_EMAIL = re.compile(r'(?:[^\s@<>(),;:"\\\[\]]{1,64}|"[^"\\<>]{1,62}")@[^\s@<>(),;:"\\\[\]]{1,189}')
+
+
+def visible(text: str) -> str:
+    return _CONTROLS.sub("", storable(text))
+
+
+def one_line(text: str, longest: int) -> str:
+    return " ".join(visible(text).split())[:longest]
+
+
+def words(value: str, longest: int) -> str:
+    return one_line(_RUN_OF_WORDS.sub(_decode_run, value, count=_MOST_RUNS), longest)
+
+
+def _decode_run(run: re.Match[str]) -> str:
+    """Neighbours are joined as bytes, since mailers split a character between two words."""
+    pieces = []
+    for charset, group in islice(groupby(_WORD.findall(run[0]), key=lambda word: word[0].lower()), _MOST_SETS):
+        data = b"".join(
+            from_base64(text.encode()) if encoding in "bB" else binascii.a2b_qp(text.encode(), header=True)
+            for _, encoding, text in group
+        )
+        pieces.append(decode(data, charset))
+    return "".join(pieces)
+
+
+def is_address(email: str) -> bool:
+    return bool(_EMAIL.fullmatch(email)) and email.isprintable()
+
+
+def addresses(values: list[str]) -> list[Address]:
+    """In lower case. Unlike the standard parsers, it takes `Ruiz, Ana <a@b>` and never takes a name for the address."""
+    found: dict[str, Address] = {}
+    entry: list[str] = []
+    for match in _TOKEN.finditer(storable(",".join(values))[:64_000] + ","):
+        token = match[0]
+        if token not in (",", ";", ":"):
+            entry.append(token)
+        elif token != ":" and (address := _address(entry[-40:])):
+            found.setdefault(address.email, address)
+            entry = []
+        elif token == "," and entry:
+            entry[-1] += "" if entry[-1].endswith(",") else ","
+        else:
+            entry = []
+    return list(found.values())[:MOST_ADDRESSES]
+
+
+def _address(tokens: list[str]) -> Address | None:
+    bracketed = [token for token in tokens if token.startswith("<") and token.endswith(">")]
+    bare = [token for token in tokens if "@" in token and not token.startswith(('"', "(", "=?"))]
+    for token in (bracketed or bare)[-1:]:
+        email = token.strip("<>' ").lower().removeprefix("mailto:").rstrip(".")
+        if is_address(email):
+            name = " ".join(_unquoted(other) for other in tokens if other != token and other != "<")
+            return Address(email, words(name, 255).strip("'\" "))
+    return None
+
+
+def _unquoted(token: str) -> str:
+    return re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] + token[-1] in ('""', "()") else token
+
+
+def message_ids(value: str) -> list[str]:
+    value = words(value, len(value))
+    found = re.findall(r"<([^<>]*)>", value) or [word for word in re.split(r"[\s,<>]+", value) if "@" in word]
+    ids = list(dict.fromkeys(f"<{bare}>" for text in found if (bare := text.replace(" ", "")).strip("@")))
+    ids = [found_id for found_id in ids if len(found_id) <= LONGEST_ID]
+    # The first one names the thread, and the last ones are the nearest.
+    return ids if len(ids) <= MOST_IDS else ids[:1] + ids[1 - MOST_IDS :]
+
+
+def moment(value: str) -> datetime | None:
+    for read in (parsedate_to_datetime, datetime.fromisoformat):
+        with suppress(ValueError, OverflowError, IndexError):
+            date = read(value[:100])
+            return date.astimezone(UTC) if date.tzinfo else date.replace(tzinfo=UTC)
+    return None

@@ -1,0 +1,175 @@
+"""Mail as Postmark, Mailgun and SendGrid post it. Header names are looked up in lower case.
+
+Their verdict replaces the parser's: they add no Authentication-Results, so one in the mail may be the sender's own.
+"""
+
+import base64
+import hashlib
+import hmac
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from ticket_agent.base.errors import InvalidInput, NotAuthenticated
+from ticket_agent.base.mail.authenticity import Check, authentication_of, verdict
+from ticket_agent.base.mail.charsets import decode
+from ticket_agent.base.mail.message import Authentication, Mail
+from ticket_agent.base.mail.mime import Part, Splitter
+from ticket_agent.base.mail.parsing import parse_mail
+from ticket_agent.base.mail.rebuilding import Attached, rebuild
+from ticket_agent.base.text.cleaning import storable
+
+# Mailgun retries for eight hours, and does not say that it signs anew. Remember tokens for longer than this.
+MAILGUN_SIGNATURE_SECONDS = 12 * 3600
+_MOST_FIELDS = 1_000
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    raw: bytes
+    authentication: Authentication
+
+    def parse(self) -> Mail:
+        return replace(parse_mail(self.raw), authentication=self.authentication)
+
+
+def postmark(headers: Mapping[str, str], body: bytes) -> Wrapped:
+    try:
+        post = json.loads(body)
+        listed = [(str(header["Name"]), str(header["Value"])) for header in post.get("Headers") or []]
+        raw = storable(post["RawEmail"]).encode() if post.get("RawEmail") else _rebuild_postmark(post, listed)
+    except ValueError, TypeError, KeyError, AttributeError, RecursionError:
+        raise InvalidInput("The body is not the JSON of Postmark's inbound webhook.") from None
+    # SpamAssassin's tests. DKIM_VALID_AU is a valid signature of the domain in From.
+    reports = [set(re.findall(r"\w+", value)) for name, value in listed if name.lower() == "x-spam-tests"]
+    spf = next((value.lower() for name, value in listed if name.lower() == "received-spf"), "")
+    envelope = re.search(r"envelope-from=\"?<?([^\s;\">]+)", spf)
+    checks = [Check("spf", spf.partition(" ")[0], envelope[1] if envelope else "")]
+    if reports and all("DKIM_VALID_AU" in report for report in reports):
+        checks.append(Check("dmarc", "pass", ""))
+    return _judged(raw, checks)
+
+
+def _rebuild_postmark(post: dict[str, Any], listed: list[tuple[str, str]]) -> bytes:
+    own = [(name, post.get(name.replace("-", "")) or "") for name in ("To", "Cc", "Reply-To", "Subject", "Date")]
+    full = post.get("FromFull") or {}
+    name = re.sub(r'["\\]', "", full.get("Name") or "")
+    sender = f'"{name}" <{full["Email"]}>' if full.get("Email") else post["From"]
+    files = [
+        Attached(
+            file.get("Name") or "",
+            file.get("ContentType") or "",
+            base64.b64decode(file.get("Content") or file.get("Data") or ""),
+            file.get("ContentID") or "",
+        )
+        for file in post.get("Attachments") or []
+    ]
+    given = {"from", *(name.lower() for name, value in own if value)}
+    fields = [*(pair for pair in listed if pair[0].lower() not in given), ("From", sender), *own]
+    return rebuild(fields, post.get("TextBody") or "", post.get("HtmlBody") or "", files)
+
+
+def verify_mailgun(headers: Mapping[str, str], body: bytes, signing_key: str, *, now: float) -> str:
+    """Returns the token. The signature does not cover the mail, so a token must never be accepted for another mail."""
+    form = _form(headers, body)
+    timestamp, token, signature = (_value(form, name) for name in ("timestamp", "token", "signature"))
+    expected = hmac.new(signing_key.encode(), timestamp + token, hashlib.sha256).hexdigest().encode()
+    # A fixed length, or digits could move between the two and make a used token look new.
+    well_formed = re.fullmatch(rb"\d{10}", timestamp) and re.fullmatch(rb"[!-~]{1,200}", token)
+    if not (signing_key and well_formed and hmac.compare_digest(expected, signature)):
+        raise NotAuthenticated("The signature does not match Mailgun's webhook signing key.")
+    if abs(now - int(timestamp)) > MAILGUN_SIGNATURE_SECONDS:
+        raise NotAuthenticated("Mailgun's signature is too old, or this machine's clock is wrong.")
+    return token.decode()
+
+
+def mailgun(headers: Mapping[str, str], body: bytes) -> Wrapped:
+    form = _form(headers, body)
+    raw = _value(form, "body-mime")
+    if not raw:
+        raise InvalidInput("There is no body-mime field. Mailgun sends it when the route's URL ends in mime.")
+    root = Splitter().split(raw)
+
+    def said(name: str) -> str:
+        values = {value.lower() for value in root.all(name)} or {decode(_value(form, name)).lower()}
+        # If they differ, one is the sender's.
+        return values.pop() if len(values) == 1 else "fail"
+
+    # The result does not say which signature it is for, so it counts only where all are of one domain.
+    signers = {found for value in root.all("dkim-signature") for found in re.findall(r"(?:^|;)\s*d=([\w.-]+)", value)}
+    checks = [
+        Check("spf", said("x-mailgun-spf"), decode(_value(form, "sender"))),
+        Check("dkim", said("x-mailgun-dkim-check-result"), signers.pop() if len(signers) == 1 else ""),
+    ]
+    return _judged(raw, checks)
+
+
+def sendgrid(headers: Mapping[str, str], body: bytes) -> Wrapped:
+    form = _form(headers, body)
+    if not (_value(form, "email") or _value(form, "headers")):
+        raise InvalidInput("The form has neither the email nor the headers field of SendGrid's Inbound Parse.")
+    envelope = str(_json_object(form, "envelope").get("from", ""))
+    signatures = re.findall(r"@([\w.-]++) ?: ?(\w+)", decode(_value(form, "dkim")[:2000]))
+    checks = [Check("dkim", result.lower(), domain) for domain, result in signatures]
+    checks.append(Check("spf", decode(_value(form, "spf")).strip().lower(), envelope))
+    return _judged(_value(form, "email") or _rebuild_sendgrid(form), checks)
+
+
+def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
+    charsets = _json_object(form, "charsets")
+    text, html = (decode(_value(form, name), str(charsets.get(name, ""))) for name in ("text", "html"))
+    content_ids = {str(name): content_id for content_id, name in _json_object(form, "content-ids").items()}
+    files = [
+        Attached(
+            part.parameter("filename", "content-disposition"),
+            part.content_type,
+            bytes(part.body),
+            content_ids.get(name, ""),
+        )
+        for name, part in form.items()
+        if re.fullmatch(r"attachment\d+", name)
+    ]
+    fields = Splitter().split(_value(form, "headers")).fields
+    return rebuild([(name.title(), decode(value)) for name, value in fields], text, html, files)
+
+
+def _judged(raw: bytes, checks: Iterable[Check]) -> Wrapped:
+    root = Splitter().split(raw)
+    found = verdict(root, list(checks))
+    # A mailbox that forwards to the provider has judged the mail too, and its failure stands.
+    return Wrapped(raw, "fail" if found == "unknown" and authentication_of(root) == "fail" else found)
+
+
+def _form(headers: Mapping[str, str], body: bytes) -> dict[str, Part]:
+    """Values stay bytes. A web framework would read them as UTF-8, which damages eight-bit mail."""
+    content_type = headers.get("content-type", "")
+    if content_type.lower().startswith("multipart/form-data"):
+        parts = Splitter().split(f"Content-Type: {content_type}\r\n\r\n".encode() + body).children
+        return {part.parameter("name", "content-disposition").lower(): part for part in reversed(parts)}
+    if content_type.lower().startswith("application/x-www-form-urlencoded"):
+        pairs = (pair.partition(b"=") for pair in reversed(body.split(b"&", _MOST_FIELDS)))
+        return {
+            name[:100].decode("latin-1").lower(): Part([], memoryview(_unquoted(value))) for name, _, value in pairs
+        }
+    raise InvalidInput("The body must be a form, multipart or URL-encoded.")
+
+
+def _unquoted(value: bytes) -> bytes:
+    # In pieces, since the library makes an object of every escape. No piece ends inside one.
+    pieces = re.finditer(rb"(?s).{1,65536}[^%]{0,2}", value.replace(b"+", b" "))
+    return b"".join(unquote_to_bytes(piece[0]) for piece in pieces)
+
+
+def _value(form: dict[str, Part], name: str) -> bytes:
+    return bytes(form[name].body) if name in form else b""
+
+
+def _json_object(form: dict[str, Part], name: str) -> dict[str, Any]:
+    try:
+        value = json.loads(_value(form, name))
+    except ValueError, RecursionError:
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,128 @@
+"""What a mail adds to its conversation. In doubt text is kept: a lost answer costs more than a repeated one."""
+
+import re
+from collections.abc import Iterator
+
+from ticket_agent.base.mail import phrases
+from ticket_agent.base.mail.quote_marks import Passage, quoted_mails
+from ticket_agent.base.mail.word_matching import START, Held, words_of
+
+_LONGEST_QUESTION = 4
+_ASKS = re.compile("[?？؟]")
+# The line above a signature.
+_DASHES = "--"
+# A server's warning opens with a bracket or a label in capitals. Microsoft's own has this link in every language.
+_BANNER = re.compile(r"^(?:\[|\W{0,9}[A-Z][A-Z -]{3,30}[:*])|aka\.ms/LearnAboutSenderIdentification")
+# In characters. Anything shorter around a quoted mail may well be an answer.
+_SHORTEST_NOTICE = 70
+# In characters. A mail's only answer, if it is this long, makes sense without its question.
+_STANDS_ALONE = 300
+
+
+def new_text(passages: list[Passage], held: Held | None = None) -> str:
+    """With `held`, quoted lines stay unless the thread holds them. Without it, only the mail's own marks can tell."""
+    below = [next(filter(None, map(str.strip, passage.own)), _DASHES) for passage in passages[1:]]
+    # What follows a line of dashes or underscores is a signature or a footer.
+    answered = [len(line) == 1 or bool(line.strip("-_")) for line in below] + [False]
+    interleaved = any(answered) and sum(bool(passage.quoted) for passage in passages) > 1
+    wrote_above = not _may_hold_answers(passages[0].own) if passages else False
+    kept: list[str] = []
+    for number, passage in enumerate(passages):
+        kept += passage.own
+        if not passage.is_marked and held is None:
+            kept += ["", *passage.quoted] if _may_hold_answers(kept) else []
+            continue
+        mails = quoted_mails(passage.quoted) if held or answered[number] else []
+        unheld = [line for one in mails if held for line in _additions(one, held, passage, wrote_above=wrote_above)]
+        kept += ["", *unheld]
+        if answered[number]:
+            lines = next(filter(any, mails), [])
+            question = _question_in(lines[: lines.index(_DASHES)] if _DASHES in lines else lines)
+            # Below the last quotation there may be just a greeting, or an answer to the whole mail.
+            is_all = len(question) == sum(bool(line.strip("> ")) for line in passage.quoted)
+            is_asked = (interleaved and (is_all or passages[number + 1].quoted)) or _ASKS.search(" ".join(question))
+            if is_asked and (sum(answered) > 1 or len(_joined(passages[number + 1].own)) < _STANDS_ALONE):
+                kept += [line for line in question if line not in unheld]
+            else:
+                kept.append("")
+    return _joined(kept)
+
+
+def _may_hold_answers(above: list[str]) -> bool:
+    """History without ">" cannot be told from answers typed into it, so it stays where those are likely."""
+    own = _joined(above)
+    return not own or bool(phrases.ANSWERS_BELOW.search(own[:600]))
+
+
+def _additions(lines: list[str], held: Held, passage: Passage, *, wrote_above: bool) -> Iterator[str]:
+    """The lines of one quoted mail that the thread never held, each below the question that it stands under."""
+    worded = {at: words for at, words in enumerate(map(words_of, lines)) if words}
+    added = list(_unheld(worded, held))
+    known = sorted(worded.keys() - added)
+    if not known:
+        # This mail is new to the thread, so it is something that the writer quotes and not their own words.
+        yield from ("> " * passage.is_marked + line for line in lines if added)
+        return
+    if wrote_above:
+        if _is_banner(lines[: known[0]]):
+            added = [at for at in added if at > known[0]]
+        if not passage.is_marked and _is_footer(lines, known[-1]):
+            added = [at for at in added if at < known[-1]]
+    shown = 0
+    for at in added:
+        question = _question_in(lines[shown:at])
+        # An answer that was typed behind its question is on the same line, so that line needs nothing above it.
+        starts_sentence = question and (not lines[at - 1] or question[-1].endswith((".", ",", "?")))
+        if question and not (starts_sentence and _ASKS.search(lines[at].rstrip()[:-1])):
+            yield from ["", *question]
+        elif shown and shown < at:
+            yield ""
+        # The writer's words lose their ">", since triage and search skip quoted lines.
+        yield lines[at]
+        shown = at + 1
+
+
+def _unheld(worded: dict[int, list[str]], held: Held) -> Iterator[int]:
+    """Takes the words of each line by its number, and gives the numbers of those that the thread never held."""
+    before, following = START, [*worded.values(), []][1:]
+    for number, ((at, words), after) in enumerate(zip(worded.items(), following, strict=True)):
+        # An answer may repeat words of its question, so a line must also fit in with one of its neighbours.
+        if held.has(before + words):
+            before = (before + words)[-2:]
+        elif (after and held.has(words + after[:2])) or (number == 0 and held.has(words)):
+            before = words[-2:]
+        else:
+            # The next line goes on from as much of this one as was held.
+            for word in words:
+                if not held.has([*before, word]):
+                    break
+                before = [before[-1], word]
+            yield at
+
+
+def _is_banner(above: list[str]) -> bool:
+    """Whether the lines above a quoted mail are a mail server's warning that it came from outside."""
+    text = " ".join(above).strip()
+    return len(text) >= _SHORTEST_NOTICE and bool(_BANNER.search(text))
+
+
+def _is_footer(lines: list[str], last: int) -> bool:
+    """Whether what follows the last line of a quoted mail is a server's disclaimer, which stands below the sign-off."""
+    signed = _DASHES in lines[:last] or (len(lines[last].split()) <= 4 and lines[last][-1].isalpha())
+    return signed and len(" ".join(lines[last + 1 :]).strip()) >= _SHORTEST_NOTICE
+
+
+def _question_in(lines: list[str]) -> list[str]:
+    """The last paragraph, or as much of it as holds its last question."""
+    question: list[str] = []
+    for line in reversed(lines):
+        is_earlier = _ASKS.match(line[-1:]) and _ASKS.search(" ".join(question))
+        if question and (not line or is_earlier or len(question) == _LONGEST_QUESTION):
+            break
+        if line:
+            question.insert(0, f"> {line}")
+    return question
+
+
+def _joined(lines: list[str]) -> str:
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

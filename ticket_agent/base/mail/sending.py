@@ -1,0 +1,150 @@
+"""One attempt to hand a mail to an SMTP server."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from email.message import EmailMessage
+from email.utils import getaddresses
+from typing import Literal
+
+from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPRecipientRefused, SMTPResponseException
+
+from ticket_agent.base.mail.accounts import MailError, MailServer, tls_context
+
+# For each step, not for the whole attempt.
+TIMEOUT_SECONDS = 60
+# The account's fault and not this mail's, so the mail can go once the account is mended.
+_SIGN_IN_CODES = {530, 534, 535, 538}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # "unknown": the whole mail went out, and the server's answer never came.
+    state: Literal["sent", "temporary", "permanent", "unknown"]
+    # Shown to staff, so it holds no credential.
+    cause: str = ""
+    # The server's words for each Cc that it refused.
+    refused: dict[str, str] = field(default_factory=dict)
+    is_recipients: bool = False
+
+
+async def send(
+    server: MailServer,
+    message: EmailMessage,
+    *,
+    before_data: Callable[[], Awaitable[None]] | None = None,
+    step_seconds: float = TIMEOUT_SECONDS,
+) -> Outcome:
+    """Until `before_data` has returned, nothing can have been delivered. What it raises is passed on."""
+    smtp = SMTP(hostname=server.host, port=server.port, timeout=step_seconds)
+    try:
+        content = await asyncio.to_thread(message.as_bytes)
+        try:
+            await _connect(smtp, server)
+        except MailError as error:
+            return Outcome("temporary", str(error))
+        addressed = await _address(smtp, server, message, content)
+        if isinstance(addressed, Outcome):
+            return addressed
+        if before_data:
+            await before_data()
+        outcome = await _transmit(smtp, server, content) or Outcome("sent", refused=addressed)
+        with suppress(SMTPException, OSError):
+            await smtp.quit(timeout=1)
+        return outcome
+    finally:
+        smtp.close()
+
+
+async def sign_in(server: MailServer, seconds: float) -> None:
+    """Sends nothing. Raises MailError."""
+    smtp = SMTP(hostname=server.host, port=server.port, timeout=seconds)
+    try:
+        await _connect(smtp, server)
+    finally:
+        smtp.close()
+
+
+async def _connect(smtp: SMTP, server: MailServer) -> None:
+    tls = await asyncio.to_thread(tls_context, server.ca_file)
+    try:
+        await smtp.connect(use_tls=server.security == "tls", start_tls=server.security == "starttls", tls_context=tls)
+        if smtp.is_ehlo_or_helo_needed:
+            await smtp.ehlo()
+        if server.oauth:
+            token = await asyncio.to_thread(server.oauth.access_token)
+            try:
+                await smtp.auth_xoauth2(server.user, token)
+            except SMTPAuthenticationError:
+                token = await asyncio.to_thread(server.oauth.access_token, rejected=token)
+                await smtp.auth_xoauth2(server.user, token)
+        elif server.user:
+            await smtp.login(server.user, server.password)
+    except SMTPAuthenticationError as error:
+        raise MailError(f"{server.host} refused to sign in {server.user}: {_words(server, error)}") from None
+    except (SMTPException, OSError) as error:
+        raise MailError(_failure(server, error).cause) from None
+
+
+async def _address(smtp: SMTP, server: MailServer, message: EmailMessage, content: bytes) -> Outcome | dict[str, str]:
+    """A failure, or else the Cc recipients that were refused."""
+    headers = dict(message.raw_items())
+    sender, main, *copied = (
+        email for name in ("From", "To", "Cc") if name in headers for _, email in getaddresses([headers[name]])
+    )
+    options = [f"SIZE={len(content)}"] if smtp.supports_extension("size") else []
+    if not content.isascii():
+        if not smtp.supports_extension("smtputf8"):
+            foreign = ", ".join(email for email in (sender, main, *copied) if not email.isascii())
+            return Outcome("permanent", f"{server.host} does not take international addresses such as {foreign}.")
+        options.append("SMTPUTF8")
+    refused = {}
+    try:
+        await smtp.mail(sender, options=options, encoding="utf-8")
+        await smtp.rcpt(main, encoding="utf-8")
+        for email in copied:
+            try:
+                await smtp.rcpt(email, encoding="utf-8")
+            except SMTPRecipientRefused as error:
+                refused[email] = _words(server, error)
+    except (SMTPException, OSError) as error:
+        return replace(_failure(server, error), is_recipients=isinstance(error, SMTPRecipientRefused))
+    except ValueError:
+        return Outcome("permanent", "An address holds characters that SMTP cannot carry.")
+    return refused
+
+
+async def _transmit(smtp: SMTP, server: MailServer, content: bytes) -> Outcome | None:
+    protocol = smtp.protocol
+    if protocol is None:
+        return Outcome("temporary", f"{server.host} closed the connection.")
+    written = 0
+    write = protocol.write
+
+    def counting(data: bytes) -> None:
+        nonlocal written
+        write(data)
+        written += len(data)
+
+    # The library raises the same errors before and after the mail's end, and only the latter leave doubt.
+    protocol.write = counting  # type: ignore[method-assign]
+    try:
+        await smtp.data(content)
+    except (SMTPException, OSError) as error:
+        refusal = isinstance(error, SMTPResponseException) and 400 <= error.code < 600
+        if refusal or written <= len(content):
+            return _failure(server, error)
+        return Outcome("unknown", f"{server.host} got the whole mail and did not confirm it, so it may have been sent.")
+    return None
+
+
+def _failure(server: MailServer, error: Exception) -> Outcome:
+    if not isinstance(error, SMTPResponseException):
+        return Outcome("temporary", server.explain(error))
+    permanent = 500 <= error.code < 600 and error.code not in _SIGN_IN_CODES
+    return Outcome("permanent" if permanent else "temporary", f"{server.host} answered: {_words(server, error)}")
+
+
+def _words(server: MailServer, error: SMTPResponseException) -> str:
+    return server.quote(f"{error.code} {error.message}")

@@ -1,0 +1,37 @@
+"""Reading a file of limited size. A refusal does not name the file: the caller knows what to call it."""
+
+import re
+from pathlib import Path
+
+from ticket_agent.base.errors import InvalidInput, TooLarge
+
+MAX_BYTES = 200_000_000
+# Far more memory goes to each row and cell than the byte or two that it can take in a file.
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2_000_000, 16_384, 20_000_000
+ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    # What Excel saves in Western Europe and America, China, Taiwan, Japan, Korea and Russia.
+    *("cp1252", "gb18030", "big5hkscs", "cp932", "cp949", "cp1251"),
+]
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    import chardet  # here, so that a process that reads no file does not load it
+
+    data = read_bytes(path, limit)
+    encoding = chardet.detect(data, max_bytes=limit, include_encodings=ENCODINGS, no_match_encoding="utf-8")["encoding"]
+    try:
+        return re.sub(r"\r\n?", "\n", data.decode(encoding or "utf-8")).removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise InvalidInput("this is not text in a known encoding. Save it as UTF-8.") from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InvalidInput(f"cannot be read: {error.strerror}.") from None
+    if len(data) > limit:
+        raise TooLarge(f"the file is over {limit // 1_000_000} MB. Split it.")
+    return data

@@ -1,0 +1,169 @@
+"""A ticket's sentences, without what its form gives away as padding: quotes, greetings, signatures and references."""
+
+import re
+
+from ticket_agent.base.text.language import HAN
+
+# A question stands near the start or the end of a very long text, with a log or a document in between.
+_HEAD, _TAIL = 4000, 1500
+_MAX_SENTENCE = 400
+
+_HISTORY = re.compile(
+    r"^[ \t]*(?:-{2,} ?(?:original message|ursprüngliche nachricht|message d'origine|mensaje original|原始邮件)"
+    r"|(?:from|von|de|发件人) ?[:：].{1,200}\n[ \t]*(?:sent|date|to|gesendet|envoyé|enviado|发送时间) ?[:：]"
+    r"|(?:on|am|le|el|在) ?.{0,40}\d.{0,160}\n?.{0,80}(?:wrote|schrieb.{0,80}|a écrit|escribió|写道) ?[:：][ \t]*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_HELLO = (
+    r"(?:hi|hiya|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day)|morning(?=[,!])|to whom it may concern"
+    r"|hallo|guten (?:tag|morgen|abend)|sehr geehrte\w?|liebe[rs]?|bonjour|bonsoir|salut|hola|buen[oa]s \w+"
+    r"|estimad\w+|ciao|salve|buongiorno|gentile|olá|bom dia|boa tarde|prezad\w+|beste|hej|dzień dobry"
+    r"|здравствуйте|добрый день)"
+)
+_ADDRESSEE = r"(?:there|all|again|team|support|folks|guys|everyone|sirs?|madam|or|customer|service|damen und herren)"
+_GREETING = re.compile(
+    # The name runs to a comma or a mark, unless the question has already begun.
+    rf"{_HELLO}\b(?:(?: (?!(?:i|my|how|what|where|when|why|can|is|do|need)\b)[\w/&'.-]+){{0,3}} ?[,!:]"
+    rf"|(?: {_ADDRESSEE}\b)*)[\s,.!:–—-]*"
+    r"|(?:(?:尊敬|亲爱)的\w{1,8}[：:，,]"
+    r"|(?:客服|亲)?，?(?:[你您]们?好|在吗|哈喽|打扰一下|打扰了)[啊呀]?)[\s，,。！!？?：:~]*",
+    re.IGNORECASE,
+)
+_SIGN_OFF = re.compile(
+    r"(?:(?:with |many |best |kind(?:est)? |warm(?:est)? |all the |yours |and |& )*"
+    r"(?:regards|wishes|thanks?(?: you)?|thx|cheers|sincerely|faithfully|truly|best|warmly|respectfully|yours|br)"
+    r"(?: (?:so much|very much|a lot|again|in advance|and|&|(?:best |kind )?regards))*"
+    r"|(?:mit )?(?:freundlichen?|viele|beste|liebe) grü(?:ß|ss)en?|danke|vielen dank|(?:bien )?cordialement"
+    r"|merci(?: d'avance| beaucoup)?|(?:un |muchas )?(?:saludos?|gracias)|atentamente|(?:cordiali )?saluti|grazie"
+    r"|obrigad[oa]|atenciosamente|met vriendelijke groet(?:en)?|pozdrawiam|спасибо|с уважением"
+    r"|(?:非常)?(?:谢谢|謝謝|感谢|多谢)[你您]?们?|此致|敬礼|祝好|--|__+)"
+    r"(?:[,，] ?(?-i:[A-Z][\w.'-]* ?){1,3})?[\s,.!，。！]*",
+    re.IGNORECASE,
+)
+# The samples of filler are English, so the stock phrases of other languages are listed.
+_STOCK_PHRASE = re.compile(
+    r"(?:请|麻烦|希望|烦请|还请)[你您]?们?能?(?:尽快|尽早|帮忙|帮我|及时)*(?:回复|处理|解决|答复|看看|看一?下)(?:一下)?"
+    r"|我是(?:你们|贵\w{1,2})的?(?:老|忠实)\w{2}|(?:不好意思|抱歉)?(?:打扰|麻烦|辛苦)[你您]?们?了?|不好意思"
+    r"|我?(?:想|有个问题想?)(?:咨询|请教|问)(?:一下|一个问题|个问题)?"
+    r"|(?:期待|等待)[你您]们?的?\w{2}|祝[你您]?\w{2,6}"
+    r"|(?:非常)?(?:谢谢|感谢|多谢)\w{0,8}|(?:发|来)自我的 ?[\w ]{1,20}|我叫\w{2,3}"
+    r"|盼复|拜托了?|(?:不好意思|很?抱歉)\w{0,6}打扰[你您]?们?了?"
+    r"|(?:ich hoffe,? es geht|vielen dank (?:im|für)|j'espère que vous|merci (?:de|pour) votre"
+    r"|espero que (?:est|se enc)|gracias (?:de antemano|por su)|von meinem \w+ gesendet"
+    r"|envoyé de mon|enviado desde mi).{0,40}",
+    re.IGNORECASE,
+)
+# What identifies a customer or an order says nothing about what is asked.
+_IDENTIFIER = re.compile(
+    r"(?:https?://|\bwww\.)[!-~]+|(?<![\w.+-])[\w.+-]{1,64}@[\w.-]+\w|\+\d[\d ()-]{7,20}\d"
+    r"|(?<![\w$€£.,-])#?(?:[A-Z]{1,5}-?)?\d{5,}(?:-\d+)*(?![\w-]|[.,]\d)|#[\w-]*\d[\w-]*",
+    re.ASCII,
+)
+_LABEL = re.compile(
+    r"\b(?:my|the|our|is|it's|order|customer|account|ticket|case|ref|reference|number|no|id|phone|tel|mobile|e-?mail)\b"
+    r"|我的|[订工]单|编?号码?|手机|电话|联系|方式|邮箱|会员|是|为|[\W\d_]",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e|Ref)\.) +|(?<=[。！？；])"
+    r"|(?<=[a-z][?!])(?=[A-Z])"
+    # Two questions in one sentence.
+    r"| (?=and (?:also|how|what|where|when|why"
+    r"|(?:can|could|do|will) (?:[Ii]|we|you)|is there|[Ii] (?:also|need|want))\b)"
+    r"|，(?=另外|还有|顺便)|(?<=[吗呢])，"
+)
+_SUBJECT_PREFIX = re.compile(r"^(?:(?:re|fwd?|aw|wg|回复|转发) ?[:：] ?|\[[^\]]{0,40}\] ?)+", re.IGNORECASE)
+_ASKING = re.compile(
+    r"[?？¿]|^(?:(?:and|also|so|but)\W+)*(?:how|what|where|when|why|which|who|can|could|would|will|do|does|is|are)\b"
+    r"|\b(?:please|pls|i (?:need|want|would like)|i'd like|wonder(?:ing|ed)?|tell me)\b"
+    r"|[吗嗎呢请請]|怎[么麼样]|如何|什[么麼]|多[少久]|哪|能不能|我[要想]",
+    re.IGNORECASE,
+)
+_ADDITION = re.compile(
+    r"(?:(?:and )?(?:i )?also|by the way|btw|second(?:ly)?|separately|außerdem|además|también|aussi|inoltre)\b"
+    r"|另外|还有|顺便",
+    re.IGNORECASE,
+)
+_CHINESE = re.compile(f"[{HAN}]")
+
+
+def shortened(text: str) -> str:
+    """All that is ever read of a text."""
+    return text if len(text) <= _HEAD + _TAIL + 2 else f"{text[:_HEAD]}\n\n{text[-_TAIL:]}"
+
+
+def sentences_of(text: str) -> list[str]:
+    """Takes the same time for any length of text. Empty when there is nothing but padding."""
+    found: list[str] = []
+    signed = False
+    for line in _new_lines(shortened(text)):
+        # A signature ends where sentences start again: a postscript, or the next message of a burst.
+        if signed and _looks_like_signature(line):
+            continue
+        for sentence in filter(None, map(str.strip, _SENTENCE_END.split(line))):
+            greeting = _GREETING.match(sentence)
+            sentence = sentence[greeting.end() if greeting else 0 :]
+            if _SIGN_OFF.fullmatch(sentence):
+                signed = bool(found)
+            elif sentence := _without_stock_phrases(sentence):
+                found += [sentence[at : at + _MAX_SENTENCE] for at in range(0, len(sentence), _MAX_SENTENCE)]
+    return list(dict.fromkeys(found))
+
+
+def sentences_of_subject(subject: str) -> list[str]:
+    return sentences_of(_SUBJECT_PREFIX.sub("", subject[:_MAX_SENTENCE].strip()))
+
+
+def without_identifiers(text: str) -> str:
+    return " ".join(_IDENTIFIER.sub("", text).split()) or text
+
+
+def is_asking(sentence: str) -> bool:
+    """Whether it has the form of a question or a request, as opposed to a statement."""
+    return bool(_ASKING.search(sentence)) or is_addition(sentence)
+
+
+def is_addition(sentence: str) -> bool:
+    """Whether it opens as a further matter does."""
+    return bool(_ADDITION.match(sentence))
+
+
+def _new_lines(text: str) -> list[str]:
+    """The lines that are not quoted, joined again where a mail program wrapped them."""
+    text = text.replace("\r\n", "\n")
+    if history := _HISTORY.search(text):
+        before, after = text[: history.start()], text[history.end() :]
+        # Where the quote is marked line by line, the answer may stand below it.
+        text = before + after if after.lstrip().startswith(">") or not before.strip() else before
+    lines: list[str] = []
+    wrapped = False
+    for written in text.split("\n"):
+        line = " ".join(written.split())
+        if line.startswith(">"):
+            line = ""
+        if line and wrapped and not _SIGN_OFF.fullmatch(line):
+            lines[-1] += f" {line}"
+        elif line:
+            lines.append(line)
+        wrapped = 55 <= len(line) <= 80 and (line[-1].isalnum() or line[-1] == ",")
+    return lines
+
+
+def _looks_like_signature(line: str) -> bool:
+    if is_asking(line):
+        return False
+    if _CHINESE.search(line):
+        return len(line) <= 4 or bool(re.search("(?:公司|部|经理)$", line))
+    words = re.findall(r"[^\W\d_]+", _IDENTIFIER.sub("", line))
+    return len(words) <= 1 or 2 * sum(word[0].isupper() for word in words) > len(words)
+
+
+def _without_stock_phrases(sentence: str) -> str:
+    # Chinese joins with commas what English would write as sentences.
+    clauses = [clause for clause in sentence.split("，") if not _STOCK_PHRASE.fullmatch(clause.strip(" .!。！："))]
+    return "，".join(clause for clause in clauses if _LABEL.sub("", _IDENTIFIER.sub("", clause)) or _is_topic(clause))
+
+
+def _is_topic(clause: str) -> bool:
+    """A bare "phone number?" asks for one, where "phone number: 555 0100" gives one."""
+    return not re.search(r"[\d@]|://|www\.", clause) and any(map(str.isalpha, clause))

@@ -1,0 +1,33 @@
+"""Cutting text into words and sentences in any script, for search and for comparing texts."""
+
+import re
+from collections.abc import Iterator
+
+from ticket_agent.base.text.normalization import normalize
+
+# Scripts written without spaces: Thai, kana and Han.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
+ACCENTS = re.compile("[\u0300-\u036f]")
+# A tsvector holds at most 1 MB. These keep a ticket's well below it, however long the conversation.
+LONGEST_WORD = 24
+
+
+def search_words(text: str, *, singles: bool = False) -> Iterator[str]:
+    """Unspaced text gives each pair of neighbours, and with `singles` each character too."""
+    plain = normalize("NFC", ACCENTS.sub("", normalize("NFKD", text))).casefold()
+    for unspaced, word in RUNS.findall(plain):
+        if word:
+            yield word[:LONGEST_WORD]
+            continue
+        if singles or len(unspaced) == 1:
+            yield from unspaced
+        yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+
+
+# The empty place after each sentence, so that the pieces add up to the whole text.
+SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？\n])")
+
+
+def split_sentences(text: str) -> list[str]:
+    return [sentence for sentence in SENTENCE_END.split(text) if sentence]

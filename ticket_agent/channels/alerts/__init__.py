@@ -1,0 +1,1 @@
+"""Alerts to staff, by Slack or by signed webhook."""

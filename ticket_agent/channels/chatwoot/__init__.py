@@ -1,0 +1,1 @@
+"""Chatwoot, through its agent bot API."""

@@ -1,0 +1,64 @@
+"""Chatwoot's agent bot API, outwards."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import aiohttp
+from pydantic import ValidationError
+
+from ticket_agent.channels.chatwoot.events import Numbered
+from ticket_agent.channels.posting import Poster
+from ticket_agent.tickets.outbox.attempts import Attempt, Failure
+
+# Chatwoot runs outgoing text through Liquid, where {{contact.email}} would be filled in.
+LIQUID = re.compile(r"\{(?=[{%])")
+
+
+@dataclass(frozen=True)
+class Chatwoot:
+    poster: Poster
+    url: str
+    token: str
+    notes_only: bool
+
+    async def send(self, attempt: Attempt) -> Failure | None:
+        delivery = attempt.delivery
+        route = delivery.payload["route"]
+        base = f"{self.url.rstrip('/')}/api/v1/accounts/{route['account']}/conversations/{route['conversation']}"
+        if delivery.kind in ("reply", "notice"):
+            if self.notes_only:
+                return Failure("Chatwoot is in notes mode, in which nothing reaches a customer", permanent=True)
+            # Chatwoot takes no idempotency key, and a bot may not list messages to see what arrived.
+            await attempt.point_of_no_return()
+            return await self._post_message(base, attempt, private=False)
+        # A note that is repeated after a failure harms nobody.
+        if delivery.text and (failure := await self._post_message(base, attempt, private=True)):
+            return failure
+        # Without a status, this route flips whichever the conversation has.
+        return await self._post(f"{base}/toggle_status", {"status": "open"}) if delivery.kind == "handover" else None
+
+    async def _post_message(self, base: str, attempt: Attempt, *, private: bool) -> Failure | None:
+        content = LIQUID.sub("{\u200b", attempt.delivery.text)
+        url, read = f"{base}/messages", partial(_keep_id, attempt)
+        if not attempt.files:
+            return await self._post(url, {"content": content, "message_type": "outgoing", "private": private}, read)
+        form = aiohttp.FormData({"content": content, "message_type": "outgoing", "private": json.dumps(private)})
+        for file in attempt.files:
+            form.add_field("attachments[]", file.content, filename=file.name, content_type=file.content_type)
+        return await self.poster.post(url, form, {"api_access_token": self.token}, read)
+
+    async def _post(
+        self, url: str, body: dict[str, object], read: Callable[[bytes], None] | None = None
+    ) -> Failure | None:
+        headers = {"api_access_token": self.token, "content-type": "application/json"}
+        return await self.poster.post(url, json.dumps(body).encode(), headers, read)
+
+
+def _keep_id(attempt: Attempt, answer: bytes) -> None:
+    """Chatwoot names the message by this id if it fails later."""
+    with suppress(ValidationError):
+        attempt.result = str(Numbered.model_validate_json(answer).id)

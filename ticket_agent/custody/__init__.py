@@ -1,1 +1,0 @@
-"""Looking after the data: backups, restoring, and one customer's export and erasure."""

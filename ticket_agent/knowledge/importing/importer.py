@@ -1,0 +1,132 @@
+"""Making the stored articles agree with a folder or a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.encoder import Encoder
+from ticket_agent.knowledge.articles import Article, Change, add_versions
+from ticket_agent.knowledge.importing.merging import Stored, is_newly_guarded, merge, read_stored
+from ticket_agent.knowledge.importing.sources import ArticleSet, read_articles
+from ticket_agent.knowledge.saving import embed_articles, index_changes
+from ticket_agent.knowledge.search.index import WRITING, ChromaIndex, complete_index
+from ticket_agent.knowledge.search.vectors import Progress
+from ticket_agent.knowledge.triage.categories import renamed_categories
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.articles import ArticleHead
+
+
+@dataclass
+class ImportSummary:
+    source: ArticleSet
+    changes: list[Change] = field(default_factory=list)
+    unchanged: int = 0
+    # Stored articles that the source lacks and that stay as they are.
+    missing: list[Article] = field(default_factory=list)
+    # Withdrawn articles that the source still has, word for word.
+    left_withdrawn: list[Article] = field(default_factory=list)
+    # Internal articles and drafts that stay so, because staff chose that or the source gives no status.
+    left_unpublished: list[Article] = field(default_factory=list)
+    # Articles that staff published although their source marks them otherwise.
+    left_published: list[Article] = field(default_factory=list)
+    # False if Chroma was down.
+    indexed: bool = True
+
+
+def import_articles(
+    database: Database,
+    settings: Settings,
+    encoder: Encoder,
+    path: Path,
+    *,
+    mapping: Mapping[str, str] | None = None,
+    withdraw_missing: bool = False,
+    restore: bool = False,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> ImportSummary:
+    source = read_articles(Path(path), mapping)
+
+    def plan() -> tuple[ImportSummary, dict[str, Stored]]:
+        with database.reading() as session:
+            stored, renamed = read_stored(session), renamed_categories(session)
+        summary = _compare(source, stored, renamed, restore=restore)
+        if withdraw_missing:
+            gone, summary.missing = summary.missing, []
+            summary.changes += [_change(replace(one, status="withdrawn"), stored[one.id]) for one in gone]
+        return summary, stored
+
+    summary, _ = plan()
+    if dry_run:
+        return summary
+    embed_articles(database, encoder, [change.article for change in summary.changes], progress)
+    index = ChromaIndex(settings)
+    with database.exclusively(WRITING):
+        # Embedding can take minutes, and staff may have changed an article meanwhile.
+        summary, stored = plan()
+        embed_articles(database, encoder, [change.article for change in summary.changes])
+        index_changes(database, encoder, index, summary.changes)
+        with database.transaction() as session:
+            add_versions(session, summary.changes)
+            _remember_source(session, source, stored)
+    summary.indexed = complete_index(database, encoder, index, progress)
+    return summary
+
+
+def _compare(
+    source: ArticleSet, stored: Mapping[str, Stored], renamed: Mapping[str, str], restore: bool
+) -> ImportSummary:
+    summary = ImportSummary(source)
+    for given in source.articles:
+        before = stored.get(given.id)
+        # An empty draft says that the article is no longer public, and has no text to replace the stored one.
+        if before and not given.text:
+            given = replace(given, text=before.article.text)
+        article = merge(given, given.id not in source.status_unstated, before, renamed)
+        # Someone took it back, and the next import of the same wrong text must not undo that.
+        is_withdrawn = before and before.article.status == "withdrawn" != article.status
+        if before and is_withdrawn and before.article.digest == article.digest and not restore:
+            summary.left_withdrawn.append(article)
+            continue
+        if article.status != given.status and article.status != "withdrawn":
+            (summary.left_published if article.status == "published" else summary.left_unpublished).append(article)
+        if before and article == before.article:
+            summary.unchanged += 1
+        else:
+            summary.changes.append(_change(article, before))
+    summary.missing = [
+        one.article
+        for id, one in stored.items()
+        if one.article.status != "withdrawn"
+        and id not in source.files
+        and not source.may_hold(id, one.head.source_file)
+    ]
+    return summary
+
+
+def _change(article: Article, before: Stored | None) -> Change:
+    return Change(article, before.head.version + 1, before.article) if before else Change(article, 1, None)
+
+
+def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, Stored]) -> None:
+    """The next import compares with this, to tell a change in the source from a choice that staff made."""
+    rows = []
+    for article in source.articles:
+        by_staff = False
+        if before := stored.get(article.id):
+            is_overruled = before.last_status == "published" and is_newly_guarded(article.status, before.head)
+            by_staff = before.head.status_by_staff and not is_overruled
+        rows.append(
+            {
+                "id": article.id,
+                "source_file": source.files[article.id],
+                "source_status": article.status,
+                "source_category": article.category,
+                "status_by_staff": by_staff,
+            }
+        )
+    session.execute(update(ArticleHead), rows)

@@ -1,0 +1,116 @@
+"""What an import did, in the words that the command line and the console both show."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.base.text.plurals import counted
+from ticket_agent.knowledge.articles import Article, Change
+from ticket_agent.knowledge.importing.importer import ImportSummary
+from ticket_agent.storage.models.articles import UploadReport
+
+LINES_KEPT = 500
+
+
+@dataclass(frozen=True)
+class Listing:
+    heading: str
+    lines: Sequence[str]
+    # How to get another result at the command line.
+    option: str = ""
+
+
+def headline(summary: ImportSummary, *, dry_run: bool = False) -> str:
+    statuses = Counter(change.article.status for change in summary.changes if not change.before)
+    held_back = ", ".join(f"{statuses[status]:,} {status}" for status in sorted(statuses.keys() - {"published"}))
+    withdrawn, overwritten = _replaced(summary)
+    return (
+        f"{'Dry run, nothing saved' if dry_run else 'Imported'}: "
+        f"{statuses.total():,} new{f' ({held_back})' if held_back else ''}, "
+        f"{len(overwritten):,} changed, {summary.unchanged:,} unchanged, {len(withdrawn):,} withdrawn"
+        f"{f', {len(summary.source.skipped):,} skipped' if summary.source.skipped else ''}."
+    )
+
+
+def listings(summary: ImportSummary, *, dry_run: bool = False) -> list[Listing]:
+    source, (withdrawn, overwritten) = summary.source, _replaced(summary)
+    guarded = Counter(
+        source.why_internal[change.article.id]
+        for change in summary.changes
+        if change.article.status == "internal"
+        and "status" in change.fields
+        and change.article.id in source.why_internal
+    )
+    kinds = Counter(file.suffix.lower() or "with no ending" for file in source.other_files)
+    found = [
+        Listing(
+            "Internal, so kept out of replies until you publish them",
+            [f"{counted(count, 'article')}, because {cause}" for cause, count in guarded.most_common()],
+        ),
+        Listing(
+            "Skipped (what is stored for them is left as it is)",
+            [f"{skipped.place}: {skipped.cause}" for skipped in source.skipped],
+        ),
+        Listing(
+            f"{'Would overwrite' if dry_run else 'Overwritten'} (earlier versions are kept)",
+            [_describe(change) for change in overwritten],
+        ),
+        Listing("Would withdraw" if dry_run else "Withdrawn", _titles(change.article for change in withdrawn)),
+        Listing(
+            "Stored but not in this source, and left as they are",
+            _titles(summary.missing),
+            "--withdraw-missing withdraws them",
+        ),
+        Listing(
+            "Withdrawn earlier and unchanged, so left withdrawn",
+            _titles(summary.left_withdrawn),
+            "--restore brings them back",
+        ),
+        Listing("Left internal or a draft, until you publish them", _titles(summary.left_unpublished)),
+        Listing(
+            "Left published as staff chose, though the source marks them otherwise", _titles(summary.left_published)
+        ),
+        Listing(
+            "Not read, as no kind of file that holds articles",
+            [", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())] if kinds else [],
+        ),
+    ]
+    return [listing for listing in found if listing.lines]
+
+
+def keep_for_setup(session: Session, summary: ImportSummary) -> None:
+    kept = [
+        {"heading": one.heading, "count": len(one.lines), "lines": list(map(storable, one.lines[:LINES_KEPT]))}
+        for one in listings(summary)
+    ]
+    session.execute(delete(UploadReport))
+    session.add(UploadReport(headline=headline(summary), listings=kept))
+
+
+def last_upload(session: Session) -> UploadReport | None:
+    return session.scalar(select(UploadReport).order_by(UploadReport.id.desc()))
+
+
+def _replaced(summary: ImportSummary) -> tuple[list[Change], list[Change]]:
+    """The changes that withdraw a stored article, and those that overwrite one."""
+    changes = [change for change in summary.changes if change.before]
+    return (
+        [change for change in changes if change.article.status == "withdrawn"],
+        [change for change in changes if change.article.status != "withdrawn"],
+    )
+
+
+def _titles(articles: Iterable[Article]) -> list[str]:
+    return [f"{article.id}: {article.title}" for article in articles]
+
+
+def _describe(change: Change) -> str:
+    parts = [
+        f"{change.before.status} → {change.article.status}" if name == "status" and change.before else name
+        for name in change.fields
+    ]
+    return f"{change.article.id}, version {change.version}: {', '.join(parts)}"

@@ -1,0 +1,132 @@
+"""Gathering the articles of a folder or a file. A page that cannot be used is noted with its cause, and skipped."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ticket_agent.base.errors import InvalidInput, Refusal
+from ticket_agent.knowledge.articles import Article
+from ticket_agent.knowledge.importing.pages import READERS, SUFFIXES, Page, read_pages, refuse_all
+
+# Where a site generator keeps its templates and the packages that it runs on.
+_MACHINERY = re.compile(r"/(?:_layouts|_includes|node_modules|vendor/bundle)/")
+
+
+@dataclass(frozen=True)
+class Skipped:
+    place: str
+    cause: str
+
+
+@dataclass
+class ArticleSet:
+    articles: list[Article] = field(default_factory=list)
+    # By id, each article's file within the source.
+    files: dict[str, str] = field(default_factory=dict)
+    # By id, the mark that made each internal article so, to follow "because".
+    why_internal: dict[str, str] = field(default_factory=dict)
+    # The ids whose source says nothing of their status.
+    status_unstated: set[str] = field(default_factory=set)
+    skipped: list[Skipped] = field(default_factory=list)
+    # The ids of skipped pages, and the files that could not be read far enough to learn theirs.
+    skipped_ids: set[str] = field(default_factory=set)
+    unread_files: set[str] = field(default_factory=set)
+    # The files that are of no kind that holds articles.
+    other_files: list[Path] = field(default_factory=list)
+
+    def may_hold(self, id: str, file: str | None) -> bool:
+        """Whether a stored article, last imported from `file`, may be among what was skipped."""
+        if id in self.skipped_ids:
+            return True
+        # The last import may have started in a folder above or below this one.
+        return any(
+            file is None or f"/{file}".endswith(f"/{unread}") or unread.endswith(f"/{file}")
+            for unread in self.unread_files
+        )
+
+
+def read_articles(path: Path, mapping: Mapping[str, str] | None = None) -> ArticleSet:
+    """Refuses only if no article can be had, and then names each cause."""
+    if not path.exists():
+        raise InvalidInput(f"There is no file or folder at {path}.")
+    source, pages = ArticleSet(), []
+    root = path if path.is_dir() else path.parent
+    for file in _files_in(path, source) if path.is_dir() else [path]:
+        relative = file.relative_to(root).as_posix()
+        if file.suffix.lower() not in SUFFIXES:
+            source.other_files.append(file)
+            continue
+        try:
+            pages += read_pages(root, relative, mapping or {})
+        except Refusal as refusal:
+            if file == path:
+                raise
+            source.unread_files.add(relative)
+            source.skipped.append(Skipped(relative, _cause(refusal, file)))
+            if file.suffix.lower() in READERS:
+                # It keeps its claim to its name, or a page of the same name elsewhere would get another id.
+                pages.append(Page(relative, relative, file.stem, relative.removesuffix(file.suffix)))
+    _gather(source, pages)
+    source.skipped.sort(key=lambda skipped: skipped.place.partition(", ")[0])
+    if not source.articles:
+        refuse_all([f"{root}/{one.place}: {one.cause}" for one in source.skipped])
+        raise InvalidInput(f"{path} holds no articles. These kinds are read: {' '.join(SUFFIXES)}")
+    return source
+
+
+def _gather(source: ArticleSet, pages: list[Page]) -> None:
+    uses = Counter(page.id for page in pages)
+    by_id = defaultdict(list)
+    for page in pages:
+        by_id[page.id if uses[page.id] == 1 else page.longer_id].append(page)
+    for id, claimants in by_id.items():
+        source.skipped += [Skipped(page.place, page.cause) for page in claimants if page.cause]
+        usable = [page for page in claimants if page.article]
+        # Exports that are fetched page by page can overlap, so an exact repeat is harmless.
+        if len({page.article for page in usable}) != 1:
+            source.skipped_ids.add(id)
+            source.skipped += [Skipped(page.place, f"Another page has the id {page.id!r} too.") for page in usable]
+            continue
+        page = usable[0]
+        assert page.article
+        try:
+            source.articles.append(replace(page.article, id=id))
+        except Refusal as refusal:
+            source.skipped.append(Skipped(page.place, str(refusal)))
+            continue
+        source.files[id] = page.file
+        if page.why_internal:
+            source.why_internal[id] = page.why_internal
+        if not page.states_status:
+            source.status_unstated.add(id)
+
+
+def _files_in(folder: Path, source: ArticleSet) -> Iterator[Path]:
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not _is_litter(file.relative_to(folder))]
+    # Where a repository keeps its pages in folders, README, LICENSE and the like are about the repository.
+    is_repository = any(folder.glob(".git*")) and any(file.parent != folder for file in files if file.suffix == ".md")
+    machinery: set[str] = set()
+    for file in files:
+        relative = f"/{file.relative_to(folder).as_posix()}"
+        if inside := _MACHINERY.search(relative):
+            machinery.add(relative[1 : inside.end()])
+        elif is_repository and file.parent == folder and file.stem.isupper() and file.stem not in ("FAQ", "FAQS"):
+            source.skipped.append(Skipped(file.name, "It is about the repository. Import it by name if you want it."))
+        elif file.name == "robots.txt":
+            source.other_files.append(file)
+        else:
+            yield file
+    source.skipped += [Skipped(name, "The folder holds a site's templates or packages.") for name in sorted(machinery)]
+
+
+def _is_litter(relative: Path) -> bool:
+    """What editors, version control and archivers leave behind."""
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
+
+
+def _cause(refusal: Refusal, file: Path) -> str:
+    """On one line, and without the file's name, which the listing gives."""
+    cause = " ".join(line.removeprefix(str(file)).lstrip(":, ") for line in str(refusal).splitlines()[:3])
+    return cause[:1].upper() + cause[1:]

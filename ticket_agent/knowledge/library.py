@@ -1,0 +1,59 @@
+"""Articles as staff browse and edit them."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.encoder import load_encoder
+from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.knowledge.articles import Article, article_of, current_articles
+from ticket_agent.knowledge.importing.importer import ImportSummary, import_articles
+from ticket_agent.knowledge.saving import log_changes, save_articles
+from ticket_agent.knowledge.search.hits import Retrieval
+from ticket_agent.knowledge.search.index import ChromaIndex
+from ticket_agent.knowledge.search.retrieval import Query, search
+from ticket_agent.knowledge.search.snapshot import Snapshot, load_snapshot
+from ticket_agent.knowledge.triage.classifier import Classifier, Prediction
+from ticket_agent.knowledge.triage.training import load_classifier
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.database import Database
+
+
+class Library:
+    """The part that needs the encoder. The web process makes one when it is first wanted."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self.encoder, self.index = load_encoder(settings), ChromaIndex(settings)
+        self._snapshot: Snapshot | None = None
+        self._classifier: Classifier | None = None
+        self._loading = threading.Lock()
+
+    def preview(self, text: str) -> tuple[Prediction, Retrieval]:
+        """What a ticket with this text would find."""
+        with self._loading:
+            snapshot = self._snapshot = load_snapshot(self._database, self.encoder, self._snapshot)
+            classifier = self._classifier = load_classifier(self._database, self.encoder, self._classifier)
+        questions = read_questions(self.encoder, [Asked(text)])
+        (prediction,) = classifier.classify(questions)
+        return prediction, search(snapshot, [Query(questions[0], prediction.category)], self.index)[0]
+
+    def save(self, actor: Actor, article_id: str, edit: Callable[[Article | None], Article]) -> bool:
+        """Saves what `edit` makes of the article as it is now, or of None. Returns whether that changed anything."""
+        actor.require("admin")
+        with self._database.exclusively(f"editing {article_id}"):
+            with self._database.reading() as session:
+                current = current_articles(session, [article_id]).get(article_id)
+            edited = edit(article_of(current) if current else None)
+            # An import or a withdrawal does not wait for this lock, and may commit while the text is embedded.
+            expected = {edited.id: current.version if current else 0}
+            changes = save_articles(self._database, self.encoder, self.index, [edited], expected=expected)
+        log_changes(self._database, actor.name, changes)
+        return bool(changes)
+
+    def import_from(self, actor: Actor, path: Path) -> ImportSummary:
+        actor.require("admin")
+        summary = import_articles(self._database, self._settings, self.encoder, path)
+        log_changes(self._database, actor.name, summary.changes)
+        return summary

@@ -1,0 +1,93 @@
+"""Finding the articles that answer a question, or that none does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ticket_agent.base.reasons import Reason, Why
+from ticket_agent.base.text.question import Question
+from ticket_agent.knowledge.search.hits import Hit, Retrieval
+from ticket_agent.knowledge.search.index import ChromaIndex
+from ticket_agent.knowledge.search.lexical import is_mentioned
+from ticket_agent.knowledge.search.ranking import Query, Ranked, best_passage, rank
+from ticket_agent.knowledge.search.snapshot import Snapshot
+
+__all__ = ["Query", "candidates", "judge", "search"]
+
+NEAREST_VECTORS = 24
+MOST_HITS = 4
+# An article that scores this far under the best would only distract a model.
+FAR_BEHIND = 6.0
+# Under the first fit an article is no hit, and under the second a reply from it is reviewed.
+FITS, FITS_WELL = 0.35, 0.65
+# A rival whose score is this near the best one's is at least a quarter as likely.
+AMBIGUOUS_MARGIN = 1.4
+
+
+def search(snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None) -> list[Retrieval]:
+    """One call to Chroma for all the queries. With no index, or one that is down or behind, the snapshot is scanned."""
+    rankings, degraded = candidates(snapshot, queries, index)
+    return [judge(snapshot, ranked, query, degraded=degraded) for ranked, query in zip(rankings, queries, strict=True)]
+
+
+def candidates(
+    snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None
+) -> tuple[list[list[Ranked]], bool]:
+    """Each query's articles, best first however badly they fit, and whether the index failed."""
+    if not snapshot.entries or not queries:
+        return [[] for _ in queries], False
+    if not snapshot.vectors:
+        return [rank(snapshot, query, []) for query in queries], True
+    vectors = np.stack([query.question.vector for query in queries])
+    found, degraded = None, False
+    if index and snapshot.collection:
+        found = index.nearest(snapshot.collection, snapshot.digests, vectors, NEAREST_VECTORS)
+        degraded = found is None
+    if found is None:
+        nearest = snapshot.scan(vectors, NEAREST_VECTORS)
+    else:
+        nearest = [[place for digest in digests for place in snapshot.places.get(digest, ())] for digests in found]
+    return [rank(snapshot, query, places) for query, places in zip(queries, nearest, strict=True)], degraded
+
+
+def judge(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, degraded: bool = False) -> Retrieval:
+    published = [one for one in ranked if one.entry.article.status == "published"]
+    internal = [one for one in ranked if one.entry.article.status == "internal"]
+    question = query.question
+    if query.articles:
+        by_id = {one.entry.article.id: one for one in published}
+        chosen = [_hit(snapshot, by_id[id], question) for id in dict.fromkeys(query.articles) if id in by_id]
+        return Retrieval(chosen, _hits(snapshot, internal, question))
+    # If the best article does not fit, a lesser one that passes by a hair is no answer either.
+    hits = _hits(snapshot, published, question) if published and published[0].fit >= FITS else []
+    doubt = Why.NO_INDEX() if degraded else _doubt(published, question) if hits else None
+    return Retrieval(hits, _hits(snapshot, internal, question), doubt)
+
+
+def _doubt(published: Sequence[Ranked], question: Question) -> Reason | None:
+    best = published[0]
+    if best.fit < FITS_WELL:
+        return Why.WEAK_MATCH()
+    if question.follow_up and not is_mentioned(question.follow_up, best.entry.words):
+        return Why.FOLLOW_UP_NOT_COVERED()
+    rivals = (one.entry.article for one in published[1:] if one.score > best.score - AMBIGUOUS_MARGIN)
+    return Why.AMBIGUOUS_MATCH() if any(rival.text != best.entry.article.text for rival in rivals) else None
+
+
+def _hits(snapshot: Snapshot, ranked: Sequence[Ranked], question: Question) -> list[Hit]:
+    least = ranked[0].score - FAR_BEHIND if ranked else 0
+    return [_hit(snapshot, one, question) for one in ranked[:MOST_HITS] if one.fit >= FITS and one.score > least]
+
+
+def _hit(snapshot: Snapshot, ranked: Ranked, question: Question) -> Hit:
+    article = ranked.entry.article
+    return Hit(
+        article=article.id,
+        version=ranked.entry.version,
+        title=article.title,
+        text=article.text,
+        passage=best_passage(snapshot, ranked.entry, question),
+        score=ranked.fit,
+        language=article.language,
+        url=article.url,
+    )

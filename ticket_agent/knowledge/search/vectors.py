@@ -1,0 +1,93 @@
+"""An article's vectors: making them, and keeping them in Postgres under the encoder's name."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+from semantic_text_splitter import TextSplitter
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.text.encoder import Encoder
+from ticket_agent.knowledge.articles import IS_CURRENT, Article, among
+from ticket_agent.storage.models.articles import SEARCHED, ArticleHead, ArticleVectors, ArticleVersion
+
+# Told how many articles are embedded so far, and of how many.
+Progress = Callable[[int, int], None]
+
+# In bytes, which follow a text's tokens across scripts better than characters do.
+_splitter = TextSplitter.from_callback(lambda text: len(text.encode()), 450)
+ARTICLES_A_CALL = 16
+
+
+@dataclass(frozen=True)
+class Embedded:
+    # Where each passage starts in the text.
+    starts: list[int]
+    # A row for the title, then one for each passage.
+    vectors: NDArray[np.float16]
+
+
+def embed(encoder: Encoder, articles: Sequence[Article], progress: Progress | None) -> Iterator[dict[str, Embedded]]:
+    """By digest, a few articles at a time."""
+    remaining, done = iter(articles), 0
+    while batch := list(islice(remaining, ARTICLES_A_CALL)):
+        passages = [_splitter.chunk_indices(article.text) for article in batch]
+        # A title is compared with a question as another question.
+        titles = encoder.encode([article.title for article in batch])
+        texts = [f"{one.title[:200]}\n{text}" for one, found in zip(batch, passages, strict=True) for _, text in found]
+        bodies = np.split(encoder.encode_passages(texts), np.cumsum([len(found) for found in passages])[:-1])
+        yield {
+            article.digest: Embedded([start for start, _ in found], np.vstack([title, body]).astype("<f2"))
+            for article, found, title, body in zip(batch, passages, titles, bodies, strict=True)
+        }
+        done += len(batch)
+        if progress:
+            progress(done, len(articles))
+
+
+def store_vectors(session: Session, encoder: Encoder, embedded: Mapping[str, Embedded]) -> None:
+    rows = [
+        {"encoder": encoder.name, "digest": digest, "starts": one.starts, "vectors": one.vectors.tobytes()}
+        for digest, one in embedded.items()
+    ]
+    session.execute(insert(ArticleVectors).on_conflict_do_nothing(), rows)
+
+
+def read_vectors(session: Session, encoder: Encoder, digests: Iterable[str]) -> dict[str, Embedded]:
+    query = select(ArticleVectors.digest, ArticleVectors.starts, ArticleVectors.vectors)
+    rows = session.execute(query.where(ArticleVectors.encoder == encoder.name, among(ArticleVectors.digest, digests)))
+    return {
+        digest: Embedded(starts, np.frombuffer(vectors, "<f2").reshape(len(starts) + 1, -1))
+        for digest, starts, vectors in rows
+    }
+
+
+def stored_digests(session: Session, encoder: Encoder, digests: Iterable[str]) -> set[str]:
+    query = select(ArticleVectors.digest).where(ArticleVectors.encoder == encoder.name)
+    return set(session.scalars(query.where(among(ArticleVectors.digest, digests))))
+
+
+@dataclass(frozen=True)
+class Searched:
+    """The current version of an article that searches can find. It has no `passages` until it is embedded."""
+
+    id: str
+    version: int
+    digest: str
+    passages: int | None
+
+
+def searched_articles(session: Session, encoder: Encoder) -> list[Searched]:
+    its_vectors = (ArticleVectors.digest == ArticleVersion.digest) & (ArticleVectors.encoder == encoder.name)
+    rows = session.execute(
+        select(ArticleHead.id, ArticleHead.version, ArticleVersion.digest, func.cardinality(ArticleVectors.starts))
+        .join(ArticleVersion, IS_CURRENT)
+        .outerjoin(ArticleVectors, its_vectors)
+        .where(ArticleVersion.status.in_(SEARCHED))
+        .order_by(ArticleHead.id)
+    )
+    return [Searched(*row) for row in rows]

@@ -1,0 +1,212 @@
+"""Choosing a question's category, by kernel ridge regression over the examples and a small network beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ticket_agent.base.text.encoder import Vectors
+from ticket_agent.base.text.follow_up import is_follow_up
+from ticket_agent.base.text.question import Question, Sentence
+from ticket_agent.base.text.sentences import is_addition, is_asking
+from ticket_agent.knowledge.triage.confidence import Clues, probability
+from ticket_agent.knowledge.triage.network import Network
+from ticket_agent.knowledge.triage.similarity import Known, Points, Space
+
+ALTERNATIVES = 5
+_NEIGHBOURS = 3
+# The network's logits beside the regression's scores: enough to settle close calls.
+_NETWORK_WEIGHT = 0.03
+# Scores times this are read as logits.
+_SCORE_SCALE = 10
+# The confidence model has seen no larger category.
+_LARGE_CATEGORY = 100
+
+# How the readings of a ticket are blended: the whole question, and each sentence alone.
+_FOCUS = 8
+_WHOLE_BONUS = 0.15
+_SUBSTANCE_WEIGHT = 0.5
+# A sentence with less substance than this, and a lower score for every other category, is only an aside.
+_ASIDE_SUBSTANCE, _ASIDE_SCORE, _FOREIGN_ASIDE_SCORE = 0.55, 0.3, 0.15
+_SUBJECT_SCORE = 0.7
+
+
+@dataclass(frozen=True)
+class Prediction:
+    category: str | None
+    # The estimated probability that `category` is right, and is all that the ticket asks about.
+    confidence: float
+    # The best few categories, best first. The first is `category`.
+    alternatives: list[str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    ranking: list[str]
+    foreign: bool
+    clues: Clues
+    # About each further sentence that might ask for something else.
+    side_clues: list[Clues]
+
+    @property
+    def confidence(self) -> float:
+        return (
+            probability("in_scope", self.clues, foreign=self.foreign)
+            * probability("right", self.clues, foreign=self.foreign)
+            * min((1 - probability("separate", clues, foreign=self.foreign) for clues in self.side_clues), default=1)
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    """What training makes. A label is a place in `categories`, or one past the last for out of scope."""
+
+    categories: list[str]
+    space: Space
+    # The examples that the weights refer to, sorted by label. Every category has at least one.
+    support: Points
+    labels: NDArray[np.intp]
+    # A row an example and a column a label.
+    weights: Vectors
+    network: Network
+    # How near an example usually is to another of its category: a row for readable and one for foreign text, with a
+    # column for each category and a last one for all. A broad category is given more room than a narrow one.
+    usual_nearness: Vectors
+
+
+class Classifier:
+    """Safe to share between threads. Without a model it knows no categories."""
+
+    def __init__(self, model: Model | None = None, version: int | None = None) -> None:
+        self.version = version
+        self._judge = _Judge(model) if model else None
+
+    def classify(self, questions: Sequence[Question]) -> list[Prediction]:
+        if self._judge is None:
+            return [Prediction(None, 0.0, []) for _ in questions]
+        return [
+            # To an encoder, all texts without a word look alike.
+            Prediction(
+                found.ranking[0], found.confidence if any(map(str.isalnum, question.text)) else 0.0, found.ranking
+            )
+            for question, found in zip(questions, self.examine(questions), strict=True)
+        ]
+
+    def examine(self, questions: Sequence[Question]) -> list[Evidence]:
+        """What `classify` rests on, or nothing without a model."""
+        if self._judge is None:
+            return []
+        # A few at a time, since each sentence is compared with every example.
+        return [found for at in range(0, len(questions), 32) for found in self._judge.examine(questions[at : at + 32])]
+
+
+class _Judge:
+    def __init__(self, model: Model) -> None:
+        self._categories, self._space, self._network = model.categories, model.space, model.network
+        self._weights, self._usual_nearness = model.weights, model.usual_nearness
+        self._known = Known(model.support)
+        # Where each category's examples start, and then where the last one's end.
+        self._bounds = np.searchsorted(model.labels, np.arange(len(model.categories) + 1))
+        self._familiar_terms = _familiar_terms(model)
+
+    def examine(self, questions: Sequence[Question]) -> list[Evidence]:
+        points = self._space.place([reading for question in questions for reading in _readings(question)])
+        likeness = self._known.compare(points)
+        scores, logits = likeness.kernel @ self._weights, self._network.logits(points)
+        nearest_spelling = np.maximum.reduceat(likeness.spelling[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
+        # The share of each reading's wording that each category has seen, in any of its examples.
+        familiarity = (points.wording.power(2) @ self._familiar_terms).toarray()
+
+        found, start = [], 0
+        for question in questions:
+            rows = slice(start, start + 1 + len(question.sentences))
+            start, foreign = rows.stop, bool(points.foreign[rows.start])
+            shares = _shares(scores[rows, :-1].max(axis=1), question.sentences)
+            blended, spelling = shares @ scores[rows], shares @ nearest_spelling[rows]
+            second_view, familiar = shares @ logits[rows], shares @ familiarity[rows]
+            order = np.argsort(-(blended + _NETWORK_WEIGHT * second_view)[:-1], kind="stable")[:ALTERNATIVES]
+            best = order[0]
+            members = slice(self._bounds[best], self._bounds[best + 1])
+            own = (likeness.spelling if foreign else likeness.meaning)[rows, members]
+            nearest = shares @ np.sort(own, axis=1)[:, -_NEIGHBOURS:]
+            score, runner_up = float(blended[best]), float(blended[order[1:]].max(initial=0))
+            clues = {
+                "score": min(score, 1.0),
+                "weak_score": min(score, 0.25),
+                "runner_up": runner_up,
+                "contest": min(runner_up / max(score, 0.01), 1.0),
+                "scatter": float(np.linalg.norm(np.delete(blended[:-1], best))),
+                "nearness": float(nearest[-1]),
+                "neighbourhood": float(nearest.mean()),
+                "usual_nearness": float(self._usual_nearness[int(foreign), -1]),
+                "usual_nearness_here": float(self._usual_nearness[int(foreign), best]),
+                "spelling": float(spelling[best]),
+                "spelling_elsewhere": float(np.delete(spelling, best).max(initial=0)),
+                "familiar": float(familiar[best]),
+                "familiar_elsewhere": float(np.delete(familiar, best).max(initial=0)),
+                "lead": _log_odds(_SCORE_SCALE * blended, best),
+                "network_lead": _log_odds(second_view, best),
+                "examples": float(np.log(min(members.stop - members.start, _LARGE_CATEGORY))),
+            }
+            sides = _side_clues(question.sentences, scores[rows], points.vectors[rows][1:], best, foreign)
+            found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
+        return found
+
+
+def _familiar_terms(model: Model) -> sparse.csr_array:
+    """A row a term and a column a category: a half if one example has the term, and nearly 1 if many have."""
+    membership = sparse.eye_array(len(model.categories) + 1, len(model.categories), dtype=np.float32, format="csr")
+    counts = (model.support.wording.sign().T @ membership[model.labels]).tocsr()
+    counts.data /= counts.data + 1
+    return counts
+
+
+def _readings(question: Question) -> list[Question]:
+    return [question, *(Question(one.text, one.vector, question.language) for one in question.sentences)]
+
+
+def _log_odds(logits: Vectors, label: int) -> float:
+    return float(np.clip(logits[label] - np.logaddexp.reduce(np.delete(logits, label)), -4, 12))
+
+
+def _shares(best_scores: Vectors, sentences: Sequence[Sentence]) -> Vectors:
+    """A reading counts for more when it fits some category and does not look like filler."""
+    substance = np.array([sentence.substance for sentence in sentences])
+    merit = best_scores + np.append(_WHOLE_BONUS, _SUBSTANCE_WEIGHT * (substance - substance.max(initial=0)))
+    odds = np.exp(_FOCUS * (merit - merit.max()))
+    shares: Vectors = odds / odds.sum()
+    return shares
+
+
+def _side_clues(
+    sentences: Sequence[Sentence], scores: Vectors, vectors: Vectors, best: int, foreign: bool
+) -> list[Clues]:
+    if not sentences:
+        return []
+    whole, scores = scores[0], scores[1:]
+    main = int(np.argmax(scores[:, best]))
+    sides, aside_score = [], _FOREIGN_ASIDE_SCORE if foreign else _ASIDE_SCORE
+    for at, sentence in enumerate(sentences):
+        rival = float(np.delete(scores[at, :-1], best).max(initial=0))
+        aside = sentence.substance < _ASIDE_SUBSTANCE and rival < aside_score
+        # A vague subject is common, and no second question. One that plainly names another category may be.
+        if at != main and not aside and not (sentence.in_subject and rival < _SUBJECT_SCORE):
+            sides.append(
+                {
+                    "substance": min(sentence.substance, 1.0),
+                    "asking": float(is_asking(sentence.text)),
+                    "both_asking": float(is_asking(sentence.text) and is_asking(sentences[main].text)),
+                    "addition": float(is_addition(sentence.text)),
+                    "leaning": float(is_follow_up(sentence.text)),
+                    "context": float(at < main and not is_asking(sentence.text)),
+                    "agreement": float(np.clip(scores[at, best], 0, 0.5)),
+                    "rival": rival,
+                    "main_score": float(scores[main, best]),
+                    "whole_score": float(whole[best]),
+                    "whole_rival": float(np.delete(whole[:-1], best).max(initial=0)),
+                    "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),
+                }
+            )
+    return sides

@@ -1,0 +1,1 @@
+"""Running an installation: background work, private servers, health, backups, privacy, set-up and the demo."""

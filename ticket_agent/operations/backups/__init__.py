@@ -1,0 +1,1 @@
+"""Making a backup, and restoring one into a new home."""

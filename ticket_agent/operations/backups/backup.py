@@ -1,0 +1,73 @@
+"""Making backups: on request, each night, and before a migration."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import func, update
+
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import Settings
+from ticket_agent.operations.backups.archive import write_archive
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.schema import known_revisions, refuse_newer, stored_revision
+
+# In the server's own time.
+NIGHT_HOUR = 3
+KINDS = ("nightly", "before-migration")
+
+
+def back_up(settings: Settings, database: Database, path: Path) -> None:
+    if (revision := stored_revision(database)) is None:
+        raise Refusal("This database is empty.")
+    write_archive(settings, revision, path)
+    if revision == known_revisions()[-1]:
+        with database.transaction() as session:
+            session.execute(update(Installation).values(backed_up_at=func.now()))
+
+
+def back_up_before_migrating(settings: Settings, database: Database) -> Path | None:
+    """If this fails, so does the start: a migration cannot be undone."""
+    refuse_newer(revision := stored_revision(database))
+    if not settings.private_database or revision in (None, known_revisions()[-1]):
+        return None
+    return _automatic(settings, database, "before-migration")
+
+
+def back_up_if_night_has_passed(settings: Settings, database: Database, now: datetime) -> Path | None:
+    """A night that the machine slept through is made up for. Old backups go only once a new one is whole."""
+    night = now.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)
+    night -= timedelta(days=night > now)
+    with database.reading() as session:
+        created = installation(session).created_at
+    if max([created, *map(_made_at, _files(settings, "nightly"))]) >= night:
+        return None
+    made = _automatic(settings, database, "nightly")
+    for file in (file for kind in KINDS for file in _files(settings, kind)):
+        if file != made and _made_at(file) < now - timedelta(days=settings.backup_days):
+            file.unlink()
+    return made
+
+
+def backup_folder(settings: Settings) -> Path:
+    return settings.backup_folder or settings.home / "backups"
+
+
+def _automatic(settings: Settings, database: Database, kind: str) -> Path:
+    folder = backup_folder(settings)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for cut_short in folder.glob(f".{kind}-*"):
+            cut_short.unlink()
+    except OSError as error:
+        raise Refusal(f"Backups cannot be kept in {folder}: {error.strerror}.") from None
+    back_up(settings, database, path := folder / f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.zip")
+    return path
+
+
+def _files(settings: Settings, kind: str) -> list[Path]:
+    return list(backup_folder(settings).glob(f"{kind}-????????T??????Z.zip"))
+
+
+def _made_at(file: Path) -> datetime:
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC)

@@ -1,0 +1,68 @@
+"""The demo shop. A database is a demo or a real installation from its first start, and stays what it is."""
+
+import json
+
+from sqlalchemy import exists, select
+
+from ticket_agent.assistant.policy_settings import set_guidance, set_policy
+from ticket_agent.base.bundle import bundled
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.tables import read_table
+from ticket_agent.storage.accounts.roles import COMMAND_LINE
+from ticket_agent.storage.accounts.users import add_user
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.intake import store
+from ticket_agent.tickets.submission import Submission
+
+DEMO_ADMIN = "admin@wrenhollow.example"
+SHOP = bundled("kb_data")
+
+
+def prepare(database: Database, settings: Settings, *, demo: bool) -> None:
+    with database.transaction() as session:
+        is_demo = installation(session).demo
+        loaded = session.scalar(select(exists().select_from(Ticket)))
+    if demo and not is_demo:
+        raise Refusal(
+            f"{settings.home} holds a real installation, and the demo never mixes with one. "
+            "Set TICKET_AGENT_HOME to another folder, with no database of yours configured."
+        )
+    if is_demo and not demo:
+        raise Refusal(
+            f"{settings.home} holds the demo shop, which sends some replies without review. "
+            "Start it with --demo, or set TICKET_AGENT_HOME to a new folder for a real installation."
+        )
+    if demo and not loaded:
+        _import_knowledge(database, settings)
+        _open_shop(database)
+
+
+def _import_knowledge(database: Database, settings: Settings) -> None:
+    """Each import can be repeated, so a start that was cut short is made good by the next."""
+    from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.importing.importer import import_articles
+    from ticket_agent.knowledge.triage.categories import import_categories
+    from ticket_agent.knowledge.triage.examples import import_examples
+
+    encoder = load_encoder(settings)
+    with database.transaction() as session:
+        import_categories(session, SHOP / "categories.csv")
+    import_articles(database, settings, encoder, SHOP / "articles")
+    import_examples(database, encoder, SHOP / "examples.csv")
+
+
+def _open_shop(database: Database) -> None:
+    messages = json.loads((SHOP / "tickets.json").read_bytes())
+    with database.transaction() as session:
+        add_user(session, DEMO_ADMIN, "Demo admin", "admin")
+        set_guidance(session, COMMAND_LINE, (SHOP / "guidance.md").read_text("utf-8"))
+        for row in read_table(SHOP / "categories.csv", ["name", "policy", "threshold"]):
+            if row.values["policy"] == "auto":
+                set_policy(session, COMMAND_LINE, row.values["name"], "auto", float(row.values["threshold"]))
+            elif row.values["policy"] == "person":
+                set_policy(session, COMMAND_LINE, row.values["name"], "person")
+        store(session, [Submission(IncomingMessage.model_validate(message), "demo") for message in messages])

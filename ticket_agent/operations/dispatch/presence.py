@@ -1,0 +1,31 @@
+"""Which workers are alive, for readiness and health checks."""
+
+from uuid import UUID
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from ticket_agent.storage.leases import after
+from ticket_agent.storage.models.runs import WorkerPresence
+
+PRESUMED_DEAD_AFTER = 20
+
+
+def report_alive(session: Session, worker_id: UUID, host: str) -> None:
+    report = insert(WorkerPresence).values(id=worker_id, host=host)
+    session.execute(report.on_conflict_do_update(index_elements=[WorkerPresence.id], set_={"seen_at": func.now()}))
+
+
+def report_gone(session: Session, worker_id: UUID) -> None:
+    long_dead = WorkerPresence.seen_at < after(-3600)
+    session.execute(delete(WorkerPresence).where((WorkerPresence.id == worker_id) | long_dead))
+
+
+def count_alive(session: Session, host: str | None = None) -> int:
+    alive = select(func.count()).where(WorkerPresence.seen_at > after(-PRESUMED_DEAD_AFTER))
+    return session.scalar(alive.where(WorkerPresence.host == host) if host else alive) or 0
+
+
+def worker_is_alive(session: Session, host: str | None = None) -> bool:
+    return count_alive(session, host) > 0

@@ -1,0 +1,54 @@
+"""Whether the database has room for another ticket."""
+
+from sqlalchemy import text
+from sqlalchemy.exc import OperationalError
+
+from ticket_agent.base.disk import is_full, ran_out_of_room
+from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.settings import Settings
+from ticket_agent.storage.database import Database
+
+# About 1 MB, which is more than the space that a table or two may still have inside their files.
+_TRIAL_WRITE = text("CREATE TEMPORARY TABLE trial_write AS SELECT generate_series(1, 30000)")
+
+
+def can_write(database: Database) -> bool:
+    """Postgres does not tell how much room it has, so this writes to its disk and takes that back."""
+    try:
+        with database.reading() as session:
+            session.execute(_TRIAL_WRITE)
+    except OperationalError as error:
+        if not ran_out_of_room(error):
+            raise
+        return False
+    return True
+
+
+class DatabaseDisk:
+    """A private Postgres's disk is measured. Another host's is known to be full only once a write has failed."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._folder = settings.home / "postgres" if settings.private_database else None
+        self._database = database
+        self._write_failed = False
+
+    def explains(self, error: BaseException) -> bool:
+        """Whether this error of the database comes from a full disk. If Postgres itself said so, that is remembered."""
+        if ran_out_of_room(error):
+            self._write_failed = True
+        return self._write_failed or self._measures_full()
+
+    def is_full(self) -> bool:
+        if self._measures_full():
+            return True
+        if self._write_failed:
+            try:
+                self._write_failed = not can_write(self._database)
+            except DATABASE_AWAY:
+                # An outage that says nothing of the disk is not blamed on it.
+                self._write_failed = False
+                raise
+        return self._write_failed
+
+    def _measures_full(self) -> bool:
+        return self._folder is not None and is_full(self._folder)

@@ -1,0 +1,145 @@
+"""`ticket-agent doctor`: every check, each with what to do if it fails."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import redis
+
+from ticket_agent.assistant.tools.declarations import load_tools
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings
+from ticket_agent.base.text.encoder import load_encoder
+from ticket_agent.channels.registry import channels
+from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
+from ticket_agent.operations.health import probes
+from ticket_agent.operations.health.disk import DatabaseDisk, can_write
+from ticket_agent.operations.health.problems import NO_WORKER, find_troubles, full_disk
+from ticket_agent.operations.stack.connect import reached_database
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.schema import require_current
+from ticket_agent.storage.service_health import MODEL, read_health
+from ticket_agent.tickets.outbox.enqueue import alert_channels
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str = ""
+
+
+def run_checks(settings: Settings) -> Iterator[Finding]:
+    yield _tried("Secret files", partial(_check_files, settings), "")
+    try:
+        with reached_database(settings) as database:
+            yield Finding("ok", "Postgres")
+            yield (migrations := _tried("Migrations", partial(require_current, database), ""))
+            if migrations.verdict == "ok":
+                yield _tried("Postgres's disk", partial(_check_disk, settings, database), "")
+                yield from _services(settings, database)
+                yield from _state(settings, database)
+    except Refusal as refusal:
+        yield Finding("FAIL", "Postgres", str(refusal))
+
+
+def _services(settings: Settings, database: Database) -> Iterator[Finding]:
+    """Each with the probe, and the settings that it depends on."""
+    checks: list[tuple[str, object, Callable[[], object], str]] = [
+        ("Redis", True, partial(_check_redis, settings), "REDIS_URL"),
+        ("Chroma", True, partial(_check_chroma, settings), "CHROMA_URL"),
+        ("Encoder", True, lambda: load_encoder(settings).encode(["Hello"]), "ENCODER"),
+        ("Chat model", settings.model, partial(probes.probe_model, settings), "MODEL MODEL_BASE_URL MODEL_API_KEY"),
+        ("Mailbox", settings.imap_url, partial(probes.probe_mailbox, settings, database), "IMAP_URL IMAP_PASSWORD"),
+        ("SMTP", settings.smtp_url, partial(probes.probe_smtp, settings, database), "SMTP_URL SMTP_PASSWORD"),
+    ]
+    for subject, name in (
+        ("Reply", "reply_url"),
+        ("Chatwoot", "chatwoot_url"),
+        ("Slack", "slack_url"),
+        ("Alert", "alert_url"),
+    ):
+        url = getattr(settings, name)
+        checks.append((f"{subject} address", url, partial(probes.probe_address, url), name.upper()))
+    for subject, wanted, probe, names in checks:
+        if wanted:
+            yield _tried(subject, probe, f"Check {', '.join(PREFIX + name for name in names.split())}, and the server.")
+    yield _tried("Tools", partial(_check_tools, settings), "")
+
+
+def _state(settings: Settings, database: Database) -> Iterator[Finding]:
+    with database.reading() as session:
+        troubles, row = find_troubles(session, settings), installation(session)
+        known = channels(settings, read_health(session))
+    for name, channel in known.items():
+        if channel.state == "incomplete":
+            # SMTP alone is right for alerts, and until a provider has posted its first mail.
+            yield Finding("note" if name == "email" and channel.can_send else "FAIL", channel.title, channel.problem)
+    if NO_WORKER not in troubles:
+        yield Finding("ok", "Workers")
+    for trouble in troubles:
+        # The model has just been asked. Its banner lasts until the next ticket.
+        yield Finding(
+            "note" if trouble.name == MODEL else "FAIL", trouble.name.capitalize(), f"{trouble.text} {trouble.remedy}"
+        )
+    notes = {
+        "It is held back since a restore. `ticket-agent release` lets it go on.": ("Sending", row.held),
+        "Shadow mode is on, so nothing is sent.": ("Sending", row.shadow),
+        f"Nobody is told of troubles. Set {PREFIX}SLACK_URL, {PREFIX}ALERT_URL or {PREFIX}SMTP_URL.": (
+            "Alerts",
+            not (alert_channels(settings) or known["email"].can_send),
+        ),
+        "This database is your own, so schedule `ticket-agent backup` or its own backups.": (
+            "Backups",
+            not settings.private_database,
+        ),
+    }
+    yield from (Finding("note", subject, text) for text, (subject, applies) in notes.items() if applies)
+
+
+def _tried(subject: str, probe: Callable[[], object], remedy: str) -> Finding:
+    try:
+        probe()
+    except Refusal as refusal:
+        return Finding("FAIL", subject, f"{refusal} {remedy}".strip())
+    return Finding("ok", subject)
+
+
+def _check_files(settings: Settings) -> None:
+    for name in (SETTINGS_FILE, TOOLS_FILE):
+        if (file := settings.home / name).is_file() and file.stat().st_mode & 0o077:
+            raise Refusal(f"Others can read {file}. Run: chmod 600 {file}")
+
+
+def _check_disk(settings: Settings, database: Database) -> None:
+    if DatabaseDisk(settings, database).is_full() or not can_write(database):
+        trouble = full_disk(settings)
+        raise Refusal(f"{trouble.text} {trouble.remedy}")
+
+
+def _check_redis(settings: Settings) -> None:
+    try:
+        with redis.Redis.from_url(settings.redis_url or "", socket_timeout=5, socket_connect_timeout=5) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise Refusal(f"Redis does not answer ({type(error).__name__}), so each step waits up to a second.") from None
+
+
+def _check_chroma(settings: Settings) -> None:
+    try:
+        Chroma(settings.chroma_url or "").find("doctor")
+    except NoSuchCollection:
+        pass
+    except ChromaError as error:
+        raise Refusal(f"{error} Nothing is sent without review meanwhile.") from None
+
+
+def _check_tools(settings: Settings) -> None:
+    tools = load_tools(settings)
+    for tool in (*tools.lookups.values(), *tools.actions.values()):
+        try:
+            probes.probe_address(tool.url)
+        except Refusal as refusal:
+            raise Refusal(f"{tool.name}: {refusal} Check its url, and the server.") from None

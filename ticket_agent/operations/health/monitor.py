@@ -1,0 +1,121 @@
+"""Telling staff of troubles. It runs in the web process and posts by itself, since workers, their outbox and the
+database may be what has failed."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
+
+from ticket_agent.base.logs import log_failure
+from ticket_agent.base.settings import Settings
+from ticket_agent.channels.posting import Poster
+from ticket_agent.channels.registry import channels, senders
+from ticket_agent.operations.health.disk import DatabaseDisk
+from ticket_agent.operations.health.problems import NO_DATABASE, Problem, find_troubles, full_disk
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.outbox import Destination
+from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Sender
+from ticket_agent.tickets.outbox.enqueue import alert_channels
+
+log = logging.getLogger(__name__)
+
+# A trouble must be seen this often in a row, so that a restart wakes nobody.
+SIGHTINGS = 3
+REMIND_SECONDS = 24 * 3600
+RETRY_CHECKS = 6
+
+Recipient = tuple[Destination, str]
+
+
+class Monitor:
+    def __init__(self, database: Database, current_settings: Callable[[], Settings]) -> None:
+        self.troubles: list[Problem] = []
+        self.disk = DatabaseDisk(current_settings(), database)
+        self._database, self._current_settings = database, current_settings
+        self._sightings: dict[str, int] = {}
+        # When each recipient should next hear of each trouble, and those who have heard.
+        self._due: dict[tuple[str, Recipient], float] = {}
+        self._told: dict[tuple[str, Recipient], Problem] = {}
+        # Read while the database answers, for when it does not.
+        self._senders: tuple[Settings | None, dict[str, Sender]] = None, {}
+        self._recipients: list[Recipient] = []
+
+    async def run(self) -> None:
+        poster = Poster()
+        try:
+            with suppress(SQLAlchemyError):
+                await asyncio.to_thread(self._find_recipients, poster)
+            while True:
+                await asyncio.sleep(self._current_settings().watch_seconds)
+                try:
+                    await self._check(poster)
+                except Exception as error:
+                    log_failure(log, "The health check failed", error)
+        finally:
+            await poster.close()
+
+    async def _check(self, poster: Poster) -> None:
+        try:
+            self.troubles = await asyncio.to_thread(self._look, poster)
+        except SQLAlchemyError as error:
+            no_room = full_disk(self._current_settings())
+            # What else was wrong is not known to be mended.
+            others = [trouble for trouble in self.troubles if trouble not in (NO_DATABASE, no_room)]
+            self.troubles = [no_room if self.disk.explains(error) else NO_DATABASE, *others]
+        self._sightings = {one.name: self._sightings.get(one.name, 0) + 1 for one in self.troubles}
+        for trouble in self.troubles:
+            if self._sightings[trouble.name] == SIGHTINGS:
+                # Not its text, in which a server may quote an address.
+                log.warning("Trouble with: %s. %s", trouble.name, trouble.remedy)
+            if self._sightings[trouble.name] >= SIGHTINGS:
+                await asyncio.gather(*(self._raise(trouble, recipient) for recipient in self._recipients))
+        for key in [key for key in self._due if key[0] not in self._sightings]:
+            del self._due[key]
+            if told := self._told.pop(key, None):
+                await self._send(key[1], "health.recovered", told.name, f"Mended: {told.text}")
+
+    def _look(self, poster: Poster) -> list[Problem]:
+        # Workers do this too, but the only one may be the one that is frozen, with a ticket that intake waits for.
+        self._database.end_stalled_sessions()
+        self._find_recipients(poster)
+        no_room = [full_disk(self._current_settings())] if self.disk.is_full() else []
+        with self._database.reading() as session:
+            return no_room + find_troubles(session, self._current_settings())
+
+    def _find_recipients(self, poster: Poster) -> None:
+        settings = self._current_settings()
+        if settings is not self._senders[0]:
+            self._senders = settings, senders(settings, self._database, poster)
+        with self._database.reading() as session:
+            admins = session.scalars(select(User.email).filter_by(role="admin", active=True)).all()
+        self._recipients = [(channel, "") for channel in alert_channels(settings)]
+        self._recipients += [("email", admin) for admin in admins if channels(settings)["email"].can_send]
+
+    async def _raise(self, trouble: Problem, recipient: Recipient) -> None:
+        key = trouble.name, recipient
+        if time.monotonic() >= self._due.get(key, 0):
+            if sent := await self._send(recipient, "health.trouble", trouble.name, f"{trouble.text} {trouble.remedy}"):
+                self._told[key] = trouble
+            retry = RETRY_CHECKS * self._current_settings().watch_seconds
+            self._due[key] = time.monotonic() + (REMIND_SECONDS if sent else retry)
+
+    async def _send(self, recipient: Recipient, event: str, name: str, text: str) -> bool:
+        (channel, address), url = recipient, self._current_settings().link("/settings/channels")
+        payload = {"type": event, "data": {"text": text, "url": url, "trouble": name}}
+        payload |= {"customer": {"email": address}, "subject": f"ticket-agent: {text.partition('. ')[0][:150]}"}
+        alert = Delivery(
+            0, uuid4(), uuid4(), "alert", channel, None, payload, f"{text}\n\n{url}", True, [], datetime.now(UTC)
+        )
+        sender = self._senders[1].get(channel)
+        # Better twice than never, so there is no point of no return.
+        if sender is None or await sender.send(Attempt(alert, lambda: asyncio.sleep(0))):
+            log.warning("An alert could not be sent by %s", channel)
+            return False
+        return True

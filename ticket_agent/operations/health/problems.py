@@ -1,0 +1,113 @@
+"""What is wrong just now, as far as the database and this host can tell. It needs no worker."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.disk import is_full
+from ticket_agent.base.settings import Settings
+from ticket_agent.channels.registry import directions
+from ticket_agent.operations.dispatch.presence import worker_is_alive
+from ticket_agent.operations.health.backlog import read_backlogs
+from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.service_health import MODEL, read_health
+
+STALLED_AFTER = timedelta(minutes=10)
+OLD_BACKUP = timedelta(hours=36)
+# Low is under both: a small disk may be half full at this size, and a large one has room at this share.
+LOW_BYTES, LOW_SHARE = 5 * 10**9, 0.1
+
+
+@dataclass(frozen=True)
+class Problem:
+    # The same for as long as it lasts.
+    name: str
+    text: str
+    remedy: str
+
+
+NO_WORKER = Problem(
+    "workers",
+    "No worker is running. Tickets are stored, but nothing is drafted or sent.",
+    "Read logs/worker-1.log in the home folder, or start one with `ticket-agent worker`.",
+)
+NO_DATABASE = Problem(
+    "database",
+    "The database cannot be reached. No ticket is accepted.",
+    "Read logs/postgres.log in the home folder, or check TICKET_AGENT_DATABASE_URL.",
+)
+DISK_FULL = "The database's disk is full."
+
+
+def full_disk(settings: Settings) -> Problem:
+    where = f"the disk that holds {settings.home}" if settings.private_database else "the disk of your Postgres server"
+    # Not the name of a low disk, so that those who were told of that are told of this too.
+    return Problem(
+        "disk full", f"{DISK_FULL} New tickets may be refused.", f"Make room on {where}. Work then goes on by itself."
+    )
+
+
+def find_troubles(session: Session, settings: Settings) -> list[Problem]:
+    now, row = session.execute(select(func.now())).scalar_one(), installation(session)
+    working = worker_is_alive(session)
+    return [
+        *(_stalls(session, row) if working else [NO_WORKER]),
+        *_failures(session, settings, now, working),
+        *_storage(settings, row, now),
+    ]
+
+
+def _stalls(session: Session, row: Installation) -> Iterator[Problem]:
+    backlogs = read_backlogs(session)
+    ages = [one.oldest_seconds for lane, one in backlogs.items() if not (lane == "outbox" and row.held)]
+    if (oldest := max(ages)) > STALLED_AFTER.total_seconds():
+        yield Problem(
+            "stalled",
+            f"Work has been waiting for a worker for {oldest / 60:.0f} minutes.",
+            "Read the workers' logs. If they are only busy, raise TICKET_AGENT_WORKERS or add a host.",
+        )
+
+
+def _failures(session: Session, settings: Settings, now: datetime, working: bool) -> Iterator[Problem]:
+    health = read_health(session)
+    # Not the incoming webhooks, which any stranger can make fail.
+    watched = {
+        one.name: (one.title, f"Check {one.hint} and what goes with it, with `ticket-agent doctor`.")
+        for one in directions(settings)
+        if one.is_on and (one.name.endswith(" out") or one.name == "imap in")
+    }
+    if settings.model:
+        watched[MODEL] = "The chat model", "Try it with `ticket-agent doctor`. Afterwards, run `ticket-agent rerun`."
+    # A server that restarts is no news.
+    patience = timedelta(seconds=3 * settings.watch_seconds)
+    for name, (title, remedy) in watched.items():
+        state = health.get(name)
+        if state and state.failing_since and now - state.failing_since >= patience:
+            yield Problem(name, f"{title} is failing: {str(state.error).rstrip('.')}.", remedy)
+        elif name == "imap in" and working and state:
+            last = state.failed_at if state.is_failing else state.worked_at
+            if last and now - last > STALLED_AFTER + timedelta(seconds=2 * settings.mail_poll_seconds):
+                yield Problem(name, f"The mailbox was last read on {last.astimezone(UTC):%d %B at %H:%M} UTC.", remedy)
+
+
+def _storage(settings: Settings, row: Installation, now: datetime) -> Iterator[Problem]:
+    if settings.home.is_dir():
+        disk = shutil.disk_usage(settings.home)
+        # Once the database's own disk is full, `full_disk` says so instead.
+        is_reported = settings.private_database and is_full(settings.home)
+        if not is_reported and disk.free < min(LOW_BYTES, LOW_SHARE * disk.total):
+            yield Problem(
+                "disk",
+                f"The disk has only {disk.free / 1e9:.1f} GB left. When it is full, no ticket is accepted.",
+                f"Make room in {settings.home}, move TICKET_AGENT_BACKUP_FOLDER, or set TICKET_AGENT_RETENTION_DAYS.",
+            )
+    if settings.private_database and now - (row.backed_up_at or row.created_at) > OLD_BACKUP:
+        yield Problem(
+            "backup",
+            f"The last backup is from {row.backed_up_at:%d %B %Y}." if row.backed_up_at else "There is no backup.",
+            "Run `ticket-agent backup FILE`, which says what is in the way.",
+        )

@@ -1,0 +1,80 @@
+"""Finding everything that belongs to one customer."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, SQLColumnExpression, Text, cast, exists, false, func, literal_column, or_, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.errors import InvalidInput, NotFound, validated
+from ticket_agent.storage import audit
+from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.tickets import TEST_KEYS, Message, Ticket
+from ticket_agent.tickets.incoming import Customer
+from ticket_agent.tickets.search import matching
+
+
+@dataclass(frozen=True)
+class CustomerData:
+    # Their address, if that is their identity.
+    own_addresses: set[str]
+    # Those, and the addresses that their tickets give beside an id.
+    addresses: set[str]
+    tickets: list[UUID]
+    # What they wrote on other customers' mail threads, and the tickets that hold it.
+    guest_messages: dict[int, UUID]
+    # Customers with an id of their own who give the same address. They are never taken for the same person.
+    namesakes: list[str]
+    # The rules that name one of the addresses, or were made from one of the tickets.
+    rules: list[int]
+
+
+def identify(email: str | None, customer_id: str | None) -> Customer:
+    if bool(email) == bool(customer_id):
+        raise InvalidInput("Name the customer either by their e-mail address or by their id.")
+    return validated(Customer, {"email": email, "id": customer_id})
+
+
+def names_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> ColumnElement[bool]:
+    """Whether the text or JSON holds one of the addresses whole: ana@example.com is not in diana@example.com."""
+    text = cast(words, Text)
+
+    def names(address: str) -> ColumnElement[bool]:
+        whole = rf"(^|[^[:alnum:]._+-]){re.escape(address)}($|[^[:alnum:].-]|\.($|[^[:alnum:]]))"
+        return text.icontains(address, autoescape=True) & text.regexp_match(whole, "i")
+
+    return or_(false(), *map(names, addresses))
+
+
+def was_recipient(session: Session, address: str) -> ColumnElement[bool]:
+    """Selects the mail tickets on which the address is or was a recipient. No index helps with this."""
+    takes_part = or_(*(Ticket.route.contains({part: [address]}) for part in ("participants", "cc", "reply_to")))
+    logged = select(audit.Event.ticket_id).where(audit.NAMING_ADDRESSES, names_any(audit.Event.detail, [address]))
+    took_part = Ticket.id.in_(session.scalars(logged).all())
+    return (Ticket.channel == literal_column("'email'")) & (takes_part | took_part)
+
+
+def find_customer_data(session: Session, customer: Customer) -> CustomerData:
+    address = func.lower(Ticket.customer["email"].as_string())
+    theirs = Ticket.customer_key.in_([customer.key, TEST_KEYS + customer.key])
+    tickets = session.execute(select(Ticket.id, address).where(theirs).order_by(Ticket.number)).all()
+    # An address beside an id is only what someone typed, and gives no claim to that address's mail.
+    own = {customer.email.lower()} if customer.email else set()
+    as_guest = Message.has_original & (Message.writer_key == customer.key) & ~theirs
+    guest_messages = dict(session.execute(select(Message.id, Message.ticket_id).join(Ticket).where(as_guest)).all())
+    addresses = own | {email for _, email in tickets if email}
+    # The search index has each ticket's address, and spares a look at every ticket.
+    found = or_(false(), *(matching(email.partition("@")[0]) & (address == email) for email in sorted(addresses)[:10]))
+    others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
+    namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEYS) for key in session.scalars(others)))
+    ticket_ids = [ticket_id for ticket_id, _ in tickets]
+    about_them = Rule.ticket_id.in_(ticket_ids) | names_any(Rule.pattern, addresses)
+    rules = list(session.scalars(select(Rule.id).where(about_them)))
+    in_copy = (session.scalar(select(exists().where(was_recipient(session, one)))) for one in own)
+    if not (tickets or guest_messages or rules or any(in_copy)):
+        hint = f" That address is given by: {', '.join(namesakes[:10])}." if namesakes else ""
+        raise NotFound(f"This customer has no ticket and no message.{hint}")
+    return CustomerData(own, addresses, ticket_ids, guest_messages, namesakes, rules)

@@ -1,0 +1,136 @@
+"""Removing tickets for good: one customer's, or those past the retention time."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from sqlalchemy import column, delete, exists, func, select, table, update
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.reasons import Why
+from ticket_agent.base.settings import Settings
+from ticket_agent.operations.privacy.customers import CustomerData, find_customer_data, names_any, was_recipient
+from ticket_agent.operations.privacy.mentions import remove_mentions
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import Installation, announce_change
+from ticket_agent.storage.models.accounts import Receipt
+from ticket_agent.storage.models.autonomy import Review
+from ticket_agent.storage.models.channels import ChannelHealth
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.replay import BacktestCase, Fork
+from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.tickets import Message, Ticket, TicketWords
+from ticket_agent.storage.models.triage import ERASED, ClassifierVersion, Example
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.incoming import Customer
+from ticket_agent.tickets.search import index_texts
+
+CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+PRUNED_AT_ONCE = 200
+# A browser remembers an unanswered post for a week, and may ask about it until then.
+RECEIPT_LIFETIME = timedelta(days=8)
+
+
+def erase_customer(database: Database, actor: Actor, customer: Customer) -> CustomerData:
+    """All or nothing."""
+    return database.retrying(lambda session: erase(session, actor, customer))
+
+
+def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
+    actor.require("admin")
+    holdings = find_customer_data(session, customer)
+    locked = transitions.lock_by_id(session, [*holdings.tickets, *holdings.guest_messages.values()])
+    # Past tickets that were imported from a file name no customer, but may be these very messages.
+    said = select(Message.text).where(Message.ticket_id.in_(holdings.tickets), Message.author == "customer")
+    theirs = Example.ticket_id.in_(locked) | (Example.ticket_id.is_(None) & Example.text.in_(said))
+    learnt = delete(Example).where(theirs | names_any(Example.text, holdings.own_addresses))
+    had_learnt = session.scalars(learnt.returning(Example.id)).all()
+    session.execute(delete(Message).where(Message.id.in_(holdings.guest_messages)))
+    hosts = set(holdings.guest_messages.values()) & locked.keys()
+    # Staff may have made someone else the requester of a mail that this customer forwarded. Nothing is left of it.
+    asking = select(Message.ticket_id).where(Message.ticket_id.in_(hosts), Message.author == "customer")
+    kept = set(session.scalars(asking))
+    delete_tickets(session, [*holdings.tickets, *(hosts - kept)])
+    for ticket_id in kept:
+        make_anew(session, locked[ticket_id])
+    for address in holdings.own_addresses:
+        naming = transitions.lock_tickets(session, was_recipient(session, address) | Ticket.id.in_(kept))
+        remove_mentions(session, naming, address)
+    _remove_from_settings(session, holdings)
+    if had_learnt:
+        session.execute(update(Installation).values(erasures=Installation.erasures + 1))
+        # The words that it has learnt are in its weights. Whoever next needs a classifier trains a new one.
+        session.execute(update(ClassifierVersion).values(weights=None, examples_digest=ERASED, training_seconds=0))
+    audit.record(session, "customer_erased", actor=actor.name, count=len(holdings.tickets))
+    announce_change(session)
+    return holdings
+
+
+def prune(database: Database, settings: Settings) -> None:
+    """Removes old receipts, and finished tickets on which nothing has happened for the retention time."""
+    with database.transaction() as session:
+        session.execute(delete(Receipt).where(Receipt.created_at < func.now() - RECEIPT_LIFETIME))
+    if settings.retention_days is None:
+        return
+    limit = func.now() - timedelta(days=settings.retention_days)
+    unsettled = (OutboxItem.state == "pending") | (OutboxItem.in_doubt & (OutboxItem.kind == "action"))
+    old = select(Ticket.id).where(
+        Ticket.status.in_(("answered", "closed")),
+        Ticket.created_at < limit,
+        ~exists().where(Message.ticket_id == Ticket.id, Message.created_at >= limit),
+        ~exists().where(audit.Event.ticket_id == Ticket.id, audit.Event.created_at >= limit),
+        ~exists().where(OutboxItem.ticket_id == Ticket.id, unsettled),
+    )
+    with database.exclusively("pruning", wait=False) as more:
+        while more:
+            with database.transaction() as session:
+                ids = session.scalars(old.limit(PRUNED_AT_ONCE).with_for_update(of=Ticket, skip_locked=True)).all()
+                # Asked again under the lock, in case a message has just come.
+                delete_tickets(session, session.scalars(old.where(Ticket.id.in_(ids))).all())
+            more = len(ids) == PRUNED_AT_ONCE
+
+
+def delete_tickets(session: Session, ids: Sequence[UUID]) -> None:
+    """Every other row goes with its ticket."""
+    _delete_derived(session, ids)
+    session.execute(delete(Ticket).where(Ticket.id.in_(ids)), execution_options={"synchronize_session": False})
+
+
+def _delete_derived(session: Session, ids: Collection[UUID]) -> None:
+    forks = session.scalars(delete(Fork).where(Fork.ticket_id.in_(ids)).returning(Fork.id)).all()
+    threads = [str(thread) for thread in (*ids, *forks)]
+    for name in CHECKPOINT_TABLES:
+        stored = table(name, column("thread_id"))
+        session.execute(delete(stored).where(stored.c.thread_id.in_(threads)))
+    session.execute(delete(Example).where(Example.ticket_id.in_(ids)))
+
+
+def make_anew(session: Session, ticket: Ticket) -> None:
+    """Another customer's ticket keeps its own messages, and loses all that was made from the guest's."""
+    _delete_derived(session, [ticket.id])
+    for made in (Review, BacktestCase, TicketWords):
+        session.execute(delete(made).where(made.ticket_id == ticket.id))
+    texts = session.scalars(select(Message.text).filter_by(ticket_id=ticket.id)).all()
+    index_texts(session, [(ticket.id, text) for text in (*ticket.customer.values(), ticket.subject, *texts)])
+    session.execute(update(OutboxItem).filter_by(ticket_id=ticket.id).values(checkpoint_id=None))
+    # A decision keeps the example that it replaced, for its undo.
+    decisions = update(audit.Event).filter_by(ticket_id=ticket.id, kind="decision")
+    session.execute(decisions.values(detail=audit.Event.detail.delete_path(["effects", "example"])))
+    ticket.checkpoint_id = None
+    if ticket.status in ("queued", "review"):
+        transitions.void_answers(session, ticket, Why.MESSAGE_ERASED())
+        ticket.needs_person = True
+        transitions.start_over(session, ticket)
+
+
+def _remove_from_settings(session: Session, holdings: CustomerData) -> None:
+    """Removes the customer's addresses from all that belongs to no ticket."""
+    addresses = holdings.addresses
+    session.execute(delete(Rule).where(Rule.id.in_(holdings.rules)))
+    about_rules = audit.NAMING_ADDRESSES, audit.Event.ticket_id.is_(None)
+    session.execute(delete(audit.Event).where(*about_rules, names_any(audit.Event.detail, addresses)))
+    session.execute(update(ChannelHealth).where(names_any(ChannelHealth.error, addresses)).values(error="(erased)"))
+    # The page that an act led to may be a search for this customer, by any of their details.
+    session.execute(update(Receipt).where(Receipt.answer["path"].as_string().contains("search=")).values(answer=None))

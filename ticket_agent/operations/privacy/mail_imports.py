@@ -1,0 +1,94 @@
+"""Listing the imports of past mail, and taking one back."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.errors import NotFound
+from ticket_agent.base.text.plurals import counted
+from ticket_agent.channels.email.history import IMPORTING
+from ticket_agent.operations.privacy.erasure import delete_tickets, make_anew
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.mail_imports import ImportedMessage, MailImport
+from ticket_agent.storage.models.tickets import Message, Ticket
+from ticket_agent.tickets.transitions import lock_by_id
+
+TICKETS_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class PastImport:
+    number: int
+    actor: str | None
+    at: datetime
+    # Of its mails that are still here.
+    from_customers: int
+    from_staff: int
+
+
+@dataclass(frozen=True)
+class TakenBack:
+    removed: int
+    # Mails on tickets that have been in use since.
+    kept: int
+
+    @property
+    def words(self) -> str:
+        kept = f" Kept {counted(self.kept, 'mail')} on tickets that have been in use." if self.kept else ""
+        return f"Removed {counted(self.removed, 'mail')}.{kept}"
+
+
+def list_imports(session: Session) -> list[PastImport]:
+    """Newest first, and only those of which something is left."""
+    customers, staff = (func.count().filter(Message.author == author) for author in ("customer", "staff"))
+    listed = select(MailImport.id, MailImport.actor, MailImport.created_at, customers, staff).select_from(MailImport)
+    rows = listed.join(ImportedMessage).join(Message).group_by(MailImport.id).order_by(MailImport.id.desc())
+    return [PastImport(*row) for row in session.execute(rows)]
+
+
+def take_back(database: Database, actor: Actor, number: int) -> TakenBack:
+    """Removes its mails, with the tickets that they opened and those tickets' labels. If interrupted, repeat it."""
+    actor.require("admin")
+    its_messages = select(ImportedMessage.message_id).filter_by(import_id=number)
+    with database.exclusively(IMPORTING):
+        with database.reading() as session:
+            if session.get(MailImport, number) is None:
+                raise NotFound(f"There is no import {number} of past mail.")
+            tickets = session.scalars(select(Message.ticket_id).where(Message.id.in_(its_messages)).distinct()).all()
+        removed = 0
+        for start in range(0, len(tickets), TICKETS_AT_ONCE):
+            with database.transaction() as session:
+                removed += _remove(session, number, lock_by_id(session, tickets[start : start + TICKETS_AT_ONCE]))
+        with database.transaction() as session:
+            audit.record(session, "mail_import_taken_back", actor=actor.name, number=number, count=removed)
+            return TakenBack(removed, session.scalar(select(func.count()).select_from(its_messages.subquery())) or 0)
+
+
+def _remove(session: Session, number: int, tickets: Mapping[UUID, Ticket]) -> int:
+    """Returns the number of mails removed. A ticket that holds anything but imported mail is left whole."""
+    found = select(Message.ticket_id, Message.id, ImportedMessage.import_id).outerjoin(ImportedMessage)
+    imports: dict[UUID, dict[int, int | None]] = defaultdict(dict)
+    for ticket_id, message_id, import_id in session.execute(found.where(Message.ticket_id.in_(tickets))):
+        imports[ticket_id][message_id] = import_id
+    removed, opened = 0, []
+    for ticket_id, messages in imports.items():
+        ticket = tickets[ticket_id]
+        if None in messages.values() or ticket.checkpoint_id or ticket.status != "closed":
+            continue
+        if messages[min(messages)] == number:
+            opened.append(ticket_id)
+            removed += len(messages)
+        else:
+            its_own = [id for id, import_id in messages.items() if import_id == number]
+            session.execute(delete(Message).where(Message.id.in_(its_own)))
+            make_anew(session, ticket)
+            removed += len(its_own)
+    delete_tickets(session, opened)
+    return removed

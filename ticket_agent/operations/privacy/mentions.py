@@ -1,0 +1,85 @@
+"""Taking an erased address out of other customers' mail tickets, on which it was a recipient."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import column, func, select, table, update
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.reasons import Why
+from ticket_agent.operations.privacy.customers import names_any
+from ticket_agent.storage.models.base import Base
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.replay import Fork
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.outbox.cancellation import lock_pending
+from ticket_agent.tickets.outbox.undelivered import abandon
+from ticket_agent.workflow.graph.checkpoints import SERIALIZER
+
+# What other people wrote, and who they are, is theirs even where it names the address.
+THEIRS = {"text", "customer", "writer"}
+
+
+def remove_mentions(session: Session, tickets: Collection[Ticket], address: str) -> None:
+    """The caller holds the tickets' locks."""
+    for ticket in tickets:
+        _stop_replies(session, ticket, address)
+    session.flush()
+    ids = [ticket.id for ticket in tickets]
+    _rewrite_rows(session, ids, address)
+    _rewrite_checkpoints(session, [*ids, *session.scalars(select(Fork.id).where(Fork.ticket_id.in_(ids)))], address)
+    session.expire_all()
+
+
+def _stop_replies(session: Session, ticket: Ticket, address: str) -> None:
+    """A reply to the address returns to review. One in the outbox that is only copied to it leaves without the copy."""
+    if session.scalar(select(Run.ticket_id).where(Run.ticket_id == ticket.id, names_any(Run.decision, [address]))):
+        # A worker may have read this decision already, so changing the stored one would not be enough.
+        transitions.void_answers(session, ticket, Why.RECIPIENTS_CHANGED())
+        transitions.start_over(session, ticket)
+    for item in lock_pending(session, [ticket.id], OutboxItem.payload["recipients"]["to"].astext == address):
+        abandon(session, ticket, item, Why.RECIPIENTS_CHANGED())
+
+
+def _rewrite_rows(session: Session, ids: Collection[UUID], address: str) -> None:
+    """Looks in each JSON column of every table that names a ticket, so that a new one is not forgotten."""
+    for stored in Base.metadata.tables.values():
+        ticket_id = stored.c.id if stored.name == "tickets" else stored.c.get("ticket_id")
+        if ticket_id is None:
+            continue
+        for field in stored.c:
+            if field.name not in THEIRS and (isinstance(field.type, JSONB) or field.name == "last_error"):
+                naming = select(field, *stored.primary_key).where(ticket_id.in_(ids), names_any(field, [address]))
+                for value, *key in session.execute(naming).all():
+                    row = (part == its for part, its in zip(stored.primary_key, key, strict=True))
+                    session.execute(update(stored).where(*row).values({field: _without(value, address)}))
+
+
+def _rewrite_checkpoints(session: Session, threads: Collection[UUID], address: str) -> None:
+    """Rewrites them in place, because the tickets' history and any recall of their replies still need them."""
+    for name in ("checkpoint_blobs", "checkpoint_writes"):
+        stored = table(name, column("thread_id"), column("type"), column("blob"))
+        theirs = stored.c.thread_id.in_(map(str, threads))
+        naming = select(stored.c.type, stored.c.blob).where(
+            theirs, func.pg_catalog.position(stored.c.blob, address.encode()) > 0
+        )
+        for kind, blob in session.execute(naming.distinct()).all():
+            new_kind, new = SERIALIZER.dumps_typed(_without(SERIALIZER.loads_typed((kind, blob)), address))
+            session.execute(update(stored).where(theirs, stored.c.blob == blob).values(type=new_kind, blob=new))
+
+
+def _without(value: Any, address: str) -> Any:
+    """The value without the address in its lists, and with "(erased)" in its place elsewhere."""
+    match value:
+        case dict():
+            return {key: inner if key in THEIRS else _without(inner, address) for key, inner in value.items()}
+        case list():
+            return [_without(inner, address) for inner in value if inner != address]
+        case str():
+            return re.sub(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)", "(erased)", value, flags=re.IGNORECASE)
+    return value

@@ -1,0 +1,68 @@
+"""Laying uploaded files out as the folder that the importers read."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from ticket_agent.base.errors import InvalidInput, Refusal, TooLarge
+from ticket_agent.knowledge.importing.staff_only import names_staff_folder
+
+LARGEST_UPLOAD = 200 * 1024 * 1024
+MOST_FILES = 20_000
+
+
+@contextmanager
+def laid_out(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
+    """One file stays a file, and one folder or zip that folder. Refusals name files as their sender knows them."""
+    if not uploads:
+        raise InvalidInput("Choose a file or a folder first.")
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        try:
+            unpacked: list[zipfile.ZipInfo] = []
+            for relative, content in uploads:
+                path = _path_in(root, relative)
+                # A zip inside an uploaded folder is left packed, as it is by the command line.
+                if path.suffix.lower() == ".zip" and (path.parent == root or len(uploads) == 1):
+                    # The zip's name counts as a folder's does: it may say that its pages are internal.
+                    folder = root / (path.stem.strip(".") or "upload")
+                    _unpack(content, folder, unpacked)
+                    root = folder if len(uploads) == 1 else root
+                else:
+                    _place(path, content)
+        except (OSError, ValueError) as error:
+            raise InvalidInput(f"The files could not be stored: {getattr(error, 'strerror', None) or error}.") from None
+        inside = [entry for entry in root.iterdir() if entry.name != "__MACOSX"]
+        try:
+            yield inside[0] if len(inside) == 1 and not names_staff_folder(root.name) else root
+        except Refusal as refusal:
+            raise type(refusal)(str(refusal).replace(f"{root}/", "").replace(str(root), "The upload")) from None
+
+
+def _unpack(content: IO[bytes], folder: Path, members: list[zipfile.ZipInfo]) -> None:
+    """Adds to `members`, which holds those of the upload's earlier zips, because the limit is for all together."""
+    folder.mkdir()
+    try:
+        with zipfile.ZipFile(content) as archive:
+            members += archive.infolist()
+            # The library reads no more than a member declares.
+            if len(members) > MOST_FILES or sum(member.file_size for member in members) > 5 * LARGEST_UPLOAD:
+                raise TooLarge(f"Zips may hold {MOST_FILES:,} files, of {5 * LARGEST_UPLOAD >> 20:,} MiB in all.")
+            archive.extractall(folder)
+    except zipfile.BadZipFile, zlib.error, RuntimeError, EOFError:
+        raise InvalidInput("The zip is damaged, or has a password.") from None
+
+
+def _path_in(root: Path, relative: str) -> Path:
+    return root.joinpath(*(step for step in relative.replace("\\", "/").split("/") if step not in ("", ".", "..")))
+
+
+def _place(path: Path, content: IO[bytes]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        shutil.copyfileobj(content, file)

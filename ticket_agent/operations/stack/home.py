@@ -1,0 +1,100 @@
+"""Owning a home folder, and telling other commands what runs in it."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from io import StringIO
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from ticket_agent.base.config_files import read_config
+from ticket_agent.base.errors import Conflict, Refusal
+from ticket_agent.base.settings import PREFIX, RUNNING_FILE, SETTINGS_FILE, TOOLS_FILE, Settings
+from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.operations.stack.processes import end_leftovers
+
+LOCK_FILE = "up.lock"
+RESTORING_FILE = "restore.unfinished"
+# Chroma's SQLite opens no path longer than 512 bytes.
+HOME_PATH_BYTES = 450
+
+
+@contextmanager
+def claim_home(home: Path) -> Iterator[None]:
+    """Makes the home if need be, and clears what a killed `up` left. The claim ends with the process at the latest."""
+    if len(os.fsencode(home)) > HOME_PATH_BYTES:
+        raise Refusal(f"The home's path is longer than {HOME_PATH_BYTES} bytes. Set {PREFIX}HOME to a shorter one.")
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not _has_other_uses(home):
+            home.chmod(0o700)
+        lock = open(home / LOCK_FILE, "a+", opener=_owner_only)  # noqa: SIM115
+    except OSError as error:
+        raise Refusal(f"Cannot use {home} as the home: {error.strerror}. Set {PREFIX}HOME to another folder.") from None
+    with lock:
+        if os.geteuid() == 0 and (owner := os.fstat(lock.fileno()).st_uid) != 0:
+            raise Refusal(f"{home} belongs to user {owner}, whom root's files would lock out. Run it as that user.")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise Conflict(
+                f"ticket-agent is already running in {home} (process {lock.read()}). "
+                f"Stop it first, or set {PREFIX}HOME to another folder to run a second one."
+            ) from None
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
+        (home / RUNNING_FILE).unlink(missing_ok=True)
+        end_leftovers(home)
+        for name in (SETTINGS_FILE, TOOLS_FILE):
+            with suppress(OSError):  # there is none, or it is mounted read-only
+                (home / name).chmod(0o600)
+        yield
+
+
+@contextmanager
+def publish(settings: Settings) -> Iterator[None]:
+    """Writes the settings for other commands. They believe the file only while it is locked, which a kill ends."""
+    path = settings.home / RUNNING_FILE
+    draft = path.with_suffix(".new")
+    with open(draft, "w", encoding="utf-8", opener=_owner_only) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.writelines(f"{name}={_quoted(value)}\n" for name, value in settings_variables(settings).items())
+        file.flush()
+        draft.rename(path)
+        try:
+            yield
+        finally:
+            # Unless newer settings have taken its place.
+            if path.exists() and path.stat().st_ino == os.fstat(file.fileno()).st_ino:
+                path.unlink()
+
+
+def write_settings(path: Path, variables: Mapping[str, str]) -> None:
+    """Replaces these variables in a settings file, or removes those that are empty. Its other lines stay."""
+    old = StringIO(read_config(path) if path.exists() else "")
+    kept = [line.original.string for line in parse_stream(old) if (line.key or "").upper() not in variables]
+    added = "".join(f"{name}={_quoted(value)}\n" for name, value in variables.items() if value)
+    draft = path.with_suffix(".new")
+    with open(draft, "w", encoding="utf-8", errors="surrogateescape", opener=_owner_only) as file:
+        file.write(("".join(kept).rstrip("\n") + "\n" + added).lstrip("\n"))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.rename(path)
+
+
+def _has_other_uses(home: Path) -> bool:
+    """Closing /tmp or a shared project to others would do harm. What we put there is closed piece by piece."""
+    return bool(home.stat().st_mode & stat.S_ISVTX) or any(entry.is_dir() for entry in home.iterdir())
+
+
+def _owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
+
+
+def _quoted(value: str) -> str:
+    # python-dotenv expands ${NAME} even in single quotes, and has no escape for it but a default value.
+    return "'" + value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "${:-$}{") + "'"

@@ -1,0 +1,47 @@
+"""Ports, and asking a local HTTP server whether it is well."""
+
+import errno
+import http.client
+import random
+import socket
+from contextlib import closing, suppress
+
+from ticket_agent.base.errors import Refusal
+
+LOOPBACK = "127.0.0.1"
+# Below the range of outgoing connections, any of which could otherwise take the port while its server restarts.
+_PRIVATE_PORTS = range(20000, 32768)
+_chance = random.SystemRandom()
+
+
+def reserve(host: str, port: int) -> socket.socket:
+    """Keeps the port from others until the socket is closed, without accepting connections."""
+    held = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        # On for the bind, to get past the last run's closing connections; then off, so that nobody gets past us.
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind((host, port))
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    except OSError as error:
+        held.close()
+        if error.errno == errno.EADDRINUSE:
+            raise Refusal(f"Port {port} is already in use on {host}. Choose another with --port.") from None
+        raise Refusal(f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None
+    return held
+
+
+def free_port() -> int:
+    for port in _chance.sample(_PRIVATE_PORTS, 100):
+        with suppress(Refusal), reserve(LOOPBACK, port):
+            return port
+    raise Refusal(f"No port can be opened on {LOOPBACK}. Is the loopback interface up?")
+
+
+def answers(host: str, port: int, path: str) -> bool:
+    # http.client, because it ignores proxy variables.
+    with closing(http.client.HTTPConnection(host, port, timeout=2)) as connection:
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except OSError, http.client.HTTPException:
+            return False

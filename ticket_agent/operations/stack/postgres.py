@@ -1,0 +1,149 @@
+"""A private Postgres, on a socket in the home folder or, where no socket fits there, on loopback."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+import psutil
+
+from ticket_agent.base.errors import Refusal
+from ticket_agent.operations.stack.environment import server_environment
+from ticket_agent.operations.stack.network import LOOPBACK, free_port
+from ticket_agent.operations.stack.processes import Program, end
+from ticket_agent.operations.stack.supervisor import Supervisor
+
+USER = "ticket_agent"
+SOCKET_PATH_BYTES = 100
+NOBODY = 65534
+OPTIONS = {
+    "max_connections": 300,
+    "timezone": "UTC",
+    "jit": "off",  # compiling takes longer than any query here
+    # Failed statements and the details of errors quote customers' text.
+    "log_min_error_statement": "panic",
+    "log_error_verbosity": "terse",
+    "log_checkpoints": "off",
+}
+# Postgres refuses to run as root, and another user cannot enter the home. These are the ways to be neither, each with
+# the owner that the data then needs: a user namespace, or, as in Docker, `nobody` with root's access to files.
+_NOT_ROOT = {
+    f"unshare --user --map-user={NOBODY} --map-group={NOBODY}": 0,
+    f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups --securebits=+no_setuid_fixup "
+    "--inh-caps=-all,+dac_override --ambient-caps=+dac_override": NOBODY,
+}
+
+
+def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Program]:
+    """Returns the URL and the server to start, after making the data folder if there is none."""
+    data = supervisor.home / "postgres"
+    runner, owner = _unprivileged(programs, supervisor.home)
+    if not data.exists():
+        _create(supervisor, [*runner, programs / "initdb"], data, owner)
+    if not (data / "PG_VERSION").exists():
+        raise Refusal(f"{data} holds no database. Put its files back, or remove the folder to start with an empty one.")
+    _hand_over(data, owner)
+    password = _stored_password(data) or _new_password([*runner, programs / "postgres"], data)
+
+    # Postgres and libpq read a comma as the end of a folder's name.
+    on_socket = len(os.fsencode(data / ".s.PGSQL.5432")) <= SOCKET_PATH_BYTES and "," not in str(data)
+    host, port = (str(data), 5432) if on_socket else (LOOPBACK, free_port())
+    options = OPTIONS | {
+        "port": port,
+        "listen_addresses": "" if on_socket else host,
+        "unix_socket_directories": host if on_socket else "",
+    }
+    query = urlencode({"host": host, "port": port, "sslmode": "disable", "gssencmode": "disable"}, quote_via=quote)
+    url = f"postgresql://{USER}:{password}@/postgres?{query}"
+    return url, Program(
+        "postgres",
+        [*runner, programs / "postgres", "-D", data, *(f"--{name}={value}" for name, value in options.items())],
+        data,
+        server_environment(),
+        is_ready=lambda: _accepts_connections(data),
+        before_start=lambda: _clear_remains(data),
+        stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
+    )
+
+
+def _unprivileged(programs: Path, home: Path) -> tuple[list[str], int]:
+    if os.geteuid() != 0:
+        return [], os.geteuid()
+    for way, owner in _NOT_ROOT.items():
+        runner = way.split()
+        trial = [*runner, "test", "-x", str(programs / "postgres"), "-a", "-w", str(home)]
+        if shutil.which(runner[0]) and subprocess.run(trial, capture_output=True).returncode == 0:
+            return runner, owner
+    raise Refusal(
+        "Postgres does not run as root, and neither `unshare` nor `setpriv` can give it another user here. "
+        "Run ticket-agent as an ordinary user, or set TICKET_AGENT_DATABASE_URL to a Postgres of your own."
+    )
+
+
+def _create(supervisor: Supervisor, initdb: list[str | Path], data: Path, owner: int) -> None:
+    # Built beside its place, so that an interrupted first start leaves no half-made database.
+    draft = data.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    _hand_over(draft, owner)
+    password = data.with_suffix(".password")
+    password.touch(mode=0o600)
+    password.write_text(secrets.token_hex(24))
+    access = [f"--username={USER}", f"--pwfile={password}", "--auth=scram-sha-256"]
+    # The built-in locale knows Unicode's letter cases and is the same on every system.
+    text = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
+    command = [*initdb, f"--pgdata={draft}", "--no-instructions", *access, *text]
+    supervisor.run(Program("initdb", command, supervisor.home, server_environment()))
+    password.rename(draft / "password")
+    draft.rename(data)
+
+
+def _stored_password(data: Path) -> str:
+    file = data / "password"
+    return file.read_text("utf-8", "replace").strip() if file.exists() else ""
+
+
+def _new_password(postgres: list[str | Path], data: Path) -> str:
+    """Only `up` uses the password, so a lost one is replaced. Postgres asks for none in single-user mode."""
+    _clear_remains(data)
+    password = secrets.token_hex(24)
+    changed = subprocess.run(
+        [*postgres, "--single", "-D", data, "--exit_on_error=on", "--log_min_error_statement=panic", "postgres"],
+        input=f"ALTER ROLE {USER} PASSWORD '{password}'\n",
+        env=server_environment(),
+        cwd=data,
+        capture_output=True,
+        text=True,
+    )
+    if changed.returncode:
+        raise Refusal(f"{data / 'password'} is missing, and Postgres could not be given a new one.\n{changed.stderr}")
+    (data / "password").touch(mode=0o600)
+    (data / "password").write_text(password)
+    return password
+
+
+def _hand_over(data: Path, owner: int) -> None:
+    if os.geteuid() == 0:
+        for path in [data, *data.rglob("*")]:
+            if path.lstat().st_uid != owner:
+                os.lchown(path, owner, owner)
+
+
+def _accepts_connections(data: Path) -> bool:
+    # The line that pg_ctl waits for.
+    try:
+        return (data / "postmaster.pid").read_bytes().split()[-1:] == [b"ready"]
+    except FileNotFoundError:
+        return False
+
+
+def _clear_remains(data: Path) -> None:
+    """After a kill, Postgres takes any process or zombie with its old pid for a running server, and will not start."""
+    if (data / "postmaster.pid").exists():
+        servers = (process for process in psutil.process_iter(["name", "cwd"]) if process.info["name"] == "postgres")
+        end((process, signal.SIGQUIT) for process in servers if process.info["cwd"] == str(data.resolve()))
+    for lock in [data / "postmaster.pid", *data.glob(".s.PGSQL.*")]:
+        lock.unlink(missing_ok=True)

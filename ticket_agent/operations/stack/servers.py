@@ -1,0 +1,76 @@
+"""A private Postgres, Valkey and Chroma, each where the settings name no other."""
+
+import secrets
+import socket
+import sys
+from pathlib import Path
+
+from ticket_agent.base.settings import Settings
+from ticket_agent.operations.stack.download import SERVERS, fetch_programs
+from ticket_agent.operations.stack.environment import server_environment
+from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.operations.stack.postgres import private_postgres
+from ticket_agent.operations.stack.processes import Program
+from ticket_agent.operations.stack.supervisor import Supervisor
+
+# All that the `chroma` command does, less a second of imports that its Rust server never uses.
+CHROMA = [sys.executable, "-P", "-c", "import sys, chromadb_rust_bindings as c; c.cli(['chroma', *sys.argv[1:]])"]
+
+
+def start_servers(supervisor: Supervisor, settings: Settings) -> Settings:
+    """Returns once they answer, with their URLs filled in."""
+    private = {}
+    if not settings.database_url:
+        private["database_url"] = private_postgres(supervisor, fetch_programs(SERVERS))
+    if not settings.redis_url:
+        private["redis_url"] = _private_valkey(settings.home / "valkey", fetch_programs(SERVERS))
+    if not settings.chroma_url:
+        private["chroma_url"] = _private_chroma(settings.home / "chroma")
+    return _start(supervisor, settings, private)
+
+
+def start_database(supervisor: Supervisor, settings: Settings) -> Settings:
+    private = {} if settings.database_url else {"database_url": private_postgres(supervisor, fetch_programs(SERVERS))}
+    return _start(supervisor, settings, private)
+
+
+def _start(supervisor: Supervisor, settings: Settings, private: dict[str, tuple[str, Program]]) -> Settings:
+    programs = [program for _, program in private.values()]
+    supervisor.start(*programs)
+    supervisor.wait_until_ready(*programs)
+    return settings.model_copy(update={setting: url for setting, (url, _) in private.items()})
+
+
+def _private_valkey(folder: Path, programs: Path) -> tuple[str, Program]:
+    port, password = free_port(), secrets.token_hex(24)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    # The password is in a file because every user can read a command line. Nothing is saved: messages are only hints.
+    (folder / "valkey.conf").write_text(f'bind {LOOPBACK}\nport {port}\nrequirepass {password}\nsave ""\n')
+    return f"redis://:{password}@{LOOPBACK}:{port}/0", Program(
+        "valkey",
+        [programs / "valkey-server", "valkey.conf"],
+        folder,
+        server_environment(),
+        is_ready=lambda: _accepts_password(port, password),
+    )
+
+
+def _accepts_password(port: int, password: str) -> bool:
+    try:
+        with socket.create_connection((LOOPBACK, port), timeout=2) as connection:
+            connection.sendall(f"AUTH {password}\r\n".encode())
+            return connection.recv(64).startswith(b"+OK")
+    except OSError:
+        return False
+
+
+def _private_chroma(folder: Path) -> tuple[str, Program]:
+    port = free_port()
+    return f"http://{LOOPBACK}:{port}", Program(
+        "chroma",
+        [*CHROMA, "run", "--path", ".", "--host", LOOPBACK, "--port", str(port)],
+        folder,
+        server_environment(),
+        is_ready=lambda: answers(LOOPBACK, port, "/api/v2/heartbeat"),
+        before_start=lambda: folder.mkdir(mode=0o700, exist_ok=True),  # it may be wiped at any time
+    )

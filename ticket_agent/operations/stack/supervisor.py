@@ -1,0 +1,122 @@
+"""Starting children, bringing back those that die, and stopping them all."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ticket_agent.base.disk import full_disk_notice
+from ticket_agent.base.errors import Refusal
+from ticket_agent.operations.stack.processes import Child, Program, end
+
+FIRST_DELAY = 0.25
+# With a start-up and a lease on top, work still moves again within half a minute.
+LONGEST_DELAY = 5
+# A child that has lived this long is not in a crash loop.
+STEADY_SECONDS = 10
+FAILED_STARTS = 3
+
+
+class Supervisor:
+    """One thread may start children while another tends or stops them."""
+
+    def __init__(self, home: Path, say: Callable[[str], None]) -> None:
+        self.home = home
+        self.children: dict[str, Child] = {}
+        self._say = say
+        self._groups: list[list[Child]] = []
+        self._deaths: Counter[str] = Counter()
+        self._restart_at: dict[str, float] = {}
+        self._renewed: set[str] = set()
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    def start(self, *programs: Program) -> None:
+        """The programs of one call are stopped together, and before those of earlier calls."""
+        for child in self._spawn(programs):
+            self.children[child.program.name] = child
+
+    def run(self, program: Program) -> None:
+        """Runs a program once, to its end."""
+        [child] = self._spawn((program,))
+        while child.exit_code() is None:
+            time.sleep(0.02)
+        child.forget()
+        if child.exit_code():
+            raise Refusal(f"{program.name} failed. {self._why(child)}")
+
+    def wait_until_ready(self, *programs: Program) -> None:
+        """Has no deadline, because Postgres takes as long as it needs to recover from a crash."""
+        children = [self.children[program.name] for program in programs]
+        while not all(program.is_ready() for program in programs):
+            self._refuse_if_stopped()
+            for child in children:
+                self._tend(child)
+                if self._deaths[child.program.name] >= FAILED_STARTS:
+                    raise Refusal(f"{child.program.name} does not start. {self._why(child)}")
+            time.sleep(0.05)
+
+    def renew(self, program: Program, *, restart: bool) -> None:
+        """Gives a child another program for its next start. With `restart`, it is asked to stop, and comes back."""
+        with self._lock, suppress(psutil.NoSuchProcess):
+            child = self.children[program.name]
+            child.program = program
+            if restart and child.exit_code() is None:
+                self._renewed.add(program.name)
+                child.process.send_signal(program.stop_signal)
+
+    def tend(self) -> None:
+        for child in list(self.children.values()):
+            self._tend(child)
+            child.rotate_log()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+        for group in reversed(self._groups):
+            end((child.process, child.program.stop_signal) for child in group)
+            for child in group:
+                child.forget()
+
+    def _spawn(self, programs: tuple[Program, ...]) -> list[Child]:
+        with self._lock:
+            self._refuse_if_stopped()
+            group: list[Child] = []
+            self._groups.append(group)
+            for program in programs:
+                group.append(Child(program, self.home))
+            return group
+
+    def _why(self, child: Child) -> str:
+        """On a full disk, the log has no room for the cause."""
+        return f"{full_disk_notice(self.home)} {child.last_words()}".lstrip()
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise Refusal("Stopped during start-up.")
+
+    def _tend(self, child: Child) -> None:
+        name, now = child.program.name, time.monotonic()
+        with self._lock:
+            if self._stopped or (code := child.exit_code()) is None:
+                return
+            if name in self._renewed:
+                self._renewed.remove(name)
+                self._restart_at[name] = now
+            elif name not in self._restart_at:
+                self._deaths[name] = 1 if now - child.started_at > STEADY_SECONDS else self._deaths[name] + 1
+                delay = min(FIRST_DELAY * 2 ** min(self._deaths[name] - 1, 10), LONGEST_DELAY)
+                self._restart_at[name] = now + delay
+                cause = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+                hint = full_disk_notice(self.home) or f"Its log is {child.log}"
+                self._say(f"{name} {cause}, and restarts in {delay:g} s. {hint}")
+            elif now >= self._restart_at[name]:
+                del self._restart_at[name]
+                try:
+                    child.start()
+                except OSError as error:  # such as no memory to fork; the next round counts it as a death
+                    self._say(f"{name} could not be started: {error}")

@@ -1,0 +1,170 @@
+"""`ticket-agent up`: servers, migrations, web and workers, in the foreground until a signal."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from ticket_agent.base.errors import Refusal
+from ticket_agent.base.settings import PREFIX, Settings, load_settings
+from ticket_agent.operations.stack.environment import child_environment
+from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, publish
+from ticket_agent.operations.stack.network import LOOPBACK, answers, reserve
+from ticket_agent.operations.stack.parts import WORKER, web_command
+from ticket_agent.operations.stack.processes import Program
+from ticket_agent.operations.stack.servers import start_servers
+from ticket_agent.operations.stack.supervisor import Supervisor
+from ticket_agent.operations.stack.terminal import Terminal
+
+TICK_SECONDS = 0.1
+BACKUP_CHECK_SECONDS = 600
+# An address that means "all of them" cannot be visited.
+VISITABLE = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}
+
+
+class Up:
+    """Start-up runs in a thread of its own. No signal then lands between making a child and recording it, and the
+    main thread can stop everything in the middle of a download."""
+
+    def __init__(self, settings: Settings, host: str, port: int, *, demo: bool) -> None:
+        self._host, self._port, self._demo = host, port, demo
+        self._local_host = VISITABLE.get(host, host)
+        address = f"[{self._local_host}]" if ":" in self._local_host else self._local_host
+        self._url = settings.public_url or f"http://{address}:{port}"
+        # Other commands run in other folders.
+        encoder = str(Path(settings.encoder).resolve()) if Path(settings.encoder).is_dir() else settings.encoder
+        told = {
+            "public_url": self._url,
+            "encoder": encoder,
+            "tools_file": settings.tools_file and settings.tools_file.resolve(),
+            "backup_folder": settings.backup_folder and settings.backup_folder.resolve(),
+            "up_process": os.getpid(),
+            "from_environment": " ".join(name for name, _ in settings if os.environ.get(PREFIX + name.upper())),
+            "private_database": not settings.database_url,
+        }
+        self._settings = settings.model_copy(update=told)
+        self._terminal = Terminal()
+        self._supervisor = Supervisor(settings.home, self._terminal.say)
+        self._published = ExitStack()
+        self._stopping = self._reconnecting = False
+
+    def run(self) -> None:
+        self._catch_signals()
+        with closing(self._terminal), claim_home(self._settings.home), reserve(self._host, self._port) as port:
+            if (self._settings.home / RESTORING_FILE).exists():
+                raise Refusal("A restore into this home did not finish. Run `ticket-agent restore` again.")
+            self._terminal.say(f"Starting in {self._settings.home}")
+            start_up = ThreadPoolExecutor(1).submit(self._start, port)
+            try:
+                while not self._stopping:
+                    if start_up.done():
+                        start_up.result()
+                        if self._reconnecting:
+                            self._reconnect()
+                    self._supervisor.tend()
+                    time.sleep(TICK_SECONDS)
+                self._terminal.stop_following()
+                self._terminal.say("Stopping")
+            finally:
+                self._supervisor.stop()
+                self._published.close()
+        if not start_up.done():
+            # Python would wait for that thread. All that it does is safe to cut short.
+            os._exit(0)
+
+    def _catch_signals(self) -> None:
+        def stop(_signal: int, _frame: object) -> None:
+            self._stopping = True
+
+        def reconnect(_signal: int, _frame: object) -> None:
+            self._reconnecting = True
+
+        signal.signal(signal.SIGUSR1, reconnect)
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, stop)
+
+    def _start(self, port: socket.socket) -> None:
+        servers = ThreadPoolExecutor(1).submit(start_servers, self._supervisor, self._settings)
+        # Imported while the servers start, and after the checks that should answer at once.
+        from ticket_agent.assistant.tools.declarations import load_tools
+        from ticket_agent.base.text.encoder import fetch_encoder
+        from ticket_agent.operations.backups.backup import back_up_before_migrating
+        from ticket_agent.operations.demo.shop import prepare
+        from ticket_agent.operations.demo.tools import start_order_service
+        from ticket_agent.operations.stack.connect import reached_database
+        from ticket_agent.operations.stack.welcome import welcome
+        from ticket_agent.storage.migrations import migrate
+
+        load_tools(self._settings)
+        settings = servers.result()
+        with reached_database(settings) as database:
+            fetch_encoder(settings)
+            if saved := back_up_before_migrating(settings, database):
+                self._terminal.say(f"Upgrading the database. Its backup is {saved}")
+            migrate(database, demo=self._demo)
+            prepare(database, settings, demo=self._demo)
+            if self._demo:
+                settings = start_order_service(self._supervisor, settings)
+            self._settings = settings
+            self._published.enter_context(publish(settings))
+            port.close()
+            self._start_web_and_workers()
+            self._terminal.say(welcome(database, settings, self._url, demo=self._demo))
+        if settings.private_database:
+            threading.Thread(target=self._back_up_nightly, daemon=True).start()
+        self._terminal.say(f"Logs are in {settings.home / 'logs'}. Ctrl-C stops everything.")
+
+    def _programs(self) -> list[Program]:
+        here, environment = Path(), child_environment(self._settings) | {"PYTHONUNBUFFERED": "1"}
+        is_ready = partial(answers, self._local_host, self._port, "/readyz")
+        return [
+            Program("web", web_command(self._host, self._port), here, environment, is_ready),
+            *(Program(f"worker-{number + 1}", WORKER, here, environment) for number in range(self._settings.workers)),
+        ]
+
+    def _start_web_and_workers(self) -> None:
+        programs = self._programs()
+        for program in programs:
+            self._terminal.follow(program.name, program.log_in(self._settings.home))
+        self._terminal.say("Starting the web process and the workers")
+        self._supervisor.start(*programs)
+        self._supervisor.wait_until_ready(*programs)
+
+    def _reconnect(self) -> None:
+        """The console has saved a model or a channel. The web process knows already, and goes on serving."""
+        from ticket_agent.operations.setup.connections import CONNECTIONS
+
+        self._reconnecting = False
+        try:
+            saved = load_settings(self._settings.home, join_running=False)
+            changes = {name: getattr(saved, name) for connection in CONNECTIONS.values() for name in connection.names}
+            self._settings = self._settings.model_copy(update=changes)
+            self._published.enter_context(publish(self._settings))
+        except (Refusal, OSError) as error:
+            self._terminal.say(f"The new settings cannot be used: {error}")
+            return
+        self._terminal.say("Restarting the workers with the new settings")
+        for program in self._programs():
+            self._supervisor.renew(program, restart=program.name != "web")
+
+    def _back_up_nightly(self) -> None:
+        from ticket_agent.base.logs import describe_error
+        from ticket_agent.operations.backups.backup import back_up_if_night_has_passed
+        from ticket_agent.storage.database import Database
+
+        while True:
+            try:
+                with closing(Database(self._settings)) as database:
+                    if saved := back_up_if_night_has_passed(self._settings, database, datetime.now().astimezone()):
+                        self._terminal.say(f"Backed up to {saved}")
+            except Exception as error:
+                self._terminal.say(f"The nightly backup failed, and is tried again: {describe_error(error)}")
+            time.sleep(BACKUP_CHECK_SECONDS)

@@ -1,0 +1,73 @@
+"""The articles behind a draft, with the sentences that support it marked."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.reasons import Reason
+from ticket_agent.base.text.words import SENTENCE_END, search_words, split_sentences
+from ticket_agent.knowledge.articles import read_versions
+from ticket_agent.knowledge.outdated import article_states, why_outdated
+from ticket_agent.storage.models.articles import ArticleVersion
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.drafts import Source
+
+LEAST_SHARED = 0.3
+# An article with more sentences shows only the marked ones and their neighbours.
+SHOWN_WHOLE = 14
+
+
+@dataclass(frozen=True)
+class HighlightedArticle:
+    article: ArticleVersion
+    # The text in pieces, each with whether it is marked.
+    pieces: list[tuple[str, bool]]
+    cited: bool
+    outdated: Reason | None
+
+
+def highlight_articles(session: Session, ticket: Ticket, question: str) -> list[HighlightedArticle]:
+    """What the draft cites, then what else the search found."""
+    draft = ticket.draft
+    cited = [(source["article"], source["version"]) for source in draft["sources"]] if draft else []
+    found = [(match["article"], match["version"]) for match in ticket.matches or []]
+    current = article_states(session, [article for article, _ in cited])
+    evidence = []
+    for article in read_versions(session, list(dict.fromkeys(cited + found))):
+        is_cited = (article.article_id, article.version) in cited
+        # A quoted draft is the article itself, so there the useful mark is on what answers the question.
+        claims = SENTENCE_END.split(draft["text"]) if draft and is_cited and draft["kind"] != "quoted" else None
+        pieces = _marked(article.text, claims[:50], LEAST_SHARED) if claims else _marked(article.text, [question], 0)
+        source = Source(article=article.article_id, version=article.version)
+        outdated = why_outdated(source, current[article.article_id]) if is_cited else None
+        evidence.append(HighlightedArticle(article, pieces, is_cited, outdated))
+    return evidence
+
+
+def supporting(sentences: list[str], claims: list[str], least_shared: float = LEAST_SHARED) -> set[int]:
+    """For each claim, the place of the sentence that shares most of its words, if it shares enough."""
+    vocabularies = [_stems(sentence) for sentence in sentences]
+    places = set()
+    for claim in filter(None, map(_stems, claims)):
+        shared, place = max(((len(claim & stems), -place) for place, stems in enumerate(vocabularies)), default=(0, 0))
+        if shared > least_shared * len(claim) and (shared > 1 or not least_shared):
+            places.add(-place)
+    return places
+
+
+def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str, bool]]:
+    sentences = split_sentences(text)
+    marked = supporting(sentences, claims, least_shared)
+    near = {place + step for place in marked or {0} for step in (-1, 0, 1)}
+    pieces: list[tuple[str, bool]] = []
+    for place, sentence in enumerate(sentences):
+        if len(sentences) <= SHOWN_WHOLE or place in near:
+            pieces.append((sentence, place in marked))
+        elif not pieces or pieces[-1][0] != " … ":
+            pieces.append((" … ", False))
+    return pieces
+
+
+def _stems(text: str) -> set[str]:
+    """Rough, but the same for every language. Short Latin words are mostly grammar."""
+    return {word[:5] for word in search_words(text[:8000]) if len(word) > 3 or not word.isascii() or word.isdigit()}

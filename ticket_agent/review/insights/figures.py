@@ -1,0 +1,120 @@
+"""The numbers on the insights page, for tickets opened in the last so many days."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Date, Float, cast, func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.assistant.autonomy.estimates import AuditedRate, TradeOff, audited_rate, trade_off
+from ticket_agent.assistant.autonomy.evidence import AUDITED, WAITING, in_pool, observations
+from ticket_agent.assistant.autonomy.settings import load_autonomy
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.base.settings import Settings
+from ticket_agent.storage.models.autonomy import LABELS, Review, Verdict
+from ticket_agent.storage.models.tickets import IS_TEST, Ticket
+from ticket_agent.tickets.sla import load_sla
+
+# The verdicts that a reviewed draft can end with. `edited` has the same label as `rewritten`, and is counted with it.
+COLUMNS: tuple[Verdict, ...] = ("approved", "reworded", "rewritten", "recategorised", "closed")
+
+
+class Day(NamedTuple):
+    day: date
+    tickets: int = 0
+    # Answered, and never in review.
+    automated: int = 0
+    late: int = 0
+    reopened: int = 0
+    replied: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class CategoryRates(NamedTuple):
+    name: str | None
+    decided: int
+    approved: int
+    reworded: int
+    rewritten: int
+    recategorised: int
+    closed: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    days: list[Day]
+    # In seconds, by the clock.
+    median_first_reply: float | None
+    slow_first_reply: float | None
+    categories: list[CategoryRates]
+    audited: AuditedRate | None
+    trades: list[TradeOff]
+    # The decided drafts that they rest on.
+    judged: int
+    # In the currency of the configured prices.
+    cost: float | None
+
+    def total(self, field: str) -> int:
+        return sum(getattr(day, field) for day in self.days)
+
+
+def period_start(session: Session, days: int) -> datetime:
+    """Midnight in the team's time zone, so that today is the last of the days."""
+    zone = ZoneInfo(load_sla(session).hours.zone)
+    return datetime.combine(datetime.now(zone).date() - timedelta(days - 1), time(), zone)
+
+
+def read_figures(session: Session, settings: Settings, days: int) -> Figures:
+    since = period_start(session, days)
+    # Imported history never went through the graph.
+    ours = (Ticket.created_at >= since) & Ticket.checkpoint_id.is_not(None) & ~IS_TEST
+    day = cast(func.timezone(str(since.tzinfo), Ticket.created_at), Date)
+    by_day = select(
+        day,
+        func.count(),
+        func.count().filter(Ticket.status == "answered", ~Ticket.seen_by_staff),
+        func.count().filter(Ticket.was_late),
+        func.count().filter(Ticket.was_reopened),
+        func.count(Ticket.first_reply_at),
+        func.sum(Ticket.input_tokens),
+        func.sum(Ticket.output_tokens),
+    )
+    counted = {row[0]: Day(*row) for row in session.execute(by_day.where(ours).group_by(day))}
+    series = [counted.get(one, Day(one)) for one in (since.date() + timedelta(n) for n in range(days))]
+
+    wait = func.date_part("epoch", Ticket.first_reply_at - Ticket.created_at, type_=Float)
+    median, slow = session.execute(
+        select(func.percentile_cont(0.5).within_group(wait), func.percentile_cont(0.9).within_group(wait)).where(ours)
+    ).one()
+    trust = load_autonomy(session)
+    categories = trust.categories or load_policies(session).categories
+    # An edit counts at once here: leaving the newest out until their authors explain them would flatter.
+    seen = observations(session, in_pool(trust.setup, categories), Review.created_at >= since, undecided=WAITING)
+    # The trade is a forecast for today's set-up. The audits happened, whatever has been changed since.
+    audits = observations(session, AUDITED, Review.created_at >= since, undecided=WAITING)
+    prices = settings.model_input_price, settings.model_output_price
+    spent = sum(one.input_tokens * prices[0] + one.output_tokens * prices[1] for one in series) / 1e6
+    return Figures(
+        series,
+        median,
+        slow,
+        _category_rates(session, since),
+        audited_rate(audits),
+        trade_off(seen),
+        sum(one.wrong is not None for one in seen),
+        spent if any(prices) else None,
+    )
+
+
+def _category_rates(session: Session, since: datetime) -> list[CategoryRates]:
+    kinds = [[verdict for verdict in LABELS if LABELS[verdict] == LABELS[column]] for column in COLUMNS]
+    query = (
+        select(Review.category, func.count(), *(func.count().filter(Review.verdict.in_(kind)) for kind in kinds))
+        .where(Review.created_at >= since, Review.draft.is_not(None), Review.verdict.not_in(("waiting", "void")))
+        .group_by(Review.category)
+        .order_by(func.count().desc(), Review.category)
+    )
+    return [CategoryRates._make(row) for row in session.execute(query)]

@@ -1,0 +1,127 @@
+"""What customers keep asking that no article answers well, and an article to start from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session, aliased
+
+from ticket_agent.base.errors import NotFound
+from ticket_agent.base.text.masking import mask
+from ticket_agent.base.text.words import search_words
+from ticket_agent.knowledge.articles import IS_CURRENT
+from ticket_agent.storage.models.articles import ArticleHead, ArticleVersion
+from ticket_agent.storage.models.autonomy import REWRITTEN, Review
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets.verdicts import without_courtesies
+
+_UNPUBLISHED = select(ArticleHead.id).join(ArticleVersion, IS_CURRENT).where(ArticleVersion.status != "published")
+IS_GAP = (
+    (Review.unanswerable | Review.verdict.in_(REWRITTEN))
+    & (~Review.covered | Review.covered_by.in_(_UNPUBLISHED))
+    & ~Ticket.spam
+)
+REMOVED = "[removed]"
+_STREETS = "street|st|road|rd|avenue|ave|lane|drive|court|boulevard"
+_PERSONAL = re.compile(
+    "|".join(
+        [
+            r"[\w.+-]{1,64}@[\w.-]{1,255}\w",  # an e-mail address
+            r"https?://[^\s/]+/\S*[^\s.,)]",  # a link beyond a home page, which may lead to an order
+            rf"\b\d{{1,5}} (?:[\w'.-]+ ){{1,3}}(?i:{_STREETS})\b[^.\n]{{0,60}}",
+            r"\b[\w-]{2,30}(?:straße|strasse|str\.|weg|gasse|platz|straat) ?\d{1,4}\w?",
+            r"[\u4e00-\u9fff]{2,15}(?:[路街道巷]|小区)\d{1,5}[号栋幢][\d号栋幢单元室楼层-]{0,20}",
+            r"\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|\b[A-Z]\d[A-Z] \d[A-Z]\d\b",  # British and Canadian postcodes
+            r"\b\d{1,4}[./-]\d{1,2}[./-]\d{2,4}\b",  # a date
+            r"\+?\(?\d[\d ()-]{6,20}\d",  # a telephone or account number
+            r"#?(?<![A-Za-z0-9])(?=[A-Za-z0-9-]{0,30}\d{4})[A-Za-z0-9][A-Za-z0-9-]{4,30}",  # an order number
+        ]
+    )
+)
+
+
+@dataclass(frozen=True)
+class Gap:
+    id: int
+    question: str
+    tickets: int
+    # How many of them staff have answered.
+    answers: int
+    # The id of an article that was written for it, and is not published.
+    article: str | None
+
+
+def list_gaps(session: Session, since: datetime, limit: int = 10) -> list[Gap]:
+    """Largest first. A gap whose most typical question is from before the period is shown by its latest."""
+    tickets = func.count(Review.ticket_id.distinct())
+    shown = func.coalesce(func.max(Review.id).filter(Review.id == Review.gap), func.max(Review.id))
+    sizes = (
+        select(
+            shown.label("shown"),
+            tickets.label("tickets"),
+            func.count(Review.answer).label("answers"),
+            func.max(Review.covered_by).label("article"),
+        )
+        .join(Ticket)
+        .where(IS_GAP, Review.gap.is_not(None), Review.created_at >= since)
+        .group_by(Review.gap)
+        .order_by(tickets.desc(), Review.gap.desc())
+        .limit(limit)
+        .subquery()
+    )
+    query = select(Review.id, Review.question, sizes.c.tickets, sizes.c.answers, sizes.c.article)
+    query = query.join(sizes, sizes.c.shown == Review.id).order_by(sizes.c.tickets.desc(), Review.id.desc())
+    return [Gap(*row) for row in session.execute(query)]
+
+
+def members_of(session: Session, gap: int, since: datetime) -> list[tuple[Review, Ticket]]:
+    """The most typical first."""
+    query = (
+        select(Review, Ticket)
+        .join(Ticket)
+        .where(IS_GAP, _beside(gap), Review.created_at >= since)
+        .order_by(Review.id != Review.gap, Review.id.desc())
+    )
+    if members := [(review, ticket) for review, ticket in session.execute(query.limit(50))]:
+        return members
+    raise NotFound("An article covers this gap, or nobody asked it in this period.")
+
+
+def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str | None]:
+    """From the staff reply that has most in common with the others. It is stored only if staff save it."""
+    answers = [impersonal(review.answer, ticket) for review, ticket in members if review.answer]
+    vocabularies = [set(search_words(answer)) for answer in answers]
+    agreement = [sum(len(own & other) / (len(own | other) or 1) for other in vocabularies) for own in vocabularies]
+    review, ticket = members[0]
+    question = " ".join(impersonal(review.question, ticket).split())
+    asked = re.search(r"[^.!?。！？]{8,150}[?？]", question)
+    return {
+        "title": (asked[0] if asked else question[:100]).strip(),
+        "text": answers[agreement.index(max(agreement))] if answers else "",
+        "category": review.category,
+    }
+
+
+def impersonal(text: str, ticket: Ticket) -> str:
+    """Removes what can be recognised. A third person's name cannot be, so staff must read the result."""
+    text = _PERSONAL.sub(REMOVED, mask(without_courtesies(text[:10_000])))
+    customer = ticket.customer
+    in_address = re.findall(r"[^\W\d_]{3,}", customer.get("email", "").partition("@")[0])
+    # As names are written, so that Will May leaves "will arrive" alone.
+    names = {part.capitalize() if part.islower() else part for part in (*customer.get("name", "").split(), *in_address)}
+    for part in sorted({*names, customer.get("id", "")}, key=len, reverse=True):
+        if len(part) > 1:
+            text = re.sub(rf"(?<![A-Za-z0-9\[]){re.escape(part)}(?![A-Za-z0-9])", REMOVED, text)
+    return text
+
+
+def mark_covered(session: Session, gap: int, article_id: str) -> None:
+    session.execute(update(Review).where(_beside(gap)).values(covered=True, covered_by=article_id))
+
+
+def _beside(review: int) -> ColumnElement[bool]:
+    """A gap is named after its most typical ticket, which may change while its page is open."""
+    named = aliased(Review)
+    return Review.gap == select(named.gap).where(named.id == review).scalar_subquery()

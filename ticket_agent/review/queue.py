@@ -1,0 +1,138 @@
+"""The lists that staff work from."""
+
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Select, case, exists, func, select, true
+from sqlalchemy.orm import Session, defer
+
+from ticket_agent.review import reservations
+from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.replay import Recall
+from ticket_agent.storage.models.statuses import Status
+from ticket_agent.storage.models.team import Reservation
+from ticket_agent.storage.models.tickets import IN_REVIEW, Message, Ticket
+from ticket_agent.storage.models.triage import Priority
+from ticket_agent.tickets.queries import with_outdated_drafts
+from ticket_agent.tickets.search import matching
+from ticket_agent.workflow.replay.recalls.correction_states import has_correction_in_review
+
+View = Literal["review", "mine", "unassigned", "snoozed", "failed", "all"]
+PAGE_SIZE = 50
+
+SNOOZED = func.coalesce(Ticket.snoozed_until > func.now(), False)
+WAITING = IN_REVIEW & ~SNOOZED
+FAILED = Ticket.failure.is_not(None)
+# A priority's target is already part of the deadline, so by itself it only breaks ties.
+BY_URGENCY = (Ticket.due_at, case({"urgent": 0, "high": 1, "normal": 2}, value=Ticket.priority, else_=3), Ticket.number)
+
+
+@dataclass(frozen=True)
+class Selection:
+    view: View = "review"
+    search: str = ""
+    category: str = ""
+    priority: Priority | Literal[""] = ""
+    status: Status | Literal["", "spam"] = ""
+    assignee: int = 0
+    recall: int = 0
+
+    def condition(self, user: User) -> ColumnElement[bool]:
+        condition = _views(user)[self.view]
+        if self.search:
+            condition &= matching(self.search)
+        if self.recall:
+            condition &= has_correction_in_review(Recall.id == self.recall)
+        if self.status:
+            condition &= Ticket.spam if self.status == "spam" else Ticket.status == self.status
+        filters = (
+            (Ticket.category, self.category),
+            (Ticket.priority, self.priority),
+            (Ticket.assignee_id, self.assignee),
+        )
+        for column, value in filters:
+            if value:
+                condition &= column == value
+        return condition
+
+
+@dataclass(frozen=True)
+class QueueRow:
+    ticket: Ticket
+    snippet: str
+    assignee: str | None
+    holder: str | None
+    # Its draft cites an article that has changed since.
+    outdated: bool
+
+
+def list_queue(session: Session, user: User, selection: Selection, page: int = 0) -> tuple[list[QueueRow], bool]:
+    """One page, and whether another follows."""
+    order = (Ticket.number.desc(),) if selection.view in ("all", "failed") else BY_URGENCY
+    chosen = select(Ticket.id).where(selection.condition(user)).order_by(*order)
+    ids = session.scalars(chosen.offset(page * PAGE_SIZE).limit(PAGE_SIZE + 1)).all()
+    return _rows(session, _described.where(Ticket.id.in_(ids[:PAGE_SIZE])).order_by(*order)), len(ids) > PAGE_SIZE
+
+
+def has_tickets(session: Session) -> bool:
+    return bool(session.scalar(select(exists().select_from(Ticket))))
+
+
+def count_views(session: Session, user: User) -> dict[View, int]:
+    views = {name: condition for name, condition in _views(user).items() if name not in ("all", "failed")}
+    counts = session.execute(select(*map(func.count().filter, views.values())).where(IN_REVIEW)).one()
+    return dict(zip(views, counts, strict=True)) | {"failed": session.scalar(select(func.count()).where(FAILED)) or 0}
+
+
+def reserve_next(session: Session, user: User, selection: Selection, after: Ticket | None = None) -> UUID | None:
+    """Claims the most urgent ticket that no colleague holds or is assigned. `after` is one to pass over."""
+    held = exists().where(Reservation.ticket_id == Ticket.id, Reservation.user_id != user.id, reservations.LIVE)
+    free = select(Ticket.id).where(WAITING, selection.condition(user), ~held).order_by(*BY_URGENCY).limit(20)
+    if not selection.assignee:
+        free = free.where(Ticket.assignee_id.is_(None) | (Ticket.assignee_id == user.id))
+    searches = [free]
+    if after and after.due_at:
+        place = (Ticket.due_at > after.due_at) | ((Ticket.due_at == after.due_at) & (Ticket.number > after.number))
+        searches = [free.where(place), free.where(Ticket.id != after.id)]
+    for search in searches:
+        # Two reviewers may find the same ticket free at once; only one gets it.
+        for ticket_id in session.scalars(search).all():
+            if reservations.reserve(session, user, ticket_id):
+                return ticket_id
+    return None
+
+
+def other_tickets(session: Session, ticket: Ticket, limit: int = 8) -> list[QueueRow]:
+    """The same customer's, newest first."""
+    theirs = _described.where(Ticket.customer_key == ticket.customer_key, Ticket.id != ticket.id)
+    return _rows(session, theirs.order_by(Ticket.number.desc()).limit(limit))
+
+
+def _views(user: User) -> dict[View, ColumnElement[bool]]:
+    return {
+        "review": WAITING,
+        "mine": WAITING & (Ticket.assignee_id == user.id),
+        "unassigned": WAITING & Ticket.assignee_id.is_(None),
+        "snoozed": IN_REVIEW & SNOOZED,
+        "failed": FAILED,
+        "all": true(),
+    }
+
+
+_described = select(
+    Ticket,
+    select(func.left(Message.text, 160))
+    .where(Message.ticket_id == Ticket.id, Message.author == "customer")
+    .order_by(Message.id.desc())
+    .limit(1)
+    .scalar_subquery(),
+    select(User.name).where(User.id == Ticket.assignee_id).scalar_subquery(),
+    select(User.name).join(Reservation).where(Reservation.ticket_id == Ticket.id, reservations.LIVE).scalar_subquery(),
+).options(defer(Ticket.matches))
+
+
+def _rows(session: Session, query: Select[Ticket, str, str, str]) -> list[QueueRow]:
+    rows = session.execute(query).all()
+    outdated = with_outdated_drafts(session, [row[0] for row in rows])
+    return [QueueRow(*row, row[0].id in outdated) for row in rows]

@@ -1,0 +1,76 @@
+"""Shadow mode, in which tickets are drafted and nothing is sent, and going live after it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import exists, func, select, update
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.reasons import Why
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.installation import Installation, announce_change, installation
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.tickets import IN_REVIEW, IS_OPEN, Message, Ticket
+from ticket_agent.tickets import decisions, transitions
+from ticket_agent.tickets.outbox.restore_hold import joined_with, mark_unanswered
+from ticket_agent.tickets.verdicts import void_reviews
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """The tickets in review, which staff may have answered elsewhere while shadow mode was on."""
+
+    count: int
+    # The id of the latest message at the time. A ticket that has a newer one is not among them.
+    latest_message: int
+
+
+def undecided(session: Session) -> Undecided:
+    latest = session.scalar(select(func.max(Message.id))) or 0
+    return Undecided(session.scalar(select(func.count()).where(IN_REVIEW)) or 0, latest)
+
+
+def set_shadow(session: Session, actor: Actor, on: bool, *, close_up_to: int | None = None) -> int:
+    """Returns how many tickets it closed. Nothing that was decided in shadow mode is sent when it ends.
+
+    Going live closes the tickets in review that have no message after `close_up_to`, and marks every other open one.
+    """
+    actor.require("admin")
+    if installation(session).shadow == on:
+        return 0
+    closed = 0
+    if not on:
+        closed = 0 if close_up_to is None else _close_undecided(session, actor, close_up_to)
+        _mark_open_tickets(session)
+    session.execute(update(Installation).values(shadow=on))
+    audit.record(session, "shadow_on" if on else "shadow_off", actor=actor.name)
+    announce_change(session)
+    return closed
+
+
+def _close_undecided(session: Session, actor: Actor, latest_message: int) -> int:
+    newer = exists().where(Message.ticket_id == Ticket.id, Message.author == "customer", Message.id > latest_message)
+    tickets = transitions.lock_tickets(session, IN_REVIEW & ~newer)
+    closed = 0
+    for start in range(0, len(tickets), decisions.MOST_AT_ONCE):
+        some = tickets[start : start + decisions.MOST_AT_ONCE]
+        # Nobody judged these drafts, so closing them is no evidence against them.
+        void_reviews(session, some)
+        closed += decisions.close_many(session, actor, {one.id: one.revision for one in some}, as_spam=False)
+    return closed
+
+
+def _mark_open_tickets(session: Session) -> None:
+    """They get no waiting notice and no automatic reply, and a page that was open before must be read again."""
+    reason, unsynchronised = Why.FROM_SHADOW_MODE(), {"synchronize_session": False}
+    locked = select(Ticket.id).where(IS_OPEN).order_by(Ticket.id).with_for_update(key_share=True)
+    session.execute(
+        update(Ticket).where(Ticket.id.in_(locked)).values(told_to_wait=True), execution_options=unsynchronised
+    )
+    mark_unanswered(session, reason)
+    # A run that is under way read its messages before they were marked, so it starts again.
+    under_way = update(Run).where(Run.lease.is_not(None), Run.decision.is_(None), Run.hold.is_(None))
+    session.execute(under_way.values(lease=None, due_at=func.now()), execution_options=unsynchronised)
+    marked = update(Ticket).where(IN_REVIEW)
+    marked = marked.values(review_reason=joined_with(reason, Ticket.review_reason), revision=Ticket.revision + 1)
+    session.execute(marked, execution_options=unsynchronised)

@@ -1,0 +1,74 @@
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy import BigInteger, ForeignKey, Index, Text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.storage.models.base import Base, Serial, Timestamp
+from ticket_agent.storage.models.tickets import Ticket
+
+# What became of a draft. Autonomy, backtests and insights all use these names, and `verdicts.verdict_on` gives them.
+Verdict = Literal[
+    "waiting",
+    # Sent under a policy. Nobody reviewed it, so no `Review` has this verdict.
+    "automatic",
+    "approved",
+    "reworded",
+    # The text was changed, and the reviewer has yet to say how much. Until then it counts as `rewritten`.
+    "edited",
+    "rewritten",
+    "recategorised",
+    "closed",
+    # There was no draft, and staff wrote the reply.
+    "written",
+    # Nobody decided on it: a message overtook it, or it was drafted again in bulk.
+    "void",
+]
+RIGHT: tuple[Verdict, ...] = ("approved", "reworded")
+REWRITTEN: tuple[Verdict, ...] = ("edited", "rewritten")
+LABELS: dict[Verdict, str] = {
+    "waiting": "Waiting",
+    "automatic": "Sent automatically",
+    "approved": "Approved",
+    "reworded": "Reworded",
+    "edited": "Rewritten",
+    "rewritten": "Rewritten",
+    "recategorised": "Recategorised",
+    "closed": "Closed unanswered",
+    "written": "Written by staff",
+    "void": "Not judged",
+}
+
+
+class Review(Base):
+    """The assistant's first try at one turn, and what staff made of it. The rest is fixed before they see it."""
+
+    __tablename__ = "reviews"
+    __table_args__ = (Index(None, "ticket_id", "asked_revision", unique=True),)
+
+    id: Mapped[Serial]
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"))
+    asked_revision: Mapped[int]
+    created_at: Mapped[Timestamp] = mapped_column(index=True)
+    question: Mapped[str]
+    category: Mapped[str | None]
+    draft: Mapped[str | None]
+    # The search found no article, or the model found no answer in them.
+    unanswerable: Mapped[bool]
+
+    # What made the draft: model, encoder, prompt and guidance. None if it is no evidence for any.
+    setup: Mapped[str | None]
+    score: Mapped[float]
+    threshold: Mapped[float | None]
+    audit_share: Mapped[float]
+
+    verdict: Mapped[Verdict] = mapped_column(Text, default="waiting")
+    decided_at: Mapped[datetime | None] = mapped_column(index=True)
+    answer: Mapped[str | None]
+
+    # Knowledge gaps: the id of the most typical review among those that ask the same, until an article covers them.
+    gap: Mapped[int | None] = mapped_column(BigInteger, index=True)
+    covered: Mapped[bool] = mapped_column(default=False)
+    # The article that was written for the gap. It covers the gap only while it is published.
+    covered_by: Mapped[str | None]

@@ -1,0 +1,50 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.storage.models.base import Base, Serial, Timestamp
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Message, Ticket
+
+
+class StoredMail(Base):
+    """Every mail of a ticket, in or out. Later mail finds its ticket through these."""
+
+    __tablename__ = "mails"
+
+    id: Mapped[Serial]
+    key: Mapped[str] = mapped_column(unique=True)
+    header_id: Mapped[str | None] = mapped_column(index=True)
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
+    # One that came in has a message and its original; one that we sent has an outbox item.
+    message_id: Mapped[int | None] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), index=True)
+    raw: Mapped[bytes | None] = mapped_column(deferred=True)
+    outbox_id: Mapped[int | None] = mapped_column(ForeignKey(OutboxItem.id, ondelete="CASCADE"), index=True)
+
+
+class ChannelValue(Base):
+    """What a channel must remember: a mailbox's position, a rotated refresh token, a signature already used."""
+
+    __tablename__ = "channel_memos"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[dict[str, Any]]
+    created_at: Mapped[Timestamp]
+
+
+class ChannelHealth(Base):
+    __tablename__ = "channel_health"
+
+    # Such as "email in".
+    name: Mapped[str] = mapped_column(primary_key=True)
+    worked_at: Mapped[datetime | None]
+    failed_at: Mapped[datetime | None]
+    failing_since: Mapped[datetime | None]
+    error: Mapped[str | None]
+
+    @property
+    def is_failing(self) -> bool:
+        return self.failed_at is not None and (self.worked_at is None or self.failed_at > self.worked_at)

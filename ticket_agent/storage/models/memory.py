@@ -1,0 +1,18 @@
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.storage.models.base import Base
+from ticket_agent.storage.models.tickets import Message
+
+
+class Memory(Base):
+    """A message's gist and its vector, made when its customer first comes back. Chroma holds no customer's words."""
+
+    __tablename__ = "memories"
+
+    message_id: Mapped[int] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), primary_key=True)
+    gist: Mapped[str]
+    encoder: Mapped[str]
+    vector: Mapped[bytes]
+    # Staff removed it. The row stays, empty, so that it is not made again.
+    forgotten: Mapped[bool] = mapped_column(default=False)

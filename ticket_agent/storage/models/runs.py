@@ -1,0 +1,37 @@
+from uuid import UUID
+
+from sqlalchemy import ForeignKey, Index, Text
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.storage.leases import Leased
+from ticket_agent.storage.models.base import Base, Timestamp
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.decisions import Decision, Hold, Progress, RunLane
+
+
+class Run(Leased, Base):
+    """A ticket has this row exactly while it is `queued`. With no decision and no hold, it answers new messages."""
+
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "lane", "due_at"), Index(None, "lease"))
+
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
+    revision: Mapped[int]
+    lane: Mapped[RunLane] = mapped_column(Text)
+    decision: Mapped[Decision | None] = mapped_column(JSONB(none_as_null=True))
+    hold: Mapped[Hold | None] = mapped_column(JSONB(none_as_null=True))
+    progress: Mapped[Progress | None] = mapped_column(JSONB(none_as_null=True))
+
+    @property
+    def is_answered_elsewhere(self) -> bool:
+        """Staff have answered in another program, and no worker has recorded that on the ticket yet."""
+        return bool(self.decision and self.decision.get("answered_elsewhere"))
+
+
+class WorkerPresence(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    seen_at: Mapped[Timestamp]

@@ -1,0 +1,54 @@
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy import ForeignKey, Text
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.base import Base, Serial, Timestamp
+from ticket_agent.storage.models.tickets import Ticket
+
+RuleField = Literal["sender", "subject"]
+RuleAction = Literal["spam", "close", "assign"]
+
+
+class Reservation(Base):
+    """Who has a ticket open. It keeps colleagues from doing the same work; the revision keeps them from clashing."""
+
+    __tablename__ = "reservations"
+
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey(User.id))
+    expires_at: Mapped[datetime]
+
+
+class Rule(Base):
+    __tablename__ = "rules"
+
+    id: Mapped[Serial]
+    field: Mapped[RuleField] = mapped_column(Text)
+    pattern: Mapped[str]
+    action: Mapped[RuleAction] = mapped_column(Text)
+    assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
+    # The ticket from which its sender was blocked.
+    ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="SET NULL"), index=True)
+
+
+class SavedReply(Base):
+    __tablename__ = "saved_replies"
+
+    id: Mapped[Serial]
+    name: Mapped[str]
+    text: Mapped[str]
+
+
+class Incident(Base):
+    __tablename__ = "incidents"
+
+    id: Mapped[Serial]
+    text: Mapped[str]
+    categories: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    expires_at: Mapped[datetime]
+    created_at: Mapped[Timestamp]

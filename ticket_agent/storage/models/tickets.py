@@ -1,0 +1,191 @@
+from datetime import datetime
+from typing import Any, Literal, TypedDict
+from uuid import UUID
+
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Identity, Index, Text, literal_column, text
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
+from sqlalchemy.orm import Mapped, mapped_column, validates
+
+from ticket_agent.base.reasons import Reason
+from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.base import Base, Serial, Timestamp
+from ticket_agent.storage.models.statuses import OPEN, Moving, Status
+from ticket_agent.storage.models.triage import Priority
+from ticket_agent.storage.values.drafts import Draft
+
+Channel = Literal["webhook", "api", "demo", "email", "chatwoot", "test"]
+Author = Literal["customer", "staff", "assistant"]
+MessageKind = Literal["message", "note", "auto_reply", "bounce"]
+
+
+# What showed that a message is its writer's. A contact form, or a header that a group added, shows nothing.
+Verifier = Literal["signature", "token", "installation", "sender verdict", "chatwoot", "staff"]
+
+
+class Unsent(TypedDict):
+    actor: str
+    reason: Reason
+    # Nothing left. Otherwise the reason itself says what became of the reply.
+    held_back: bool
+
+
+class Ticket(Moving, Base):
+    moves_by = "status", "ticket"
+    __tablename__ = "tickets"
+    __table_args__ = (
+        CheckConstraint("status IN ('queued', 'review', 'sending', 'answered', 'closed')", name="status"),
+        CheckConstraint("(status = 'review') = (review_reason IS NOT NULL)", name="review_has_reason"),
+        Index(None, "customer_key", "conversation", unique=True),
+        Index(None, "customer_key", "number"),
+        Index(None, "status", "number"),
+        Index(None, "conversation", postgresql_where=text("channel = 'chatwoot'")),
+        Index("tickets_by_mail_idx", "number", postgresql_where=text("channel = 'email'")),
+        Index(None, "due_at", postgresql_where=text("status = 'review'")),
+        Index(None, "assignee_id", postgresql_where=text("assignee_id IS NOT NULL")),
+        Index("tickets_failed_idx", "number", postgresql_where=text("failure IS NOT NULL")),
+        Index("tickets_unsent_idx", "number", postgresql_where=text("unsent IS NOT NULL")),
+    )
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(BigInteger, Identity(), unique=True)
+    channel: Mapped[Channel] = mapped_column(Text)
+    customer_key: Mapped[str]
+    customer: Mapped[dict[str, Any]]
+    # The latest message is known to be the requester's own. Without that, the ticket gets no memory and no tools.
+    verified: Mapped[bool] = mapped_column(default=False)
+    conversation: Mapped[str | None]
+    subject: Mapped[str]
+    # What the channel needs in order to answer, such as a mail's threading headers.
+    route: Mapped[dict[str, Any] | None]
+
+    status: Mapped[Status] = mapped_column(Text, default="queued")
+    # Raised by everything that staff must have seen before they act.
+    revision: Mapped[int] = mapped_column(default=1)
+    # The revision of the customer's latest message, and the one up to which messages are answered or closed.
+    asked_revision: Mapped[int] = mapped_column(default=1)
+    settled_revision: Mapped[int] = mapped_column(default=0)
+    # The unanswered messages have been in review, so only a person may answer them.
+    needs_person: Mapped[bool] = mapped_column(default=False)
+
+    # The thread's head. Checkpoint ids come from the writer's clock, so the largest need not be the latest.
+    checkpoint_id: Mapped[str | None]
+    # Copied from the head, in the transaction that writes it.
+    category: Mapped[str | None]
+    confidence: Mapped[float | None]
+    priority: Mapped[Priority] = mapped_column(Text, default="normal")
+    language: Mapped[str | None]
+    classifier_version: Mapped[int | None]
+    review_reason: Mapped[Reason | None]
+    draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
+    matches: Mapped[list[Any] | None] = mapped_column(JSONB(none_as_null=True))
+
+    # What else the draft had before it: look-ups, recollections, and the conversation's facts and summary.
+    background: Mapped[dict[str, Any] | None]
+
+    assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
+    snoozed_until: Mapped[datetime | None]
+    taken_over: Mapped[bool] = mapped_column(default=False)
+    spam: Mapped[bool] = mapped_column(default=False)
+    # What went wrong with the model, a run or a delivery, until the ticket gets past it.
+    failure: Mapped[Reason | None]
+    # A person's reply did not go out, or may not have arrived. They are told so on every page until it is dealt with.
+    unsent: Mapped[Unsent | None] = mapped_column(JSONB(none_as_null=True))
+
+    created_at: Mapped[Timestamp]
+    # Since the first message that has no answer. The deadline follows from it once the ticket is in review.
+    waiting_since: Mapped[Timestamp]
+    due_at: Mapped[datetime | None]
+    escalated: Mapped[bool] = mapped_column(default=False)
+    told_to_wait: Mapped[bool] = mapped_column(default=False)
+    # For the insights page.
+    seen_by_staff: Mapped[bool] = mapped_column(default=False)
+    was_late: Mapped[bool] = mapped_column(default=False)
+    was_reopened: Mapped[bool] = mapped_column(default=False)
+    first_reply_at: Mapped[datetime | None]
+    input_tokens: Mapped[int] = mapped_column(default=0)
+    output_tokens: Mapped[int] = mapped_column(default=0)
+    # What the next alert should say of this ticket.
+    unannounced: Mapped[Literal["new", "overdue"] | None] = mapped_column(Text)
+
+    @validates("status")
+    def _check_status(self, column: str, status: Status) -> Any:
+        return self._only_by_a_move(column, status)
+
+    @property
+    def is_test(self) -> bool:
+        """A conversation in `ticket-agent chat`."""
+        return self.channel == "test"
+
+    @property
+    def customer_name(self) -> str:
+        return name_of(self.customer)
+
+
+def name_of(customer: dict[str, Any]) -> str:
+    return str(customer.get("name") or customer.get("email") or customer["id"])
+
+
+# Spelt out, since Postgres uses a partial index only when it can see the value.
+IN_REVIEW = Ticket.status == literal_column("'review'")
+IS_OPEN = Ticket.status.in_(OPEN)
+# Begins the customer key of a test.
+TEST_KEYS = "test "
+IS_TEST = Ticket.channel == "test"
+
+
+class TicketWords(Base):
+    """For search. Apart from the ticket, whose every update would otherwise index all its words again."""
+
+    __tablename__ = "ticket_words"
+    __table_args__ = (Index(None, "words", postgresql_using="gin"),)
+
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
+    words: Mapped[str] = mapped_column(TSVECTOR)
+
+
+class Message(Base):
+    __tablename__ = "messages"
+    __table_args__ = (
+        Index(None, "ticket_id", "id"),
+        # Only by mail does someone write on another's ticket.
+        Index(None, "writer_key", postgresql_where=text("has_original")),
+        Index(None, "delivery_key", "submitter", unique=True, postgresql_where=text("delivery_key IS NOT NULL")),
+    )
+
+    id: Mapped[Serial]
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey("tickets.id", ondelete="CASCADE"))
+    revision: Mapped[int]
+    author: Mapped[Author] = mapped_column(Text)
+    # Who wrote or approved a staff message.
+    actor: Mapped[str | None]
+    # Who wrote a customer's message, as `Ticket.customer` and `customer_key`. It stays if the requester is corrected.
+    writer: Mapped[dict[str, Any] | None]
+    writer_key: Mapped[str | None]
+    verified_by: Mapped[Verifier | None] = mapped_column(Text)
+    kind: Mapped[MessageKind] = mapped_column(Text, default="message")
+    text: Mapped[str]
+    # The sender's id for this delivery, by which a repeat is recognised.
+    delivery_key: Mapped[str | None]
+    # The API token that sent the key, since each has keys of its own. Empty for a key of the whole installation.
+    submitter: Mapped[str] = mapped_column(server_default="")
+    # Of all that the sender posted, so that a key which comes again with something else is noticed.
+    fingerprint: Mapped[int | None] = mapped_column(BigInteger)
+    # Why it must not be answered automatically, as far as its channel can tell.
+    caution: Mapped[Reason | None]
+    has_original: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[Timestamp]
+
+
+class Attachment(Base):
+    __tablename__ = "attachments"
+
+    id: Mapped[Serial]
+    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
+    # None on a file of ours, until the reply that carries it is delivered.
+    message_id: Mapped[int | None] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), index=True)
+    name: Mapped[str]
+    content_type: Mapped[str]
+    # 0 for one that was too large to keep.
+    size: Mapped[int]
+    is_photo: Mapped[bool] = mapped_column(default=False)
+    content: Mapped[bytes] = mapped_column(deferred=True)

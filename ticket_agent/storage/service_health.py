@@ -1,0 +1,57 @@
+"""When each channel, and the chat model, last worked, and its last error."""
+
+import logging
+import time
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.logs import log_failure
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.channels import ChannelHealth
+
+log = logging.getLogger(__name__)
+
+# The same news is written this seldom, so a busy channel costs next to nothing.
+REPEAT_SECONDS = 5
+MODEL = "model"
+
+
+class HealthLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._written: dict[str, tuple[bool, float]] = {}
+
+    def is_news(self, name: str, error: str | None) -> bool:
+        """Quick, so that an event loop need not start a thread to find out."""
+        worked, at = self._written.get(name, (None, 0))
+        if worked == (error is None) and time.monotonic() < at + REPEAT_SECONDS:
+            return False
+        self._written[name] = error is None, time.monotonic()
+        return True
+
+    def note(self, name: str, error: str | None, *, of_one: bool = False) -> None:
+        """A failure `of_one` message, such as a wrong address, says nothing against the channel."""
+        values: dict[str, Any] = {"worked_at": func.now(), "failing_since": None}
+        if error is not None:
+            values = {
+                "failed_at": func.now(),
+                "error": storable(error),
+                "failing_since": None if of_one else func.now(),
+            }
+        row = insert(ChannelHealth).values(name=name, **values)
+        if error is not None:
+            values["failing_since"] = func.coalesce(ChannelHealth.failing_since, row.excluded.failing_since)
+        try:
+            with self._database.transaction() as session:
+                session.execute(row.on_conflict_do_update(index_elements=[ChannelHealth.name], set_=values))
+        except SQLAlchemyError as failure:
+            log_failure(log, "A channel's health could not be recorded", failure)
+
+
+def read_health(session: Session) -> dict[str, ChannelHealth]:
+    return {row.name: row for row in session.scalars(select(ChannelHealth))}

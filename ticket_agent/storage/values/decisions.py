@@ -1,0 +1,90 @@
+"""What a run can be told to do besides answering a message. Stored in run rows and checkpoints."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from ticket_agent.base.reasons import Reason
+from ticket_agent.storage.values.drafts import Call, CorrectionOf, Draft, Source
+
+# Decisions have a lane of their own, so that a reviewer never waits behind a backlog.
+RunLane = Literal["messages", "decisions"]
+Action = Literal["approve", "redraft", "close"]
+
+
+class ApprovedCall(TypedDict):
+    call: Call
+    # What it acts on, and the earlier actions on the same that the admin chose to repeat.
+    target: str
+    known: list[int]
+    currency: str
+    # The idempotency key of an earlier try whose outcome is unknown.
+    key: NotRequired[str]
+
+
+class Decision(TypedDict):
+    revision: int
+    action: Action
+    actor: str
+    # What was approved, word for word.
+    draft: Draft | None
+    # Set if the reviewer corrected it.
+    category: str | None
+    # The versions of the cited articles that the reviewer knew of.
+    cited: list[Source]
+    # With `approve`.
+    # The reviewer was told that the reply would be posted to the address for replies, so only that can deliver it.
+    for_receiver: NotRequired[bool]
+    undo_seconds: NotRequired[float]
+    approved_call: NotRequired[ApprovedCall]
+    # The reviewer was told that nothing would be sent, and that holds even if shadow mode has ended since.
+    in_shadow: NotRequired[bool]
+    # With `redraft`: the articles to draft from instead of searching, and what to do differently.
+    articles: NotRequired[list[str]]
+    instruction: NotRequired[str]
+    # Keep the articles and the instruction of the last redraft instead.
+    as_before: NotRequired[bool]
+    # With `close`: staff have replied in another program.
+    answered_elsewhere: NotRequired[bool]
+    # Beside that: it was our own reply, which arrived after it had been given up.
+    arrived_late: NotRequired[bool]
+    # With `close`: staff have closed the conversation in another program, with no reply.
+    closed_elsewhere: NotRequired[bool]
+
+
+class Hold(TypedDict):
+    """Puts the ticket in review."""
+
+    reason: Reason
+    draft: Draft | None
+    # Leave the thread's last draft in place instead.
+    keep_draft: NotRequired[bool]
+    failure: NotRequired[bool]
+    # The revision of a decision that is taken back, and with it any category that it chose.
+    undoes: NotRequired[int]
+    # Further fields of the state, from the fork whose draft this is.
+    state: NotRequired[dict[str, Any]]
+
+
+class Progress(TypedDict):
+    steps: list[str]
+    text: str
+
+
+def staff_draft(text: str, sources: list[Source]) -> Draft:
+    return Draft(text=text, kind="staff", cited_text=text, sources=sources, findings=[])
+
+
+def new_decision(actor: str, revision: int, action: Action) -> Decision:
+    return Decision(revision=revision, action=action, actor=actor, draft=None, category=None, cited=[])
+
+
+def with_action(draft: Draft, call: Call | None) -> Draft:
+    changed = draft.copy()
+    changed.pop("action", None)
+    return {**changed, "action": call} if call else changed
+
+
+def as_correction(draft: Draft | None, correction: CorrectionOf) -> Draft:
+    """The draft after the correction's opening. With no draft, the opening stands alone for staff to finish."""
+    draft = draft or staff_draft("", [])
+    text, cited = (f"{correction['opening']}\n\n{body}".strip() for body in (draft["text"], draft["cited_text"]))
+    return {**draft, "text": text, "cited_text": cited, "correction": correction}

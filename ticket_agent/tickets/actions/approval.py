@@ -1,0 +1,138 @@
+"""Who may approve which call, and whether the reply that goes with it is true to it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.assistant.checks.parsing import read
+from ticket_agent.assistant.checks.units import CURRENCIES
+from ticket_agent.assistant.tools.declarations import ActionTool
+from ticket_agent.assistant.tools.requests import build_request
+from ticket_agent.assistant.tools.results import amounts_in
+from ticket_agent.base.errors import Conflict, InvalidInput, NotAllowed
+from ticket_agent.base.text.language import detect_language
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.decisions import ApprovedCall
+from ticket_agent.storage.values.drafts import Call, Draft
+from ticket_agent.tickets.actions.history import earlier_on, target_of
+from ticket_agent.tickets.verdicts import without_courtesies
+
+_CENTS = re.compile(r"\d[.,]\d\d$")
+STILL_ACTING = "An action on this ticket has no outcome yet. Try again in a moment."
+
+
+@dataclass(frozen=True)
+class RequestedAction:
+    tool: ActionTool
+    arguments: dict[str, Any]
+    # The admin knows that it was done before, or may have been.
+    repeat: bool = False
+    # The reviewer knows that the reply names other amounts than the action has.
+    other_amounts: bool = False
+
+
+def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: RequestedAction) -> ApprovedCall:
+    tool, call = wanted.tool, Call(tool=wanted.tool.name, arguments=wanted.arguments)
+    refuse_unverified(ticket)
+    build_request(tool, wanted.arguments, ticket.customer)
+    for name, most in tool.admin_above.items():
+        if abs(wanted.arguments[name]) > most and not actor.can("admin"):
+            raise NotAllowed(f"Only an admin can approve {tool.name} with {name} above {most:g}.")
+    target = target_of(tool, call, ticket.customer_key)
+    earlier = earlier_on(session, target)
+    if any(entry.outcome == "running" for entry in earlier):
+        raise Conflict(f"The same action is running just now, on ticket #{earlier[0].ticket_number}.")
+    if earlier and not (wanted.repeat and actor.can("admin")):
+        last = earlier[0]
+        happened = "was done" if last.outcome == "done" else "may have been done"
+        said = f"This {happened} already, on ticket #{last.ticket_number}: {last.words}."
+        if actor.can("admin"):
+            raise Conflict(f"{said} To do it again, confirm that it is a repeat.")
+        raise NotAllowed(f"{said} Only an admin can repeat it.")
+    approved = ApprovedCall(call=call, target=target, currency=tool.currency, known=[entry.id for entry in earlier])
+    # Under its old key, a service that keeps keys does not act twice.
+    if earlier and (earlier[0].outcome, earlier[0].call) == ("unknown", call):
+        approved["key"] = str(earlier[0].idempotency_key)
+    return approved
+
+
+def refuse_unverified(ticket: Ticket) -> None:
+    if not ticket.verified:
+        raise Conflict("Nothing shows that this customer is who they say. Confirm their identity first.")
+
+
+def acting_among(session: Session, tickets: Collection[Ticket]) -> set[UUID | None]:
+    """The ids of those with an action that has no outcome yet."""
+    running = select(OutboxItem.ticket_id).filter_by(kind="action", state="pending")
+    return set(session.scalars(running.where(OutboxItem.ticket_id.in_([ticket.id for ticket in tickets]))))
+
+
+def refuse_while_acting(session: Session, ticket: Ticket) -> None:
+    if acting_among(session, [ticket]):
+        raise Conflict(STILL_ACTING)
+
+
+def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved: ApprovedCall | None) -> None:
+    """Refuses a reply that still announces the draft's proposal, though that was dropped or changed."""
+    draft = ticket.draft
+    if draft is None or (proposed := draft.get("action")) is None:
+        return
+    if approved is None or approved["call"]["tool"] != proposed["tool"]:
+        if _still_announces(reply, draft) and not _has_succeeded(session, ticket, proposed):
+            raise InvalidInput(
+                f"This draft announces the action {proposed['tool']}. Approve it too, or change the text."
+            )
+        return
+    for name, was in proposed["arguments"].items():
+        now = approved["call"]["arguments"].get(name)
+        if now != was and _mentions(reply["text"], was) and not _mentions(reply["text"], now):
+            raise InvalidInput(f"You changed {name}, but the reply still says {was}.")
+
+
+def check_amounts(text: str, wanted: RequestedAction) -> None:
+    """A reply need not name the amount. But if it names any money, the action's amount must be among it."""
+    quantities = read(text, detect_language(text) or "en").quantities
+    said = [one for one in quantities if one.unit in CURRENCIES.values() or (not one.unit and _CENTS.search(one.words))]
+    # A tool that declares its currency takes whole units. Any other may take cents.
+    scales = (1,) if wanted.tool.currency else (1, 100)
+    for name, amount in amounts_in(wanted.arguments).items():
+        is_named = any(one.low * scale == one.high * scale == amount for one in said for scale in scales)
+        if said and not (is_named or wanted.other_amounts):
+            raise InvalidInput(
+                f"The reply says {said[0].words}, but the action's {name} is {amount}. "
+                "Correct one of them, or confirm that other amounts are meant.",
+                unless=("other_amounts", "true"),
+            )
+
+
+def _still_announces(reply: Draft, draft: Draft) -> bool:
+    """Adding to it, or changing its greeting, takes nothing back."""
+    said, announced = (" ".join(without_courtesies(one["text"]).casefold().split()) for one in (reply, draft))
+    return draft["kind"] != "quoted" and bool(announced) and announced in said
+
+
+def _has_succeeded(session: Session, ticket: Ticket, call: Call) -> bool:
+    """On this ticket, and with no later try that failed."""
+    tried = select(OutboxItem).filter_by(ticket_id=ticket.id, kind="action").where(OutboxItem.state != "void")
+    last = session.scalar(tried.order_by(OutboxItem.id.desc()).limit(1))
+    return last is not None and (last.state, last.payload["call"]) == ("delivered", call)
+
+
+def _mentions(text: str, value: object) -> bool:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return False
+    if isinstance(value, str):
+        return (
+            bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE | re.ASCII) is not None
+        )
+    # Not "5 to 10 days", and not the digits of an order number.
+    amounts = (one for one in read(text, "en").quantities if one.unit in ("", *CURRENCIES.values()))
+    return any(one.low == one.high == Decimal(str(value)) for one in amounts)

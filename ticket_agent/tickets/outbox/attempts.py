@@ -1,0 +1,62 @@
+"""What the outbox asks of a channel."""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+from uuid import UUID
+
+from ticket_agent.base.reasons import Reason
+from ticket_agent.storage.models.outbox import Destination, OutboxKind
+from ticket_agent.storage.models.tickets import Attachment
+
+
+@dataclass(frozen=True)
+class Delivery:
+    item_id: int
+    lease: UUID
+    # The same on every attempt.
+    delivery_id: UUID
+    kind: OutboxKind
+    channel: Destination
+    ticket_id: UUID | None
+    payload: dict[str, Any]
+    text: str
+    # No person decided on it.
+    automatic: bool
+    attachment_ids: list[int]
+    created_at: datetime
+    # Until this `time.time()`, its lease holds for certain.
+    safe_until: float = math.inf
+    # An earlier attempt may have arrived, whatever becomes of this one.
+    left_before: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    # Shown to staff, so it holds no credential.
+    cause: str
+    permanent: bool = False
+    retry_after: float = 0
+    may_have_arrived: bool = False
+    # It may be this one message's fault, such as a full mailbox.
+    of_one: bool = False
+
+
+@dataclass
+class Attempt:
+    delivery: Delivery
+    # A channel whose receiver cannot drop repeats awaits this just before sending. After it, a crash or a failure
+    # that `may_have_arrived` goes to staff instead of being retried.
+    point_of_no_return: Callable[[], Awaitable[None]]
+    files: Sequence[Attachment] = ()
+    # What staff must know of an attempt that succeeded, such as a copy that was refused.
+    warnings: list[Reason] = field(default_factory=list)
+    # What an action's service answered, or the channel's own id for the message.
+    result: str = ""
+
+
+class Sender(Protocol):
+    async def send(self, attempt: Attempt) -> Failure | None:
+        """Makes one attempt."""

@@ -1,0 +1,142 @@
+"""Claiming what is due for sending. This is the last moment at which authority can be checked, so it is."""
+
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.orm import Session, aliased
+
+from ticket_agent.assistant.policy import Policies, load_policies
+from ticket_agent.base.reasons import Reason, Why, together
+from ticket_agent.knowledge.outdated import ArticleState, article_states, why_outdated
+from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
+from ticket_agent.storage.models.statuses import OutboxMove
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets.actions.history import MOST_SHOWN, STANDS
+from ticket_agent.tickets.outbox.attempts import Delivery
+from ticket_agent.tickets.outbox.rate_limits import Caps
+from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt
+from ticket_agent.tickets.sla import load_sla
+
+_earlier = aliased(OutboxItem)
+# A ticket's replies arrive in the order in which they were written, and after the action that they announce.
+READY = (OutboxItem.state == "pending") & ~exists().where(
+    _earlier.ticket_id == OutboxItem.ticket_id,
+    (_earlier.kind == OutboxItem.kind) | ((_earlier.kind == "action") & (OutboxItem.kind == "reply")),
+    _earlier.state == "pending",
+    _earlier.id < OutboxItem.id,
+)
+_due = (
+    select(OutboxItem, func.now())
+    .where(READY, OutboxItem.due_at <= func.now())
+    .where(~select(Installation.held).scalar_subquery() | (OutboxItem.kind == "test"))
+    # What a person decided does not wait behind a backlog of automatic replies.
+    .order_by(OutboxItem.actor.is_(None), OutboxItem.due_at)
+    .with_for_update(of=OutboxItem, skip_locked=True)
+)
+
+
+def claim_deliveries(
+    session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float
+) -> tuple[list[Delivery], bool]:
+    """Also says whether anything was stopped instead, in which case more may be due behind it."""
+    started = time.time()
+    rows = session.execute(_due.where(which).limit(limit)).all()
+    if not rows:
+        return [], False
+    # Others lock a ticket before its outbox rows, so waiting here could deadlock. A busy ticket's turn comes again.
+    theirs = (
+        select(Ticket)
+        .where(Ticket.id.in_([item.ticket_id for item, _ in rows]))
+        .with_for_update(key_share=True, skip_locked=True)
+    )
+    tickets = {ticket.id: ticket for ticket in session.scalars(theirs)}
+    policies = load_policies(session, {ticket.category for ticket in tickets.values()})
+    articles = article_states(session, {source["article"] for item, _ in rows for source in item.cited})
+    caps = Caps(session, [item for item, _ in rows])
+    deliveries = []
+    for item, now in rows:
+        ticket = tickets.get(item.ticket_id) if item.ticket_id else None
+        if item.ticket_id and ticket is None:
+            continue
+        if item.in_doubt:
+            abandon(
+                session, ticket, item, in_doubt(item, "its worker stopped while sending it"), move=OutboxMove.GIVE_UP
+            )
+            continue
+        if ticket and (reason := _why_not(session, item, ticket, policies, articles) or caps.take(item)):
+            abandon(session, ticket, item, reason)
+            continue
+        item.move(OutboxMove.ATTEMPT)
+        item.lease, item.due_at, item.attempts = uuid4(), now + timedelta(seconds=lease_seconds), item.attempts + 1
+        # Other channels say so themselves, at their point of no return.
+        left_before, item.may_have_left = item.may_have_left, item.may_have_left or item.channel in TO_REPLY_URL
+        deliveries.append(
+            Delivery(
+                item_id=item.id,
+                lease=item.lease,
+                delivery_id=item.delivery_id,
+                kind=item.kind,
+                channel=item.channel,
+                ticket_id=item.ticket_id,
+                payload=item.payload,
+                text=item.text,
+                automatic=item.audience is not None,
+                attachment_ids=item.files,
+                created_at=item.created_at,
+                safe_until=started + lease_seconds / 2,
+                left_before=left_before,
+            )
+        )
+    return deliveries, any(item.state != "pending" for item, _ in rows)
+
+
+def _why_not(
+    session: Session, item: OutboxItem, ticket: Ticket, policies: Policies, articles: Mapping[str, ArticleState]
+) -> Reason | None:
+    if policies.shadow:
+        return Why.SHADOW_IS_ON()
+    if item.kind == "reply":
+        return why_no_reply(item, ticket, policies, articles)
+    if item.kind == "action":
+        return _why_no_action(session, item, ticket)
+    if item.kind == "notice" and (policies.stopped or load_sla(session).notice is None):
+        return Why.NOTICES_OFF()
+    return None if ticket.status in ("review", "queued") and not ticket.spam else Why.NOBODY_WAITS()
+
+
+def _why_no_action(session: Session, item: OutboxItem, ticket: Ticket) -> Reason | None:
+    if item.revision < ticket.asked_revision:
+        return Why.CUSTOMER_WROTE_AGAIN()
+    # Two reviewers may have approved it on two tickets at once. The lock lasts until this claim is visible.
+    session.execute(select(func.pg_advisory_xact_lock(func.hashtext(item.target))))
+    others = select(OutboxItem.id).where(OutboxItem.target == item.target, STANDS, OutboxItem.attempts > 0)
+    known = item.payload["known"]
+    # The ledger shows its latest entries, and an admin who repeats those accepts the older ones.
+    if set(session.scalars(others.where(OutboxItem.id > (min(known) if len(known) == MOST_SHOWN else 0)))) - {
+        item.id,
+        *known,
+    }:
+        return Why.ACTION_DONE_ELSEWHERE()
+    return None
+
+
+def why_no_reply(
+    item: OutboxItem, ticket: Ticket, policies: Policies, articles: Mapping[str, ArticleState]
+) -> Reason | None:
+    # Once attempted, a reply may have arrived: a newer message no longer stops it, and a retry keeps its id.
+    if item.attempts == 0 and item.revision < ticket.asked_revision:
+        return Why.CUSTOMER_WROTE_AGAIN()
+    if item.actor is None:
+        if ticket.settled_revision >= item.revision:
+            return Why.STAFF_ANSWERED_FIRST()
+        if ticket.taken_over:
+            return Why.TAKEN_OVER()
+        # Whether to audit this reply was drawn when it was drafted, so don't draw again.
+        route = policies.route(ticket.category, item.setup or "", item.score or 0, draw=1)
+        if reason := policies.why_review(ticket.category, ticket.confidence or 0, route):
+            return reason
+    return together(why_outdated(source, articles[source["article"]]) for source in item.cited)

@@ -1,0 +1,134 @@
+"""Recording what became of an attempt."""
+
+import random
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import Interval, func, literal, select, update
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.reasons import Reason, Why, together
+from ticket_agent.storage import audit
+from ticket_agent.storage.leases import after
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.statuses import OutboxMove
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.decisions import with_action
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.actions.history import describe_action
+from ticket_agent.tickets.outbox.attempts import Delivery, Failure
+from ticket_agent.tickets.outbox.undelivered import abandon, add_to_transcript, arrived_after_all, in_doubt, warn
+
+# Seconds before each further attempt: quick through a restart of the receiver, and about six hours in all.
+RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
+# A reviewer waits for an action, and its reply with it.
+ACTION_ATTEMPTS = 3
+# When a channel works again, what waits for it is spread over this long.
+CATCH_UP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class AttemptOutcome:
+    delivery: Delivery
+    failure: Failure | None
+    warnings: Sequence[Reason]
+    result: str
+
+
+def record_outcomes(session: Session, outcomes: Sequence[AttemptOutcome]) -> None:
+    tickets = transitions.lock_by_id(session, [one.delivery.ticket_id for one in outcomes if one.delivery.ticket_id])
+    concerned = OutboxItem.ticket_id.in_(tickets) | OutboxItem.id.in_([one.delivery.item_id for one in outcomes])
+    items = {item.id: item for item in session.scalars(select(OutboxItem).where(concerned).filter_by(state="pending"))}
+    for outcome in outcomes:
+        delivery = outcome.delivery
+        item, ticket = items.get(delivery.item_id), tickets.get(delivery.ticket_id) if delivery.ticket_id else None
+        if item is None or item.state != "pending":
+            if ticket and outcome.failure is None and delivery.kind == "reply":
+                # It was given up while this attempt was under way. A bounce is newer than the attempt's success.
+                item = session.get_one(OutboxItem, delivery.item_id)
+                if item.can(OutboxMove.CONFIRM) and not Why.BOUNCED.is_in(item.reason):
+                    arrived_after_all(session, ticket, item)
+        # A success is a fact even if the lease has since passed on; a failure counts only for its holder.
+        elif outcome.failure is None:
+            replies = [
+                other
+                for other in items.values()
+                if (other.ticket_id, other.kind, other.state) == (item.ticket_id, "reply", "pending")
+                and other is not item
+            ]
+            _delivered(session, ticket, item, outcome, replies)
+        elif item.lease == delivery.lease:
+            item.may_have_left = delivery.left_before or (item.may_have_left and outcome.failure.may_have_arrived)
+            _failed(session, ticket, item, outcome.failure)
+
+
+def catch_up(session: Session, channels: Collection[str]) -> None:
+    """These work, so what failed while they were down need not sit out a delay of up to an hour."""
+    waiting = select(OutboxItem.id).where(
+        OutboxItem.channel.in_(channels),
+        OutboxItem.state == "pending",
+        OutboxItem.due_at > after(CATCH_UP_SECONDS),
+        OutboxItem.lease.is_(None),
+        OutboxItem.attempts > 0,
+        OutboxItem.early_tries > 0,
+    )
+    soon = func.now() + func.random() * literal(timedelta(seconds=CATCH_UP_SECONDS), Interval)
+    session.connection().execute(
+        update(OutboxItem)
+        .where(OutboxItem.id.in_(waiting.with_for_update(skip_locked=True)))
+        .values(due_at=soon, early_tries=OutboxItem.early_tries - 1)
+    )
+
+
+def _delivered(
+    session: Session,
+    ticket: Ticket | None,
+    item: OutboxItem,
+    outcome: AttemptOutcome,
+    other_replies: Sequence[OutboxItem],
+) -> None:
+    item.move(OutboxMove.DELIVER)
+    item.lease, item.last_error, item.in_doubt, item.may_have_left = None, None, False, True
+    if outcome.result:
+        item.result = outcome.result
+    if ticket is None or item.kind == "handover":
+        return
+    if item.kind == "action":
+        audit.record(session, "action_done", ticket_id=ticket.id, words=describe_action(item))
+        # Should its reply come back to review, the action must not be offered with it a second time.
+        for reply in other_replies:
+            if reply.draft and reply.revision == item.revision:
+                reply.draft = with_action(reply.draft, None)
+        return
+    add_to_transcript(session, ticket, item)
+    if item.kind == "reply":
+        transitions.reply_delivered(ticket, item.revision, more_to_send=bool(other_replies))
+        if Why.NOT_DELIVERED_YET.is_in(ticket.failure):
+            ticket.failure = None
+        if warning := together(outcome.warnings):
+            warn(session, ticket, item.actor, warning)
+
+
+def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
+    item.in_doubt, item.last_error = item.in_doubt and failure.may_have_arrived, failure.cause
+    if reason := _why_give_up(item, failure):
+        abandon(session, ticket, item, reason, move=OutboxMove.GIVE_UP)
+        return
+    delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))
+    item.lease, item.due_at = None, after(delay)
+    if failure.retry_after or failure.of_one:
+        item.early_tries = 0
+    if ticket and item.kind == "reply":
+        ticket.failure = Why.NOT_DELIVERED_YET(cause=failure.cause)
+        audit.record(session, "attempt_failed", ticket_id=ticket.id, attempt=item.attempts, cause=failure.cause)
+
+
+def _why_give_up(item: OutboxItem, failure: Failure) -> Reason | None:
+    if item.in_doubt:
+        return in_doubt(item, failure.cause)
+    if item.kind == "action" and (failure.permanent or item.attempts >= ACTION_ATTEMPTS):
+        return Why.ACTION_FAILED(cause=failure.cause)
+    if failure.permanent or item.kind == "test" or item.attempts > len(RETRY_DELAYS):
+        return Why.UNDELIVERABLE(kind=item.kind, cause=failure.cause)
+    return None

@@ -1,0 +1,75 @@
+"""What the engine knows of a ticket's customer besides the thread. It is never part of the state, so that nothing
+in a ticket, a model's output or a fork's edits can name another customer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.assistant.memory.other_tickets import MemoryQuery, PastMessage, search_memory
+from ticket_agent.base.text.encoder import Encoder
+from ticket_agent.base.text.question import Question
+from ticket_agent.storage.audit import Event
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.drafts import Lookup
+from ticket_agent.tickets.actions.history import PastAction, past_actions
+
+MOST_BY_HAND = 3
+
+
+@dataclass(frozen=True)
+class Requester:
+    ticket_id: UUID
+    key: str
+    customer: Mapping[str, str]
+    # If not, anyone may be writing in this customer's name, so nothing is remembered or looked up.
+    verified: bool
+    # False only for a customer's very first message, which then costs no query.
+    has_past: bool = True
+    # For a replay: the moment whose past it sees, and the look-ups of the run that it repeats.
+    until: datetime | None = None
+    recorded: Sequence[Lookup] = ()
+    may_look_up: bool = True
+
+
+@dataclass(frozen=True)
+class Background:
+    recollections: list[PastMessage] = field(default_factory=list)
+    ledger: list[PastAction] = field(default_factory=list)
+    # What staff have looked up since the customer last wrote.
+    lookups: list[Lookup] = field(default_factory=list)
+
+
+def read_backgrounds(
+    database: Database, encoder: Encoder, asked: Sequence[tuple[Requester, Question, str]]
+) -> list[Background]:
+    askers = [asker for asker, _, _ in asked]
+    cues = [MemoryQuery(one.key, one.ticket_id, question, words, one.until) for one, question, words in asked]
+    # Few have either, so the batch is asked first.
+    with_actions = select(OutboxItem.customer_key).where(OutboxItem.customer_key.in_([one.key for one in askers]))
+    with_lookups = select(Event.ticket_id).where(
+        Event.kind == "looked_up", Event.ticket_id.in_([one.ticket_id for one in askers])
+    )
+    with database.reading() as session:
+        acted_for, looked_up = set(session.scalars(with_actions)), set(session.scalars(with_lookups))
+        ledgers = [past_actions(session, one.key, one.until) if one.key in acted_for else [] for one in askers]
+        lookups = [_by_hand(session, one) if one.ticket_id in looked_up and not one.until else [] for one in askers]
+    return [Background(*parts) for parts in zip(search_memory(database, encoder, cues), ledgers, lookups, strict=True)]
+
+
+def _by_hand(session: Session, asker: Requester) -> list[Lookup]:
+    query = (
+        select(Event.detail["lookup"])
+        .join(Ticket)
+        .where(Event.ticket_id == asker.ticket_id, Event.kind == "looked_up")
+        .where(Event.detail["customer"].as_string() == asker.key)
+        .where(Event.detail["asked"].as_integer() == Ticket.asked_revision)
+        .order_by(Event.id.desc())
+        .limit(MOST_BY_HAND)
+    )
+    return [one for one in session.scalars(query) if not one["error"]]

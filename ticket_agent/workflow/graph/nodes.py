@@ -1,0 +1,216 @@
+"""The four nodes. They only read, and cache what they read: only the commit of a run changes a ticket."""
+
+import random
+
+from langgraph.runtime import Runtime
+
+from ticket_agent.assistant.autonomy.observation import reply_score
+from ticket_agent.assistant.drafting.drafter import PROMPT_VERSION
+from ticket_agent.assistant.drafting.request import DraftResult
+from ticket_agent.assistant.policy import Policies
+from ticket_agent.base.reasons import Reason, Why
+from ticket_agent.base.text.question import Asked, Question
+from ticket_agent.knowledge.search.hits import Retrieval
+from ticket_agent.knowledge.search.retrieval import FITS_WELL, Query
+from ticket_agent.knowledge.triage.classifier import Prediction
+from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
+from ticket_agent.storage.models.triage import Priority
+from ticket_agent.storage.values.decisions import as_correction
+from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.workflow.graph.assistant import Assistant, RunContext
+from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage
+from ticket_agent.workflow.graph.writing import write
+
+# Below this confidence the chat model is asked for a second opinion on the category.
+UNSURE = 0.5
+
+
+async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    policies = runtime.context.assistant.policies
+    asked = _asked(state)
+    words = f"{asked.subject}\n{asked.text}"
+    triage = _steering(state).get("triage") or await _triage(runtime.context, asked, words)
+    runtime.context.begin(f"Sorted into {triage['category'] or 'no category'} ({triage['confidence']:.0%})")
+    if state["turn"]["taken_over"]:
+        reason: Reason | None = Why.TAKEN_OVER()
+    elif asks_for_person(words):
+        reason = Why.ASKED_FOR_PERSON()
+    else:
+        reason = policies.why_person(_likely_category(triage))
+    return {"triage": triage, "review_reason": reason} if reason else {"triage": triage}
+
+
+async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    context, assistant = runtime.context, runtime.context.assistant
+    triage, steering = state.get("triage"), _steering(state)
+    category = triage["category"] if triage else None
+    picked = steering.get("articles", [])
+    context.begin("Reading the chosen articles" if picked else "Searching the articles")
+    question = context.question or (await assistant.understand(_asked(state)))[0]
+    retrieval = await assistant.search(Query(question, category, picked))
+    written = await write(state, context, question, retrieval, category)
+    drafted, notice = written.drafted, assistant.policies.notice(category)
+    context.calls += drafted.calls
+
+    confidence, policies = triage["confidence"] if triage else 0, assistant.policies
+    fault = state["turn"]["caution"] or drafted.problem
+    doubt = _why_never_automatic(state) or written.doubt
+    score = reply_score(confidence, _fit(retrieval, drafted), not (fault or doubt or notice))
+    # A rehearsal or a test asks what would qualify, so it is never drawn for an audit.
+    draw = 1 if state.get("rehearsal") or context.is_test else random.random()
+    route = policies.route(category, assistant.setup, score, draw)
+    research = Research(
+        matches=_matches(retrieval),
+        calls=drafted.calls,
+        prompt_version=str(PROMPT_VERSION),
+        policy=assistant.policies.describe(category),
+        generation=assistant.generation,
+        setup=assistant.setup,
+        score=score,
+        threshold=route.threshold,
+        audit_share=route.audit_share,
+    )
+    if written.is_personal:
+        research["customer"] = context.asker.key
+    if written.lookups:
+        research["lookups"] = written.lookups
+    if written.recollections:
+        research["recollections"] = written.recollections
+    draft, replaced = drafted.draft, state.get("draft")
+    if replaced and "correction" in replaced:
+        draft = as_correction(draft, replaced["correction"])
+    update: TicketState = {"research": research, "draft": draft}
+    if written.summary:
+        update["summary"] = written.summary
+    if state.get("decision"):
+        update["decision"] = None
+    redrafted = Why.REDRAFTED() if state.get("review_reason") or triage is None else None
+    if reason := fault or redrafted or policies.why_review(category, confidence, route) or doubt:
+        update["review_reason"] = reason
+    elif state.get("rehearsal"):
+        update["review_reason"] = Why.WOULD_SEND()
+    elif (policies.shadow or policies.held) and not context.is_test:
+        update["review_reason"] = Why.WOULD_HAVE_LEFT() if policies.shadow else Why.RESTORED()
+    return update
+
+
+async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    """`interrupt_before` lets any resume through, so the decision is demanded here."""
+    decision = state.get("decision")
+    if decision is None or decision["revision"] != runtime.context.revision:
+        return {"decision": None}
+    update: TicketState = {}
+    if decision["action"] == "approve":
+        update["draft"] = decision["draft"]
+    elif decision["action"] == "redraft" and not decision.get("as_before"):
+        # A correction may be about an earlier question than the last, so it keeps its steering unless given another.
+        kept = _steering(state) if "correction" in (state.get("draft") or {}) else {}
+        update["steering"] = Steering(
+            articles=decision.get("articles", kept.get("articles", [])),
+            instruction=decision.get("instruction", kept.get("instruction", "")),
+        )
+    if decision["category"]:
+        triage = staff_triage(state, decision["category"], runtime.context.assistant.policies)
+        update["triage"] = {**triage, "replaces": (decision["revision"], state.get("triage"))}
+    return update
+
+
+async def reply(state: TicketState) -> TicketState:
+    decision = state.get("decision")
+    return {"reply": Reply(actor=decision["actor"] if decision else None)}
+
+
+def staff_triage(state: TicketState, name: str, policies: Policies) -> Triage:
+    before = state.get("triage")
+    return Triage(
+        category=name,
+        confidence=1.0,
+        priority=_priority(_asked(state).text, name, policies),
+        language=before["language"] if before else "",
+        chosen_by="staff",
+        classifier_version=before["classifier_version"] if before else None,
+        policy=policies.describe(name),
+        calls=[],
+    )
+
+
+async def _triage(context: RunContext, asked: Asked, words: str) -> Triage:
+    assistant = context.assistant
+    context.question, prediction = await assistant.understand(asked)
+    second_opinion, calls = await _second_opinion(assistant, context.question, prediction)
+    context.calls += calls
+    name = second_opinion or prediction.category
+    triage = Triage(
+        category=name,
+        confidence=prediction.confidence,
+        priority="normal",
+        language=context.question.language,
+        chosen_by="classifier" if name == prediction.category else "model",
+        classifier_version=assistant.classifier.version,
+        policy=assistant.policies.describe(name),
+        calls=calls,
+    )
+    triage["priority"] = _priority(words, _likely_category(triage), assistant.policies)
+    return triage
+
+
+def _likely_category(triage: Triage) -> str | None:
+    """A mere guess lends a ticket neither its category's priority nor its need for a person."""
+    return triage["category"] if triage["confidence"] >= UNSURE or triage["chosen_by"] == "model" else None
+
+
+def _priority(words: str, name: str | None, policies: Policies) -> Priority:
+    category = policies.categories.get(name or "")
+    return priority_of(words, category.priority if category else "normal")
+
+
+def _steering(state: TicketState) -> Steering:
+    return state.get("steering") or {}
+
+
+def _asked(state: TicketState) -> Asked:
+    turn = state["turn"]
+    from_customer = [message for message in state["messages"] if message.type == "human"]
+    unanswered = [message.text for message in from_customer if message.id in turn["unanswered"]]
+    answered = [message.text for message in from_customer if message.id not in turn["unanswered"]]
+    # Staff may ask for a draft on a ticket that has been answered.
+    unanswered = unanswered or ([answered.pop()] if answered else [])
+    # After the first answer, the subject describes the earlier question and no longer this one.
+    if answered:
+        return Asked("\n\n".join(unanswered), earlier=answered[-1])
+    return Asked("\n\n".join(unanswered), turn["subject"])
+
+
+async def _second_opinion(
+    assistant: Assistant, question: Question, prediction: Prediction
+) -> tuple[str | None, list[ModelCall]]:
+    known = assistant.policies.categories
+    candidates = {name: known[name].description for name in prediction.alternatives if name in known}
+    if prediction.confidence >= UNSURE or len(candidates) < 2 or not assistant.drafter.has_model:
+        return None, []
+    return await assistant.drafter.second_opinion(question.text, candidates)
+
+
+def _fit(retrieval: Retrieval, drafted: DraftResult) -> float:
+    cited = {source["article"] for source in drafted.draft["sources"]} if drafted.draft else set()
+    return max(
+        (hit.score for hit in retrieval.hits if hit.article in cited), default=FITS_WELL * bool(drafted.cited_records)
+    )
+
+
+def _why_never_automatic(state: TicketState) -> Reason | None:
+    triage = state.get("triage")
+    # A ticket can talk a model into a category, and so into that category's policy.
+    if triage and triage["chosen_by"] == "model":
+        return Why.MODEL_CHOSE_CATEGORY()
+    if any(asks_for_person(message.text) for message in state["messages"] if message.type == "human"):
+        return Why.ASKED_FOR_PERSON_EARLIER()
+    return state["turn"]["review_reason"]
+
+
+def _matches(retrieval: Retrieval) -> list[Match]:
+    return [
+        Match(article=hit.article, version=hit.version, score=round(hit.score, 3), internal=internal)
+        for internal, hits in ((False, retrieval.hits), (True, retrieval.internal))
+        for hit in hits
+    ]

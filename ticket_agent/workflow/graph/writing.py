@@ -1,0 +1,123 @@
+"""The middle of `rag`: gathering what a draft may rest on, and having it written."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ticket_agent.assistant.drafting.prompt import before_window
+from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult, Remembered
+from ticket_agent.assistant.memory.facts import best_first
+from ticket_agent.assistant.memory.summary import NOTHING_YET, Summary
+from ticket_agent.assistant.tools.declarations import Tools
+from ticket_agent.assistant.tools.tool_calls import ToolSession
+from ticket_agent.base.reasons import Reason, Why, together
+from ticket_agent.base.text.question import Question
+from ticket_agent.knowledge.search.hits import Retrieval
+from ticket_agent.storage.values.decisions import staff_draft
+from ticket_agent.storage.values.drafts import Lookup, ModelCall
+from ticket_agent.tickets.actions.history import as_records
+from ticket_agent.workflow.graph.assistant import RunContext
+from ticket_agent.workflow.graph.customer_context import Background
+from ticket_agent.workflow.graph.state import TicketState, question_of
+
+MOST_UNTOLD = 16
+
+Conversation = list[tuple[Literal["customer", "support"], str]]
+
+
+@dataclass(frozen=True)
+class Written:
+    drafted: DraftResult
+    # Why it must not leave unreviewed, though nothing is wrong with it.
+    doubt: Reason | None
+    lookups: list[Lookup]
+    recollections: list[int]
+    # If it has changed.
+    summary: Summary | None
+    # Something was known of the customer beyond this ticket's messages.
+    is_personal: bool
+
+
+async def write(
+    state: TicketState, context: RunContext, question: Question, retrieval: Retrieval, category: str | None
+) -> Written:
+    assistant, asker, words = context.assistant, context.asker, question_of(state)
+    # A reply may have been delivered after the message that is still open.
+    in_order = sorted(state["messages"], key=lambda message: message.id in state["turn"]["unanswered"])
+    conversation: Conversation = [("customer" if one.type == "human" else "support", one.text) for one in in_order]
+    background = Background()
+    if asker.has_past and asker.verified:
+        background = await assistant.read_background((asker, question, words))
+    summary, calls = await _summarise(state, conversation, context)
+    brief = DraftRequest(
+        conversation=conversation,
+        subject=state["turn"]["subject"],
+        language=question.language,
+        hits=retrieval.hits,
+        guidance=assistant.guidance,
+        instruction=(state.get("steering") or {}).get("instruction", ""),
+        notice=assistant.policies.notice(category),
+        records=as_records(background.ledger),
+        remembered=_remembered(summary or state.get("summary") or NOTHING_YET, background, words),
+    )
+    offered = assistant.tools if asker.verified else Tools()
+    tools = ToolSession(offered, asker.customer, context.begin, asker.recorded, asker.may_look_up, background.lookups)
+    if retrieval.hits or (assistant.drafter.has_model and (tools.offer() or brief.records)):
+        context.begin(f"Drafting from “{retrieval.hits[0].title}”" if retrieval.hits else "Drafting")
+        drafted = await assistant.drafter.draft(brief, context.show_text if context.progress else None, tools)
+    else:
+        drafted = DraftResult(staff_draft(brief.notice, []) if brief.notice else None, Why.NO_ARTICLE(), [])
+    if tools.proposal:
+        # A quoted article stands in for a model that failed, and announces nothing.
+        drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
+    problem = together([tools.problem, drafted.problem])
+    return Written(
+        replace(drafted, problem=problem, calls=calls + drafted.calls),
+        tools.doubt or _doubt(drafted, retrieval, background),
+        tools.lookups,
+        [one.message_id for one in background.recollections],
+        summary,
+        bool(tools.lookups or tools.proposal or background.recollections or background.ledger),
+    )
+
+
+def _doubt(drafted: DraftResult, retrieval: Retrieval, background: Background) -> Reason | None:
+    if any(entry.outcome != "done" for entry in background.ledger):
+        return Why.ACTION_UNSETTLED()
+    if any(record.kind != "lookup" for record in drafted.cited_records):
+        return Why.ACTION_MENTIONED()
+    # How well an article fits says nothing of a draft that rests on look-ups alone.
+    from_lookups = drafted.cited_records and drafted.draft and not drafted.draft["sources"]
+    return None if from_lookups and not Why.NO_INDEX.is_in(retrieval.doubt) else retrieval.doubt
+
+
+def _remembered(summary: Summary, background: Background, words: str) -> Remembered:
+    return Remembered(
+        summary["text"],
+        [(fact["by"], fact["text"]) for fact in best_first(summary["facts"], words)] if summary["facts"] else [],
+        [
+            (f"{one.created_at:%Y-%m-%d}", "customer" if one.author == "customer" else "support", one.gist)
+            for one in background.recollections
+        ],
+    )
+
+
+async def _summarise(
+    state: TicketState, conversation: Conversation, context: RunContext
+) -> tuple[Summary | None, list[ModelCall]]:
+    """Once a message leaves the prompt's window, all that is settled is summarised, which lasts for some turns."""
+    summary = state.get("summary")
+    if summary is None or not context.assistant.drafter.has_model:
+        return None, []
+    untold = [
+        place
+        for place, message in enumerate(state["messages"])
+        if str(message.id).isdigit() and summary["text_through"] < int(str(message.id)) <= summary["facts_through"]
+    ]
+    # The thread's own window ends at twenty messages, however short they are.
+    leaving = max(before_window(conversation), len(conversation) - MOST_UNTOLD)
+    if not untold or untold[0] >= leaving:
+        return None, []
+    context.begin("Updating the summary")
+    text, calls = await context.assistant.drafter.summarise(summary["text"], [conversation[place] for place in untold])
+    through = int(str(state["messages"][untold[-1]].id))
+    return {**summary, "text": text, "text_through": through} if text else None, calls

@@ -1,0 +1,37 @@
+"""Handing a fork's draft to its ticket."""
+
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.reasons import Why
+from ticket_agent.storage import audit
+from ticket_agent.storage.models.replay import Fork
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.values.decisions import Hold
+from ticket_agent.tickets import transitions
+from ticket_agent.workflow.graph.state import Steering
+from ticket_agent.workflow.replay.history import read_history
+
+ANSWER_AGAIN = "An earlier reply was wrong, and has been apologised for. Answer its question again from the sources."
+
+
+def put_in_review(session: Session, ticket: Ticket, fork: Fork, actor: str) -> None:
+    state = read_history(session, fork.id)[-1].state
+    reason = (Why.CORRECTION if fork.recall_id else Why.ADOPTED)(actor=actor)
+    draft, triage = fork.draft, state.get("triage")
+    # A category that was corrected in the fork goes with its draft, and is learned when that is decided on.
+    if draft and triage and "category" in fork.edits:
+        draft = {**draft, "category": triage["category"]}
+    taken: dict[str, object] = {"research": state.get("research"), "triage": triage}
+    if fork.recall_id:
+        # The ticket keeps its category, which may be a later turn's. The fork's own instruction is left behind,
+        # since it quotes the article, which may have changed again by the time of a redraft.
+        articles = (state.get("steering") or {}).get("articles", [])
+        taken = {"research": taken["research"], "steering": Steering(articles=articles, instruction=ANSWER_AGAIN)}
+    hold = Hold(reason=reason, draft=draft, state=taken)
+    # Staff's own words exist nowhere else, so the log keeps those that the fork replaces.
+    replaced = ticket.draft if ticket.draft and ticket.draft["kind"] == "staff" else None
+    audit.record(
+        session, "recalled" if fork.recall_id else "fork_adopted", actor=actor, ticket_id=ticket.id, reply=replaced
+    )
+    fork.adopted, fork.ticket_revision = True, ticket.revision
+    transitions.return_to_review(session, ticket, hold)

@@ -1,0 +1,1 @@
+"""Trying a change on past tickets before it is made."""

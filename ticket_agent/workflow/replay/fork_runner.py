@@ -1,0 +1,101 @@
+"""A worker's part of a fork."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.logs import describe_error, log_failure
+from ticket_agent.base.settings import Settings
+from ticket_agent.knowledge.search.alternative_snapshots import as_of
+from ticket_agent.storage import leases
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.replay import Fork
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.queries import find_ticket
+from ticket_agent.workflow.graph import checkpoints
+from ticket_agent.workflow.graph.assistant import CurrentAssistant
+from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer
+from ticket_agent.workflow.graph.customer_context import Requester
+from ticket_agent.workflow.graph.state import Steering, TicketState
+from ticket_agent.workflow.replay.dry_run import asker_of, edited, rehearse
+from ticket_agent.workflow.replay.edits import Edits
+from ticket_agent.workflow.replay.history import SavedCheckpoint, moment_in, read_history
+from ticket_agent.workflow.replay.recalls.corrections import settle_correction, steering_for
+
+log = logging.getLogger(__name__)
+
+# Only a dead worker leads to a second attempt.
+ATTEMPTS = 3
+
+
+class ForkRunner:
+    def __init__(self, database: Database, settings: Settings, assistant: CurrentAssistant) -> None:
+        self._database, self._settings, self._assistant = database, settings, assistant
+
+    def claim(self, limit: int) -> list[Fork]:
+        # Someone is looking at a single fork, so it goes before a recall's hundreds.
+        due = select(Fork).filter_by(status="running").order_by(Fork.recall_id.is_not(None), Fork.due_at)
+        with self._database.transaction() as session:
+            return leases.claim(session, Fork, due, limit, self._settings.lease_seconds)
+
+    async def run(self, fork: Fork) -> None:
+        result: CheckpointBuffer | str = "its worker stopped"
+        if fork.attempts <= ATTEMPTS:
+            try:
+                async with asyncio.timeout(self._settings.run_deadline):
+                    result = await self._rehearse(fork)
+            except Exception as error:
+                log_failure(log, f"Fork {fork.id} failed", error)
+                result = describe_error(error)
+        await asyncio.to_thread(self._commit, fork, result)
+
+    async def _rehearse(self, fork: Fork) -> CheckpointBuffer:
+        moment, asker, steering, generation = await asyncio.to_thread(self._read, fork)
+        assistant = await self._assistant.at_least(generation)
+        if fork.recall_id:
+            # With the article withdrawn nothing is drafted, since whatever else a search finds is no correction.
+            start: TicketState = {**moment.state, "steering": steering, "draft": None, "research": None}
+            return await rehearse(fork.id, start, "rag" if steering else "human", assistant, asker)
+        if fork.articles == "then":
+            snapshot = await asyncio.to_thread(as_of, self._database, assistant.snapshot, moment.created_at)
+            assistant = replace(assistant, snapshot=snapshot, index=None)
+            asker = replace(asker, until=moment.created_at)
+        state, first = edited(moment, Edits.model_validate(fork.edits), assistant)
+        return await rehearse(fork.id, state, first, assistant, asker)
+
+    def _read(self, fork: Fork) -> tuple[SavedCheckpoint, Requester, Steering | None, int]:
+        with self._database.reading() as session:
+            history = read_history(session, fork.ticket_id)
+            moment, ticket = moment_in(history, fork.checkpoint_id), find_ticket(session, fork.ticket_id)
+            steering = steering_for(session, fork) if fork.recall_id else None
+            return moment, asker_of(ticket, history, moment), steering, installation(session).generation
+
+    def _commit(self, claimed: Fork, result: CheckpointBuffer | str) -> None:
+        with self._database.transaction() as session:
+            ticket = transitions.lock_ticket(session, claimed.ticket_id)
+            fork = session.scalar(select(Fork).filter_by(id=claimed.id, lease=claimed.lease).with_for_update())
+            if fork is None:
+                return
+            fork.lease = None
+            if isinstance(result, str):
+                fork.status, fork.last_error = "failed", result
+                return
+            earlier = fork.draft
+            _store(session, fork, result)
+            if fork.recall_id:
+                settle_correction(session, ticket, fork, earlier)
+
+
+def _store(session: Session, fork: Fork, result: CheckpointBuffer) -> None:
+    if fork.draft:
+        # A correction is drafted again on the same thread, whose steps start from the beginning.
+        checkpoints.reader(session).delete_thread(str(fork.id))
+    with checkpoints.writer(session) as saver:
+        result.save(saver)
+    triage = result.state.get("triage")
+    fork.status, fork.category = "done", triage["category"] if triage else None
+    fork.draft, fork.review_reason = result.state.get("draft"), result.state.get("review_reason")

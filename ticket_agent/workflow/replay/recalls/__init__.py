@@ -1,0 +1,1 @@
+"""Correcting the replies that passed on a mistake in an article."""

@@ -1,0 +1,143 @@
+"""Starting a recall of the replies that passed on an article's mistake, and reporting on it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid4
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.errors import InvalidInput, NotFound
+from ticket_agent.base.text.cleaning import typed
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.bulk import insert_packed, pack
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.replay import Fork, Recall
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets import reruns
+from ticket_agent.workflow.replay.recalls.affected import AffectedReply, Scope, cites, find_affected, scope_of
+from ticket_agent.workflow.replay.recalls.correction_states import STATE, STATES, UNSENT, has_correction_in_review
+from ticket_agent.workflow.replay.recalls.corrections import PREFACE, draft_again
+
+LONGEST_PREFACE = 1000
+
+
+@dataclass(frozen=True)
+class RecallReport:
+    recall: Recall
+    # By state.
+    counts: Counter[str]
+
+    @property
+    def headline(self) -> str:
+        counts = [f"{self.counts[state]:,} {words}" for state, words in STATES.items() if self.counts[state]]
+        return f"Corrections: {', '.join(counts)}" if counts else "No replies."
+
+
+def recallable(session: Session, article: str, version: int) -> Scope:
+    scope = scope_of(session, article, version)
+    if scope.wrong is scope.current:
+        raise InvalidInput("That is the current version. Correct or withdraw the article first.")
+    return scope
+
+
+def lock_recalls(session: Session, article: str) -> None:
+    """Until the commit, so that two clicks cannot recall the same replies twice."""
+    session.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"recall {article}"))))
+
+
+def start_recall(
+    session: Session,
+    actor: Actor,
+    article: str,
+    version: int,
+    preface: str = PREFACE,
+    *,
+    leave_out: Collection[UUID] = (),
+    include: Collection[UUID] = (),
+) -> Recall:
+    """Drafts a correction for each customer who was misled. Call `refresh_drafts` after the commit.
+
+    `leave_out` and `include` name tickets on which the admin judges otherwise.
+    """
+    actor.require("admin")
+    lock_recalls(session, article)
+    scope = recallable(session, article, version)
+    found, leave_out, include = find_affected(session, scope), set(leave_out), set(include)
+    if both := leave_out & include:
+        raise InvalidInput(f"{_name(session, min(both))} is both left out and included.")
+    if unknown := (leave_out | include) - {told.ticket_id for told in found}:
+        raise InvalidInput(
+            f"{_name(session, min(unknown))} is not among the replies, or another recall has dealt with it. "
+            "Nothing was started."
+        )
+    # The corrections of earlier recalls that have not left may hold this mistake themselves.
+    earlier = Fork.recall_id.in_(select(Recall.id).filter_by(article_id=article))
+    outdated = cites(Fork.draft, article, scope.numbers) | cites(Ticket.draft, article, scope.numbers)
+    draft_again(session, earlier & (outdated | (Fork.status == "failed")) & STATE.in_(UNSENT))
+    recall = Recall(
+        article_id=article,
+        wrong_version=version,
+        wrong_versions=scope.numbers,
+        corrected_version=scope.current.version,
+        preface=typed(preface, "The opening", LONGEST_PREFACE) if preface.strip() else "",
+        actor=actor.name,
+    )
+    session.add(recall)
+    session.flush()
+    forks = [_fork_for(told, recall, told.ticket_id in leave_out, told.ticket_id in include) for told in found]
+    if forks:
+        session.connection().execute(insert_packed(Fork, list(forks[0])), {"forks": pack(forks)})
+    count = sum(fork["status"] == "running" for fork in forks)
+    audit.record(session, "recall_started", actor=actor.name, article=article, version=version, count=count)
+    return recall
+
+
+def refresh_drafts(database: Database, actor: Actor, recall: Recall) -> None:
+    """Redrafts the waiting drafts that cite a wrong version. Until it has come to them, they are marked as outdated."""
+    # A correction of this article answers an earlier question than the ticket's last, so its own fork redrafts it.
+    has_own_fork = has_correction_in_review(Recall.article_id == recall.article_id)
+    reruns.redraft_all(database, actor, cites(Ticket.draft, recall.article_id, recall.wrong_versions) & ~has_own_fork)
+
+
+def find_recall(session: Session, recall_id: int) -> Recall:
+    if recall := session.get(Recall, recall_id):
+        return recall
+    raise NotFound("There is no such recall.")
+
+
+def read_recall(session: Session, recall_id: int) -> RecallReport:
+    recall = find_recall(session, recall_id)
+    states = select(STATE.label("state")).select_from(Fork).join(Ticket).where(Fork.recall_id == recall.id).subquery()
+    counts = session.execute(select(states.c.state, func.count()).group_by(states.c.state))
+    return RecallReport(recall, Counter(dict(counts.all())))
+
+
+def list_recalls(session: Session, article: str) -> Sequence[Recall]:
+    return session.scalars(select(Recall).filter_by(article_id=article).order_by(Recall.id.desc())).all()
+
+
+def _fork_for(told: AffectedReply, recall: Recall, left_out: bool, included: bool) -> dict[str, Any]:
+    """A reply that gets no correction has a fork too, which is not run unless someone changes their mind."""
+    is_drafted = included or (told.is_misled and not left_out)
+    return {
+        "id": uuid4(),
+        "ticket_id": told.ticket_id,
+        "ticket_revision": told.revision,
+        "checkpoint_id": told.checkpoint_id,
+        "edits": {"sources": [source["article"] for source in told.reply.sources]},
+        "articles": "today",
+        "actor": recall.actor,
+        "recall_id": recall.id,
+        "sent_text": told.reply.text,
+        "status": "running" if is_drafted else "done",
+        "correction": "needed" if included else None if is_drafted else "left_out" if left_out else "unchanged",
+    }
+
+
+def _name(session: Session, ticket_id: UUID) -> str:
+    number = session.scalar(select(Ticket.number).filter_by(id=ticket_id))
+    return f"Ticket #{number}" if number else f"Ticket {ticket_id}"

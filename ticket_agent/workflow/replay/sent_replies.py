@@ -1,0 +1,60 @@
+"""What customers were really sent: by us, or by staff from another program."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, SQLColumnExpression, Uuid, any_, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import Session
+
+from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.tickets import Message
+from ticket_agent.storage.values.drafts import Source
+
+STAFF_MESSAGE = (Message.author == "staff") & (Message.kind == "message")
+
+
+class SentReply(NamedTuple):
+    created_at: datetime
+    text: str
+    # None for an automatic reply.
+    actor: str | None
+    # Whether a person wrote or edited the text.
+    by_hand: bool
+    sources: list[Source]
+    # The end of the run that made it. None for a reply from another program.
+    checkpoint_id: str | None
+
+
+def sent_replies(session: Session, ticket_ids: Collection[UUID]) -> dict[UUID, list[SentReply]]:
+    """By ticket, oldest first. A reply that may have arrived counts, and one that certainly bounced does not."""
+    draft = OutboxItem.draft
+    ours = select(
+        OutboxItem.ticket_id,
+        OutboxItem.created_at,
+        draft["text"].astext,
+        OutboxItem.actor,
+        draft["kind"].astext == "staff",
+        draft["sources"],
+        OutboxItem.checkpoint_id,
+    ).where(one_of(OutboxItem.ticket_id, ticket_ids), OutboxItem.kind == "reply", OutboxItem.may_have_left)
+    # A message that came from a mail program or a helpdesk has an original or a key, and one of ours has neither.
+    theirs = select(Message.ticket_id, Message.created_at, Message.text, Message.actor).where(
+        one_of(Message.ticket_id, ticket_ids), STAFF_MESSAGE, Message.has_original | Message.delivery_key.is_not(None)
+    )
+    sent: dict[Any, list[SentReply]] = defaultdict(list)
+    for ticket_id, *fields in session.connection().execute(ours):
+        sent[ticket_id].append(SentReply._make(fields))
+    for ticket_id, created_at, text, actor in session.connection().execute(theirs):
+        sent[ticket_id].append(SentReply(created_at, text, actor or "staff", True, [], None))
+    for replies in sent.values():
+        replies.sort(key=lambda reply: reply.created_at)
+    return sent
+
+
+def one_of(column: SQLColumnExpression[UUID | None], ids: Collection[UUID]) -> ColumnElement[bool]:
+    """As IN, but with one parameter, however many ids there are."""
+    return column == any_(literal(list(ids), ARRAY(Uuid)))

@@ -1,0 +1,126 @@
+"""A ticket's checkpoints in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ticket_agent.assistant.tools.results import describe_call
+from ticket_agent.base.reasons import explain, parts_of
+from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.workflow.graph.state import TicketState, question_of
+from ticket_agent.workflow.replay.history import START, SavedCheckpoint
+
+TRIAGE_FIELDS = ("Category", "Confidence", "Priority")
+
+
+@dataclass
+class Step:
+    """What led to one checkpoint."""
+
+    moment: SavedCheckpoint
+    actor: str
+    summary: str
+    starts_turn: bool = False
+    seconds: float | None = None
+    calls: list[ModelCall] = field(default_factory=list)
+    # What the step saw, such as the classifier's version.
+    saw: dict[str, str] = field(default_factory=dict)
+    # By field: the value before and after.
+    changes: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def tokens(self) -> int:
+        return sum(call["input_tokens"] + call["output_tokens"] for call in self.calls)
+
+
+def timeline(history: Sequence[SavedCheckpoint]) -> list[Step]:
+    steps: list[Step] = []
+    for before, moment in zip([None, *history], history, strict=False):
+        if moment.next == [START]:
+            continue
+        node = before.next[0] if before and before.next and moment.source == "loop" else None
+        step = _describe(node, before.state if before else {}, moment)
+        if before and node not in (None, START):
+            step.seconds = (moment.created_at - before.created_at).total_seconds()
+        if node != START:
+            step.changes = compare(before.state if before else {}, moment.state)
+        # A decision takes effect in the step after it, but the category that it corrects is the reviewer's doing.
+        if node == "human" and (decision := moment.state.get("decision")) and decision["category"] and steps:
+            steps[-1].summary += f", and changed the category to {decision['category']}"
+            steps[-1].changes |= {name: step.changes.pop(name) for name in TRIAGE_FIELDS if name in step.changes}
+        steps.append(step)
+    return steps
+
+
+def shown_fields(state: TicketState) -> dict[str, str]:
+    triage, draft = state.get("triage"), state.get("draft")
+    return {
+        "Category": (triage and triage["category"]) or "",
+        "Confidence": f"{triage['confidence']:.0%}" if triage and triage["category"] else "",
+        "Priority": triage["priority"] if triage else "",
+        "Sources": ", ".join(f"{one['article']} v{one['version']}" for one in draft["sources"]) if draft else "",
+        "Draft": draft["text"] if draft else "",
+        "Action": describe_call(draft["action"]) if draft and "action" in draft else "",
+        "Review reason": explain(state.get("review_reason")),
+    }
+
+
+def compare(before: TicketState, after: TicketState) -> dict[str, tuple[str, str]]:
+    was = shown_fields(before)
+    return {name: (was[name], value) for name, value in shown_fields(after).items() if value != was[name]}
+
+
+def _describe(node: str | None, before: TicketState, moment: SavedCheckpoint) -> Step:
+    state = moment.state
+    triage, research, decision = state.get("triage"), state.get("research"), state.get("decision")
+    if node == START:
+        return Step(moment, "customer", f"Wrote: {question_of(state)}", starts_turn=True)
+    if node == "classify" and triage:
+        by = {"classifier": "classifier", "model": "chat model", "staff": "staff"}[triage["chosen_by"]]
+        summary = f"Sorted it into {triage['category']}" if triage["category"] else "Found no category"
+        saw = {"Classifier": f"version {triage['classifier_version'] or 'none'}", "Policy": triage["policy"]}
+        return Step(moment, by, summary + _and_then(moment), calls=triage["calls"], saw=saw)
+    if node == "rag" and research:
+        draft = state.get("draft")
+        verb = {"quoted": "Quoted an article", "written": "Wrote a draft", "staff": "Left the text to staff"}
+        found = ", ".join(f"{match['article']} v{match['version']}" for match in research["matches"])
+        saw = {
+            "Articles": found or "none that fit",
+            "Policy": research["policy"],
+            "Settings": f"version {research['generation']}",
+        }
+        if research["calls"]:
+            saw |= {"Model": research["calls"][-1]["model"], "Prompt": f"version {research['prompt_version']}"}
+        for lookup in research.get("lookups", []):
+            label = "Look-up, reused" if lookup.get("reused") else "Look-up"
+            said = f"{describe_call(lookup)}\n{lookup['text'] or lookup['error']}"
+            saw[label] = f"{saw[label]}\n\n{said}" if label in saw else said
+        if recollections := research.get("recollections"):
+            saw["Memory"] = f"{len(recollections)} of the messages on this customer's other tickets"
+        summary = (verb[draft["kind"]] if draft else "Made no draft") + _and_then(moment)
+        return Step(moment, "assistant", summary, calls=research["calls"], saw=saw)
+    if node == "human":
+        done = {"approve": "Passed the approved text on", "redraft": "Went back for a new draft", "close": "Closed it"}
+        return Step(moment, "engine", done[decision["action"]] if decision else "Found no decision, and waited on")
+    if node == "reply" and decision and decision.get("in_shadow"):
+        return Step(moment, "engine", "Sent nothing, because shadow mode was on")
+    if node == "reply":
+        authority = f"approved by {decision['actor']}" if decision else "allowed by the policy"
+        return Step(moment, "engine", f"Put the reply in the outbox, {authority}")
+    if decision and decision.get("answered_elsewhere"):
+        how = "The reply arrived after all" if decision.get("arrived_late") else "Answered outside the console"
+        return Step(moment, decision["actor"], how)
+    if decision:
+        draft = before.get("draft")
+        as_drafted = decision["draft"] and draft and decision["draft"]["text"] == draft["text"]
+        approved = "Approved the draft" if as_drafted else "Approved their own text"
+        decided = {"approve": approved, "redraft": "Asked for a new draft", "close": "Decided to close it"}
+        instruction = f": {decision['instruction']}" if "instruction" in decision else ""
+        return Step(moment, decision["actor"], decided[decision["action"]] + instruction)
+    if state.get("rehearsal"):
+        return Step(moment, "engine", "Started the fork")
+    actors = (part["data"].get("actor") for part in parts_of(state.get("review_reason")))
+    return Step(moment, next(filter(None, actors), "engine"), "Put it in review")
+
+
+def _and_then(moment: SavedCheckpoint) -> str:
+    return ", and paused for review" if moment.next == ["human"] else ""

@@ -1,0 +1,172 @@
+"""Taking due runs, and giving back those that failed."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, case, exists, func, select, true, update
+from sqlalchemy.orm import Session, aliased
+
+from ticket_agent.base.reasons import Reason
+from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.leases import after
+from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.models.tickets import IS_TEST, Author, Message, Ticket
+from ticket_agent.storage.values.decisions import Decision, Hold, RunLane
+
+# How much of the transcript a thread holds. Longer turns are drafted from their start and end, and always reviewed.
+WINDOW_MESSAGES = 20
+WINDOW_CHARACTERS = 8000
+_GAP = "\n\n…\n\n"
+
+
+@dataclass(frozen=True)
+class RecentMessage:
+    id: str
+    author: Author
+    text: str
+    unanswered: bool
+    clipped: bool
+    caution: Reason | None
+
+
+class TicketFacts(NamedTuple):
+    checkpoint_id: str | None
+    subject: str
+    customer_key: str
+    customer: dict[str, str]
+    verified: bool
+    has_other_tickets: bool
+    is_test: bool
+    needs_person: bool
+    seen_by_staff: bool
+    taken_over: bool
+    spam: bool
+    # The installation's generation when the run was claimed: the run must see nothing older.
+    generation: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    ticket_id: UUID
+    revision: int
+    lease: UUID
+    attempts: int
+    last_error: str | None
+    decision: Decision | None
+    hold: Hold | None
+    ticket: TicketFacts
+    window: list[RecentMessage]
+
+
+def claim_runs(session: Session, lane: RunLane, limit: int, lease_seconds: float) -> list[Claim]:
+    due = (
+        select(Run.ticket_id)
+        .where(Run.lane == lane, Run.due_at <= func.now())
+        .order_by(Run.due_at)
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+        .cte()
+    )
+    runs = (
+        session.connection()
+        .execute(
+            update(Run)
+            .where(Run.ticket_id == due.c.ticket_id)
+            .values(lease=func.gen_random_uuid(), due_at=after(lease_seconds), attempts=Run.attempts + 1)
+            .returning(Run.ticket_id, Run.revision, Run.lease, Run.attempts, Run.last_error, Run.decision, Run.hold)
+        )
+        .all()
+    )
+    if not runs:
+        return []
+    # A later statement sees the ticket as of the run's revision: whoever changes either needs the run's lock.
+    tickets, windows = _read_tickets(session, [run.ticket_id for run in runs])
+    return [Claim(**run._asdict(), ticket=tickets[run.ticket_id], window=windows[run.ticket_id]) for run in runs]
+
+
+def read_between(session: Session, ticket_id: UUID, after_id: int, before_id: int) -> list[tuple[int, Author, str]]:
+    """The messages that came and went between two runs, as when staff wrote many in another program."""
+    query = select(Message.id, Message.author, _text_to_clip(WINDOW_CHARACTERS // 4)).where(
+        Message.ticket_id == ticket_id, Message.kind == "message", Message.id.between(after_id + 1, before_id - 1)
+    )
+    rows = session.execute(query.order_by(Message.id).limit(200))
+    return [(number, author, clip(text, WINDOW_CHARACTERS // 4)) for number, author, text in rows]
+
+
+def clip(text: str, most: int = WINDOW_CHARACTERS) -> str:
+    """Keeps both ends, since a long message often ends with its request."""
+    half = (most - len(_GAP)) // 2
+    return text if len(text) <= most else f"{text[:half]}{_GAP}{text[-half:]}"
+
+
+def _text_to_clip(most: int) -> ColumnElement[str]:
+    """As much of a message as `clip` needs, so that a huge one stays in the database."""
+    ends = func.left(Message.text, most).concat(func.right(Message.text, most))
+    return case((func.length(Message.text) > 2 * most, ends), else_=Message.text)
+
+
+def release(session: Session, lease: UUID, *, error: str, delay: float) -> None:
+    session.execute(update(Run).where(Run.lease == lease).values(lease=None, due_at=after(delay), last_error=error))
+
+
+def hand_back(session: Session, leases: Collection[UUID]) -> None:
+    """For a worker that is stopping: the attempt is not held against the ticket."""
+    session.execute(
+        update(Run).where(Run.lease.in_(leases)).values(lease=None, due_at=func.now(), attempts=Run.attempts - 1)
+    )
+
+
+_other = aliased(Ticket)
+HAS_OTHER_TICKETS = exists().where(_other.customer_key == Ticket.customer_key, _other.id != Ticket.id)
+_recent = (
+    select(
+        Message.id,
+        Message.author,
+        Message.revision,
+        Message.caution,
+        _text_to_clip(WINDOW_CHARACTERS).label("text"),
+    )
+    .where(Message.ticket_id == Ticket.id, Message.kind == "message")
+    .order_by(Message.id.desc())
+    .limit(WINDOW_MESSAGES)
+    .lateral()
+)
+_tickets_with_windows = (
+    select(
+        Ticket.id,
+        _recent.c.id,
+        _recent.c.author,
+        _recent.c.text,
+        _recent.c.caution,
+        _recent.c.revision > Ticket.settled_revision,
+        Ticket.checkpoint_id,
+        Ticket.subject,
+        Ticket.customer_key,
+        Ticket.customer,
+        Ticket.verified,
+        HAS_OTHER_TICKETS,
+        IS_TEST,
+        Ticket.needs_person,
+        Ticket.seen_by_staff,
+        Ticket.taken_over,
+        Ticket.spam,
+        select(Installation.generation).scalar_subquery(),
+    )
+    .outerjoin(_recent, true())
+    .order_by(_recent.c.id)
+)
+
+
+def _read_tickets(session: Session, ids: list[UUID]) -> tuple[dict[UUID, TicketFacts], dict[UUID, list[RecentMessage]]]:
+    tickets, windows = {}, defaultdict(list)
+    rows = session.connection().execute(_tickets_with_windows.where(Ticket.id.in_(ids)))
+    for ticket_id, message_id, author, text, caution, is_open, *facts in rows:
+        tickets[ticket_id] = TicketFacts._make(facts)
+        if message_id is None:
+            continue
+        unanswered, clipped = author == "customer" and is_open, len(text) > WINDOW_CHARACTERS
+        windows[ticket_id].append(RecentMessage(str(message_id), author, clip(text), unanswered, clipped, caution))
+    return tickets, windows

@@ -1,0 +1,1 @@
+"""The pages and API routes for autonomy, guidance, incidents, rules and tools."""

@@ -1,0 +1,68 @@
+from dataclasses import replace
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from ticket_agent.assistant.autonomy.calibration import LEAST_BUDGET, MOST_BUDGET
+from ticket_agent.assistant.autonomy.evidence import waiting_drafts
+from ticket_agent.assistant.autonomy.settings import Autonomy, load_autonomy
+from ticket_agent.assistant.in_force import Pause, in_force
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.review.autonomy_settings import Choice, set_autonomy, weigh_choice
+from ticket_agent.tickets.incoming import Cleaned
+from web.base.api_auth import Admin, Viewer
+from web.base.services import Services
+from web.tickets.schemas import ERRORS, Input
+
+router = APIRouter(prefix="/api/v1/autonomy", tags=["policies"], responses=ERRORS)
+
+
+class TrustIn(Input):
+    budget: float = Field(
+        description="The share of automatic replies that may be wrong, such as 0.05.",
+        json_schema_extra={"minimum": LEAST_BUDGET, "maximum": MOST_BUDGET},
+    )
+    categories: list[Cleaned]
+    enabled: bool
+
+
+class TrustOut(Autonomy):
+    sending: list[str] = Field(description="The categories whose best replies leave without review just now.")
+    paused_by: dict[str, Pause] = Field(description="By category, what holds back replies that have earned it.")
+    waiting: dict[str, int] = Field(description="By category, the drafts that count as wrong until they are decided.")
+    warning: str | None = Field(description="After a PUT that holds back replies which were being sent: how, and why.")
+
+    @classmethod
+    def read(cls, session: Session, choice: Choice) -> Self:
+        trust = choice.trust
+        policies = replace(load_policies(session, trust.categories), trust=trust)
+        earned = {name: now for name in policies.categories if (now := in_force(policies, name)).way == "earned"}
+        return cls(
+            **dict(trust),
+            sending=[name for name, now in earned.items() if now.is_sending],
+            paused_by={name: now.paused_by for name, now in earned.items() if now.paused_by},
+            waiting=waiting_drafts(session, trust.setup, trust.categories),
+            warning=choice.warning,
+        )
+
+
+@router.get("")
+def get_trust(services: Services, _: Viewer) -> TrustOut:
+    with services.database.reading() as session:
+        return TrustOut.read(session, Choice(load_autonomy(session), None))
+
+
+@router.put("")
+def change_trust(
+    services: Services,
+    actor: Admin,
+    wanted: TrustIn,
+    preview: Annotated[bool, Query(description="Give the answer, and change nothing.")] = False,
+) -> TrustOut:
+    """Nothing is sent until the evidence supports it, even when enabled."""
+    with services.database.transaction() as session:
+        if preview:
+            return TrustOut.read(session, weigh_choice(session, **wanted.model_dump()))
+        return TrustOut.read(session, set_autonomy(session, actor, services.settings, **wanted.model_dump()))

@@ -1,0 +1,137 @@
+"""The ticket page's look-ups, actions and memory, and the forms that a tool's schema makes."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response
+from sqlalchemy.orm import Session
+from starlette.datastructures import FormData
+
+from ticket_agent.assistant.tools.declarations import Tool, Tools
+from ticket_agent.assistant.tools.requests import serves
+from ticket_agent.base.errors import InvalidInput
+from ticket_agent.review import remembered
+from ticket_agent.tickets.actions import manual
+from ticket_agent.tickets.actions.approval import RequestedAction
+from ticket_agent.tickets.actions.history import past_actions
+from ticket_agent.tickets.queries import TicketRecord
+from web.base.console_auth import Admin, Filled, Reviewer, Revision, RowId
+from web.base.posts import Post
+from web.base.services import Services
+from web.review.selection import Here
+from web.tickets.schemas import TicketId
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+
+@dataclass(frozen=True)
+class Blank:
+    """One argument's field."""
+
+    name: str
+    schema: dict[str, Any]
+    required: bool
+    value: str
+
+    @property
+    def choices(self) -> list[str]:
+        listed = [True, False] if self.schema.get("type") == "boolean" else self.schema.get("enum", [])
+        return [_as_typed(choice, self.schema) for choice in listed]
+
+
+def page_values(session: Session, tools: Tools, record: TicketRecord) -> dict[str, Any]:
+    ticket, background = record.ticket, record.ticket.background or {}
+    proposed = ticket.draft.get("action") if ticket.draft else None
+    said = [message.text[:4000] for message in reversed(record.messages[-50:]) if message.author == "customer"]
+    words = re.findall(r"\w[\w-]{2,40}", " ".join([*said, ticket.subject]), re.ASCII)[:2000] if tools != Tools() else []
+
+    def forms(declared: Sequence[Tool]) -> list[tuple[Tool, list[Blank]]]:
+        return [
+            (tool, _blanks(tool, proposed["arguments"] if proposed and proposed["tool"] == tool.name else None, words))
+            for tool in declared
+            if serves(tool, ticket.customer)
+        ]
+
+    return {
+        "lookup_forms": forms([*tools.lookups.values()]),
+        "action_forms": forms([*tools.actions.values()]),
+        "proposed": proposed,
+        "background": background,
+        "recollections": remembered.remembered(session, ticket, background.get("recollections", [])),
+        "ledger": past_actions(session, ticket.customer_key),
+    }
+
+
+def _blanks(tool: Tool, proposed: dict[str, Any] | None, words: list[str]) -> list[Blank]:
+    """Filled from the proposal, or else with what the customer wrote that fits an argument's pattern."""
+    blanks = []
+    for name, schema in tool.arguments["properties"].items():
+        fitting = (word for word in words if re.search(schema["pattern"], word)) if "pattern" in schema else iter(())
+        value = next(fitting, schema.get("default")) if proposed is None else proposed.get(name)
+        blanks.append(Blank(name, schema, name in tool.arguments["required"], _as_typed(value, schema)))
+    return blanks
+
+
+def _as_typed(value: object, schema: dict[str, Any]) -> str:
+    return "" if value is None else str(value) if _is_text(schema) else json.dumps(value, ensure_ascii=False)
+
+
+def _is_text(schema: dict[str, Any]) -> bool:
+    return schema.get("type") == "string" or all(isinstance(choice, str) for choice in schema.get("enum", [None]))
+
+
+def _arguments(tool: Tool, form: FormData) -> dict[str, Any]:
+    arguments = {}
+    for name, schema in tool.arguments["properties"].items():
+        if typed := str(form.get(f"{tool.name}.{name}", "")).strip():
+            try:
+                arguments[name] = typed if _is_text(schema) else json.loads(typed)
+            except ValueError, RecursionError:
+                is_number = schema.get("type") in ("number", "integer")
+                raise InvalidInput(f"{name} must be {'a number, such as 12.50' if is_number else 'JSON'}.") from None
+    return arguments
+
+
+def wanted_action(tools: Tools, form: FormData) -> RequestedAction | None:
+    if not (name := str(form.get("tool", ""))):
+        return None
+    tool = tools.action(name)
+    return RequestedAction(tool, _arguments(tool, form), repeat="repeat" in form, other_amounts="other_amounts" in form)
+
+
+@router.post("/lookups")
+def look_up(services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, form: Filled) -> Response:
+    tool = services.tools.lookup(str(form.get("tool", "")))
+    with post.slow_work():
+        manual.run_lookup(services.database, staff.actor, ticket, tool, _arguments(tool, form))
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/actions")
+def run_action(
+    services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, form: Filled
+) -> Response:
+    if (wanted := wanted_action(services.tools, form)) is None:
+        raise InvalidInput("Choose an action first.")
+    with post.transaction(wake="outbox") as session:
+        manual.run_action(session, staff.actor, ticket, revision=revision, wanted=wanted)
+        return post.see(here.url(f"/tickets/{ticket}"), "The action is running")
+
+
+@router.post("/actions/{entry_id}")
+def settle(
+    post: Post, staff: Admin, ticket: TicketId, here: Here, entry_id: RowId, happened: Annotated[bool, Form()]
+) -> Response:
+    with post.transaction() as session:
+        manual.settle_unknown(session, staff.actor, entry_id, happened=happened)
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/memories/{message_id}/forget")
+def forget(post: Post, staff: Reviewer, ticket: TicketId, here: Here, message_id: RowId) -> Response:
+    with post.transaction() as session:
+        remembered.forget(session, staff.actor, ticket, message_id)
+        return post.see(here.url(f"/tickets/{ticket}"), "Forgotten. Redraft if this draft used it.")

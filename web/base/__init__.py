@@ -1,0 +1,1 @@
+"""What every route shares: services, authentication, forms, rendering and errors."""

@@ -1,0 +1,119 @@
+"""A form carries what it showed, so that a stale page cannot undo a colleague's change.
+
+The macro `shown` puts a digest of each value into the form. From those the server can tell which fields the user
+changed, and which fields someone else has changed since the page was made.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException
+from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import FormData
+
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.storage.accounts.hashing import digest
+from web.base.console_auth import Filled
+from web.base.rendering import templates
+
+_DIGESTS = TypeAdapter(dict[str, str | None])
+
+
+def _as_text(value: object) -> str:
+    """The same for a stored value and for what a browser sends back when nobody has touched its field."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "on" if value else "off"
+        case float():
+            return f"{value:g}"
+        case list() | set() | frozenset():
+            return ", ".join(sorted(map(_as_text, value)))
+    return "\n".join(str(value).splitlines()).strip()
+
+
+def _digest(value: object) -> str:
+    return digest(_as_text(value))[:16]
+
+
+def digests(values: Mapping[str, object]) -> str:
+    return json.dumps({name: _digest(value) for name, value in values.items()})
+
+
+templates.filters["shown"] = digests
+
+
+class Changed(HTTPException):
+    """The header lets the page offer a choice between the user's values and the present ones."""
+
+    def __init__(self, cause: str, present: Mapping[str, object]) -> None:
+        super().__init__(409, cause, {"x-changed": digests(present)})
+
+
+@dataclass(frozen=True)
+class ShownValues:
+    # None stands for a disputed field in which the user has chosen to keep their colleague's value.
+    digests: Mapping[str, str | None]
+
+    def differs(self, name: str, value: object) -> bool:
+        """Whether the form showed something other than `value` under this name."""
+        return self.digests.get(name) not in (None, _digest(value))
+
+    def refuse_if_changed(self, present: Mapping[str, object], cause: str) -> None:
+        """For an act, such as removing a record, that rests on what the page showed of it."""
+        if any(self.differs(name, value) for name, value in present.items()):
+            raise Conflict(f"{cause} while your page was open, so nothing was done. Reload the page to see it.")
+
+    def merge(
+        self,
+        sent: Mapping[str, Any],
+        present: Mapping[str, Any] | None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        together: Iterable[Collection[str]] = (),
+    ) -> dict[str, Any]:
+        """Returns the record's present values with the user's changes applied.
+
+        Read `present` under the record's lock, and pass None if the record is gone. A change is refused if someone
+        else has changed the same field to something else, or another field in one of its `together` groups.
+        """
+        if present is None:
+            if self.digests:
+                raise Changed("Someone removed this while your page was open, so nothing was saved.", {})
+            return dict(sent)
+        mine = {name for name in sent if name not in self.digests or self.differs(name, sent[name])}
+        at_stake = mine.union(*(group for group in together if mine.intersection(group)))
+        disputed = {
+            name: value
+            for name, value in present.items()
+            if name in at_stake and self.differs(name, value) and _digest(value) != _digest(sent.get(name))
+        }
+        if disputed:
+            raise Changed(_describe(disputed, labels or {}), disputed)
+        return {**present, **{name: sent[name] for name in mine}}
+
+
+def _describe(disputed: Mapping[str, object], labels: Mapping[str, str]) -> str:
+    named = {labels.get(name, name): _as_text(value) for name, value in disputed.items()}
+    cause = f"Someone else changed the {' and the '.join(named)} while your page was open, so nothing was saved."
+    return "\n\n".join([cause, *(f"Their {label}: {text or '(empty)'}" for label, text in named.items())])
+
+
+def carried(form: FormData, action: str) -> dict[str, Any]:
+    """A whole form as JSON, to be stored with its backtest. The macro `save_carried` then offers to save it."""
+    fields = [(name, storable(str(value))) for name, value in form.multi_items() if name != "csrf_token"]
+    return {"action": action, "fields": fields}
+
+
+async def _read_shown(form: Filled) -> ShownValues:
+    try:
+        return ShownValues(_DIGESTS.validate_json(str(form.get("shown") or "{}")))
+    except ValidationError:
+        raise InvalidInput("This form is damaged. Reload the page, and try again.") from None
+
+
+Shown = Annotated[ShownValues, Depends(_read_shown)]

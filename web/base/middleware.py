@@ -1,0 +1,101 @@
+"""What holds for every request and every response."""
+
+import asyncio
+import logging
+import time
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ticket_agent.base.logs import log_failure
+from ticket_agent.base.mail.parsing import LARGEST_MAIL
+from ticket_agent.operations.setup import uploads
+from ticket_agent.tickets.attachments import LARGEST_TOTAL
+
+log = logging.getLogger("ticket_agent.web")
+
+LARGEST_BODY = 1024 * 1024
+# With room for the form around the files.
+LARGEST_UPLOAD = LARGEST_TOTAL + LARGEST_BODY
+# A body may pause for this long, and fall this far behind the slowest rate.
+PATIENCE_SECONDS = 60
+SLOWEST_BYTES_A_SECOND = 8 * 1024
+
+POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+# Swagger UI starts from an inline script. Its page shows nothing that a user wrote.
+DOCS_POLICY = b"default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"same-origin")]
+
+
+class RequestLimits:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        send = _add_headers(scope, send)
+        try:
+            return await self._app(scope, _limit_body(scope, receive), send)
+        except Exception as error:
+            # The server would log the error's message, which may quote a customer.
+            log_failure(log, f"{scope['method']} {getattr(scope.get('route'), 'path', 'request')} failed", error)
+            return await JSONResponse({"detail": "Something went wrong here. The log says where."}, 500)(
+                scope, receive, send
+            )
+
+
+def _limit_body(scope: Scope, receive: Receive) -> Receive:
+    """Starlette's own limit answers in plain text, and the API promises JSON."""
+    declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
+    limit, seen, patience, is_whole = _limit_for(scope["path"]), 0, float(PATIENCE_SECONDS), False
+
+    async def limited() -> Message:
+        nonlocal seen, patience, is_whole
+        if is_whole:
+            # A stream of events waits here, for hours, until its reader leaves.
+            return await receive()
+        if declared <= limit:
+            started = time.monotonic()
+            message = await _within(patience, receive)
+            size, is_whole = len(message.get("body", b"")), not message.get("more_body")
+            patience = min(patience - (time.monotonic() - started) + size / SLOWEST_BYTES_A_SECOND, PATIENCE_SECONDS)
+            if (seen := seen + size) <= limit:
+                return message
+        raise HTTPException(413, f"The body is larger than the limit of {limit:,} bytes.")
+
+    return limited
+
+
+async def _within(seconds: float, receive: Receive) -> Message:
+    try:
+        async with asyncio.timeout(seconds):
+            return await receive()
+    except TimeoutError:
+        raise HTTPException(408, "The body arrived too slowly. Send it again.", {"connection": "close"}) from None
+
+
+def _limit_for(path: str) -> int:
+    if path.startswith("/webhooks/email"):
+        # Providers wrap a mail in JSON or a form, and may send its attachments a second time.
+        return LARGEST_MAIL if path == "/webhooks/email" else 2 * LARGEST_MAIL
+    if path in ("/setup/articles", "/setup/past-mail"):
+        return uploads.LARGEST_UPLOAD
+    return LARGEST_UPLOAD if path.endswith("/files") else LARGEST_BODY
+
+
+def _add_headers(scope: Scope, send: Send) -> Send:
+    extra = [*HEADERS, (b"content-security-policy", DOCS_POLICY if scope["path"] == "/docs" else POLICY)]
+    # Static files are revalidated, so that an upgrade shows at once. Everything else is private.
+    extra.append((b"cache-control", b"no-cache" if scope["path"].startswith("/static") else b"no-store"))
+
+    async def with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], *extra]
+        await send(message)
+
+    return with_headers

@@ -1,0 +1,147 @@
+"""A post from the console is carried out once, and its page can always learn whether it was.
+
+The page gives each post an id. A receipt for that id is committed together with the act, and holds the answer.
+"""
+
+import hmac
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
+from psycopg.errors import DeadlockDetected, UniqueViolation
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.errors import Conflict, Refusal
+from ticket_agent.operations.dispatch.hints import LaneName
+from ticket_agent.storage.accounts.hashing import digest
+from ticket_agent.storage.models.accounts import Receipt, ReceiptState
+from web.base.console_auth import Viewer
+from web.base.rendering import see
+from web.base.services import services_of
+
+router = APIRouter()
+
+NOTHING_DONE = "That did not get through, and nothing was done. What you typed is kept: try again."
+
+
+class ConsolePost:
+    """A post without an id, such as a script's, is simply carried out."""
+
+    def __init__(self, request: Request, post_id: str, content: str) -> None:
+        self._request, self._services, self._id = request, services_of(request), post_id
+        self._content = hmac.new(post_id.encode(), content.encode(errors="replace"), "sha256").hexdigest()
+        self._session: Session | None = None
+
+    @property
+    def _key(self) -> str:
+        return digest(f"{self._request.state.staff.user.id} {self._id}")
+
+    @contextmanager
+    def transaction(self, wake: LaneName | None = None) -> Iterator[Session]:
+        """The act's transaction. End it with `return post.see(...)`. A repeat gets the first answer instead."""
+        try:
+            with self._services.database.transaction() as session:
+                self._refuse_repeat(session, "done")
+                self._session = session
+                yield session
+        except DBAPIError as error:
+            if isinstance(error.orig, UniqueViolation | DeadlockDetected):
+                raise Conflict(
+                    "Someone else changed this at the same moment, so nothing was done. Try again."
+                ) from None
+            raise
+        finally:
+            self._session = None
+        if wake:
+            self._services.hints.send(wake)
+
+    @contextmanager
+    def slow_work(self) -> Iterator[None]:
+        """As `transaction`, for an act that calls another service or has several transactions of its own."""
+        database = self._services.database
+        with database.exclusively(self._key) if self._id else nullcontext():
+            with database.transaction() as session:
+                self._refuse_repeat(session, "begun")
+            try:
+                yield
+            except Refusal, HTTPException:
+                with database.transaction() as session:
+                    session.execute(delete(Receipt).filter_by(key=self._key))
+                raise
+
+    def see(self, path: str, toast: str = "", **undo: object) -> Response:
+        """Answers as `rendering.see` does, and notes that answer on the receipt. The toast must quote no customer."""
+        if self._id:
+            plain = {
+                name: value if isinstance(value, int | float | None) else str(value) for name, value in undo.items()
+            }
+            answer = {"path": path, "toast": toast, "undo": plain}
+            with nullcontext(self._session) if self._session else self._services.database.transaction() as session:
+                session.execute(update(Receipt).filter_by(key=self._key).values(state="done", answer=answer))
+        return see(path, toast, **undo)
+
+    def outcome(self) -> Response:
+        """The post's answer. If the post has not arrived, it is cancelled, so that "nothing was done" stays true."""
+        database = self._services.database
+        with database.transaction() as session:
+            self._claim(session, "cancelled")
+            receipt = session.get_one(Receipt, self._key)
+        if receipt.state == "begun":
+            with database.exclusively(self._key, wait=False) as has_ended:
+                if not has_ended:
+                    return Response(status_code=202)
+        # Slow work may have ended since the first look, and its refusal may have removed the receipt.
+        with database.transaction() as session:
+            self._claim(session, "cancelled")
+            return _first_answer(session, session.get_one(Receipt, self._key))
+
+    def _claim(self, session: Session, state: ReceiptState) -> bool:
+        """Whether this is the first use of the id. It waits for a transaction that has the same id to end."""
+        receipt = insert(Receipt).values(key=self._key, content=self._content, state=state)
+        return session.scalar(receipt.on_conflict_do_nothing().returning(Receipt.key)) is not None
+
+    def _refuse_repeat(self, session: Session, state: ReceiptState) -> None:
+        if not self._id or self._claim(session, state):
+            return
+        receipt = session.get_one(Receipt, self._key)
+        answer = _first_answer(session, receipt)
+        if receipt.content != self._content:
+            raise Conflict("This form was sent before, and that went through. What you changed since was not saved.")
+        headers = {name: value for name, value in answer.headers.items() if name != "content-length"}
+        raise HTTPException(303 if receipt.answer else 200, "This was done already.", headers)
+
+
+def _first_answer(session: Session, receipt: Receipt) -> Response:
+    if receipt.state == "cancelled":
+        raise HTTPException(410, NOTHING_DONE)
+    if receipt.state == "begun":
+        raise Conflict("The server was interrupted, and may have done only part of that. Check before you try again.")
+    if receipt.answer is None:
+        return Response(status_code=204)
+    undo = dict(receipt.answer["undo"])
+    if undo.get("seconds"):
+        age = session.execute(select(func.clock_timestamp())).scalar_one() - receipt.created_at
+        undo["seconds"] = max(undo["seconds"] - int(age.total_seconds()), 0)
+    return see(receipt.answer["path"], receipt.answer["toast"], **undo)
+
+
+async def _read_post(request: Request, x_post_id: Annotated[str, Header(max_length=100)] = "") -> ConsolePost:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        # Uploads may be large, and are read only once their sender is known. Their size stands for them.
+        fields: object = request.headers.get("content-length")
+    else:
+        fields = [field for field in (await request.form()).multi_items() if field[0] != "csrf_token"]
+    return ConsolePost(request, x_post_id, repr((request.url.path, fields)))
+
+
+Post = Annotated[ConsolePost, Depends(_read_post)]
+
+
+@router.post("/posts/outcome")
+def outcome(_: Viewer, post: Post) -> Response:
+    """For a page whose post got no answer."""
+    return post.outcome()

@@ -1,0 +1,135 @@
+import json
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from sqlalchemy.orm import Session
+
+from ticket_agent.assistant.autonomy.settings import Autonomy
+from ticket_agent.assistant.incidents import open_incidents
+from ticket_agent.assistant.tools.results import describe_call
+from ticket_agent.base.reasons import explain
+from ticket_agent.base.text.differences import differences
+from ticket_agent.operations.dispatch.presence import worker_is_alive
+from ticket_agent.operations.health.problems import NO_DATABASE, NO_WORKER, Problem
+from ticket_agent.review.queue import count_views
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.tickets import name_of
+from ticket_agent.tickets.queries import unsent_replies
+from ticket_agent.workflow.replay.recalls.correction_states import has_recalls
+from web.base.event_wording import describe_event
+from web.base.services import AppServices, services_of
+from web.tickets import reply_wording
+
+TOAST_COOKIE = "ticket_agent_toast"
+
+
+def span(seconds: float) -> str:
+    """A length of time in its largest unit, such as "3 h"."""
+    unit, length = next((step for step in (("d", 86400), ("h", 3600)) if seconds >= step[1]), ("min", 60))
+    return f"{max(int(seconds / length + 0.05), 1)} {unit}"
+
+
+def seconds_until(moment: datetime) -> float:
+    return (moment - datetime.now(UTC)).total_seconds()
+
+
+def ago(moment: datetime) -> str:
+    seconds = -seconds_until(moment)
+    return "just now" if seconds < 60 else f"{span(seconds)} ago"
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(://[^:/]*):[^/]*@", r"\1@", url)
+
+
+def with_query(path: str, /, **parameters: object) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value})
+    return f"{path}?{query}" if query else path
+
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= {
+    "ago": ago,
+    "span": span,
+    "seconds_until": seconds_until,
+    "percent": "{:.0%}".format,
+    "count": "{:,}".format,
+    "without_password": without_password,
+    "call_in_words": describe_call,
+    "in_words": describe_event,
+    "explain": explain,
+    "name_of": name_of,
+    "apart_from": reply_wording.apart_from,
+    "as_form_values": reply_wording.as_form_values,
+    "delivery_in_words": reply_wording.delivery_in_words,
+    "origin_of": reply_wording.origin_of,
+    "file_name": reply_wording.file_name,
+    "unsent_in_words": reply_wording.unsent_in_words,
+}
+templates.globals |= {"with_query": with_query, "differences": differences, "OUT_OF_SCOPE": reply_wording.OUT_OF_SCOPE}
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    """A page without the console's frame, or a part of a page."""
+    page = templates.get_template(template).render(
+        request=request, staff=getattr(request.state, "staff", None), demo=services_of(request).demo, **values
+    )
+    return HTMLResponse(page, status)
+
+
+def render_page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
+    """A page inside the frame: navigation, banners, and the toast that the last act left."""
+    with services_of(request).database.reading() as session:
+        frame = {
+            "counts": count_views(session, request.state.staff.user),
+            "unsent": unsent_replies(session, request.state.staff.actor.name),
+            "has_recalls": has_recalls(session),
+            "incidents": open_incidents(session),
+            "stopped": (row := installation(session)).auto_send_stopped,
+            "trust": Autonomy.model_validate(row.trust),
+            "troubles": _troubles(services_of(request), session),
+            "shadow": row.shadow,
+            "held": row.held,
+            "set_up": row.set_up,
+        }
+    toast = None if "x-live" in request.headers else _toast(request)
+    response = render(request, template, **frame, toast=toast, **values)
+    if toast:
+        response.delete_cookie(TOAST_COOKIE)
+    return response
+
+
+def _troubles(services: AppServices, session: Session) -> list[Problem]:
+    """The watch's last findings, but with what this request can tell for itself."""
+    away = time.monotonic() > services.restarting_until and not worker_is_alive(session)
+    return [NO_WORKER] * away + [one for one in services.watch.troubles if one not in (NO_WORKER, NO_DATABASE)]
+
+
+def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:
+    """`undo` is the ticket, revision and seconds of an act that the toast offers to take back."""
+    response = RedirectResponse(path, 303)
+    if toast:
+        content = quote(json.dumps({"text": toast, "undo": undo}, default=str))
+        response.set_cookie(TOAST_COOKIE, content, max_age=10, httponly=True, samesite="strict")
+    return response
+
+
+def _toast(request: Request) -> Any:
+    with suppress(KeyError, ValueError):
+        return json.loads(unquote(request.cookies[TOAST_COOKIE]))
+    return None

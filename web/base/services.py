@@ -1,0 +1,77 @@
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Annotated, cast
+
+from fastapi import Depends, Request
+from starlette.exceptions import HTTPException
+
+from ticket_agent.assistant.tools.declarations import load_tools
+from ticket_agent.base.logs import describe_error
+from ticket_agent.base.settings import Settings
+from ticket_agent.channels.signing import load_secrets
+from ticket_agent.operations.dispatch.hints import Hints
+from ticket_agent.operations.health.monitor import Monitor
+from ticket_agent.storage.batching import Batcher
+from ticket_agent.storage.database import ANSWER_SECONDS, Database
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.schema import wait_until_usable
+from ticket_agent.storage.service_health import HealthLog
+from ticket_agent.tickets import intake
+from ticket_agent.tickets.customer_feed import read_updates
+
+if TYPE_CHECKING:
+    from ticket_agent.knowledge.library import Library
+
+
+class AppServices:
+    """What a web process keeps for its lifetime."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings, ANSWER_SECONDS)
+        wait_until_usable(self.database)
+        self.watch = Monitor(self.database, lambda: self.settings)
+        self.hints = Hints(settings)
+        self._health = HealthLog(self.database)
+        self.accept = intake.Intake(self.database)
+        self.webhook_secret = load_secrets(settings, self.database).incoming
+        self.tools = load_tools(settings)
+        self.read_news = Batcher(partial(read_updates, self.database), limit=500)
+        self.open_streams = 0
+        # By the monotonic clock. Until then, workers are away only to take up new settings.
+        self.restarting_until = 0.0
+        with self.database.reading() as session:
+            self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
+
+    @asynccontextmanager
+    async def watching(self, door: str) -> AsyncIterator[None]:
+        """Notes in the channel's health how the request went."""
+        cause = None
+        try:
+            yield
+        except Exception as error:
+            cause = error.detail if isinstance(error, HTTPException) else describe_error(error)
+            raise
+        finally:
+            if self._health.is_news(door, cause):
+                # Not awaited: the answer must not wait for it.
+                asyncio.get_running_loop().run_in_executor(None, self._health.note, door, cause)
+
+    @cached_property
+    def library(self) -> Library:
+        from ticket_agent.knowledge.library import Library  # the encoder and its libraries, which few requests need
+
+        return Library(self.database, self.settings)
+
+
+def services_of(request: Request) -> AppServices:
+    return cast(AppServices, request.app.state.services)
+
+
+async def _services(request: Request) -> AppServices:
+    return services_of(request)
+
+
+Services = Annotated[AppServices, Depends(_services)]

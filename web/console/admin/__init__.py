@@ -1,1 +1,0 @@
-"""Settings pages, one module a page."""

@@ -1,0 +1,119 @@
+from itertools import zip_longest
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.differences import differences
+from ticket_agent.knowledge import listing
+from ticket_agent.knowledge.articles import LIMITS, Article, article_of
+from ticket_agent.review.insights.gaps import REMOVED, mark_covered
+from ticket_agent.storage.models.articles import ArticleStatus
+from ticket_agent.workflow.replay.recalls.affected import count_citing, scope_of
+from ticket_agent.workflow.replay.recalls.recalls import list_recalls
+from web.base.console_auth import Admin, Field, RowId, Viewer
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.base.rendering import render, render_page, with_query
+from web.base.services import Services
+from web.review.selection import Page, Words
+
+router = APIRouter(prefix="/articles")
+
+PAGE_SIZE = 100
+OPTIONAL = ("section", "category", "language", "url")
+
+
+@router.get("")
+def article_list(
+    request: Request, services: Services, _: Viewer, words: Words = "", ask: Words = "", page: Page = 0
+) -> Response:
+    with services.database.reading() as session:
+        found = listing.list_articles(session, words, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
+    preview = services.library.preview(ask) if ask.strip() else None
+    values = {"articles": found[:PAGE_SIZE], "more": len(found) > PAGE_SIZE, "page": page}
+    return render_page(request, "knowledge/articles.html", words=words, ask=ask, preview=preview, **values)
+
+
+@router.get("/choices")
+def choices(request: Request, services: Services, _: Viewer, form: Words, words: Words = "") -> Response:
+    with services.database.reading() as session:
+        found = listing.list_articles(session, words, limit=8, published_only=True)
+    return render(request, "tickets/article_choices.html", choices=found, form=form)
+
+
+# An imported id may hold slashes and dots, so it travels in the query.
+@router.get("/edit")
+def article_page(request: Request, services: Services, staff: Viewer, id: Words = "") -> Response:
+    with services.database.reading() as session:
+        versions = listing.article_history(session, id) if id else []
+        categories = load_policies(session).categories
+        may_recall = len(versions) > 1 and staff.actor.can("admin")
+        relied = count_citing(session, scope_of(session, id, versions[1].version)) if may_recall else 0
+        recalls = list_recalls(session, id) if may_recall else []
+    history = [
+        (version, differences(f"{before.title}\n{before.text}", f"{version.title}\n{version.text}") if before else None)
+        for version, before in zip_longest(versions, versions[1:])
+    ]
+    values = {"history": history, "categories": categories, "relied": relied, "recalls": recalls}
+    fields = _fields(article_of(versions[0])) if versions else dict.fromkeys(("title", "text", "status", *OPTIONAL), "")
+    return render_page(
+        request, "knowledge/article.html", article=versions[0] if versions else None, fields=fields, **values
+    )
+
+
+@router.post("/edit")
+def save_article(
+    services: Services,
+    post: Post,
+    staff: Admin,
+    shown: Shown,
+    status: Annotated[ArticleStatus, Form()],
+    gap: Annotated[RowId, Form()] = 0,
+    id: Field = "",
+    title: Field = "",
+    text: Field = "",
+    section: Field = "",
+    category: Field = "",
+    language: Field = "",
+    url: Field = "",
+) -> Response:
+    sent = {"title": title, "text": text, "status": status}
+    sent |= {"section": section, "category": category, "language": language, "url": url}
+    article_id = id or listing.id_from_title(typed(title, "The title", LIMITS["title"]))
+
+    def edit(present: Article | None) -> Article:
+        if present and not id:
+            raise Conflict(f"An article with the id {article_id!r} exists. Choose another title.")
+        # Nobody may publish words that they have not seen, or write into an article whose audience has changed.
+        together = [("title", "text", "status")]
+        wanted = shown.merge(sent, _fields(present) if present else None, labels={"url": "address"}, together=together)
+        return _read(article_id, wanted)
+
+    with post.slow_work():
+        changed = services.library.save(staff.actor, article_id, edit)
+        if gap:
+            with services.database.transaction() as session:
+                mark_covered(session, gap, article_id)
+        return post.see(with_query("/articles/edit", id=article_id), "Article saved" if changed else "Nothing changed")
+
+
+def _fields(article: Article) -> dict[str, str]:
+    """The article as its form shows it. `_read` is the way back."""
+    one_line = {name: " ".join((getattr(article, name) or "").splitlines()) for name in ("title", *OPTIONAL)}
+    return one_line | {"text": article.text, "status": article.status}
+
+
+def _read(article_id: str, form: dict[str, Any]) -> Article:
+    article = Article(
+        article_id,
+        typed(form["title"], "The title", LIMITS["title"]),
+        typed(form["text"], "The text", LIMITS["text"]),
+        status=form["status"],
+        **{name: form[name].strip() or None for name in OPTIONAL},
+    )
+    if article.status == "published" and REMOVED in article.title + article.text:
+        raise InvalidInput(f"The article still says {REMOVED} where a personal detail was. Reword that first.")
+    return article

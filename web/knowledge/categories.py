@@ -1,0 +1,95 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ticket_agent.assistant.in_force import in_force
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.assistant.policy_settings import (
+    describe_category,
+    lock_installation,
+    remove_category,
+    set_auto_send_stopped,
+    set_policy,
+)
+from ticket_agent.base.errors import Conflict
+from ticket_agent.knowledge.triage.categories import list_categories, spelling_key
+from ticket_agent.storage.audit import latest_change
+from ticket_agent.storage.models.triage import Category, Policy, Priority
+from web.base.console_auth import Admin, Field
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.base.rendering import render_page
+from web.base.services import Services
+
+router = APIRouter(prefix="/settings/categories")
+
+
+def _fields(category: Category) -> dict[str, Any]:
+    return {
+        # An imported description may have line breaks, which a browser drops from a field of one line.
+        "description": " ".join(category.description.split()),
+        "priority": category.priority,
+        "policy": category.policy,
+        "percent": category.threshold * 100,
+    }
+
+
+@router.get("")
+def categories_page(request: Request, services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        policies = load_policies(session)
+        rows = [
+            (category, examples, _fields(category), in_force(policies, category.name))
+            for category, examples in list_categories(session)
+        ]
+        latest_stop = latest_change(session, "auto_send_stopped") if policies.stopped else 0
+    return render_page(request, "knowledge/categories.html", rows=rows, latest_stop=latest_stop)
+
+
+@router.post("")
+def save_category(
+    post: Post,
+    staff: Admin,
+    shown: Shown,
+    name: Field = "",
+    description: Field = "",
+    priority: Annotated[Priority, Form()] = "normal",
+    policy: Annotated[Policy | None, Form()] = None,
+    percent: Annotated[float, Form(ge=0, le=100)] = 90,
+) -> Response:
+    with post.transaction() as session:
+        # The form that adds a category has no policy.
+        if policy is None and spelling_key(name) in map(spelling_key, load_policies(session).categories):
+            raise Conflict("There is a category of that name already.")
+        category = session.get(Category, name, with_for_update=True)
+        wanted = shown.merge(
+            {"description": description, "priority": priority, "policy": policy or "review", "percent": percent},
+            _fields(category) if category else None,
+            labels={"percent": "confidence for auto-send"},
+            # Nobody may turn on auto-send at a confidence that they have not seen.
+            together=[("policy", "percent")] if policy == "auto" else [],
+        )
+        if category is None or any(wanted[one] != _fields(category)[one] for one in ("description", "priority")):
+            category = describe_category(session, staff.actor, name, wanted["description"], wanted["priority"])
+        if any(wanted[one] != _fields(category)[one] for one in ("policy", "percent")):
+            set_policy(session, staff.actor, category.name, wanted["policy"], wanted["percent"] / 100)
+        return post.see(router.prefix, "Category saved")
+
+
+@router.post("/remove")
+def remove(post: Post, staff: Admin, shown: Shown, name: Field = "") -> Response:
+    with post.transaction() as session:
+        if category := session.get(Category, name, with_for_update=True):
+            shown.refuse_if_changed(_fields(category), "Someone else changed this category")
+        remove_category(session, staff.actor, name)
+        return post.see(router.prefix, "Category removed")
+
+
+@router.post("/stop")
+def stop_or_resume(post: Post, staff: Admin, shown: Shown, stopped: Annotated[bool, Form()]) -> Response:
+    with post.transaction() as session:
+        lock_installation(session)
+        if not stopped and shown.differs("stop", latest_change(session, "auto_send_stopped")):
+            raise Conflict("Someone has stopped automatic sending again since this page was opened. Reload it first.")
+        set_auto_send_stopped(session, staff.actor, stopped)
+        return post.see(router.prefix, f"Automatic sending is {'stopped' if stopped else 'allowed again'}")

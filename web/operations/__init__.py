@@ -1,0 +1,1 @@
+"""The guided set-up, health probes, and customers' data."""

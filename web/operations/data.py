@@ -1,0 +1,53 @@
+from fastapi import APIRouter, Request, Response
+
+from ticket_agent.base.errors import InvalidInput, NotFound
+from ticket_agent.base.text.plurals import counted
+from ticket_agent.operations.backups.backup import backup_folder
+from ticket_agent.operations.privacy import customers, erasure
+from ticket_agent.storage.installation import installation
+from ticket_agent.tickets.outbox import restore_hold
+from web.base.console_auth import Admin, Field
+from web.base.downloads import customer_zip
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.base.rendering import render_page
+from web.base.services import Services
+from web.review.selection import Words
+
+router = APIRouter(prefix="/settings/data")
+
+
+@router.get("")
+def data_page(request: Request, services: Services, _: Admin, email: Words = "", id: Words = "") -> Response:
+    holdings, problem = None, None
+    with services.database.reading() as session:
+        backed_up_at = installation(session).backed_up_at
+        try:
+            holdings = customers.find_customer_data(session, customers.identify(email, id)) if email or id else None
+        except (InvalidInput, NotFound) as refusal:
+            problem = str(refusal)
+    values = {"settings": services.settings, "folder": backup_folder(services.settings), "backed_up_at": backed_up_at}
+    return render_page(
+        request, "operations/data.html", email=email, id=id, holdings=holdings, problem=problem, **values
+    )
+
+
+@router.post("/export")
+def export(services: Services, staff: Admin, email: Field = "", id: Field = "") -> Response:
+    return customer_zip(services, staff.actor, customers.identify(email, id))
+
+
+@router.post("/erase")
+def erase(post: Post, staff: Admin, shown: Shown, email: Field = "", id: Field = "") -> Response:
+    with post.transaction() as session:
+        erased = erasure.erase(session, staff.actor, customers.identify(email, id))
+        # A refusal rolls the erasure back.
+        shown.refuse_if_changed({"tickets": erased.tickets}, "This customer's tickets changed")
+        return post.see(router.prefix, f"Erased {counted(len(erased.tickets), 'ticket')}")
+
+
+@router.post("/release")
+def release(post: Post, staff: Admin) -> Response:
+    with post.transaction() as session:
+        restore_hold.release(session, staff.actor)
+        return post.see("/", "Sending goes on")

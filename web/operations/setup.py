@@ -1,0 +1,218 @@
+"""The guided set-up."""
+
+import re
+import time
+from collections.abc import AsyncIterator
+from string import ascii_lowercase
+from typing import IO, Annotated, Any, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Form, Request, Response
+from starlette.datastructures import UploadFile
+
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.assistant.policy_settings import lock_installation
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.settings import Settings
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.base.text.plurals import counted
+from ticket_agent.channels.email import history
+from ticket_agent.channels.registry import channel_warnings, channels
+from ticket_agent.channels.signing import load_secrets
+from ticket_agent.knowledge.importing import report
+from ticket_agent.knowledge.listing import count_articles
+from ticket_agent.operations.dispatch.presence import PRESUMED_DEAD_AFTER
+from ticket_agent.operations.privacy import mail_imports
+from ticket_agent.operations.setup import connections, proposals, samples, steps, uploads
+from ticket_agent.review.shadow import set_shadow, undecided
+from ticket_agent.storage.accounts import users
+from ticket_agent.storage.service_health import read_health
+from web.base.console_auth import Admin, Field, Filled, Reviewer, RowId
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.base.rendering import render_page, see, with_query, without_password
+from web.base.services import Services
+from web.tickets.reply_wording import OUT_OF_SCOPE
+
+router = APIRouter(prefix="/setup")
+
+Step = Literal["articles", "categories", "model", "channel", "past-mail", "colleagues", "start"]
+# G begins the keys that go elsewhere, and the others have a meaning on this page or on all.
+LABEL_KEYS = "123456789" + "".join(letter for letter in ascii_lowercase if letter not in "gjxyz")
+
+FIELD_LABELS = {
+    "model_base_url": "base URL",
+    "mail_from": "sender's address",
+    "imap_url": "IMAP address",
+    "smtp_url": "SMTP address",
+    "reply_url": "address for replies",
+}
+
+
+async def _uploads(request: Request, _: Admin) -> AsyncIterator[list[tuple[str, IO[bytes]]]]:
+    """Read only once the sender is known, because they may be large."""
+    async with request.form(max_files=uploads.MOST_FILES) as form:
+        files = [file for file in form.getlist("uploads") if isinstance(file, UploadFile) and file.filename]
+        yield [(storable(str(file.filename)), file.file) for file in files]
+
+
+Uploads = Annotated[list[tuple[str, IO[bytes]]], Depends(_uploads)]
+
+
+@router.get("")
+def resume(services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        done = steps.steps_done(session, services.settings)
+    return see(f"/setup/{next((step for step, is_done in done.items() if not is_done), 'start')}")
+
+
+@router.get("/labels")
+def label_page(request: Request, services: Services, _: Reviewer, after: RowId = 0) -> Response:
+    with services.database.reading() as session:
+        sample, found = samples.read_sample(session), samples.next_case(session, after)
+        categories = list(load_policies(session).categories)
+    case, ticket = found or (None, None)
+    values = {"sample": sample, "case": case, "ticket": ticket, "categories": categories, "keys": LABEL_KEYS}
+    return render_page(request, "operations/setup/labels.html", **values)
+
+
+@router.get("/{step}")
+def step_page(request: Request, services: Services, _: Admin, step: Step) -> Response:
+    settings = services.settings
+    with services.database.reading() as session:
+        values: dict[str, Any] = {"step": step, "done": steps.steps_done(session, settings), "settings": settings}
+        if step == "articles":
+            values |= {"articles": count_articles(session), "report": report.last_upload(session)}
+        elif step == "categories":
+            values |= {
+                "proposals": proposals.propose_categories(session),
+                "categories": load_policies(session).categories,
+            }
+        elif step == "channel":
+            values["channels"] = channels(settings, read_health(session))
+        elif step == "past-mail":
+            values |= {"sample": samples.read_sample(session), "sample_number": samples.sample_number(session)}
+            values["imports"] = mail_imports.list_imports(session)
+        elif step == "colleagues":
+            values["people"] = users.list_users(session)
+        elif step == "start":
+            values["warnings"] = channel_warnings(settings, read_health(session))
+    values["fixed"] = {name: connections.why_fixed(settings, name) for name in connections.CONNECTIONS}
+    values["fields"] = {name: _connection_fields(settings, name) for name in connections.CONNECTIONS}
+    if step == "channel":
+        values["secrets"] = load_secrets(settings, services.database)
+    return render_page(request, f"operations/setup/{step}.html", **values)
+
+
+@router.post("/articles")
+def import_articles(post: Post, services: Services, staff: Admin, files: Uploads) -> Response:
+    with post.slow_work():
+        with uploads.laid_out(files) as path:
+            summary = services.library.import_from(staff.actor, path)
+        with services.database.transaction() as session:
+            report.keep_for_setup(session, summary)
+        return post.see("/setup/articles", report.headline(summary))
+
+
+@router.post("/categories")
+def accept_categories(post: Post, services: Services, staff: Admin, form: Filled) -> Response:
+    def typed(name: str) -> str:
+        return storable(str(form.get(name, "")))
+
+    accepted = {typed(f"section{n}"): (typed(f"name{n}"), typed(f"description{n}")) for n in form.getlist("accepted")}
+    if not accepted:
+        raise InvalidInput("Tick at least one, or skip this step.")
+    with post.slow_work():
+        result = proposals.accept_proposals(services.database, staff.actor, accepted)
+        said = []
+        if result.added:
+            said.append(f"Added {counted(len(result.added), 'category', 'categories')}, with every reply reviewed.")
+        if result.joined:
+            joined = counted(len(result.joined), "existing category", "existing categories")
+            said.append(f"Filed articles under {joined}, whose settings stay as they were.")
+        return post.see("/setup/model", " ".join(said) or "These categories were saved already.")
+
+
+@router.post("/connect/{name}")
+def connect(
+    post: Post, services: Services, staff: Admin, name: Literal["model", "mail", "webhook"], form: Filled, shown: Shown
+) -> Response:
+    connection = connections.CONNECTIONS[name]
+    sent = {field: storable(str(form[field])).strip() for field in connection.names if field in form}
+    # An empty secret means "keep it". A secret goes together with the address that it would be sent to.
+    sent = {field: value for field, value in sent.items() if value or field not in connection.secrets}
+    with post.slow_work(), services.database.exclusively(connections.CONNECTING):
+        present = _connection_fields(services.settings, name)
+        wanted = shown.merge(sent, present, labels=FIELD_LABELS, together=connection.secrets.items())
+        typed = {field: value for field, value in wanted.items() if value != present.get(field)}
+        changed = connections.connect(services.database, staff.actor, services.settings, name, typed)
+        if changed is not services.settings:
+            services.settings, services.restarting_until = changed, time.monotonic() + PRESUMED_DEAD_AFTER
+        worked = {
+            "model": "The model answered",
+            "mail": "Signed in to the mail servers" if changed.imap_url else "Signed in to SMTP. No mailbox is read",
+            "webhook": "The receiver took a test event",
+        }
+        said = worked[name] if getattr(changed, connection.names[0]) else "Disconnected"
+        return post.see("/setup/model" if name == "model" else "/setup/channel", said)
+
+
+def _connection_fields(settings: Settings, name: str) -> dict[str, str]:
+    return {field: without_password(getattr(settings, field) or "") for field in connections.CONNECTIONS[name].visible}
+
+
+@router.post("/past-mail")
+def import_past_mail(post: Post, services: Services, staff: Admin, files: Uploads, form: Filled) -> Response:
+    database, settings = services.database, services.settings
+    ours = history.staff_addresses(settings, re.findall(r"[^\s,;]+", storable(str(form.get("staff", "")))))
+    with post.slow_work(), uploads.laid_out(files) as path:
+        try:
+            outcomes = history.import_mail(
+                database, settings, staff.actor, path, ours, no_other_staff="no_other_staff" in form
+            )
+        except history.UnnamedStaff as refusal:
+            remedy = "Add your team's to “Your team answered from”. If the rest are customers, tick the box."
+            raise InvalidInput(f"{refusal} {remedy}") from None
+        return post.see("/setup/past-mail", history.describe_outcomes(outcomes))
+
+
+@router.post("/past-mail/take-back")
+def take_back_past_mail(post: Post, services: Services, staff: Admin, number: Annotated[RowId, Form()]) -> Response:
+    with post.slow_work():
+        return post.see("/setup/past-mail", mail_imports.take_back(services.database, staff.actor, number).words)
+
+
+@router.post("/sample")
+def draw_sample(post: Post, services: Services, staff: Admin, shown: Shown) -> Response:
+    with post.transaction(wake="backtests") as session:
+        lock_installation(session)
+        if shown.differs("sample", samples.sample_number(session)):
+            raise Conflict("Someone drew a sample while your page was open, and it was kept. Reload to open it.")
+        samples.draw_sample(session, staff.actor, services.settings)
+        return post.see("/setup/labels")
+
+
+@router.post("/labels/{ticket_id}")
+def label(post: Post, staff: Reviewer, ticket_id: UUID, category: Field = "") -> Response:
+    with post.transaction() as session:
+        number = samples.label(session, staff.actor, ticket_id, None if category == OUT_OF_SCOPE else category)
+        return post.see(with_query("/setup/labels", after=number))
+
+
+@router.post("/start")
+def start(
+    post: Post, services: Services, staff: Admin, shown: Shown, shadow: Annotated[bool, Form()], question: Field = ""
+) -> Response:
+    with post.transaction(wake="messages") as session:
+        present = lock_installation(session).shadow
+        wanted = shown.merge({"shadow": shadow}, {"shadow": present})["shadow"]
+        # Going live has a page of its own for the tickets that staff may have answered elsewhere.
+        must_ask = present and not wanted and undecided(session).count > 0
+        if wanted != present and not must_ask:
+            set_shadow(session, staff.actor, wanted)
+        steps.finish(session, staff.actor)
+        ticket = steps.ask_as_customer(session, staff.actor, services.settings, question) if question.strip() else None
+        if must_ask:
+            return post.see("/settings/channels/shadow", "Shadow mode is still on")
+        said = f"Someone turned shadow mode {'on' if wanted else 'off'} while your page was open, and it stays so."
+        return post.see(f"/tickets/{ticket}" if ticket else "/", said if wanted != shadow else "")

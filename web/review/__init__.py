@@ -1,0 +1,1 @@
+"""The queue, insights, saved replies and shadow mode."""

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from ticket_agent.assistant.autonomy.settings import load_autonomy
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.review.insights import gaps
+from ticket_agent.review.insights.figures import COLUMNS, period_start, read_figures
+from ticket_agent.storage.models.autonomy import LABELS
+from web.base.console_auth import RowId, Viewer
+from web.base.rendering import render_page
+from web.base.services import Services
+
+router = APIRouter(prefix="/insights")
+
+Days = Annotated[int, Query(ge=1, le=366)]
+
+
+@router.get("")
+def insights_page(request: Request, services: Services, _: Viewer, days: Days = 30) -> Response:
+    with services.database.reading() as session:
+        values = {
+            "figures": read_figures(session, services.settings, days),
+            "budget": load_autonomy(session).budget,
+            "gaps": gaps.list_gaps(session, period_start(session, days)),
+        }
+    return render_page(request, "review/insights.html", days=days, verdicts=[LABELS[one] for one in COLUMNS], **values)
+
+
+@router.get("/gaps/{gap}")
+def gap_page(request: Request, services: Services, _: Viewer, gap: RowId, days: Days = 366) -> Response:
+    with services.database.reading() as session:
+        members, categories = (
+            gaps.members_of(session, gap, period_start(session, days)),
+            load_policies(session).categories,
+        )
+    article = next((review.covered_by for review, _ in members if review.covered_by), None)
+    values = {"members": members, "article": article, "proposal": gaps.propose_article(members)}
+    return render_page(request, "review/gap.html", gap=gap, days=days, categories=categories, **values)

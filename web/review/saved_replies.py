@@ -1,0 +1,44 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ticket_agent.review import saved_replies
+from ticket_agent.storage.models.team import SavedReply
+from web.base.console_auth import Admin, Field, RowId
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.base.rendering import render_page
+from web.base.services import Services
+
+router = APIRouter(prefix="/settings/saved-replies")
+
+
+def _fields(reply: SavedReply) -> dict[str, str]:
+    return {"name": reply.name, "text": reply.text}
+
+
+@router.get("")
+def saved_replies_page(request: Request, services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        replies = [(reply, _fields(reply)) for reply in saved_replies.list_saved_replies(session)]
+    return render_page(request, "review/saved_replies.html", replies=replies)
+
+
+@router.post("")
+def save_reply(
+    post: Post, staff: Admin, shown: Shown, id: Annotated[RowId, Form()] = 0, name: Field = "", text: Field = ""
+) -> Response:
+    with post.transaction() as session:
+        reply = session.get(SavedReply, id, with_for_update=True)
+        wanted = shown.merge({"name": name, "text": text}, _fields(reply) if reply else None)
+        saved_replies.save_reply(session, staff.actor, id, wanted["name"], wanted["text"])
+        return post.see(router.prefix, "Reply saved")
+
+
+@router.post("/{reply_id}/remove")
+def remove_reply(post: Post, staff: Admin, shown: Shown, reply_id: RowId) -> Response:
+    with post.transaction() as session:
+        if reply := session.get(SavedReply, reply_id, with_for_update=True):
+            shown.refuse_if_changed(_fields(reply), "Someone else changed this reply")
+        saved_replies.remove_reply(session, staff.actor, reply_id)
+        return post.see(router.prefix, "Reply removed")

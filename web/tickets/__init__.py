@@ -1,0 +1,1 @@
+"""The ticket page and the API routes for tickets."""

@@ -1,0 +1,114 @@
+import calendar
+import re
+from datetime import UTC, date, datetime, time
+from typing import Any, get_args
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy.orm import Session
+
+from ticket_agent.base.errors import InvalidInput, validated
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.review.deadlines import set_sla
+from ticket_agent.storage.accounts.users import list_users
+from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.triage import Priority
+from ticket_agent.tickets.business_hours import Opening, zone_names
+from ticket_agent.tickets.outbox.enqueue import alert_channels
+from ticket_agent.tickets.sla import Sla, load_sla, lock_sla
+from web.base.console_auth import Admin, Filled
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.base.rendering import render_page
+from web.base.services import Services
+
+router = APIRouter(prefix="/settings/deadlines")
+
+USUAL_NOTICE = "Thank you for your message. A member of our team will answer you."
+USUAL_OPENING = Opening(opens=time(9), closes=time(17))
+DAYS = range(7)
+LABELS = {
+    **{priority: f"target for {priority} tickets" for priority in get_args(Priority)},
+    **{f"open_{day}": f"tick for {calendar.day_name[day]}" for day in DAYS},
+    **{f"opens_{day}": f"opening time on {calendar.day_name[day]}" for day in DAYS},
+    **{f"closes_{day}": f"closing time on {calendar.day_name[day]}" for day in DAYS},
+    "zone": "time zone",
+    "escalate_to": "person for overdue reviews",
+    "notice": "tick for the waiting notice",
+    "notice_text": "text of the waiting notice",
+    "notice_minutes": "minutes before the waiting notice",
+}
+TOGETHER = [("notice", "notice_text", "notice_minutes"), *((f"open_{n}", f"opens_{n}", f"closes_{n}") for n in DAYS)]
+
+
+@router.get("")
+def deadlines_page(request: Request, services: Services, _: Admin) -> Response:
+    with services.database.reading() as session:
+        people = _reviewers(session)
+        fields = _fields(load_sla(session), people)
+    values = {"zones": zone_names(), "days": calendar.day_name, "channels": alert_channels(services.settings)}
+    return render_page(request, "tickets/deadlines.html", fields=fields, people=people, **values)
+
+
+@router.post("")
+def save_deadlines(post: Post, staff: Admin, shown: Shown, form: Filled) -> Response:
+    with post.transaction() as session:
+        before, people = lock_sla(session), _reviewers(session)
+        present = _fields(before, people)
+        sent = {
+            name: name in form if isinstance(value, bool) else storable(str(form.get(name, ""))).strip()
+            for name, value in present.items()
+        }
+        wanted = shown.merge(sent, present, labels=LABELS, together=TOGETHER)
+        since = before.notice.since if before.notice else datetime.now(UTC)
+        set_sla(session, staff.actor, _read(wanted, people, since))
+        return post.see(router.prefix, "Hours and deadlines saved")
+
+
+def _reviewers(session: Session) -> dict[str, User]:
+    return {user.email: user for user in list_users(session) if user.can_review}
+
+
+def _fields(commitments: Sla, people: dict[str, User]) -> dict[str, Any]:
+    """The commitments as the form shows them. `_read` is the way back."""
+    hours, notice = commitments.hours, commitments.notice
+    fields: dict[str, Any] = {priority: f"{target:g}" for priority, target in commitments.targets}
+    for day in DAYS:
+        opening = hours.week.get(day, USUAL_OPENING)
+        fields[f"open_{day}"] = day in hours.week
+        fields[f"opens_{day}"], fields[f"closes_{day}"] = f"{opening.opens:%H:%M}", f"{opening.closes:%H:%M}"
+    return fields | {
+        "zone": hours.zone,
+        "holidays": ", ".join(map(str, sorted(hours.holidays))),
+        "escalate_to": next((email for email, user in people.items() if user.id == commitments.escalate_to), ""),
+        "notice": notice is not None,
+        "notice_text": notice.text if notice else USUAL_NOTICE,
+        "notice_minutes": notice.after_minutes if notice else 10,
+    }
+
+
+def _read(form: dict[str, Any], people: dict[str, User], since: datetime) -> Sla:
+    if form["escalate_to"] and form["escalate_to"] not in people:
+        raise InvalidInput("Choose an active reviewer or admin for overdue reviews.")
+    week = {
+        day: {"opens": form[f"opens_{day}"], "closes": form[f"closes_{day}"]} for day in DAYS if form[f"open_{day}"]
+    }
+    notice = {"text": form["notice_text"], "after_minutes": form["notice_minutes"], "since": since}
+    values = {
+        "hours": {"zone": form["zone"], "week": week, "holidays": _dates(form["holidays"])},
+        "targets": {priority: form[priority] for priority in get_args(Priority)},
+        "escalate_to": people[form["escalate_to"]].id if form["escalate_to"] else None,
+        "notice": notice if form["notice"] else None,
+    }
+    return validated(Sla, values)
+
+
+def _dates(text: str) -> list[date]:
+    """Year first, because 01/02 means two different days."""
+    dates = []
+    for word in filter(None, re.split(r"[\s,;]+", text)):
+        try:
+            year, month, day = re.split(r"[-/.]", word)
+            dates.append(date.fromisoformat(f"{year}-{month:0>2}-{day:0>2}"))
+        except ValueError:
+            raise InvalidInput(f"Write the holiday {word[:40]!r} as year-month-day, such as 2027-12-25.") from None
+    return dates

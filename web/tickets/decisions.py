@@ -1,0 +1,174 @@
+"""The buttons of the ticket page that decide on it, and those that take a decision back."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response
+from pydantic import StringConstraints
+
+from ticket_agent.base.errors import validated
+from ticket_agent.base.settings import Settings
+from ticket_agent.channels.registry import can_send
+from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.tickets import decisions
+from ticket_agent.tickets import undo as undoing
+from ticket_agent.tickets.decisions import Redrafting
+from ticket_agent.tickets.incoming import read_json
+from ticket_agent.tickets.outbox.enqueue import destination_of
+from ticket_agent.tickets.replies import Origin, Sending
+from ticket_agent.tickets.transitions import lock_ticket
+from ticket_agent.tickets.verdicts import edited_review, say_what_changed
+from web.assistant.tools import wanted_action
+from web.base.console_auth import Field, Filled, Reviewer, Revision, RowId, Ticked
+from web.base.posts import Post
+from web.base.services import Services
+from web.review.selection import Here
+from web.tickets.reply_wording import OUT_OF_SCOPE
+from web.tickets.schemas import TicketId
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+# An article's version and its id.
+KnownVersion = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9} ")]
+# How long a toast offers to reopen a closed ticket. Its page offers that for ever.
+REOPEN_SECONDS = 10
+
+
+@router.post("/send")
+def send(
+    services: Services,
+    post: Post,
+    staff: Reviewer,
+    ticket: TicketId,
+    here: Here,
+    revision: Revision,
+    form: Filled,
+    files: Annotated[list[RowId], Form(default_factory=list)],
+    known: Annotated[list[KnownVersion], Form(default_factory=list)],
+    text: Field = "",
+    category: Field = "",
+    to: Field = "",
+    origin: Field = "",
+    promised_receiver: Ticked = False,
+    shadow: Annotated[bool | None, Form()] = None,
+) -> Response:
+    sending = Sending(
+        files=files,
+        action=wanted_action(services.tools, form),
+        origin=validated(Origin, read_json(origin.encode())) if origin else None,
+        to=to,
+        promised_receiver=promised_receiver,
+        undo_seconds=services.settings.undo_seconds,
+        has_receiver=bool(services.settings.reply_url),
+        shadow=shadow,
+        known_versions={article: int(version) for version, _, article in (one.partition(" ") for one in known)},
+    )
+    with post.transaction(wake="decisions") as session:
+        if in_review := lock_ticket(session, ticket).status == "review":
+            sent = decisions.decide(
+                session,
+                staff.actor,
+                ticket,
+                revision=revision,
+                action="approve",
+                text=text,
+                **_sorted_as(category),
+                sending=sending,
+            )
+        else:
+            sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
+        edited = in_review and edited_review(session, ticket) is not None
+        onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
+        toast = _what_happens_to(sent, installation(session), sending, services.settings)
+        return post.see(
+            onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited
+        )
+
+
+@router.post("/close")
+def close(
+    post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, category: Field = ""
+) -> Response:
+    with post.transaction(wake="decisions") as session:
+        closed = decisions.decide(
+            session, staff.actor, ticket, revision=revision, action="close", **_sorted_as(category)
+        )
+        return post.see(
+            here.onward, f"#{closed.number} closed", ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS
+        )
+
+
+@router.post("/spam")
+def spam(
+    post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, block: Ticked = False
+) -> Response:
+    with post.transaction(wake="decisions") as session:
+        closed = decisions.mark_spam(session, staff.actor, ticket, revision=revision, block=block)
+        toast = f"#{closed.number} marked as spam" + (", and its sender blocked" if block else "")
+        return post.see(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
+
+
+@router.post("/redraft")
+def redraft(
+    post: Post,
+    staff: Reviewer,
+    ticket: TicketId,
+    here: Here,
+    revision: Revision,
+    articles: Annotated[list[str], Form(default_factory=list)],
+    category: Field = "",
+    instruction: Field = "",
+) -> Response:
+    with post.transaction(wake="decisions") as session:
+        decisions.decide(
+            session,
+            staff.actor,
+            ticket,
+            revision=revision,
+            action="redraft",
+            **_sorted_as(category),
+            redrafting=Redrafting(articles, instruction),
+        )
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/undo")
+def undo(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
+    with post.transaction(wake="decisions") as session:
+        undoing.undo(session, staff.actor, ticket, revision)
+        return post.see(here.url(f"/tickets/{ticket}"), "Back in review. Nothing was sent.")
+
+
+@router.post("/withdraw")
+def withdraw(
+    post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, though_left: Ticked = False
+) -> Response:
+    with post.transaction(wake="decisions") as session:
+        undoing.withdraw(session, staff.actor, ticket, revision, though_left=though_left)
+        return post.see(
+            here.url(f"/tickets/{ticket}"), "No further attempt is made." if though_left else "The reply was not sent."
+        )
+
+
+@router.post("/verdict", status_code=204)
+def verdict(post: Post, staff: Reviewer, ticket: TicketId, reworded: Ticked) -> None:
+    with post.transaction() as session:
+        say_what_changed(session, staff.actor, ticket, reworded=reworded)
+
+
+def _what_happens_to(ticket: Ticket, row: Installation, sending: Sending, settings: Settings) -> str:
+    if row.shadow:
+        return f"#{ticket.number} decided. Nothing is sent in shadow mode"
+    if row.held:
+        fate = "waits until sending is released"
+    elif destination_of(ticket, sending.has_receiver) == "polling":
+        fate = "will only be readable in the API"
+    elif not can_send(settings, ticket.channel):
+        fate = "waits until its channel is set up"
+    else:
+        fate = "follows its action" if sending.action else "is on its way"
+    return f"Reply to #{ticket.number} {fate}"
+
+
+def _sorted_as(choice: str) -> dict[str, Any]:
+    return {"out_of_scope": True} if choice == OUT_OF_SCOPE else {"category": choice}

@@ -1,0 +1,116 @@
+"""The buttons of the ticket page that stop short of a decision."""
+
+from datetime import UTC, datetime, time, timedelta
+from typing import Annotated
+from urllib.parse import urlsplit, urlunsplit
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Form, Request, Response, UploadFile
+
+from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.review import reservations
+from ticket_agent.tickets import attachments, handling
+from ticket_agent.tickets.identity import confirm_identity
+from ticket_agent.tickets.sla import load_sla
+from ticket_agent.tickets.transitions import lock_ticket
+from web.accounts.sign_in import local_path
+from web.base.console_auth import Field, Reviewer, Revision, RowId, Ticked
+from web.base.forms import Shown
+from web.base.posts import Post
+from web.review.selection import Here
+from web.tickets.decisions import REOPEN_SECONDS
+from web.tickets.schemas import TicketId
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+
+@router.post("/dismiss")
+def dismiss(post: Post, staff: Reviewer, ticket: TicketId, request: Request) -> Response:
+    """Its button is on every page, so it leads back to wherever it was pressed."""
+    back = urlsplit(request.headers.get("referer", ""))
+    with post.transaction() as session:
+        handling.dismiss_failure(session, staff.actor, ticket)
+        return post.see(local_path(urlunsplit(("", "", back.path, back.query, ""))))
+
+
+@router.post("/verify")
+def verify(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
+    with post.transaction() as session:
+        confirm_identity(session, staff.actor, ticket, revision=revision)
+        return post.see(
+            here.url(f"/tickets/{ticket}"), "Confirmed. A redraft can now use their other tickets and records."
+        )
+
+
+@router.post("/notes")
+def add_note(post: Post, staff: Reviewer, ticket: TicketId, here: Here, note: Field = "") -> Response:
+    with post.transaction() as session:
+        handling.add_note(session, staff.actor, ticket, note)
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/assign")
+def assign(
+    post: Post, staff: Reviewer, ticket: TicketId, here: Here, shown: Shown, to: Annotated[RowId, Form()] = 0
+) -> Response:
+    with post.transaction() as session:
+        assignee = lock_ticket(session, ticket).assignee_id or 0
+        if assignee != to and shown.differs("to", assignee):
+            raise Conflict("Someone else has just assigned this ticket. Choose again if you still want to.")
+        handling.assign(session, staff.actor, ticket, to)
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/snooze")
+def snooze(
+    post: Post,
+    staff: Reviewer,
+    ticket: TicketId,
+    here: Here,
+    until: Field = "",
+    revision: Annotated[int | None, Form()] = None,
+) -> Response:
+    with post.transaction() as session:
+        moment = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
+        handling.snooze(session, staff.actor, ticket, moment, revision)
+        reservations.release(session, staff.user, ticket)
+        if moment is None:
+            return post.see(here.url(f"/tickets/{ticket}"))
+        toast = f"Snoozed until {moment:%a %d %b, %H:%M}"
+        return post.see(here.onward, toast, ticket=ticket, revision=0, seconds=REOPEN_SECONDS, snooze=True)
+
+
+@router.post("/take-over")
+def take_over(post: Post, staff: Reviewer, ticket: TicketId, here: Here, taken: Ticked = False) -> Response:
+    with post.transaction() as session:
+        handling.take_over(session, staff.actor, ticket, taken)
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/files")
+def attach(post: Post, staff: Reviewer, ticket: TicketId, here: Here, uploads: list[UploadFile]) -> Response:
+    with post.transaction() as session:
+        for file in uploads:
+            attachments.attach(
+                session, staff.actor, ticket, file.filename or "", file.content_type or "", file.file.read()
+            )
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+@router.post("/files/{file_id}/remove")
+def detach(post: Post, staff: Reviewer, ticket: TicketId, here: Here, file_id: RowId) -> Response:
+    with post.transaction() as session:
+        attachments.detach(session, staff.actor, ticket, file_id)
+        return post.see(here.url(f"/tickets/{ticket}"))
+
+
+def _snooze_end(choice: str, zone: ZoneInfo) -> datetime:
+    now = datetime.now(UTC).astimezone(zone)
+    if hours := {"hour": 1, "hours": 4}.get(choice):
+        return (now.astimezone(UTC) + timedelta(hours=hours)).astimezone(zone)
+    if days := {"tomorrow": 1, "monday": 7 - now.weekday()}.get(choice):
+        return datetime.combine(now.date() + timedelta(days), time(9), zone)
+    try:
+        return datetime.fromisoformat(choice).replace(tzinfo=zone)
+    except ValueError:
+        raise InvalidInput("That is not a date and time.") from None

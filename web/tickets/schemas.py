@@ -1,0 +1,208 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+from uuid import UUID
+
+from fastapi import Depends, Path
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+
+from ticket_agent.assistant.tools.declarations import Tools
+from ticket_agent.base.errors import NotFound
+from ticket_agent.base.reasons import explain, parts_of
+from ticket_agent.storage.models.statuses import OutboxState, Status
+from ticket_agent.storage.models.tickets import Author, MessageKind, Verifier
+from ticket_agent.storage.models.triage import Priority
+from ticket_agent.tickets.actions.approval import RequestedAction
+from ticket_agent.tickets.queries import TicketRecord
+from ticket_agent.tickets.recipients import addresses_of
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause, in a sentence.")
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": description}
+    for status, description in {
+        401: "The token or signature is missing or wrong.",
+        403: "The token's role does not allow this.",
+        404: "There is no such thing.",
+        408: "The body arrived too slowly.",
+        409: "The revision is stale, or the ticket's status does not allow this.",
+        413: "The body is larger than 1 MiB.",
+        422: "The content is not valid.",
+        503: "The database is away, or its disk is full. Try again.",
+    }.items()
+}
+
+
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """For a route that reads the raw body. FastAPI does not know its models, so they are written out in place."""
+    schema = model.model_json_schema()
+    models = schema.pop("$defs", {})
+
+    def in_place(part: Any) -> Any:
+        if isinstance(part, list):
+            return [in_place(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        own = {name: in_place(value) for name, value in part.items() if name != "$ref"}
+        return in_place(models[part["$ref"].rpartition("/")[2]]) | own if "$ref" in part else own
+
+    return dict(in_place(schema))
+
+
+async def _ticket_id(ticket_id: str) -> UUID:
+    try:
+        return UUID(ticket_id)
+    except ValueError:
+        raise NotFound("There is no such ticket.") from None
+
+
+TicketId = Annotated[UUID, Depends(_ticket_id)]
+Number = Annotated[int, Path(ge=0, lt=2**63)]
+# A stored reason, shown as its sentence.
+InWords = Annotated[str | None, BeforeValidator(lambda reason: explain(reason) if isinstance(reason, dict) else reason)]
+Ignored = Annotated[
+    list[str],
+    Field(exclude_if=lambda names: not names, description="Fields of the request that had no effect. Absent if none."),
+]
+
+
+class Input(BaseModel):
+    """A misspelt field is an error: ignoring `txet` would approve the unedited draft."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Accepted(Output):
+    id: UUID
+    ignored: Ignored = []
+
+
+class Recorded(Output):
+    id: UUID
+    status: Status
+    revision: int
+    ignored: Ignored = []
+
+
+class CallIn(Input):
+    tool: str
+    arguments: dict[str, Any] = Field({})
+
+
+class ActionIn(CallIn):
+    repeat: StrictBool = Field(False, description="For an admin: run it though it was done before, or may have been.")
+    other_amounts: StrictBool = Field(False, description="Send the reply though it names other amounts of money.")
+
+    def among(self, tools: Tools) -> RequestedAction:
+        return RequestedAction(tools.action(self.tool), self.arguments, self.repeat, self.other_amounts)
+
+
+class CallOut(Output):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class LookupOut(CallOut):
+    text: str
+    error: str | None
+
+
+class SourceOut(Output):
+    article: str
+    version: int
+
+
+class FindingOut(Output):
+    check: str
+    message: str
+    words: str
+
+
+class DraftOut(Output):
+    text: str
+    kind: Literal["quoted", "written", "staff"]
+    sources: list[SourceOut]
+    findings: list[FindingOut]
+    action: CallOut | None = Field(None, description="Proposed. To approve it, pass it back as `call`.")
+    files: list[int] = Field([], description="The files of a reply that came back. They go with it again.")
+
+
+class FileOut(Output):
+    id: int
+    name: str
+    content_type: str
+    size: int
+
+
+class MessageOut(Output):
+    id: int
+    author: Author
+    kind: MessageKind
+    text: str
+    writer: dict[str, str] | None = Field(description="Who wrote a customer's message.")
+    verified_by: Verifier | None = Field(description="What showed that the message is that writer's, if anything.")
+    created_at: datetime
+    attachments: list[FileOut] = []
+
+
+class DeliveryOut(Output):
+    state: OutboxState
+    revision: int = Field(description="The revision at which it was approved. Withdrawing it takes this.")
+    channel: str = Field(description="Where it was meant to go. With `polling`, delivered means readable here.")
+    attempts: int
+    may_have_left: bool
+    last_error: str | None = Field(validation_alias=AliasChoices("trouble", "last_error"))
+    created_at: datetime
+
+
+class TicketSummary(Output):
+    id: UUID
+    number: int
+    channel: str
+    status: Status
+    revision: int
+    conversation: str | None
+    customer: dict[str, str]
+    verified: bool = Field(description="The requester is known to be who they say. Memory and tools need that.")
+    subject: str
+    category: str | None
+    confidence: float | None
+    priority: Priority
+    language: str | None
+    classifier_version: int | None
+    review_reason: InWords
+    draft: DraftOut | None
+    failure: InWords
+    taken_over: bool
+    spam: bool
+    due_at: datetime | None
+    created_at: datetime
+
+
+class TicketOut(TicketSummary):
+    messages: list[MessageOut] = Field(description="A reply is listed once it is delivered.")
+    review_codes: list[str] = Field(description="The codes of `review_reason`. They stay when its words change.")
+    reply_addresses: list[str] = Field(description="For a mail: the addresses that `to` can choose from.")
+    draft_outdated: bool = Field(description="The draft cites an article that has changed since.")
+    deliveries: list[DeliveryOut] = Field(description="What became of each reply that was approved.")
+
+    @classmethod
+    def of(cls, record: TicketRecord, *, with_notes: bool) -> Self:
+        fields = {name: getattr(record.ticket, name) for name in TicketSummary.model_fields}
+        fields |= {
+            "messages": (messages := [one for one in record.messages if with_notes or one.kind != "note"]),
+            "deliveries": record.replies,
+            "draft_outdated": record.outdated,
+            "review_codes": [part["code"] for part in parts_of(record.ticket.review_reason)],
+            "reply_addresses": addresses_of(record.ticket),
+        }
+        ticket = cls.model_validate(fields)
+        for shown, message in zip(ticket.messages, messages, strict=True):
+            shown.attachments = [FileOut.model_validate(file) for file in record.files.get(message.id, [])]
+        return ticket

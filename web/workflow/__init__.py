@@ -1,0 +1,1 @@
+"""The pages and API routes for history, forks, backtests and recalls."""

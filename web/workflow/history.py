@@ -1,0 +1,139 @@
+"""A ticket's history, and its forks."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from ticket_agent.assistant.policy import load_policies
+from ticket_agent.base.errors import validated
+from ticket_agent.base.text.differences import differences
+from ticket_agent.knowledge.articles import current_articles
+from ticket_agent.storage.models.replay import ArticlesAsOf, Fork
+from ticket_agent.tickets.queries import find_ticket
+from ticket_agent.workflow.graph.state import question_of
+from ticket_agent.workflow.replay import forks
+from ticket_agent.workflow.replay.edits import Edits
+from ticket_agent.workflow.replay.history import read_checkpoint, read_history
+from ticket_agent.workflow.replay.recalls.correction_states import list_corrections
+from ticket_agent.workflow.replay.timeline import shown_fields, timeline
+from web.accounts.sign_in import local_path
+from web.base.console_auth import Field, Reviewer, Viewer
+from web.base.posts import Post
+from web.base.rendering import render_page
+from web.base.services import Services
+from web.review.selection import Page
+from web.tickets.schemas import TicketId
+
+router = APIRouter(prefix="/tickets/{ticket_id}")
+
+STEPS_A_PAGE = 100
+
+
+@router.get("/history")
+def history_page(request: Request, services: Services, _: Viewer, ticket: TicketId, page: Page = 0) -> Response:
+    from ticket_agent.workflow.replay import diagram  # compiles the graph, which loads all that its nodes use
+
+    with services.database.reading() as session:
+        values = {"ticket": find_ticket(session, ticket), "forks": forks.list_forks(session, ticket)}
+        history = read_history(session, ticket)
+    steps = timeline(history)
+    end = max(len(steps) - page * STEPS_A_PAGE, 0)
+    return render_page(
+        request,
+        "workflow/history.html",
+        steps=steps[max(end - STEPS_A_PAGE, 0) : end],
+        page=page,
+        more=end > STEPS_A_PAGE,
+        picture=diagram,
+        taken=diagram.path_taken(history),
+        due=history[-1].next if history else [],
+        **values,
+    )
+
+
+@router.get("/history/{checkpoint}")
+def raw_state(services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
+    with services.database.reading() as session:
+        return PlainTextResponse(read_checkpoint(session, ticket, checkpoint).as_json())
+
+
+@router.get("/history/{checkpoint}/fork")
+def fork_form(request: Request, services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
+    with services.database.reading() as session:
+        found, moment = find_ticket(session, ticket), read_checkpoint(session, ticket, checkpoint)
+        research = moment.state.get("research")
+        ids = [match["article"] for match in research["matches"] if not match["internal"]] if research else []
+        values = {"choices": current_articles(session, ids).values(), "categories": load_policies(session).categories}
+    return render_page(
+        request,
+        "workflow/fork_form.html",
+        ticket=found,
+        moment=moment,
+        question=question_of(moment.state),
+        has_model=bool(services.settings.model),
+        **values,
+    )
+
+
+@router.post("/history/{checkpoint}/fork")
+def start_fork(
+    post: Post,
+    staff: Reviewer,
+    ticket: TicketId,
+    checkpoint: str,
+    articles: Annotated[list[str], Form(default_factory=list)],
+    shelf: Annotated[ArticlesAsOf, Form()] = "today",
+    category: Field = "",
+    text: Field = "",
+    instruction: Field = "",
+) -> Response:
+    with post.transaction(wake="forks") as session:
+        same_text = text.split() == question_of(read_checkpoint(session, ticket, checkpoint).state).split()
+        wanted = {"category": category, "sources": articles, "text": not same_text and text, "instruction": instruction}
+        edits = validated(Edits, {name: value for name, value in wanted.items() if value})
+        fork = forks.start_fork(session, staff.actor, ticket, checkpoint, edits, shelf)
+        return post.see(f"/tickets/{ticket}/forks/{fork.id}")
+
+
+@router.get("/forks/{fork_id}")
+def fork_page(request: Request, services: Services, _: Viewer, ticket: TicketId, fork_id: UUID) -> Response:
+    with services.database.reading() as session:
+        found, fork = find_ticket(session, ticket), forks.find_fork(session, ticket, fork_id)
+        original, own = forks.original_of(read_history(session, ticket), fork), read_history(session, fork.id)
+        obstacle = forks.why_not_adoptable(session, found, fork)
+        correction = next(iter(list_corrections(session, Fork.id == fork.id)), None)
+    rows = []
+    if own and not correction:
+        states = original.state, {**own[-1].state, "draft": fork.draft}
+        was, now = ({"Customer's text": question_of(state), **shown_fields(state)} for state in states)  # type: ignore[arg-type]
+        rows = [
+            (name, differences(was[name], now[name]), was[name] != now[name]) for name in was if was[name] or now[name]
+        ]
+    values = {"rows": rows, "steps": timeline(own), "obstacle": obstacle, "correction": correction}
+    return render_page(
+        request, "workflow/correction.html" if correction else "workflow/fork.html", ticket=found, fork=fork, **values
+    )
+
+
+@router.post("/forks/{fork_id}/adopt")
+def adopt_fork(
+    post: Post,
+    staff: Reviewer,
+    ticket: TicketId,
+    fork_id: UUID,
+    revision: Annotated[int | None, Form()] = None,
+    back: Field = "",
+) -> Response:
+    with post.transaction(wake="decisions") as session:
+        adopted = forks.adopt(session, staff.actor, ticket, fork_id, revision)
+        done = "The draft is in review" if adopted.status == "queued" else "The correction is being drafted for review"
+        return post.see(local_path(back or f"/tickets/{ticket}"), f"{done}. Nothing was sent.")
+
+
+@router.post("/forks/{fork_id}/dismiss")
+def dismiss_correction(post: Post, staff: Reviewer, ticket: TicketId, fork_id: UUID, back: Field = "") -> Response:
+    with post.transaction(wake="decisions") as session:
+        forks.dismiss(session, staff.actor, ticket, fork_id)
+        return post.see(local_path(back or f"/tickets/{ticket}"), "The correction is dismissed")
