@@ -56,7 +56,7 @@ services:
   valkey:
     <<: *service
     image: valkey/valkey:9
-    # Nothing is saved: messages are only hints, and the work itself is in Postgres.
+    # Nothing is saved: the work itself is in Postgres.
     command: [valkey-server, --save, "", --requirepass, "${VALKEY_PASSWORD:?set it in .env}"]
     environment:
       REDISCLI_AUTH: ${VALKEY_PASSWORD:?set it in .env}

@@ -6,28 +6,18 @@ from pathlib import Path
 
 from celery.exceptions import SecurityWarning
 
-from ticket_agent.base.errors import Refusal
-from ticket_agent.base.logs import configure_logging
-from ticket_agent.base.settings import load_settings
-from worker.app import create_app
+from ticket_agent.operations.dispatch.tasks import QUEUE_PREFIX
+from worker.app import app, settings
 
-# It warns of running as root because of pickled tasks, and we accept only JSON.
+# Celery warns of running as root because of pickled tasks, and this app accepts only JSON.
 warnings.simplefilter("ignore", SecurityWarning)
-try:
-    settings = load_settings()
-    configure_logging(settings.secrets)
-    app = create_app(settings)
-except Refusal as refusal:
-    sys.exit(str(refusal))
 # Celery prints its farewell past the logging module, in a line that is not JSON.
 sys.__stdout__ = Path(os.devnull).open("w")  # type: ignore[misc]  # noqa: SIM115
 worker = app.Worker(
     hostname=f"{os.getpid()}@{socket.gethostname()}",
-    pool_cls="solo",
+    queues=[QUEUE_PREFIX + queue for queue in settings.worker_queues],
     quiet=True,
-    loglevel="WARNING",
     without_gossip=True,
-    without_heartbeat=True,
     without_mingle=True,
 )
 worker.start()

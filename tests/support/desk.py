@@ -48,7 +48,7 @@ class Desk(Api):
 
     def claim(self):
         with self.database.transaction() as session:
-            return [claim for lane in ("decisions", "messages") for claim in claim_runs(session, lane, 100, 60)]
+            return [claim for queue in ("decisions", "tickets") for claim in claim_runs(session, queue, 100, 60)]
 
     def run(self, claims=None):
         self._together(self.runner.run, self.claim() if claims is None else claims)

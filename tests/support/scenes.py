@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from tests.support.mails import ANA, BEN, GENUINE, mail
 from tests.support.shop import ARTICLES, EXAMPLES, REFUND, SHIPPING, load_articles
+from ticket_agent.base.settings import QUEUES
 from ticket_agent.operations.dispatch.presence import report_alive
 
 MAILGUN_KEY = "mailgun-key"
@@ -245,5 +246,5 @@ def restored(desk):
 @scene("GET /readyz")
 def worker(desk):
     with desk.database.transaction() as session:
-        report_alive(session, uuid4(), "fuzzing")
+        report_alive(session, uuid4(), "fuzzing", QUEUES)
     return {}

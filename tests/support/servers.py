@@ -40,6 +40,15 @@ class Servers:
         child.start()
         self._supervisor.wait_until_ready(child.program)
 
+    @contextmanager
+    def frozen(self, name):
+        process = self._supervisor.children[name].process
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
+
     def revive(self):
         for name, child in self._supervisor.children.items():
             if child.exit_code() is not None:

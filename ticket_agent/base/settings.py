@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable
 from email.utils import parseaddr
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -25,6 +25,10 @@ SETTINGS_FILE = "settings.env"
 TOOLS_FILE = "tools.toml"
 # Written by `up` while it runs, so that other commands reach the same servers with the same settings.
 RUNNING_FILE = "running.env"
+
+# Celery's queues. Each worker takes all of them, unless it is told otherwise.
+Queue = Literal["tickets", "decisions", "delivery", "mail", "background"]
+QUEUES: tuple[Queue, ...] = get_args(Queue)
 
 
 def _http_url(url: str) -> str:
@@ -43,6 +47,13 @@ def _whole_site(url: str) -> str:
 def _networks(listed: str) -> str:
     """The server would take a mistyped one for a name, and trust nobody in silence."""
     return ",".join(str(ipaddress.ip_network(one, strict=False)) for one in listed.replace(",", " ").split())
+
+
+def checked_queues(listed: str) -> str:
+    names = listed.lower().replace(",", " ").split()
+    if not names or not set(names) <= set(QUEUES):
+        raise ValueError(f"must be one or more of {', '.join(QUEUES)}, separated by commas")
+    return ",".join(names)
 
 
 def _signing_secret(secret: SecretStr) -> SecretStr:
@@ -118,6 +129,7 @@ class Settings(BaseSettings):
     alert_url: HttpUrl | None = Field(None, repr=False)
 
     workers: int = Field(min(os.cpu_count() or 1, 2), ge=1)
+    queues: Annotated[str, AfterValidator(checked_queues)] = ",".join(QUEUES)
     runs_in_flight: int = Field(200, ge=1)
     run_deadline: float = Field(360, gt=0)
     lease_seconds: float = Field(15, gt=0)
@@ -166,6 +178,10 @@ class Settings(BaseSettings):
         urls = [value for name, value in self if name.endswith("_url") and value]
         found |= {password for url in urls for password in re.findall(r"://[^:/]*:([^/]+)@", url)}
         return {secret for secret in (*found, self.slack_url or "") if len(secret) >= 8}
+
+    @property
+    def worker_queues(self) -> list[Queue]:
+        return [queue for queue in QUEUES if queue in self.queues.split(",")]
 
     def link(self, path: str) -> str:
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path

@@ -24,7 +24,8 @@ def chat(
     customer_id: Annotated[str | None, typer.Option("--id", help="The same, by your id for the customer.")] = None,
 ) -> None:
     """Talk to the real pipeline as a customer would. Nothing is delivered, done or counted."""
-    from ticket_agent.operations.dispatch.hints import Hints
+    from ticket_agent.operations.dispatch.broker import TaskSender, celery_app
+    from ticket_agent.operations.dispatch.tasks import Task
     from ticket_agent.tickets.incoming import Customer, IncomingMessage
     from ticket_agent.tickets.intake import accept
     from ticket_agent.tickets.submission import Submission
@@ -34,13 +35,13 @@ def chat(
     with opened_installation() as (settings, database):
         if ticket:
             conversation, customer = _resume(database, ticket)
-        who, hints, number = validated(Customer, customer), Hints(settings), None
+        who, tasks, number = validated(Customer, customer), TaskSender(celery_app(settings)), None
         _aside("Write as a customer. Ctrl-D ends the chat.")
         while (text := _prompt()) is not None:
             if text.strip():
                 message = validated(IncomingMessage, {"conversation": conversation, "customer": who, "text": text})
                 [receipt] = accept(database, [Submission(message, "test")])
-                hints.send("messages")
+                tasks.send(Task.RUN_TICKETS)
                 number = _follow(database, receipt.ticket_id)
         if number or ticket:
             _aside(f"\nTo go on later: ticket-agent chat {number or ticket}")
@@ -72,7 +73,7 @@ def _prompt() -> str | None:
 
 def _follow(database: Database, ticket_id: UUID) -> int:
     """Shows one turn as a worker runs it. Returns the ticket's number."""
-    from ticket_agent.operations.dispatch.presence import worker_is_alive
+    from ticket_agent.operations.dispatch.presence import queues_without_worker
     from ticket_agent.storage.models.runs import Run
     from ticket_agent.tickets.queries import read_ticket, ticket_events
 
@@ -82,8 +83,8 @@ def _follow(database: Database, ticket_id: UUID) -> int:
             if (run := session.get(Run, ticket_id)) is None:
                 record, outcome = read_ticket(session, ticket_id), ticket_events(session, ticket_id)[-1].detail
                 break
-            if not worker_is_alive(session):
-                raise Refusal(f"No worker is running. Start one, and go on with: ticket-agent chat {ticket_id}")
+            if "tickets" in queues_without_worker(session):
+                raise Refusal(f"No worker takes tickets. Start one, and go on with: ticket-agent chat {ticket_id}")
         if run.progress:
             screen.show(run.progress["steps"], run.progress["text"])
         time.sleep(POLL_SECONDS)

@@ -42,17 +42,29 @@ def web(host: Host = HOST, port: Port = PORT) -> None:
 
 @commands.command()
 def worker(
+    queues: Annotated[
+        str | None,
+        typer.Option("--queues", "-Q", help="Take only these, of: tickets,decisions,delivery,mail,background."),
+    ] = None,
     check: Annotated[bool, typer.Option("--check", help="Only tell whether a worker is alive on this host.")] = False,
 ) -> None:
     """Run only one worker."""
-    settings = _settings_with_servers()
+    from ticket_agent.base.settings import checked_queues
+    from ticket_agent.operations.dispatch.tasks import ENCODING_QUEUES
+
+    try:
+        chosen = {} if queues is None else {"queues": checked_queues(queues)}
+    except ValueError as error:
+        raise Refusal(f"--queues {error}.") from None
+    settings = _settings_with_servers().model_copy(update=chosen)
     if check:
         _check_worker(settings)
-    else:
+        return
+    if ENCODING_QUEUES.intersection(settings.worker_queues):
         from ticket_agent.base.text.encoder import fetch_encoder
 
         fetch_encoder(settings)
-        _become(WORKER, settings)
+    _become(WORKER, settings)
 
 
 @commands.command()

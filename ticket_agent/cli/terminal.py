@@ -64,12 +64,12 @@ def transaction() -> Iterator[Session]:
 
 def wait_for_workers(seconds: float) -> None:
     """Between two looks at work that only they can do."""
-    from ticket_agent.operations.dispatch.presence import worker_is_alive
+    from ticket_agent.operations.dispatch.presence import queues_without_worker
 
     time.sleep(seconds)
     with transaction() as session:
-        if not worker_is_alive(session):
-            raise Refusal("No worker is running. The work is stored, and goes on once one is started.")
+        if "background" in queues_without_worker(session):
+            raise Refusal("No worker is running for background work. It is stored, and goes on once one is started.")
 
 
 def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:

@@ -52,7 +52,7 @@ _STORE = select(_ALL_NEW).add_cte(
         Ticket, ["id", "channel", "customer_key", "customer", "verified", "conversation", "subject", "route"], _ALL_NEW
     ).cte(),
     insert_packed(Message, _MESSAGE_COLUMNS, _ALL_NEW).cte(),
-    insert_packed(Run, ["ticket_id", "revision", "lane"], _ALL_NEW).cte(),
+    insert_packed(Run, ["ticket_id", "revision", "queue"], _ALL_NEW).cte(),
     adding_words(_ALL_NEW).cte(),
 )
 
@@ -176,7 +176,7 @@ def _rows_for(
         if key is not None:
             delivered[submission.submitter, key] = Earlier(ticket_id, submission.fingerprint, submission.content)
         receipts.append(Receipt(ticket_id))
-    runs = [{"ticket_id": ticket["id"], "revision": 1, "lane": "messages"} for ticket in tickets]
+    runs = [{"ticket_id": ticket["id"], "revision": 1, "queue": "tickets"} for ticket in tickets]
     rows = {"tickets": pack(tickets), "messages": pack(messages), "runs": pack(runs)}
     return rows | packed_words(texts), receipts
 

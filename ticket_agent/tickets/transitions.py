@@ -189,7 +189,7 @@ def _queue(
     ticket.revision += 1
     run.revision, run.decision, run.hold = ticket.revision, decision, hold
     # Redrafts in bulk are a backlog like any other.
-    run.lane = "decisions" if hold or (decision and not decision.get("as_before")) else "messages"
+    run.queue = "decisions" if hold or (decision and not decision.get("as_before")) else "tickets"
     run.lease, run.attempts, run.last_error, run.progress = None, 0, None, None
     if delay:
         run.due_at = after(delay)

@@ -13,6 +13,7 @@ from starlette.datastructures import FormData
 from ticket_agent.assistant.tools.declarations import Tool, Tools
 from ticket_agent.assistant.tools.requests import serves
 from ticket_agent.base.errors import InvalidInput
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review import remembered
 from ticket_agent.tickets.actions import manual
 from ticket_agent.tickets.actions.approval import RequestedAction
@@ -116,7 +117,7 @@ def run_action(
 ) -> Response:
     if (wanted := wanted_action(services.tools, form)) is None:
         raise InvalidInput("Choose an action first.")
-    with post.transaction(wake="outbox") as session:
+    with post.transaction(then=Task.DELIVER) as session:
         manual.run_action(session, staff.actor, ticket, revision=revision, wanted=wanted)
         return post.see(here.url(f"/tickets/{ticket}"), "The action is running")
 

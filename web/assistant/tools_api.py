@@ -7,6 +7,7 @@ from uuid import UUID
 from fastapi import APIRouter
 from pydantic import Field, StrictBool, StrictInt
 
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.remembered import forget
 from ticket_agent.tickets.actions import manual
 from ticket_agent.tickets.actions.history import ActionOutcome, past_actions
@@ -70,7 +71,7 @@ def run_action(services: Services, actor: Reviewer, ticket: TicketId, run: RunIn
     """Runs an action with no reply. The ledger shows its outcome."""
     with services.database.transaction() as session:
         acted = manual.run_action(session, actor, ticket, revision=run.revision, wanted=run.among(services.tools))
-    services.hints.send("outbox")
+    services.tasks.send(Task.DELIVER)
     return Recorded.model_validate(acted)
 
 

@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, Refusal
-from ticket_agent.operations.dispatch.hints import LaneName
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.accounts.hashing import digest
 from ticket_agent.storage.models.accounts import Receipt, ReceiptState
 from web.base.console_auth import Viewer
@@ -41,7 +41,7 @@ class ConsolePost:
         return digest(f"{self._request.state.staff.user.id} {self._id}")
 
     @contextmanager
-    def transaction(self, wake: LaneName | None = None) -> Iterator[Session]:
+    def transaction(self, then: Task | None = None) -> Iterator[Session]:
         """The act's transaction. End it with `return post.see(...)`. A repeat gets the first answer instead."""
         try:
             with self._services.database.transaction() as session:
@@ -56,8 +56,8 @@ class ConsolePost:
             raise
         finally:
             self._session = None
-        if wake:
-            self._services.hints.send(wake)
+        if then:
+            self._services.tasks.send(then)
 
     @contextmanager
     def slow_work(self) -> Iterator[None]:

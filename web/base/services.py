@@ -11,7 +11,7 @@ from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.logs import describe_error
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.signing import load_secrets
-from ticket_agent.operations.dispatch.hints import Hints
+from ticket_agent.operations.dispatch.broker import TaskSender, celery_app
 from ticket_agent.operations.health.monitor import Monitor
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import ANSWER_SECONDS, Database
@@ -33,7 +33,7 @@ class AppServices:
         self.database = Database(settings, ANSWER_SECONDS)
         wait_until_usable(self.database)
         self.watch = Monitor(self.database, lambda: self.settings)
-        self.hints = Hints(settings)
+        self.tasks = TaskSender(celery_app(settings))
         self._health = HealthLog(self.database)
         self.accept = intake.Intake(self.database)
         self.webhook_secret = load_secrets(settings, self.database).incoming

@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse
 
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.channels import signing
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.tickets.incoming import IncomingMessage, parse_message
 from ticket_agent.tickets.submission import Submission
 from web.base.api_auth import Submitter
@@ -64,5 +65,5 @@ async def _accept(services: AppServices, submission: Submission, unknown: list[s
     receipt = await services.accept(submission)
     if receipt.key_reused:
         raise InvalidInput(f"This {key_name} was already used for another message. Nothing was stored.")
-    services.hints.send("messages")
+    services.tasks.send(Task.RUN_TICKETS)
     return JSONResponse({"id": str(receipt.ticket_id)} | ({"ignored": unknown} if unknown else {}), 202)

@@ -10,6 +10,7 @@ from ticket_agent.base.errors import NotFound
 from ticket_agent.base.mail.parsing import whole_text
 from ticket_agent.base.mail.thumbnails import thumbnail
 from ticket_agent.channels.email.recipients import set_recipients
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.tickets.attachments import read_attachment
 from web.base.console_auth import Field, Reviewer, Revision, RowId, Viewer
@@ -51,7 +52,7 @@ def change_recipients(
     requester: Field = "",
     cc: Field = "",
 ) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         copies = list(filter(None, re.split(r"[\s,;]+", cc)))
         set_recipients(session, staff.actor, ticket, revision=revision, requester=requester, cc=copies)
         return post.see(here.url(f"/tickets/{ticket}"))

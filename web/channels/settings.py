@@ -2,6 +2,7 @@ from fastapi import APIRouter, Request, Response
 
 from ticket_agent.channels.connection_test import queue_test
 from ticket_agent.channels.registry import channels
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.service_health import read_health
 from web.base.console_auth import Admin, Field
 from web.base.posts import Post
@@ -20,6 +21,6 @@ def channels_page(request: Request, services: Services, _: Admin) -> Response:
 
 @router.post("/test")
 def send_test(post: Post, services: Services, staff: Admin, channel: Field = "", target: Field = "") -> Response:
-    with post.transaction(wake="outbox") as session:
+    with post.transaction(then=Task.DELIVER) as session:
         queue_test(session, staff.actor, services.settings, channel, target)
         return post.see(router.prefix, "The test is on its way. Its result appears here.")

@@ -21,6 +21,7 @@ from ticket_agent.base.mail.parsing import parse_mail
 from ticket_agent.base.settings import plain
 from ticket_agent.channels.chatwoot import intake
 from ticket_agent.channels.email.intake import receive_mail
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.accounts.tokens import token_holder
 from ticket_agent.storage.models.channels import ChannelValue
 from web.base.services import AppServices, Services
@@ -69,7 +70,7 @@ async def receive_from_chatwoot(request: Request, services: Services, key: str =
         intake.verify(plain(settings.chatwoot_secret), body, request.headers, key)
         store = partial(intake.receive_event, body=body, notes_only=settings.chatwoot_mode == "notes")
         await run_in_threadpool(services.database.retrying, store)
-    services.hints.send("messages")
+    services.tasks.send(Task.RUN_TICKETS)
 
 
 async def _receive_wrapped(request: Request, services: AppServices, provider: str) -> Accepted:
@@ -110,7 +111,7 @@ def _store(services: AppServices, mail: Mail, raw: bytes, mailgun_token: str | N
         return receive_mail(session, services.settings, mail, raw)
 
     ticket_id = services.database.retrying(store)
-    services.hints.send("messages")
+    services.tasks.send(Task.RUN_TICKETS)
     return ticket_id
 
 

@@ -1,7 +1,7 @@
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import PlainTextResponse
 
-from ticket_agent.operations.dispatch.presence import worker_is_alive
+from ticket_agent.operations.dispatch.presence import queues_without_worker
 from ticket_agent.operations.health.metrics import read_metrics
 from ticket_agent.operations.health.problems import DISK_FULL
 from web.base.api_auth import Viewer
@@ -23,8 +23,8 @@ def ready(services: Services) -> dict[str, str]:
     if services.watch.disk.is_full():
         raise HTTPException(503, DISK_FULL)
     with services.database.transaction() as session:
-        if not worker_is_alive(session):
-            raise HTTPException(503, "No worker is running.")
+        if "tickets" in queues_without_worker(session):
+            raise HTTPException(503, "No worker is running for tickets.")
     return {"status": "ready"}
 
 

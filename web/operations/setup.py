@@ -22,6 +22,7 @@ from ticket_agent.channels.signing import load_secrets
 from ticket_agent.knowledge.importing import report
 from ticket_agent.knowledge.listing import count_articles
 from ticket_agent.operations.dispatch.presence import PRESUMED_DEAD_AFTER
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.operations.privacy import mail_imports
 from ticket_agent.operations.setup import connections, proposals, samples, steps, uploads
 from ticket_agent.review.shadow import set_shadow, undecided
@@ -184,7 +185,7 @@ def take_back_past_mail(post: Post, services: Services, staff: Admin, number: An
 
 @router.post("/sample")
 def draw_sample(post: Post, services: Services, staff: Admin, shown: Shown) -> Response:
-    with post.transaction(wake="backtests") as session:
+    with post.transaction(then=Task.RUN_BACKTESTS) as session:
         lock_installation(session)
         if shown.differs("sample", samples.sample_number(session)):
             raise Conflict("Someone drew a sample while your page was open, and it was kept. Reload to open it.")
@@ -203,7 +204,7 @@ def label(post: Post, staff: Reviewer, ticket_id: UUID, category: Field = "") ->
 def start(
     post: Post, services: Services, staff: Admin, shown: Shown, shadow: Annotated[bool, Form()], question: Field = ""
 ) -> Response:
-    with post.transaction(wake="messages") as session:
+    with post.transaction(then=Task.RUN_TICKETS) as session:
         present = lock_installation(session).shadow
         wanted = shown.merge({"shadow": shadow}, {"shadow": present})["shadow"]
         # Going live has a page of its own for the tickets that staff may have answered elsewhere.

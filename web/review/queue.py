@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.text.plurals import counted
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review import bulk, queue
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.tickets import Ticket
@@ -60,7 +61,7 @@ def act_on_many(
     if not picked:
         raise InvalidInput("Select some tickets first.")
     revisions = dict(map(_parse, picked))
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         done = bulk.act_on_many(session, staff.actor, act, revisions, assign_to)
         verb = {"close": "closed", "spam": "marked as spam", "assign": "assigned"}[act]
         left = f" {len(revisions) - done} had changed, and stayed as they were." if done < len(revisions) else ""

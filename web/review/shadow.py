@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.base.text.plurals import counted
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.shadow import set_shadow, undecided
 from ticket_agent.storage.installation import installation
 from web.base.console_auth import Admin, RowId
@@ -32,6 +33,6 @@ def turn_on(post: Post, staff: Admin) -> Response:
 
 @router.post("/off")
 def go_live(post: Post, staff: Admin, close_up_to: Annotated[RowId | None, Form()] = None) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = set_shadow(session, staff.actor, False, close_up_to=close_up_to)
         return post.see("/", "Shadow mode is off" + f", and {counted(closed, 'ticket')} closed" * bool(closed))

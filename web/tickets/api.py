@@ -4,6 +4,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field, StrictBool, StrictInt
 
 from ticket_agent.channels.email.recipients import MOST_COPIES, set_recipients
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.statuses import Status
 from ticket_agent.storage.values.decisions import Action
 from ticket_agent.tickets import decisions, queries
@@ -110,7 +111,7 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
             sending=_sending(services, decision),
             redrafting=decisions.Redrafting(decision.articles, decision.instruction),
         )
-    services.hints.send("decisions")
+    services.tasks.send(Task.RUN_DECISIONS)
     given = decision.model_dump(exclude_defaults=True)
     ignored = [name for name, action in ONLY_WITH.items() if name in given and action != decision.action]
     return Recorded(id=decided.id, status=decided.status, revision=decided.revision, ignored=ignored)
@@ -123,7 +124,7 @@ def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: Re
         written = decisions.write_reply(
             session, actor, ticket, revision=reply.revision, text=reply.text, sending=_sending(services, reply)
         )
-    services.hints.send("decisions")
+    services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(written)
 
 
@@ -145,7 +146,7 @@ def withdraw_reply(services: Services, actor: Reviewer, ticket: TicketId, withdr
     """Stops a reply that has not left, also after failed attempts. It returns to review whole."""
     with services.database.transaction() as session:
         withdrawn = withdraw(session, actor, ticket, withdrawal.revision, though_left=withdrawal.though_left)
-    services.hints.send("decisions")
+    services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(withdrawn)
 
 

@@ -8,6 +8,7 @@ from pydantic import StringConstraints
 from ticket_agent.base.errors import validated
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.registry import can_send
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.installation import Installation, installation
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets import decisions
@@ -63,7 +64,7 @@ def send(
         shadow=shadow,
         known_versions={article: int(version) for version, _, article in (one.partition(" ") for one in known)},
     )
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         if in_review := lock_ticket(session, ticket).status == "review":
             sent = decisions.decide(
                 session,
@@ -89,7 +90,7 @@ def send(
 def close(
     post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, category: Field = ""
 ) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.decide(
             session, staff.actor, ticket, revision=revision, action="close", **_sorted_as(category)
         )
@@ -102,7 +103,7 @@ def close(
 def spam(
     post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, block: Ticked = False
 ) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.mark_spam(session, staff.actor, ticket, revision=revision, block=block)
         toast = f"#{closed.number} marked as spam" + (", and its sender blocked" if block else "")
         return post.see(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
@@ -119,7 +120,7 @@ def redraft(
     category: Field = "",
     instruction: Field = "",
 ) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         decisions.decide(
             session,
             staff.actor,
@@ -134,7 +135,7 @@ def redraft(
 
 @router.post("/undo")
 def undo(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.undo(session, staff.actor, ticket, revision)
         return post.see(here.url(f"/tickets/{ticket}"), "Back in review. Nothing was sent.")
 
@@ -143,7 +144,7 @@ def undo(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Re
 def withdraw(
     post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, though_left: Ticked = False
 ) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.withdraw(session, staff.actor, ticket, revision, though_left=though_left)
         return post.see(
             here.url(f"/tickets/{ticket}"), "No further attempt is made." if though_left else "The reply was not sent."

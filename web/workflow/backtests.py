@@ -4,6 +4,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import validated
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.autonomy import LABELS
 from ticket_agent.storage.models.triage import Policy
 from ticket_agent.workflow.replay.backtests import planning, reports
@@ -98,7 +99,7 @@ def report_page(
 
 @router.post("/{number}/start")
 def start(post: Post, staff: Admin, number: RowId) -> Response:
-    with post.transaction(wake="backtests") as session:
+    with post.transaction(then=Task.RUN_BACKTESTS) as session:
         planning.start_backtest(session, staff.actor, number)
         return post.see(f"/backtests/{number}")
 

@@ -10,6 +10,7 @@ from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import validated
 from ticket_agent.base.text.differences import differences
 from ticket_agent.knowledge.articles import current_articles
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, Fork
 from ticket_agent.tickets.queries import find_ticket
 from ticket_agent.workflow.graph.state import question_of
@@ -89,7 +90,7 @@ def start_fork(
     text: Field = "",
     instruction: Field = "",
 ) -> Response:
-    with post.transaction(wake="forks") as session:
+    with post.transaction(then=Task.RUN_FORKS) as session:
         same_text = text.split() == question_of(read_checkpoint(session, ticket, checkpoint).state).split()
         wanted = {"category": category, "sources": articles, "text": not same_text and text, "instruction": instruction}
         edits = validated(Edits, {name: value for name, value in wanted.items() if value})
@@ -126,7 +127,7 @@ def adopt_fork(
     revision: Annotated[int | None, Form()] = None,
     back: Field = "",
 ) -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         adopted = forks.adopt(session, staff.actor, ticket, fork_id, revision)
         done = "The draft is in review" if adopted.status == "queued" else "The correction is being drafted for review"
         return post.see(local_path(back or f"/tickets/{ticket}"), f"{done}. Nothing was sent.")
@@ -134,6 +135,6 @@ def adopt_fork(
 
 @router.post("/forks/{fork_id}/dismiss")
 def dismiss_correction(post: Post, staff: Reviewer, ticket: TicketId, fork_id: UUID, back: Field = "") -> Response:
-    with post.transaction(wake="decisions") as session:
+    with post.transaction(then=Task.RUN_DECISIONS) as session:
         forks.dismiss(session, staff.actor, ticket, fork_id)
         return post.see(local_path(back or f"/tickets/{ticket}"), "The correction is dismissed")

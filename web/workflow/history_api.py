@@ -7,6 +7,7 @@ from uuid import UUID
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, ReplayStatus
 from ticket_agent.tickets.queries import find_ticket
 from ticket_agent.workflow.replay import forks
@@ -91,7 +92,7 @@ def start_fork(services: Services, actor: Reviewer, ticket: TicketId, wanted: Fo
     """Runs again from a checkpoint, on a thread of its own. A fork sends nothing."""
     with services.database.transaction() as session:
         fork = forks.start_fork(session, actor, ticket, wanted.checkpoint, wanted.values, wanted.articles)
-    services.hints.send("forks")
+    services.tasks.send(Task.RUN_FORKS)
     return Accepted(id=fork.id)
 
 
@@ -121,7 +122,7 @@ def adopt_fork(
     """
     with services.database.transaction() as session:
         adopted = forks.adopt(session, actor, ticket, fork_id, revision)
-    services.hints.send("decisions")
+    services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(adopted)
 
 
@@ -130,5 +131,5 @@ def dismiss_correction(services: Services, actor: Reviewer, ticket: TicketId, fo
     """Says that the customer is not to get this correction of a recall. If it is in review, it leaves review."""
     with services.database.transaction() as session:
         dismissed = forks.dismiss(session, actor, ticket, fork_id)
-    services.hints.send("decisions")
+    services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(dismissed)

@@ -4,6 +4,7 @@ from uuid import UUID
 from fastapi import APIRouter, BackgroundTasks, Form, Query, Request, Response
 
 from ticket_agent.knowledge.outdated import article_states
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import Fork
 from ticket_agent.tickets.reruns import rerun_failed
 from ticket_agent.workflow.replay.recalls import recalls
@@ -56,7 +57,7 @@ def start(
     article: Field = "",
     preface: Field = "",
 ) -> Response:
-    with post.transaction(wake="forks") as session:
+    with post.transaction(then=Task.RUN_FORKS) as session:
         if current := article_states(session, [article]).get(article):
             shown.refuse_if_changed({"current": current.version}, "The article was changed again")
         recalls.lock_recalls(session, article)
@@ -73,7 +74,7 @@ def start(
 def rerun(services: Services, post: Post, staff: Admin) -> Response:
     with post.slow_work():
         done = rerun_failed(services.database, staff.actor)
-        services.hints.send("decisions")
+        services.tasks.send(Task.RUN_DECISIONS)
         return post.see("/?view=failed", str(done))
 
 

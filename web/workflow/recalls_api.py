@@ -7,6 +7,7 @@ from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import AfterValidator, Field
 
 from ticket_agent.base.text.cleaning import storable
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import Fork, ReplayStatus
 from ticket_agent.tickets.incoming import Cleaned
 from ticket_agent.tickets.reruns import Rerun, rerun_failed
@@ -111,7 +112,7 @@ def start_recall(services: Services, actor: Admin, wanted: RecallIn, afterwards:
             include=wanted.include,
         )
     afterwards.add_task(recalls.refresh_drafts, services.database, actor, recall)
-    services.hints.send("forks")
+    services.tasks.send(Task.RUN_FORKS)
     return _read(services, recall.id)
 
 
@@ -131,7 +132,7 @@ def list_owed(services: Services, _: Viewer) -> Corrections:
 def rerun(services: Services, actor: Admin) -> Rerun:
     """After an outage: redrafts the tickets that failed, and sends again what was approved but did not arrive."""
     done = rerun_failed(services.database, actor)
-    services.hints.send("decisions")
+    services.tasks.send(Task.RUN_DECISIONS)
     return done
 
 

@@ -16,7 +16,6 @@ from tests.support.shop import SHIPPING, load_articles, load_shop
 from tests.support.waiting import wait_for
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.assistant.policy_settings import set_policy
-from ticket_agent.operations.dispatch.hints import Hints
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 BANKING = PUBLIC_DATA / "banking77"
@@ -62,17 +61,9 @@ def test_a_thousand_real_tickets_survive_a_killed_worker_and_an_emptied_broker(
     assert (set(outcomes), len(statuses)) == ({("review", 0), ("answered", 1)}, 1000)
 
 
-def test_a_worker_takes_hints_outlasts_its_lease_and_needs_no_broker(
-    settings, database, encoder, receiver, model, servers
-):
+def test_a_worker_outlasts_its_lease_and_goes_on_without_redis(settings, database, encoder, receiver, model, servers):
     load_shop(database, settings, encoder)
     with live_installation(settings, database, receiver, model, lease_seconds=1, workers=1) as live:
-        broker = redis.Redis.from_url(settings.redis_url)
-        taken = lambda: broker.info("commandstats").get("cmdstat_zrem", {}).get("calls", 0)  # noqa: E731
-        before = taken()
-        Hints(settings).send("messages")
-        wait_for(lambda: taken() > before, explain=lambda: "Celery acknowledged no hint.")
-
         model.default = Reply(delay=3)
         slow = live.write(SHIPPING)
         wait_for(lambda: live.status(slow) == "answered")

@@ -16,6 +16,7 @@ from tests.support.shop import REFUND, SHIPPING
 from tests.support.smtp_server import SmtpServer
 from tests.support.waiting import wait_for
 from ticket_agent.base.logs import JsonLines
+from ticket_agent.base.settings import QUEUES
 from ticket_agent.channels.email.polling import Poller
 
 
@@ -31,7 +32,10 @@ def watched(desk_with, alerts):
 
     def opened(**changes):
         desk = desk_with(alert_url=alerts.url, watch_seconds=0.05, **changes)
-        desk.sql("INSERT INTO workers VALUES (gen_random_uuid(), 'host', now() + interval '1 hour')")
+        desk.sql(
+            "INSERT INTO workers VALUES (gen_random_uuid(), 'host', now() + interval '1 hour', :queues)",
+            queues=[*QUEUES],
+        )
         desk.console = Console(desk, f"Admin{desk.count('users')}")
         return desk
 

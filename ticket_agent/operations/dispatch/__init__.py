@@ -1,1 +1,1 @@
-"""What a worker process does: it watches for due rows, and keeps many of them in flight."""
+"""Background work: the Celery tasks and their queues, sending them, and what a worker does for each."""

@@ -11,8 +11,8 @@ from sqlalchemy import Float, func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.settings import Settings
+from ticket_agent.operations.dispatch.due_work import read_backlogs
 from ticket_agent.operations.dispatch.presence import count_alive
-from ticket_agent.operations.health.backlog import read_backlogs
 from ticket_agent.operations.health.problems import find_troubles
 from ticket_agent.review.queue import FAILED
 from ticket_agent.storage.installation import installation

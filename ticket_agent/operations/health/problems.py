@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.disk import is_full
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.registry import directions
-from ticket_agent.operations.dispatch.presence import worker_is_alive
-from ticket_agent.operations.health.backlog import read_backlogs
+from ticket_agent.operations.dispatch.due_work import read_backlogs
+from ticket_agent.operations.dispatch.presence import queues_without_worker, worker_is_alive
 from ticket_agent.storage.installation import Installation, installation
 from ticket_agent.storage.service_health import MODEL, read_health
 
@@ -62,8 +62,14 @@ def find_troubles(session: Session, settings: Settings) -> list[Problem]:
 
 
 def _stalls(session: Session, row: Installation) -> Iterator[Problem]:
+    if untaken := ",".join(queues_without_worker(session)):
+        yield Problem(
+            "queues",
+            f"No worker takes these queues, so their work waits: {untaken.replace(',', ', ')}.",
+            f"Start one with `ticket-agent worker --queues {untaken}`.",
+        )
     backlogs = read_backlogs(session)
-    ages = [one.oldest_seconds for lane, one in backlogs.items() if not (lane == "outbox" and row.held)]
+    ages = [one.oldest_seconds for name, one in backlogs.items() if not (name == "outbox" and row.held)]
     if (oldest := max(ages)) > STALLED_AFTER.total_seconds():
         yield Problem(
             "stalled",

@@ -44,7 +44,8 @@ def _start(supervisor: Supervisor, settings: Settings, private: dict[str, tuple[
 def _private_valkey(folder: Path, programs: Path) -> tuple[str, Program]:
     port, password = free_port(), secrets.token_hex(24)
     folder.mkdir(mode=0o700, exist_ok=True)
-    # The password is in a file because every user can read a command line. Nothing is saved: messages are only hints.
+    # The password is in a file because every user can read a command line.
+    # Nothing is saved: the work itself is in Postgres.
     (folder / "valkey.conf").write_text(f'bind {LOOPBACK}\nport {port}\nrequirepass {password}\nsave ""\n')
     return f"redis://:{password}@{LOOPBACK}:{port}/0", Program(
         "valkey",

@@ -1,24 +1,24 @@
 from uuid import UUID
 
 from sqlalchemy import ForeignKey, Index, Text
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.storage.leases import Leased
 from ticket_agent.storage.models.base import Base, Timestamp
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.decisions import Decision, Hold, Progress, RunLane
+from ticket_agent.storage.values.decisions import Decision, Hold, Progress, RunQueue
 
 
 class Run(Leased, Base):
     """A ticket has this row exactly while it is `queued`. With no decision and no hold, it answers new messages."""
 
     __tablename__ = "runs"
-    __table_args__ = (Index(None, "lane", "due_at"), Index(None, "lease"))
+    __table_args__ = (Index(None, "queue", "due_at"), Index(None, "lease"))
 
     ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
     revision: Mapped[int]
-    lane: Mapped[RunLane] = mapped_column(Text)
+    queue: Mapped[RunQueue] = mapped_column(Text)
     decision: Mapped[Decision | None] = mapped_column(JSONB(none_as_null=True))
     hold: Mapped[Hold | None] = mapped_column(JSONB(none_as_null=True))
     progress: Mapped[Progress | None] = mapped_column(JSONB(none_as_null=True))
@@ -34,4 +34,5 @@ class WorkerPresence(Base):
 
     id: Mapped[UUID] = mapped_column(primary_key=True)
     host: Mapped[str]
+    queues: Mapped[list[str]] = mapped_column(ARRAY(Text))
     seen_at: Mapped[Timestamp]

@@ -5,8 +5,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.values.drafts import Call, CorrectionOf, Draft, Source
 
-# Decisions have a lane of their own, so that a reviewer never waits behind a backlog.
-RunLane = Literal["messages", "decisions"]
+# Decisions have a queue of their own, so that a reviewer never waits behind a backlog.
+RunQueue = Literal["tickets", "decisions"]
 Action = Literal["approve", "redraft", "close"]
 
 

@@ -29,10 +29,11 @@ READY = (OutboxItem.state == "pending") & ~exists().where(
     _earlier.state == "pending",
     _earlier.id < OutboxItem.id,
 )
+# After a restore, only tests of a channel leave until an admin releases the rest.
+NOT_HELD = ~select(Installation.held).scalar_subquery() | (OutboxItem.kind == "test")
 _due = (
     select(OutboxItem, func.now())
-    .where(READY, OutboxItem.due_at <= func.now())
-    .where(~select(Installation.held).scalar_subquery() | (OutboxItem.kind == "test"))
+    .where(READY, NOT_HELD, OutboxItem.due_at <= func.now())
     # What a person decided does not wait behind a backlog of automatic replies.
     .order_by(OutboxItem.actor.is_(None), OutboxItem.due_at)
     .with_for_update(of=OutboxItem, skip_locked=True)

@@ -42,7 +42,8 @@ class ForkRunner:
         with self._database.transaction() as session:
             return leases.claim(session, Fork, due, limit, self._settings.lease_seconds)
 
-    async def run(self, fork: Fork) -> None:
+    async def run(self, fork: Fork) -> str | None:
+        """Returns why it failed, if it did."""
         result: CheckpointBuffer | str = "its worker stopped"
         if fork.attempts <= ATTEMPTS:
             try:
@@ -52,6 +53,7 @@ class ForkRunner:
                 log_failure(log, f"Fork {fork.id} failed", error)
                 result = describe_error(error)
         await asyncio.to_thread(self._commit, fork, result)
+        return result if isinstance(result, str) else None
 
     async def _rehearse(self, fork: Fork) -> CheckpointBuffer:
         moment, asker, steering, generation = await asyncio.to_thread(self._read, fork)

@@ -14,7 +14,7 @@ from ticket_agent.storage.installation import Installation
 from ticket_agent.storage.leases import after
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import IS_TEST, Author, Message, Ticket
-from ticket_agent.storage.values.decisions import Decision, Hold, RunLane
+from ticket_agent.storage.values.decisions import Decision, Hold, RunQueue
 
 # How much of the transcript a thread holds. Longer turns are drafted from their start and end, and always reviewed.
 WINDOW_MESSAGES = 20
@@ -34,6 +34,7 @@ class RecentMessage:
 
 class TicketFacts(NamedTuple):
     checkpoint_id: str | None
+    channel: str
     subject: str
     customer_key: str
     customer: dict[str, str]
@@ -61,10 +62,10 @@ class Claim:
     window: list[RecentMessage]
 
 
-def claim_runs(session: Session, lane: RunLane, limit: int, lease_seconds: float) -> list[Claim]:
+def claim_runs(session: Session, queue: RunQueue, limit: int, lease_seconds: float) -> list[Claim]:
     due = (
         select(Run.ticket_id)
-        .where(Run.lane == lane, Run.due_at <= func.now())
+        .where(Run.queue == queue, Run.due_at <= func.now())
         .order_by(Run.due_at)
         .limit(limit)
         .with_for_update(skip_locked=True)
@@ -143,6 +144,7 @@ _tickets_with_windows = (
         _recent.c.caution,
         _recent.c.revision > Ticket.settled_revision,
         Ticket.checkpoint_id,
+        Ticket.channel,
         Ticket.subject,
         Ticket.customer_key,
         Ticket.customer,

@@ -35,9 +35,10 @@ RETRY_DELAYS = (0.5, 1, 2, 4)
 ATTEMPTS = len(RETRY_DELAYS) + 1
 
 
-class Ran(NamedTuple):
-    queued_a_reply: bool
-    model_answered: bool
+class RunResult(NamedTuple):
+    queued_a_reply: bool = False
+    model_answered: bool = False
+    error: str | None = None
 
 
 class Runner:
@@ -49,7 +50,7 @@ class Runner:
         self._load_head = Batcher(self._load_heads)
         self._commit = Batcher(self._commit_all)
 
-    async def run(self, claim: Claim) -> Ran:
+    async def run(self, claim: Claim) -> RunResult:
         try:
             thread = await (self._give_up(claim) if claim.attempts > ATTEMPTS else self._advance(claim))
             committed, reply = await self._commit(thread), bool(thread.state.get("reply"))
@@ -58,11 +59,11 @@ class Runner:
             cause = _why_model_failed(thread.calls)
             if thread.calls and self._health.is_news(MODEL, cause):
                 await asyncio.to_thread(self._health.note, MODEL, cause)
-            return Ran(committed and reply, bool(thread.calls) and cause is None)
+            return RunResult(committed and reply, bool(thread.calls) and cause is None)
         except Exception as error:
             log_failure(log, f"Attempt {claim.attempts} at a run failed", error, ticket=claim.ticket_id)
             await asyncio.to_thread(self._release, claim, describe_error(error))
-            return Ran(False, False)
+            return RunResult(error=describe_error(error))
 
     async def _advance(self, claim: Claim) -> Thread:
         thread = Thread(claim, await self._load_head(claim) if claim.ticket.checkpoint_id else None)

@@ -71,16 +71,18 @@ class BacktestRunner:
         with self._database.transaction() as session:
             return leases.claim(session, BacktestCase, due, limit, self._settings.lease_seconds)
 
-    async def run(self, case: BacktestCase) -> None:
-        result: dict[str, Any] = {"status": "failed", "review_reason": Why.REHEARSAL_FAILED(cause="its worker stopped")}
+    async def run(self, case: BacktestCase) -> str | None:
+        """Returns why it failed, if it did."""
+        result, cause = None, "its worker stopped"
         if case.attempts <= ATTEMPTS:
             try:
                 async with asyncio.timeout(self._settings.run_deadline):
                     result = await self._compare(case)
             except Exception as error:
                 log_failure(log, f"The backtest of ticket {case.ticket_id} failed", error)
-                result["review_reason"] = Why.REHEARSAL_FAILED(cause=describe_error(error))
-        await self._record((case, result))
+                cause = describe_error(error)
+        await self._record((case, result or {"status": "failed", "review_reason": Why.REHEARSAL_FAILED(cause=cause)}))
+        return None if result else cause
 
     async def close(self) -> None:
         for drafter in self._drafters.values():

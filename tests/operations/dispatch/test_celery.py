@@ -1,0 +1,137 @@
+"""What an operator who knows Celery can see and do."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from tests.support.chat_model import Reply
+from tests.support.cli import TICKET_AGENT
+from tests.support.live import live_installation
+from tests.support.shop import SHIPPING, load_shop
+from tests.support.waiting import wait_for
+from ticket_agent.base.settings import QUEUES
+from ticket_agent.operations.dispatch.broker import celery_app
+from ticket_agent.operations.dispatch.presence import queues_without_worker
+from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+
+CELERY = [sys.executable, "-P", "-m", "celery", "--app", "worker.app"]
+
+
+@pytest.fixture
+def shop(settings, database, encoder, receiver, model):
+    load_shop(database, settings, encoder)
+    return lambda **changes: live_installation(settings, database, receiver, model, workers=1, **changes)
+
+
+def environment(live):
+    return os.environ | {"TICKET_AGENT_HOME": str(live.up.home)}
+
+
+@contextmanager
+def beside(live, *command):
+    with subprocess.Popen(command, env=environment(live), cwd="/") as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def flower(live):
+    """Yields a function that lists the tasks of one name, as Flower shows them."""
+    port = free_port()
+    options = [f"--address={LOOPBACK}", f"--port={port}", "--basic-auth=ana:secret", "--logging=error"]
+    with (
+        beside(live, *CELERY, "flower", *options),
+        httpx.Client(base_url=f"http://{LOOPBACK}:{port}", auth=("ana", "secret")) as http,
+    ):
+        wait_for(lambda: answers(LOOPBACK, port, "/healthcheck"))
+        yield lambda name="": [task for task in http.get("/api/tasks").json().values() if name in str(task["name"])]
+
+
+def untaken(database):
+    with database.reading() as session:
+        return queues_without_worker(session)
+
+
+def test_inspect_and_flower_show_what_runs_how_long_it_took_and_what_failed(shop, model, receiver):
+    with shop() as live, flower(live) as tasks:
+        wait_for(lambda: tasks("enforce_deadlines"), explain=lambda: "The schedule sent no chore.")
+        model.default, receiver.status = Reply(delay=6), 500
+        ticket = live.write(SHIPPING)
+        wait_for(lambda: model.in_flight)
+        inspect = [*CELERY, "inspect", "active", "--json"]
+        active = subprocess.run(inspect, env=environment(live), cwd="/", capture_output=True, text=True).stdout
+        assert "ticket_agent.run_tickets" in [task["name"] for its in json.loads(active).values() for task in its]
+
+        [run] = wait_for(lambda: [task for task in tasks("run_tickets") if task["result"] == "1"])
+        assert run["runtime"] >= 6
+        failed, *_ = wait_for(lambda: [task for task in tasks("deliver") if task["state"] == "FAILURE"])
+        assert f"1 of 1 failed: ticket {ticket}: not delivered" in failed["exception"]
+        assert SHIPPING not in active + json.dumps(tasks())
+
+
+def test_a_worker_takes_only_its_queues_and_a_queue_with_no_worker_is_reported(shop, database):
+    with shop(queues="tickets,decisions") as live:
+        ticket = live.write(SHIPPING)
+        wait_for(lambda: live.status(ticket) == "sending")
+        assert "ticket-agent worker --queues delivery,mail,background" in live.up.cli("doctor").stdout
+        first = live.checkpoints(ticket)[1]["id"]
+        fork = live.call("POST", f"/tickets/{ticket}/forks", {"checkpoint": first, "values": {}}).json()["id"]
+
+        with beside(live, TICKET_AGENT, "worker", "--queues", "background") as other:
+            wait_for(lambda: live.read(f"/tickets/{ticket}/forks/{fork}")["status"] == "done")
+            taken = celery_app(live.up.settings).control.inspect().active_queues()
+            [its] = [queues for name, queues in taken.items() if name.startswith(f"{other.pid}@")]
+            assert [queue["name"] for queue in its] == ["ticket-agent.background"]
+            assert (live.status(ticket), untaken(database)) == ("sending", ["delivery", "mail"])
+
+        # Celery's own command does as well.
+        with beside(live, *CELERY, "worker", "--queues", "ticket-agent.delivery"):
+            wait_for(lambda: live.status(ticket) == "answered")
+            assert untaken(database) == ["mail", "background"]
+
+        refused = live.up.cli("worker", "--queues", "backtests")
+        assert refused.returncode == 1
+        assert f"--queues must be one or more of {', '.join(QUEUES)}" in refused.stderr
+
+
+def test_chores_go_on_when_the_worker_that_ran_them_dies(shop):
+    with shop(queues="tickets") as live, flower(live) as tasks:
+        command = TICKET_AGENT, "worker", "--queues", "background"
+        with beside(live, *command) as first, beside(live, *command) as second:
+
+            def done_by(worker):
+                mine = [task for task in tasks("enforce_deadlines") if task["worker"].startswith(f"{worker.pid}@")]
+                return sum(task["state"] == "SUCCESS" for task in mine)
+
+            wait_for(lambda: done_by(first) or done_by(second))
+            dead, left = (first, second) if done_by(first) else (second, first)
+            dead.kill()
+            before = done_by(left)
+            wait_for(lambda: done_by(left) >= before + 2)
+
+
+def test_work_goes_on_while_redis_is_frozen_and_returns_to_it_after_a_restart(shop, servers):
+    with shop() as live:
+        with servers.frozen("valkey"):
+            while_frozen = live.write(SHIPPING)
+            wait_for(lambda: live.status(while_frozen) == "answered")
+        servers.restart("valkey")
+        after_restart = live.write(SHIPPING)
+        wait_for(lambda: live.status(after_restart) == "answered")
+
+        inspect = celery_app(live.up.settings).control.inspect()
+
+        def tasks_taken():
+            return sum(sum(worker["total"].values()) for worker in (inspect.stats() or {}).values())
+
+        before = wait_for(tasks_taken)
+        wait_for(lambda: tasks_taken() > before)
+        assert live.up.stop(signal.SIGTERM) == 0
