@@ -21,5 +21,5 @@ worker = app.Worker(
     without_mingle=True,
 )
 worker.start()
-# Training or indexing may still occupy a thread. Both are safe to cut short, and neither is worth waiting for.
+# An ordinary exit would wait for a chore that was cut short, such as training, whose thread is still running.
 os._exit(worker.exitcode or 0)

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Collection
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,7 @@ class Process:
     def __init__(self, settings: Settings, app: Celery) -> None:
         self._settings, self._app = settings, app
         self._runtime: Future[Runtime] = Future()
+        self._running: set[Future[int | None]] = set()
         self.is_connected = False
 
     def start(self, queues: Collection[Queue]) -> None:
@@ -43,13 +44,23 @@ class Process:
         threading.Thread(target=self._serve, name="event loop", daemon=True).start()
 
     def run(self, task: Task) -> int | None:
-        return self._runtime.result().run(task)
+        """Runs a task on the event loop, while Celery's thread waits for it."""
+        self._running.add(running := asyncio.run_coroutine_threadsafe(self._runtime.result().run(task), self._loop))
+        try:
+            return running.result()
+        except CancelledError:
+            raise TaskFailed("its worker stopped") from None
+        finally:
+            self._running.discard(running)
 
     def stop(self) -> None:
         if not self._runtime.cancel():
             self._schedule.stop()
             with suppress(TimeoutError):
                 asyncio.run_coroutine_threadsafe(self._runtime.result().stop(), self._loop).result(STOP_SECONDS)
+        # Celery waits for its threads next. A chore such as training is safe to cut short, and may take minutes.
+        for running in [*self._running]:
+            running.cancel()
 
     def _serve(self) -> None:
         try:
@@ -105,11 +116,5 @@ class Process:
 
     def _run_without_redis(self, task: Task) -> None:
         """While Redis is away, a worker starts the tasks of its own queues itself, so that no customer waits for it."""
-
-        def run() -> None:
-            # The failure has been logged.
-            with suppress(TaskFailed):
-                self.run(task)
-
         if task.queue in self._queues:
-            threading.Thread(target=run, daemon=True).start()
+            asyncio.run_coroutine_threadsafe(self._runtime.result().run(task), self._loop)

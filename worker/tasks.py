@@ -19,6 +19,7 @@ def create_app(settings: Settings) -> Celery:
         worker_concurrency=2 * settings.runs_in_flight + 400,
         worker_prefetch_multiplier=1,
         worker_disable_rate_limits=True,
+        # This affects only tasks that are acknowledged late. None is, but Celery warns until it is set.
         worker_cancel_long_running_tasks_on_connection_loss=True,
     )
     process = Process(settings, app)

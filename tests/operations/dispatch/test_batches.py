@@ -76,7 +76,10 @@ def test_a_task_lasts_until_its_last_row_is_done_and_a_full_worker_turns_tasks_a
             call.set()
         await asyncio.sleep(0.01)
         assert not worker.tasks[0].done()
-        assert worker.sent
+        # No task has come back, as when another worker that is full gets each one.
+        sent = worker.sent
+        await asyncio.sleep(2 * batches.RESEND_SECONDS)
+        assert worker.sent > sent > 0
         worker.calls[0].set()
         assert await worker.tasks[0] == CAPACITY
 

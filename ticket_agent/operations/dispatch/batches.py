@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 LARGEST_BATCH = 32
 # While calls hang, this share of the capacity is tried within each `stuck_seconds`, since one try can fail too.
 PROBE_SHARE = 0.05
+RESEND_SECONDS = 0.1
 
 
 class Claimed(Protocol):
@@ -78,6 +79,7 @@ class Batches[Work: Claimed]:
         self._claim, self._handle, self._send_next = claim, handle, send_next
         self._claiming = asyncio.Lock()
         self._more_is_due = self._closed = False
+        self._resend: asyncio.TimerHandle | None = None
 
     async def run(self) -> int:
         """Runs one batch, and returns its size."""
@@ -120,6 +122,10 @@ class Batches[Work: Claimed]:
         return finished.error and (f"ticket {work.ticket_id}: {finished.error}" if work.ticket_id else finished.error)
 
     def _continue_backlog(self) -> None:
-        """Waits until an eighth of the places is free, since a task for each finished row would cost too much."""
+        """Asks for the next batch once an eighth of the places is free. A task for each row would cost too much."""
         if self._more_is_due and not self._closed and self.capacity.room() >= math.ceil(self.capacity.places / 8):
             self._send_next()
+            # The task may reach a worker that is full, so it is sent again until one has come here.
+            if self._resend:
+                self._resend.cancel()
+            self._resend = asyncio.get_running_loop().call_later(RESEND_SECONDS, self._continue_backlog)

@@ -4,7 +4,7 @@ Every worker schedules the chores of its own queues, so no single host has to st
 processes at once takes a lock in Postgres.
 """
 
-import threading
+import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
@@ -27,15 +27,13 @@ from ticket_agent.workflow.replay.recalls.corrections import resume_corrections
 class Chore:
     do: Callable[[], object]
     every_seconds: float
-    _running: threading.Lock = field(default_factory=threading.Lock)
+    _running: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def run(self) -> None:
+    async def run(self) -> None:
         """Does nothing if the last one is still running, as a long training may be."""
-        if self._running.acquire(blocking=False):
-            try:
-                self.do()
-            finally:
-                self._running.release()
+        if not self._running.locked():
+            async with self._running:
+                await asyncio.to_thread(self.do)
 
 
 def chores_of(

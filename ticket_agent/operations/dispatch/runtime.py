@@ -77,14 +77,14 @@ class Runtime:
             asyncio.create_task(_repeat(gc.collect, 20)),
         ]
 
-    def run(self, task: Task) -> int | None:
-        """Does a task, in the calling thread. A batch task returns how many rows it worked on."""
+    async def run(self, task: Task) -> int | None:
+        """Does a task. A batch task returns how many rows it worked on."""
         try:
             if batches := self._batches.get(task):
-                return asyncio.run_coroutine_threadsafe(batches.run(), self._loop).result()
+                return await batches.run()
             # Another worker on this queue may have a mailbox in its settings while this one has none.
             if chore := self.chores.get(task):
-                chore.run()
+                await chore.run()
             return None
         except TaskFailed:
             raise
