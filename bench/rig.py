@@ -27,7 +27,7 @@ from ticket_agent.knowledge.saving import save_articles
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.knowledge.triage.examples import import_examples
 from ticket_agent.operations.stack.environment import settings_variables
-from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.accounts.tokens import create_token
 from ticket_agent.storage.database import Database
@@ -64,7 +64,7 @@ def scratch_servers():
 def stand_in(delay):
     port = free_port()
     with _python(*_uvicorn("bench.stand_in:app", port), "--lifespan", "off", cwd=CHECKOUT, DELAY=str(delay)):
-        wait_for(lambda: answers(LOOPBACK, port, "/stats"))
+        wait_for(lambda: responds_ok(LOOPBACK, port, "/stats"))
         yield f"http://{LOOPBACK}:{port}"
 
 
@@ -84,7 +84,7 @@ def product(servers, stand_in_url, articles, *, model=True, auto_send=True, work
                 TICKET_AGENT, "web", "--port", str(port), cwd=folder, log=settings.home / "web.log", **variables
             )
         ):
-            wait_for(lambda: answers(LOOPBACK, port, "/healthz"))
+            wait_for(lambda: responds_ok(LOOPBACK, port, "/healthz"))
             yield Side(f"{url}/webhooks/tickets", Database(settings), url, secret, token, settings)
 
 
@@ -125,7 +125,7 @@ def recipe(servers, stand_in_url, articles, *, workers=True):
                 *([*worker, "-n", name] for name in ("one", "two") if workers),
             ]:
                 stack.enter_context(_python(*command, **options))
-            wait_for(lambda: answers(LOOPBACK, port, "/openapi.json"))
+            wait_for(lambda: responds_ok(LOOPBACK, port, "/openapi.json"))
             url = f"http://{LOOPBACK}:{port}"
             yield Side(f"{url}/tickets", Database(settings), url)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 import redis
 
-from ticket_agent.operations.stack.processes import end
+from ticket_agent.operations.stack.processes import stop_processes
 
 RETRY_SECONDS = 0.1
 # A freeze lasts this many leases: by default, also past the end of its locks and its idle transactions.
@@ -82,7 +82,7 @@ class Saboteur:
 
     async def _end(self, process):
         """kill -9, of its children too."""
-        await asyncio.to_thread(end, [(process, signal.SIGKILL)], patience=0)
+        await asyncio.to_thread(stop_processes, [(process, signal.SIGKILL)], patience=0)
         self._taken.remove(process.pid)
 
     async def _kill(self, role, has_struck):

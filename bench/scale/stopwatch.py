@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from starlette.routing import compile_path
 
-from web.console import SETTINGS, WORKING
+from web.routes import CONSOLE
 
 
 class Stopwatch:
@@ -16,7 +16,7 @@ class Stopwatch:
         self._http, self.times = http, defaultdict(list)
         documented = http.get("/openapi.json").json()["paths"]
         api = [(method.upper(), path) for path, methods in documented.items() for method in methods]
-        console = [(min(route.methods), route.path) for part in (*WORKING, *SETTINGS) for route in part.router.routes]
+        console = [(min(route.methods), route.path) for router in CONSOLE for route in router.routes]
         self._routes = [(method, path, compile_path(path)[0]) for method, path in (*api, *console)]
         self._owed = {f"{method} {path}" for method, path, _ in self._routes}
 

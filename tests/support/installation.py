@@ -12,8 +12,8 @@ import psutil
 from tests.support.cli import TICKET_AGENT
 from tests.support.waiting import wait_for
 from ticket_agent.base.settings import load_settings
-from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
-from ticket_agent.operations.stack.processes import end, end_leftovers, is_alive
+from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
+from ticket_agent.operations.stack.processes import is_alive, stop_leftovers, stop_processes
 
 
 class Installation:
@@ -45,7 +45,7 @@ class Installation:
         return load_settings(self.home)
 
     def is_ready(self):
-        return answers(LOOPBACK, self.port, "/readyz")
+        return responds_ok(LOOPBACK, self.port, "/readyz")
 
     def wait_until_ready(self):
         """Until /readyz is 200 and the whole welcome is in `output`."""
@@ -84,7 +84,7 @@ class Installation:
         """kill -9 of everything, or of `up` alone."""
         family = self.descendants() if children else []
         self.stop(signal.SIGKILL)
-        end(((process, signal.SIGKILL) for process in family), patience=0)
+        stop_processes(((process, signal.SIGKILL) for process in family), patience=0)
 
     def _read(self):
         with self.process.stdout as stream:
@@ -106,4 +106,4 @@ def running_installation(home, env=None, *, demo=False, port=None, wait=True, pr
         finally:
             installation.process.kill()
             if installation.process.wait() == -signal.SIGKILL:
-                end_leftovers(home)
+                stop_leftovers(home)

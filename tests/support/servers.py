@@ -8,7 +8,7 @@ import psycopg
 import redis
 
 from ticket_agent.base.settings import Settings
-from ticket_agent.operations.stack.processes import end
+from ticket_agent.operations.stack.processes import stop_processes
 from ticket_agent.operations.stack.servers import start_servers
 from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage.database import Database
@@ -31,7 +31,7 @@ class Servers:
     def kill(self, name):
         """kill -9. It stays down until `restart`, or until the end of the test."""
         child = self._supervisor.children[name]
-        end([(child.process, signal.SIGKILL)], patience=0)
+        stop_processes([(child.process, signal.SIGKILL)], patience=0)
         child.forget()
 
     def restart(self, name):

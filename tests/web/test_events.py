@@ -42,7 +42,7 @@ def test_an_open_stream_follows_the_ticket(desk):
         stream = pool.submit(listen, desk, ticket, seconds=600)
         wait_for(lambda: services.open_streams)
         desk.work()
-        seen = services.read_news = _Counted(services.read_news)
+        seen = services.read_updates = _Counted(services.read_updates)
         wait_for(lambda: seen.calls > 1)
         desk.sql("DELETE FROM tickets")
     kinds = [(kind, data.get("status")) for kind, data, _ in events(stream.result())]

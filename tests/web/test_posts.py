@@ -12,9 +12,10 @@ from tests.support.console import Console
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.operations.privacy.erasure import prune
 from ticket_agent.storage import audit
-from web.base.console_auth import Admin, Field
+from web.base.console_auth import Admin
+from web.base.forms import Field
 from web.base.posts import Post
-from web.console import SETTINGS, WORKING
+from web.routes import CONSOLE
 
 CATEGORIES = "/settings/categories"
 
@@ -117,8 +118,8 @@ def test_every_post_that_acts_leaves_a_receipt():
     """Otherwise a page that lost the answer would be told that nothing was done."""
     without = {
         route.path.rpartition("/")[2]
-        for module in (*WORKING, *SETTINGS)
-        for route in module.router.routes
+        for router in CONSOLE
+        for route in router.routes
         if "POST" in route.methods and Post not in get_type_hints(route.endpoint, include_extras=True).values()
     }
     assert without == {"sign-in", "{secret}", "pulse", "leave", "export"}

@@ -22,9 +22,9 @@ def doctor() -> None:
     from ticket_agent.operations.health.doctor import run_checks
 
     failed = False
-    for finding in run_checks(load_settings()):
-        say(f"{finding.verdict:6}{finding.subject:18}{finding.text}".rstrip())
-        failed |= finding.verdict == "FAIL"
+    for result in run_checks(load_settings()):
+        say(f"{result.status:6}{result.subject:18}{result.text}".rstrip())
+        failed |= result.status == "FAIL"
     raise typer.Exit(failed)
 
 
@@ -33,9 +33,9 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file. It will hold s
     """Save the whole running installation in one file."""
     from ticket_agent.base.settings import load_settings
     from ticket_agent.operations.backups.backup import back_up
-    from ticket_agent.operations.stack.connect import reached_database
+    from ticket_agent.operations.stack.connect import open_database
 
-    with reached_database(settings := load_settings()) as database:
+    with open_database(settings := load_settings()) as database:
         back_up(settings, database, file)
     say(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 

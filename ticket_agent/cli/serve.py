@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from ticket_agent.base.errors import Refusal
-from ticket_agent.operations.stack.parts import WORKER, web_command
 
 if TYPE_CHECKING:
     from ticket_agent.base.settings import Settings
@@ -33,6 +32,7 @@ def up(
 @commands.command()
 def web(host: Host = HOST, port: Port = PORT) -> None:
     """Run only the web process: webhooks, API and console."""
+    from ticket_agent.operations.stack.environment import web_command
     from ticket_agent.operations.stack.network import reserve
 
     settings = _settings_with_servers()
@@ -51,6 +51,7 @@ def worker(
     """Run only one worker."""
     from ticket_agent.base.settings import checked_queues
     from ticket_agent.operations.dispatch.tasks import ENCODING_QUEUES
+    from ticket_agent.operations.stack.environment import WORKER
 
     try:
         chosen = {} if queues is None else {"queues": checked_queues(queues)}
@@ -72,10 +73,10 @@ def migrate() -> None:
     """Create the database's tables, or bring them up to date."""
     from ticket_agent.base.settings import load_settings
     from ticket_agent.operations.backups.backup import back_up_before_migrating
-    from ticket_agent.operations.stack.connect import reached_database
+    from ticket_agent.operations.stack.connect import open_database
     from ticket_agent.storage import migrations
 
-    with reached_database(settings := load_settings()) as database:
+    with open_database(settings := load_settings()) as database:
         back_up_before_migrating(settings, database)
         migrations.migrate(database)
     typer.echo("The database is up to date.")
@@ -95,9 +96,9 @@ def _settings_with_servers() -> Settings:
 
 def _check_worker(settings: Settings) -> None:
     from ticket_agent.operations.dispatch.presence import worker_is_alive
-    from ticket_agent.operations.stack.connect import reached_database
+    from ticket_agent.operations.stack.connect import open_database
 
-    with reached_database(settings) as database, database.transaction() as session:
+    with open_database(settings) as database, database.transaction() as session:
         if not worker_is_alive(session, host=socket.gethostname()):
             raise Refusal("No worker on this host has a fresh heartbeat.")
     typer.echo("A worker is alive on this host.")

@@ -3,10 +3,10 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from ticket_agent.storage import audit
-from web.base.console_auth import Admin, RowId
+from web.base.console_auth import Admin
+from web.base.forms import QueryText, RowId
 from web.base.rendering import render_page
 from web.base.services import Services
-from web.review.selection import Words
 
 router = APIRouter(prefix="/settings/audit")
 
@@ -19,7 +19,7 @@ def audit_page(
     services: Services,
     _: Admin,
     about: Literal["", "tickets", "settings"] = "",
-    actor: Words = "",
+    actor: QueryText = "",
     before: RowId = 0,
 ) -> Response:
     with services.database.reading() as session:

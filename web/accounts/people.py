@@ -6,8 +6,8 @@ from ticket_agent.base.errors import Conflict
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.setup.steps import steps_done
 from ticket_agent.storage.accounts import links, tokens, users
-from web.base.console_auth import Admin, Field, RowId
-from web.base.forms import Shown
+from web.base.console_auth import Admin
+from web.base.forms import Field, RowId, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

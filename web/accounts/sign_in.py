@@ -7,8 +7,9 @@ from ticket_agent.operations.demo.shop import DEMO_ADMIN
 from ticket_agent.storage.accounts import links, sign_in
 from ticket_agent.storage.installation import installation
 from web.base import posts
-from web.base.console_auth import Field, Viewer, cookie_name, remember
+from web.base.console_auth import Viewer, cookie_name, remember
 from web.base.errors import status_of
+from web.base.forms import Field
 from web.base.rendering import render, see
 from web.base.services import Services
 

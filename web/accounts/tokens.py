@@ -5,8 +5,8 @@ from fastapi import APIRouter, Form, Request, Response
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.accounts import tokens
 from ticket_agent.storage.accounts.roles import Role
-from web.base.console_auth import Admin, Field, RowId
-from web.base.forms import Shown
+from web.base.console_auth import Admin
+from web.base.forms import Field, RowId, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

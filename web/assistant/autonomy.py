@@ -10,8 +10,8 @@ from ticket_agent.assistant.policy import Policies, load_policies
 from ticket_agent.assistant.policy_settings import lock_installation
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.review.autonomy_settings import set_autonomy
-from web.base.console_auth import Admin, Filled
-from web.base.forms import Shown, carried
+from web.base.console_auth import Admin
+from web.base.forms import Shown, WholeForm, carried
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services
@@ -54,7 +54,7 @@ def save_trust(
     post: Post,
     staff: Admin,
     shown: Shown,
-    form: Filled,
+    form: WholeForm,
     percent: Annotated[float, Form()],
     categories: Annotated[list[str], Form(default_factory=list)],
     enabled: Annotated[bool | None, Form()] = None,

@@ -13,8 +13,8 @@ from ticket_agent.assistant.policy import load_policies
 from ticket_agent.review.autonomy_settings import Choice, set_autonomy, weigh_choice
 from ticket_agent.tickets.incoming import Cleaned
 from web.base.api_auth import Admin, Viewer
+from web.base.schemas import ERRORS, Input
 from web.base.services import Services
-from web.tickets.schemas import ERRORS, Input
 
 router = APIRouter(prefix="/api/v1/autonomy", tags=["policies"], responses=ERRORS)
 

@@ -3,8 +3,8 @@ from fastapi import APIRouter, Request, Response
 from ticket_agent.assistant import policy_settings
 from ticket_agent.assistant.autonomy.settings import load_autonomy
 from ticket_agent.storage.installation import installation
-from web.base.console_auth import Admin, Field
-from web.base.forms import Shown
+from web.base.console_auth import Admin
+from web.base.forms import Field, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

@@ -5,7 +5,8 @@ from fastapi import APIRouter, Form, Request, Response
 from ticket_agent.assistant import incidents
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.text.cleaning import storable
-from web.base.console_auth import Admin, Field, RowId
+from web.base.console_auth import Admin
+from web.base.forms import Field, RowId
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

@@ -6,7 +6,8 @@ from ticket_agent.assistant import rules
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.team import RuleAction, RuleField
-from web.base.console_auth import Admin, Field, RowId
+from web.base.console_auth import Admin
+from web.base.forms import Field, RowId
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

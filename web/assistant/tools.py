@@ -19,11 +19,12 @@ from ticket_agent.tickets.actions import manual
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.actions.history import past_actions
 from ticket_agent.tickets.queries import TicketRecord
-from web.base.console_auth import Admin, Filled, Reviewer, Revision, RowId
+from web.base.console_auth import Admin, Reviewer
+from web.base.forms import Revision, RowId, WholeForm
 from web.base.posts import Post
+from web.base.schemas import TicketId
 from web.base.services import Services
 from web.review.selection import Here
-from web.tickets.schemas import TicketId
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -104,7 +105,7 @@ def wanted_action(tools: Tools, form: FormData) -> RequestedAction | None:
 
 
 @router.post("/lookups")
-def look_up(services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, form: Filled) -> Response:
+def look_up(services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, form: WholeForm) -> Response:
     tool = services.tools.lookup(str(form.get("tool", "")))
     with post.slow_work():
         manual.run_lookup(services.database, staff.actor, ticket, tool, _arguments(tool, form))
@@ -113,7 +114,7 @@ def look_up(services: Services, post: Post, staff: Reviewer, ticket: TicketId, h
 
 @router.post("/actions")
 def run_action(
-    services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, form: Filled
+    services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, form: WholeForm
 ) -> Response:
     if (wanted := wanted_action(services.tools, form)) is None:
         raise InvalidInput("Choose an action first.")

@@ -13,8 +13,9 @@ from ticket_agent.tickets.actions import manual
 from ticket_agent.tickets.actions.history import ActionOutcome, past_actions
 from ticket_agent.tickets.queries import find_ticket
 from web.base.api_auth import Admin, Reviewer, Viewer
+from web.base.schemas import ERRORS, Input, Number, Output, TicketId
 from web.base.services import Services
-from web.tickets.schemas import ERRORS, ActionIn, CallIn, CallOut, Input, LookupOut, Number, Output, Recorded, TicketId
+from web.tickets.schemas import ActionIn, CallIn, CallOut, LookupOut, Recorded
 
 router = APIRouter(prefix="/api/v1", tags=["tools"], responses=ERRORS)
 

@@ -5,31 +5,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from annotated_types import Interval
-from fastapi import Depends, Form, Request, Response
-from pydantic import AfterValidator
+from fastapi import Depends, Request, Response
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import FormData
 
 from ticket_agent.base.errors import NotAllowed, NotAuthenticated
-from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.accounts.roles import Actor, Role
 from ticket_agent.storage.accounts.sign_in import SIGN_IN_LIFETIME, signed_in_user
 from ticket_agent.storage.models.accounts import User
 from web.base.services import services_of
-
-Field = Annotated[str, Form(), AfterValidator(storable)]
-Ticked = Annotated[bool, Form()]
-Revision = Annotated[int, Form(ge=0, lt=2**31)]
-RowId = Annotated[int, Interval(ge=0, lt=2**63)]
-
-
-async def _whole_form(request: Request) -> FormData:
-    return await request.form()
-
-
-# For a form whose fields are not known in advance.
-Filled = Annotated[FormData, Depends(_whole_form)]
 
 
 class SignInNeeded(NotAuthenticated):

@@ -16,7 +16,8 @@ from ticket_agent.base.logs import log_failure
 from ticket_agent.base.outages import DATABASE_AWAY
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.operations.health.problems import DISK_FULL
-from web.base.rendering import render
+from web.base.console_auth import SignInNeeded
+from web.base.rendering import render, see
 from web.base.services import services_of
 
 log = logging.getLogger("ticket_agent.web")
@@ -39,6 +40,14 @@ def status_of(refusal: errors.Refusal) -> int:
 def install_error_handlers(app: FastAPI) -> None:
     for kind in (errors.Refusal, RequestValidationError, HTTPException, ClientDisconnect, OSError, *DATABASE_AWAY):
         app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(SignInNeeded, _ask_to_sign_in)
+
+
+async def _ask_to_sign_in(request: Request, error: Exception) -> Response:
+    if request.headers.get("x-csrf-token") is not None:
+        return JSONResponse({"detail": str(error)}, 401)
+    here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    return see("/sign-in" if request.method != "GET" or here == "/" else f"/sign-in?{urlencode({'next': here})}")
 
 
 async def _answer(request: Request, error: Exception) -> Response:
@@ -69,7 +78,7 @@ def _explain(request: Request, error: Exception) -> tuple[int, str, dict[str, st
             return error.status_code, error.detail, dict(error.headers or {})
         case ClientDisconnect():
             return 400, "The body was cut short.", {}
-    if services_of(request).watch.disk.explains(error):
+    if services_of(request).monitor.disk.explains(error):
         log.warning("A request failed: the database's disk is full")
         return 503, f"{DISK_FULL} Try again once there is room.", {"retry-after": "60"}
     log_failure(log, "A request failed", error)

@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException
-from pydantic import TypeAdapter, ValidationError
+from annotated_types import Interval
+from fastapi import Depends, Form, HTTPException, Query, Request
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 from starlette.datastructures import FormData
 
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.accounts.hashing import digest
-from web.base.console_auth import Filled
 from web.base.rendering import templates
 
 _DIGESTS = TypeAdapter(dict[str, str | None])
@@ -109,7 +109,7 @@ def carried(form: FormData, action: str) -> dict[str, Any]:
     return {"action": action, "fields": fields}
 
 
-async def _read_shown(form: Filled) -> ShownValues:
+async def _read_shown(form: WholeForm) -> ShownValues:
     try:
         return ShownValues(_DIGESTS.validate_json(str(form.get("shown") or "{}")))
     except ValidationError:
@@ -117,3 +117,20 @@ async def _read_shown(form: Filled) -> ShownValues:
 
 
 Shown = Annotated[ShownValues, Depends(_read_shown)]
+
+
+Field = Annotated[str, Form(), AfterValidator(storable)]
+Ticked = Annotated[bool, Form()]
+Revision = Annotated[int, Form(ge=0, lt=2**31)]
+RowId = Annotated[int, Interval(ge=0, lt=2**63)]
+
+
+async def _whole_form(request: Request) -> FormData:
+    return await request.form()
+
+
+# For a form whose fields are not known in advance.
+WholeForm = Annotated[FormData, Depends(_whole_form)]
+
+
+QueryText = Annotated[str, Query(max_length=500), AfterValidator(storable)]

@@ -101,8 +101,8 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
             "has_recalls": has_recalls(session),
             "incidents": open_incidents(session),
             "stopped": (row := installation(session)).auto_send_stopped,
-            "trust": Autonomy.model_validate(row.trust),
-            "troubles": _troubles(services_of(request), session),
+            "autonomy": Autonomy.model_validate(row.trust),
+            "problems": _problems(services_of(request), session),
             "shadow": row.shadow,
             "held": row.held,
             "set_up": row.set_up,
@@ -114,10 +114,10 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
     return response
 
 
-def _troubles(services: AppServices, session: Session) -> list[Problem]:
+def _problems(services: AppServices, session: Session) -> list[Problem]:
     """The watch's last findings, but with what this request can tell for itself."""
     away = time.monotonic() > services.restarting_until and not worker_is_alive(session)
-    return [NO_WORKER] * away + [one for one in services.watch.troubles if one not in (NO_WORKER, NO_DATABASE)]
+    return [NO_WORKER] * away + [one for one in services.monitor.problems if one not in (NO_WORKER, NO_DATABASE)]
 
 
 def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:

@@ -18,8 +18,8 @@ from ticket_agent.storage.database import ANSWER_SECONDS, Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.schema import wait_until_usable
 from ticket_agent.storage.service_health import HealthLog
-from ticket_agent.tickets import intake
 from ticket_agent.tickets.customer_feed import read_updates
+from ticket_agent.tickets.intake import Intake
 
 if TYPE_CHECKING:
     from ticket_agent.knowledge.library import Library
@@ -32,13 +32,13 @@ class AppServices:
         self.settings = settings
         self.database = Database(settings, ANSWER_SECONDS)
         wait_until_usable(self.database)
-        self.watch = Monitor(self.database, lambda: self.settings)
+        self.monitor = Monitor(self.database, lambda: self.settings)
         self.tasks = TaskSender(celery_app(settings))
         self._health = HealthLog(self.database)
-        self.accept = intake.Intake(self.database)
+        self.intake = Intake(self.database)
         self.webhook_secret = load_secrets(settings, self.database).incoming
         self.tools = load_tools(settings)
-        self.read_news = Batcher(partial(read_updates, self.database), limit=500)
+        self.read_updates = Batcher(partial(read_updates, self.database), limit=500)
         self.open_streams = 0
         # By the monotonic clock. Until then, workers are away only to take up new settings.
         self.restarting_until = 0.0
@@ -46,7 +46,7 @@ class AppServices:
             self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
 
     @asynccontextmanager
-    async def watching(self, door: str) -> AsyncIterator[None]:
+    async def track_health(self, endpoint: str) -> AsyncIterator[None]:
         """Notes in the channel's health how the request went."""
         cause = None
         try:
@@ -55,9 +55,9 @@ class AppServices:
             cause = error.detail if isinstance(error, HTTPException) else describe_error(error)
             raise
         finally:
-            if self._health.is_news(door, cause):
+            if self._health.is_news(endpoint, cause):
                 # Not awaited: the answer must not wait for it.
-                asyncio.get_running_loop().run_in_executor(None, self._health.note, door, cause)
+                asyncio.get_running_loop().run_in_executor(None, self._health.note, endpoint, cause)
 
     @cached_property
     def library(self) -> Library:

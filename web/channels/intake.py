@@ -11,8 +11,9 @@ from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.tickets.incoming import IncomingMessage, parse_message
 from ticket_agent.tickets.submission import Submission
 from web.base.api_auth import Submitter
+from web.base.schemas import ERRORS, schema_of
 from web.base.services import AppServices, Services, services_of
-from web.tickets.schemas import ERRORS, Accepted, schema_of
+from web.tickets.schemas import Accepted
 
 LONGEST_KEY = 255
 
@@ -38,7 +39,7 @@ SIGNATURE = [{"name": name, "in": "header", "required": True, "schema": {"type":
 async def receive_webhook(request: Request) -> Response:
     """Takes a message signed as Standard Webhooks. A repeat changes nothing, and is refused if it differs."""
     services = services_of(request)
-    async with services.watching("webhook in"):
+    async with services.track_health("webhook in"):
         body = await request.body()
         signing.verify(services.webhook_secret, body, request.headers)
         if len(webhook_id := request.headers["webhook-id"]) > LONGEST_KEY:
@@ -62,7 +63,7 @@ async def submit_message(
 
 
 async def _accept(services: AppServices, submission: Submission, unknown: list[str], key_name: str) -> Response:
-    receipt = await services.accept(submission)
+    receipt = await services.intake(submission)
     if receipt.key_reused:
         raise InvalidInput(f"This {key_name} was already used for another message. Nothing was stored.")
     services.tasks.send(Task.RUN_TICKETS)

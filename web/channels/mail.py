@@ -13,12 +13,13 @@ from ticket_agent.channels.email.recipients import set_recipients
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.tickets.attachments import read_attachment
-from web.base.console_auth import Field, Reviewer, Revision, RowId, Viewer
+from web.base.console_auth import Reviewer, Viewer
 from web.base.downloads import saved_as
+from web.base.forms import Field, Revision, RowId
 from web.base.posts import Post
+from web.base.schemas import TicketId
 from web.base.services import Services
 from web.review.selection import Here
-from web.tickets.schemas import TicketId
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 

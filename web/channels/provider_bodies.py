@@ -3,7 +3,7 @@
 from typing import Any
 
 from ticket_agent.channels.chatwoot.events import MessageCreated, Resolved
-from web.tickets.schemas import schema_of
+from web.base.schemas import schema_of
 
 Schema = dict[str, Any]
 

@@ -4,7 +4,8 @@ from ticket_agent.channels.connection_test import queue_test
 from ticket_agent.channels.registry import channels
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.service_health import read_health
-from web.base.console_auth import Admin, Field
+from web.base.console_auth import Admin
+from web.base.forms import Field
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

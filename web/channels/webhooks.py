@@ -24,9 +24,10 @@ from ticket_agent.channels.email.intake import receive_mail
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.accounts.tokens import token_holder
 from ticket_agent.storage.models.channels import ChannelValue
+from web.base.schemas import ERRORS
 from web.base.services import AppServices, Services
 from web.channels import provider_bodies
-from web.tickets.schemas import ERRORS, Accepted
+from web.tickets.schemas import Accepted
 
 router = APIRouter(prefix="/webhooks", tags=["channels"], responses=ERRORS)
 
@@ -40,7 +41,7 @@ UNWRAP: dict[str, Callable[[Mapping[str, str], bytes], providers.Wrapped]] = {
 @router.post("/email", status_code=202, openapi_extra=provider_bodies.RAW_MAIL)
 async def receive_raw_mail(request: Request, services: Services) -> Accepted:
     """Takes a whole mail, with a token as bearer or as the password of Basic credentials."""
-    async with services.watching("email in"):
+    async with services.track_health("email in"):
         await run_in_threadpool(_check_token, services, request)
         if not (raw := await request.body()).strip():
             raise InvalidInput("The body is empty. Send the whole mail.")
@@ -65,7 +66,7 @@ async def receive_from_provider(
 async def receive_from_chatwoot(request: Request, services: Services, key: str = "") -> None:
     """The outgoing URL of a Chatwoot agent bot."""
     settings = services.settings
-    async with services.watching("chatwoot in"):
+    async with services.track_health("chatwoot in"):
         body = await request.body()
         intake.verify(plain(settings.chatwoot_secret), body, request.headers, key)
         store = partial(intake.receive_event, body=body, notes_only=settings.chatwoot_mode == "notes")
@@ -84,7 +85,7 @@ async def _receive_wrapped(request: Request, services: AppServices, provider: st
         return _store(services, wrapped.parse(), wrapped.raw, token)
 
     signed = provider == "mailgun"
-    async with services.watching("email in"):
+    async with services.track_health("email in"):
         if not signed:
             await run_in_threadpool(_check_token, services, request)
         return Accepted(id=await run_in_threadpool(unwrap, await request.body()))

@@ -13,12 +13,12 @@ from ticket_agent.review.insights.gaps import REMOVED, mark_covered
 from ticket_agent.storage.models.articles import ArticleStatus
 from ticket_agent.workflow.replay.recalls.affected import count_citing, scope_of
 from ticket_agent.workflow.replay.recalls.recalls import list_recalls
-from web.base.console_auth import Admin, Field, RowId, Viewer
-from web.base.forms import Shown
+from web.base.console_auth import Admin, Viewer
+from web.base.forms import Field, QueryText, RowId, Shown
 from web.base.posts import Post
 from web.base.rendering import render, render_page, with_query
 from web.base.services import Services
-from web.review.selection import Page, Words
+from web.review.selection import Page
 
 router = APIRouter(prefix="/articles")
 
@@ -28,7 +28,7 @@ OPTIONAL = ("section", "category", "language", "url")
 
 @router.get("")
 def article_list(
-    request: Request, services: Services, _: Viewer, words: Words = "", ask: Words = "", page: Page = 0
+    request: Request, services: Services, _: Viewer, words: QueryText = "", ask: QueryText = "", page: Page = 0
 ) -> Response:
     with services.database.reading() as session:
         found = listing.list_articles(session, words, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
@@ -38,7 +38,7 @@ def article_list(
 
 
 @router.get("/choices")
-def choices(request: Request, services: Services, _: Viewer, form: Words, words: Words = "") -> Response:
+def choices(request: Request, services: Services, _: Viewer, form: QueryText, words: QueryText = "") -> Response:
     with services.database.reading() as session:
         found = listing.list_articles(session, words, limit=8, published_only=True)
     return render(request, "tickets/article_choices.html", choices=found, form=form)
@@ -46,7 +46,7 @@ def choices(request: Request, services: Services, _: Viewer, form: Words, words:
 
 # An imported id may hold slashes and dots, so it travels in the query.
 @router.get("/edit")
-def article_page(request: Request, services: Services, staff: Viewer, id: Words = "") -> Response:
+def article_page(request: Request, services: Services, staff: Viewer, id: QueryText = "") -> Response:
     with services.database.reading() as session:
         versions = listing.article_history(session, id) if id else []
         categories = load_policies(session).categories

@@ -15,8 +15,8 @@ from ticket_agent.base.errors import Conflict
 from ticket_agent.knowledge.triage.categories import list_categories, spelling_key
 from ticket_agent.storage.audit import latest_change
 from ticket_agent.storage.models.triage import Category, Policy, Priority
-from web.base.console_auth import Admin, Field
-from web.base.forms import Shown
+from web.base.console_auth import Admin
+from web.base.forms import Field, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

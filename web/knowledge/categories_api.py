@@ -7,8 +7,8 @@ from ticket_agent.assistant.policy import Policies, load_policies
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.models.triage import Policy, Priority
 from web.base.api_auth import Admin, Viewer
+from web.base.schemas import ERRORS, Input, Output
 from web.base.services import Services
-from web.tickets.schemas import ERRORS, Input, Output
 
 router = APIRouter(prefix="/api/v1", tags=["policies"], responses=ERRORS)
 

@@ -6,19 +6,18 @@ from ticket_agent.operations.backups.backup import backup_folder
 from ticket_agent.operations.privacy import customers, erasure
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets.outbox import restore_hold
-from web.base.console_auth import Admin, Field
+from web.base.console_auth import Admin
 from web.base.downloads import customer_zip
-from web.base.forms import Shown
+from web.base.forms import Field, QueryText, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services
-from web.review.selection import Words
 
 router = APIRouter(prefix="/settings/data")
 
 
 @router.get("")
-def data_page(request: Request, services: Services, _: Admin, email: Words = "", id: Words = "") -> Response:
+def data_page(request: Request, services: Services, _: Admin, email: QueryText = "", id: QueryText = "") -> Response:
     holdings, problem = None, None
     with services.database.reading() as session:
         backed_up_at = installation(session).backed_up_at

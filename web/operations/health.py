@@ -5,8 +5,8 @@ from ticket_agent.operations.dispatch.presence import queues_without_worker
 from ticket_agent.operations.health.metrics import read_metrics
 from ticket_agent.operations.health.problems import DISK_FULL
 from web.base.api_auth import Viewer
+from web.base.schemas import ERRORS
 from web.base.services import Services
-from web.tickets.schemas import ERRORS
 
 router = APIRouter(tags=["health"])
 
@@ -20,7 +20,7 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz", responses={503: {"description": "The database is away, its disk is full, or no worker runs."}})
 def ready(services: Services) -> dict[str, str]:
     """200 once tickets can be accepted and run."""
-    if services.watch.disk.is_full():
+    if services.monitor.disk.is_full():
         raise HTTPException(503, DISK_FULL)
     with services.database.transaction() as session:
         if "tickets" in queues_without_worker(session):

@@ -9,8 +9,8 @@ from ticket_agent.tickets.incoming import IDENTITIES
 from ticket_agent.tickets.outbox import restore_hold
 from web.base.api_auth import Admin, Viewer
 from web.base.downloads import customer_zip
+from web.base.schemas import ERRORS, Input, Output
 from web.base.services import Services
-from web.tickets.schemas import ERRORS, Input, Output
 
 router = APIRouter(prefix="/api/v1", tags=["data"], responses=ERRORS)
 

@@ -28,8 +28,8 @@ from ticket_agent.operations.setup import connections, proposals, samples, steps
 from ticket_agent.review.shadow import set_shadow, undecided
 from ticket_agent.storage.accounts import users
 from ticket_agent.storage.service_health import read_health
-from web.base.console_auth import Admin, Field, Filled, Reviewer, RowId
-from web.base.forms import Shown
+from web.base.console_auth import Admin, Reviewer
+from web.base.forms import Field, RowId, Shown, WholeForm
 from web.base.posts import Post
 from web.base.rendering import render_page, see, with_query, without_password
 from web.base.services import Services
@@ -108,7 +108,7 @@ def step_page(request: Request, services: Services, _: Admin, step: Step) -> Res
 @router.post("/articles")
 def import_articles(post: Post, services: Services, staff: Admin, files: Uploads) -> Response:
     with post.slow_work():
-        with uploads.laid_out(files) as path:
+        with uploads.unpacked(files) as path:
             summary = services.library.import_from(staff.actor, path)
         with services.database.transaction() as session:
             report.keep_for_setup(session, summary)
@@ -116,7 +116,7 @@ def import_articles(post: Post, services: Services, staff: Admin, files: Uploads
 
 
 @router.post("/categories")
-def accept_categories(post: Post, services: Services, staff: Admin, form: Filled) -> Response:
+def accept_categories(post: Post, services: Services, staff: Admin, form: WholeForm) -> Response:
     def typed(name: str) -> str:
         return storable(str(form.get(name, "")))
 
@@ -136,7 +136,12 @@ def accept_categories(post: Post, services: Services, staff: Admin, form: Filled
 
 @router.post("/connect/{name}")
 def connect(
-    post: Post, services: Services, staff: Admin, name: Literal["model", "mail", "webhook"], form: Filled, shown: Shown
+    post: Post,
+    services: Services,
+    staff: Admin,
+    name: Literal["model", "mail", "webhook"],
+    form: WholeForm,
+    shown: Shown,
 ) -> Response:
     connection = connections.CONNECTIONS[name]
     sent = {field: storable(str(form[field])).strip() for field in connection.names if field in form}
@@ -163,10 +168,10 @@ def _connection_fields(settings: Settings, name: str) -> dict[str, str]:
 
 
 @router.post("/past-mail")
-def import_past_mail(post: Post, services: Services, staff: Admin, files: Uploads, form: Filled) -> Response:
+def import_past_mail(post: Post, services: Services, staff: Admin, files: Uploads, form: WholeForm) -> Response:
     database, settings = services.database, services.settings
     ours = history.staff_addresses(settings, re.findall(r"[^\s,;]+", storable(str(form.get("staff", "")))))
-    with post.slow_work(), uploads.laid_out(files) as path:
+    with post.slow_work(), uploads.unpacked(files) as path:
         try:
             outcomes = history.import_mail(
                 database, settings, staff.actor, path, ours, no_other_staff="no_other_staff" in form

@@ -7,7 +7,8 @@ from ticket_agent.assistant.policy import load_policies
 from ticket_agent.review.insights import gaps
 from ticket_agent.review.insights.figures import COLUMNS, period_start, read_figures
 from ticket_agent.storage.models.autonomy import LABELS
-from web.base.console_auth import RowId, Viewer
+from web.base.console_auth import Viewer
+from web.base.forms import RowId
 from web.base.rendering import render_page
 from web.base.services import Services
 

@@ -10,7 +10,8 @@ from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review import bulk, queue
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.tickets import Ticket
-from web.base.console_auth import Reviewer, RowId, Viewer
+from web.base.console_auth import Reviewer, Viewer
+from web.base.forms import RowId
 from web.base.posts import Post
 from web.base.rendering import render_page, see
 from web.base.services import Services

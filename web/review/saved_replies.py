@@ -4,8 +4,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.review import saved_replies
 from ticket_agent.storage.models.team import SavedReply
-from web.base.console_auth import Admin, Field, RowId
-from web.base.forms import Shown
+from web.base.console_auth import Admin
+from web.base.forms import Field, RowId, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services

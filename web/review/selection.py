@@ -4,15 +4,13 @@ from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 from fastapi import Depends, Query
-from pydantic import AfterValidator
 
-from ticket_agent.base.text.cleaning import storable
 from ticket_agent.review.queue import Selection, View
 from ticket_agent.storage.models.statuses import Status
 from ticket_agent.storage.models.triage import Priority
+from web.base.forms import QueryText
 from web.base.rendering import with_query
 
-Words = Annotated[str, Query(max_length=500), AfterValidator(storable)]
 Page = Annotated[int, Query(ge=0, le=100_000)]
 
 
@@ -37,8 +35,8 @@ class Place:
 
 async def _place(
     view: View = "review",
-    search: Words = "",
-    category: Words = "",
+    search: QueryText = "",
+    category: QueryText = "",
     priority: Priority | Literal[""] = "",
     status: Status | Literal["", "spam"] = "",
     assignee: Annotated[int, Query(ge=0, lt=2**63)] = 0,

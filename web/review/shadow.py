@@ -8,7 +8,8 @@ from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.shadow import set_shadow, undecided
 from ticket_agent.storage.installation import installation
-from web.base.console_auth import Admin, RowId
+from web.base.console_auth import Admin
+from web.base.forms import RowId
 from web.base.posts import Post
 from web.base.rendering import render_page, see
 from web.base.services import Services

@@ -14,8 +14,9 @@ from ticket_agent.tickets.replies import LONGEST_REPLY, Sending
 from ticket_agent.tickets.undo import withdraw
 from web.base.api_auth import Reviewer, Viewer
 from web.base.downloads import download
+from web.base.schemas import ERRORS, Input, Number, Output, TicketId
 from web.base.services import AppServices, Services
-from web.tickets.schemas import ERRORS, ActionIn, Input, Number, Output, Recorded, TicketId, TicketOut
+from web.tickets.schemas import ActionIn, Recorded, TicketOut
 
 router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
 

@@ -15,8 +15,8 @@ from ticket_agent.storage.models.triage import Priority
 from ticket_agent.tickets.business_hours import Opening, zone_names
 from ticket_agent.tickets.outbox.enqueue import alert_channels
 from ticket_agent.tickets.sla import Sla, load_sla, lock_sla
-from web.base.console_auth import Admin, Filled
-from web.base.forms import Shown
+from web.base.console_auth import Admin
+from web.base.forms import Shown, WholeForm
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services
@@ -50,7 +50,7 @@ def deadlines_page(request: Request, services: Services, _: Admin) -> Response:
 
 
 @router.post("")
-def save_deadlines(post: Post, staff: Admin, shown: Shown, form: Filled) -> Response:
+def save_deadlines(post: Post, staff: Admin, shown: Shown, form: WholeForm) -> Response:
     with post.transaction() as session:
         before, people = lock_sla(session), _reviewers(session)
         present = _fields(before, people)

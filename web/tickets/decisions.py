@@ -20,12 +20,13 @@ from ticket_agent.tickets.replies import Origin, Sending
 from ticket_agent.tickets.transitions import lock_ticket
 from ticket_agent.tickets.verdicts import edited_review, say_what_changed
 from web.assistant.tools import wanted_action
-from web.base.console_auth import Field, Filled, Reviewer, Revision, RowId, Ticked
+from web.base.console_auth import Reviewer
+from web.base.forms import Field, Revision, RowId, Ticked, WholeForm
 from web.base.posts import Post
+from web.base.schemas import TicketId
 from web.base.services import Services
 from web.review.selection import Here
 from web.tickets.reply_wording import OUT_OF_SCOPE
-from web.tickets.schemas import TicketId
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -43,7 +44,7 @@ def send(
     ticket: TicketId,
     here: Here,
     revision: Revision,
-    form: Filled,
+    form: WholeForm,
     files: Annotated[list[RowId], Form(default_factory=list)],
     known: Annotated[list[KnownVersion], Form(default_factory=list)],
     text: Field = "",

@@ -15,8 +15,8 @@ from ticket_agent.base.outages import DATABASE_AWAY
 from ticket_agent.tickets import customer_feed
 from ticket_agent.tickets.queries import find_ticket
 from web.base.api_auth import Bearer, Viewer, bearer_as
+from web.base.schemas import ERRORS, Output, TicketId
 from web.base.services import Services
-from web.tickets.schemas import ERRORS, Output, TicketId
 
 router = APIRouter(prefix="/api/v1/tickets/{ticket_id}/events", tags=["events"], responses=ERRORS)
 
@@ -39,7 +39,7 @@ async def _admitted(
         response.headers["access-control-allow-origin"] = "*"
     else:
         token_id = (await run_in_threadpool(bearer_as, "viewer", services, bearer)).token_id
-    news = await services.read_news((ticket, 2**63 - 1, token_id))
+    news = await services.read_updates((ticket, 2**63 - 1, token_id))
     if news.revoked:
         raise NotAuthenticated("The token that made this link has been revoked.")
     if news.status is None:
@@ -67,7 +67,7 @@ async def stream_events(
     status, end = None, time.monotonic() + seconds
     while True:
         try:
-            news = await services.read_news((ticket, last_event_id, token_id))
+            news = await services.read_updates((ticket, last_event_id, token_id))
         except DATABASE_AWAY:
             return
         for reply in news.replies:

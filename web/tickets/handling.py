@@ -14,12 +14,12 @@ from ticket_agent.tickets.identity import confirm_identity
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.transitions import lock_ticket
 from web.accounts.sign_in import local_path
-from web.base.console_auth import Field, Reviewer, Revision, RowId, Ticked
-from web.base.forms import Shown
+from web.base.console_auth import Reviewer
+from web.base.forms import Field, Revision, RowId, Shown, Ticked
 from web.base.posts import Post
+from web.base.schemas import TicketId
 from web.review.selection import Here
 from web.tickets.decisions import REOPEN_SECONDS
-from web.tickets.schemas import TicketId
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 

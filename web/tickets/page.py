@@ -27,12 +27,13 @@ from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.verdicts import edited_review
 from ticket_agent.workflow.replay.recalls.correction_states import unsent_on
 from web.assistant import tools
-from web.base.console_auth import Reviewer, RowId, Staff, Viewer
+from web.base.console_auth import Reviewer, Staff, Viewer
 from web.base.downloads import download
+from web.base.forms import RowId
 from web.base.rendering import render_page
+from web.base.schemas import TicketId
 from web.base.services import AppServices, Services
 from web.review.selection import Here
-from web.tickets.schemas import TicketId
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 

@@ -9,9 +9,9 @@ from ticket_agent.storage.models.autonomy import LABELS
 from ticket_agent.storage.models.triage import Policy
 from ticket_agent.workflow.replay.backtests import planning, reports
 from ticket_agent.workflow.replay.candidates import Candidate
-from web.base.console_auth import Admin, Field, Filled, RowId, Staff
+from web.base.console_auth import Admin, Staff
 from web.base.downloads import backtest_csv
-from web.base.forms import carried
+from web.base.forms import Field, RowId, WholeForm, carried
 from web.base.posts import ConsolePost, Post
 from web.base.rendering import render_page
 from web.base.services import AppServices, Services
@@ -55,7 +55,7 @@ def plan_for_policy(
     services: Services,
     post: Post,
     staff: Admin,
-    form: Filled,
+    form: WholeForm,
     policy: Annotated[Policy, Form()],
     percent: Annotated[float, Form()],
     name: Field = "",
@@ -65,7 +65,7 @@ def plan_for_policy(
 
 
 @router.post("/guidance")
-def plan_for_guidance(services: Services, post: Post, staff: Admin, form: Filled, guidance: Field = "") -> Response:
+def plan_for_guidance(services: Services, post: Post, staff: Admin, form: WholeForm, guidance: Field = "") -> Response:
     candidate = {"guidance": guidance.replace("\r\n", "\n").strip()}
     return _plan(services, post, staff, candidate, carried(form, "/settings/guidance"))
 
@@ -75,7 +75,7 @@ def plan_for_article(
     services: Services,
     post: Post,
     staff: Admin,
-    form: Filled,
+    form: WholeForm,
     id: Field = "",
     title: Field = "",
     text: Field = "",

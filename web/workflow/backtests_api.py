@@ -9,8 +9,8 @@ from ticket_agent.workflow.replay.backtests import planning, reports
 from ticket_agent.workflow.replay.candidates import Candidate
 from web.base.api_auth import Admin
 from web.base.downloads import backtest_csv
+from web.base.schemas import ERRORS, Input, InWords, Number, Output
 from web.base.services import AppServices, Services
-from web.tickets.schemas import ERRORS, Input, InWords, Number, Output
 
 router = APIRouter(prefix="/api/v1/backtests", tags=["backtests"], responses=ERRORS)
 

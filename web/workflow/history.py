@@ -20,12 +20,13 @@ from ticket_agent.workflow.replay.history import read_checkpoint, read_history
 from ticket_agent.workflow.replay.recalls.correction_states import list_corrections
 from ticket_agent.workflow.replay.timeline import shown_fields, timeline
 from web.accounts.sign_in import local_path
-from web.base.console_auth import Field, Reviewer, Viewer
+from web.base.console_auth import Reviewer, Viewer
+from web.base.forms import Field
 from web.base.posts import Post
 from web.base.rendering import render_page
+from web.base.schemas import TicketId
 from web.base.services import Services
 from web.review.selection import Page
-from web.tickets.schemas import TicketId
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 

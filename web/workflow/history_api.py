@@ -15,8 +15,9 @@ from ticket_agent.workflow.replay.edits import Edits
 from ticket_agent.workflow.replay.history import read_history
 from ticket_agent.workflow.replay.timeline import timeline
 from web.base.api_auth import Reviewer, Viewer
+from web.base.schemas import ERRORS, Input, InWords, Output, TicketId
 from web.base.services import Services
-from web.tickets.schemas import ERRORS, Accepted, DraftOut, Input, InWords, Output, Recorded, TicketId
+from web.tickets.schemas import Accepted, DraftOut, Recorded
 
 router = APIRouter(prefix="/api/v1/tickets/{ticket_id}", tags=["history"], responses=ERRORS)
 

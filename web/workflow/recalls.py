@@ -11,12 +11,12 @@ from ticket_agent.workflow.replay.recalls import recalls
 from ticket_agent.workflow.replay.recalls.affected import EXPOSURES, find_affected
 from ticket_agent.workflow.replay.recalls.correction_states import list_corrections, owed_corrections
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE, RETRACTION
-from web.base.console_auth import Admin, Field, RowId, Viewer
-from web.base.forms import Shown
+from web.base.console_auth import Admin, Viewer
+from web.base.forms import Field, QueryText, RowId, Shown
 from web.base.posts import Post
 from web.base.rendering import render_page
 from web.base.services import Services
-from web.review.selection import Page, Words
+from web.review.selection import Page
 
 router = APIRouter()
 
@@ -26,7 +26,7 @@ Tickets = Annotated[list[UUID], Form(default_factory=list)]
 
 @router.get("/recalls/new")
 def preview(
-    request: Request, services: Services, _: Admin, article: Words, version: Annotated[int, Query(ge=1, lt=2**31)]
+    request: Request, services: Services, _: Admin, article: QueryText, version: Annotated[int, Query(ge=1, lt=2**31)]
 ) -> Response:
     with services.database.reading() as session:
         scope = recalls.recallable(session, article, version)

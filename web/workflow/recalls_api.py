@@ -16,8 +16,8 @@ from ticket_agent.workflow.replay.recalls.affected import AffectedReply, Exposur
 from ticket_agent.workflow.replay.recalls.correction_states import Correction, State, list_corrections, owed_corrections
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE
 from web.base.api_auth import Admin, Viewer
+from web.base.schemas import ERRORS, Input, Number, Output
 from web.base.services import AppServices, Services
-from web.tickets.schemas import ERRORS, Input, Number, Output
 
 router = APIRouter(prefix="/api/v1", tags=["recalls"], responses=ERRORS)
 reruns = APIRouter(prefix="/api/v1/reruns", tags=["recalls"], responses=ERRORS)

@@ -22,8 +22,7 @@ from tests.support.waiting import wait_for
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.settings import Settings, load_settings
 from ticket_agent.operations.backups import backup
-from ticket_agent.operations.backups.after_restore import hold_back
-from ticket_agent.operations.backups.restore import restore
+from ticket_agent.operations.backups.restore import hold_sending, restore
 from ticket_agent.operations.stack.environment import settings_variables
 from ticket_agent.operations.stack.home import write_settings
 from ticket_agent.storage import migrations
@@ -118,7 +117,7 @@ def test_what_cannot_be_sent_twice_safely_goes_to_staff_after_a_restore(orders, 
         if committed:
             desk.run()
         unseen = desk.write(SHIPPING)
-        hold_back(desk.database)
+        hold_sending(desk.database)
         posted_again = desk.write(SHIPPING)
         desk.run()
         not_yet_run = desk.write(SHIPPING)

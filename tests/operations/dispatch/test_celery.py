@@ -18,7 +18,7 @@ from tests.support.waiting import wait_for
 from ticket_agent.base.settings import QUEUES
 from ticket_agent.operations.dispatch.broker import celery_app
 from ticket_agent.operations.dispatch.presence import queues_without_worker
-from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
 
 CELERY = [sys.executable, "-P", "-m", "celery", "--app", "worker.app"]
 
@@ -51,7 +51,7 @@ def flower(live):
         beside(live, *CELERY, "flower", *options),
         httpx.Client(base_url=f"http://{LOOPBACK}:{port}", auth=("ana", "secret")) as http,
     ):
-        wait_for(lambda: answers(LOOPBACK, port, "/healthcheck"))
+        wait_for(lambda: responds_ok(LOOPBACK, port, "/healthcheck"))
         yield lambda name="": [task for task in http.get("/api/tasks").json().values() if name in str(task["name"])]
 
 

@@ -18,7 +18,7 @@ from tests.support.waiting import wait_for
 from ticket_agent.base.settings import Settings
 from ticket_agent.operations.stack.download import SERVERS, fetch_programs
 from ticket_agent.operations.stack.environment import child_environment
-from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
 from ticket_agent.operations.stack.postgres import OPTIONS
 
 
@@ -105,12 +105,12 @@ def test_migrate_web_and_worker_make_a_working_installation(services, servers, t
         for name in ("web", "worker"):
             running[name] = stack.enter_context(subprocess.Popen(locally(services[name]["command"], port), env=env))
             stack.callback(running[name].kill)
-        wait_for(lambda: answers(LOOPBACK, port, "/readyz"))
+        wait_for(lambda: responds_ok(LOOPBACK, port, "/readyz"))
         for name, process in running.items():
             assert is_healthy(services[name], port, env)
             process.terminate()
             process.wait(15)
-        assert not answers(LOOPBACK, port, "/healthz")
+        assert not responds_ok(LOOPBACK, port, "/healthz")
 
 
 @pytest.mark.parametrize("part", ["web", "worker"])

@@ -5,7 +5,7 @@ import pytest
 
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import RUNNING_FILE, Settings, load_settings
-from ticket_agent.operations.stack.home import LOCK_FILE, claim_home, publish
+from ticket_agent.operations.stack.home import LOCK_FILE, claim_home, publish_settings
 
 
 def mode(path):
@@ -15,7 +15,7 @@ def mode(path):
 @pytest.mark.parametrize("secret", ["it's", 'a "b" # c', "back\\slash\\", "${HOME} $HOME", "two\nlines", " 退款 "])
 def test_other_commands_read_exactly_the_published_settings(tmp_path, secret):
     settings = Settings(home=tmp_path, model_api_key=secret, database_url="postgresql:///x?a=1&b=%20", workers=7)
-    with publish(settings):
+    with publish_settings(settings):
         assert load_settings(tmp_path) == settings
         assert mode(tmp_path / RUNNING_FILE) == 0o600
     assert load_settings(tmp_path).database_url is None

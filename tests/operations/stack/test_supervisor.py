@@ -10,7 +10,7 @@ import pytest
 from tests.support.waiting import wait_for
 from ticket_agent.base.errors import Refusal
 from ticket_agent.operations.stack import processes
-from ticket_agent.operations.stack.processes import Program, end, end_leftovers, is_alive
+from ticket_agent.operations.stack.processes import Program, is_alive, stop_leftovers, stop_processes
 from ticket_agent.operations.stack.supervisor import Supervisor
 
 
@@ -86,7 +86,7 @@ def test_a_child_that_ignores_the_signal_is_killed_with_its_descendants(supervis
     supervisor.start(shell("stubborn", "trap '' TERM; sleep 60 & wait"))
     process = supervisor.children["stubborn"].process
     [descendant] = wait_for(process.children)
-    end([(process, signal.SIGTERM)], patience=0.1)
+    stop_processes([(process, signal.SIGTERM)], patience=0.1)
     assert not is_alive(process)
     assert not is_alive(descendant)
 
@@ -97,7 +97,7 @@ def test_leftovers_are_ended_but_a_stranger_with_a_recorded_pid_is_not(superviso
         record = {"pid": stranger.pid, "started": psutil.Process(stranger.pid).create_time() - 60, "stop": 15}
         (tmp_path / "run/earlier.child").write_text(json.dumps(record))
         (tmp_path / "run/cut-short.child").write_text("")
-        end_leftovers(tmp_path)
+        stop_leftovers(tmp_path)
         stranger.communicate(b"\n")
     assert stranger.returncode == 0
     assert supervisor.children["left"].exit_code() == -signal.SIGTERM

@@ -1,14 +1,20 @@
 """The demo shop. A database is a demo or a real installation from its first start, and stays what it is."""
 
 import json
+import secrets
+import sys
 
 from sqlalchemy import exists, select
 
 from ticket_agent.assistant.policy_settings import set_guidance, set_policy
 from ticket_agent.base.bundle import bundled
 from ticket_agent.base.errors import Refusal
-from ticket_agent.base.settings import Settings
+from ticket_agent.base.settings import TOOLS_FILE, Settings
 from ticket_agent.base.tables import read_table
+from ticket_agent.operations.stack.environment import server_environment
+from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
+from ticket_agent.operations.stack.processes import Program
+from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.accounts.users import add_user
 from ticket_agent.storage.database import Database
@@ -22,7 +28,7 @@ DEMO_ADMIN = "admin@wrenhollow.example"
 SHOP = bundled("kb_data")
 
 
-def prepare(database: Database, settings: Settings, *, demo: bool) -> None:
+def prepare_demo(database: Database, settings: Settings, *, demo: bool) -> None:
     with database.transaction() as session:
         is_demo = installation(session).demo
         loaded = session.scalar(select(exists().select_from(Ticket)))
@@ -66,3 +72,23 @@ def _open_shop(database: Database) -> None:
             elif row.values["policy"] == "person":
                 set_policy(session, COMMAND_LINE, row.values["name"], "person")
         store(session, [Submission(IncomingMessage.model_validate(message), "demo") for message in messages])
+
+
+def start_order_service(supervisor: Supervisor, settings: Settings) -> Settings:
+    """Unless the home has tools of its own."""
+    if settings.tools_file or (settings.home / TOOLS_FILE).exists():
+        return settings
+    port, token, file = free_port(), secrets.token_hex(16), settings.home / "demo-tools.toml"
+    declared = (bundled("kb_data") / TOOLS_FILE).read_text("utf-8")
+    file.touch(mode=0o600)
+    file.write_text(declared.replace("shop.example", f"{LOOPBACK}:{port}").replace("{env.SHOP_TOKEN}", token), "utf-8")
+    service = Program(
+        "orders",
+        [sys.executable, "-P", "-m", "ticket_agent.operations.demo.order_service", str(port)],
+        settings.home,
+        server_environment() | {"DEMO_ORDERS_TOKEN": token},
+        is_ready=lambda: responds_ok(LOOPBACK, port, "/"),
+    )
+    supervisor.start(service)
+    supervisor.wait_until_ready(service)
+    return settings.model_copy(update={"tools_file": file})

@@ -1,1 +1,1 @@
-"""Knowing that an installation is well: troubles, alerts, probes and metrics."""
+"""Knowing that an installation is well: problems, alerts, probes and metrics."""

@@ -15,8 +15,8 @@ from ticket_agent.channels.registry import channels
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
 from ticket_agent.operations.health import probes
 from ticket_agent.operations.health.disk import DatabaseDisk, can_write
-from ticket_agent.operations.health.problems import NO_WORKER, find_troubles, full_disk
-from ticket_agent.operations.stack.connect import reached_database
+from ticket_agent.operations.health.problems import NO_WORKER, find_problems, full_disk
+from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.schema import require_current
@@ -25,27 +25,27 @@ from ticket_agent.tickets.outbox.enqueue import alert_channels
 
 
 @dataclass(frozen=True)
-class Finding:
-    verdict: Literal["ok", "note", "FAIL"]
+class CheckResult:
+    status: Literal["ok", "note", "FAIL"]
     subject: str
     text: str = ""
 
 
-def run_checks(settings: Settings) -> Iterator[Finding]:
+def run_checks(settings: Settings) -> Iterator[CheckResult]:
     yield _tried("Secret files", partial(_check_files, settings), "")
     try:
-        with reached_database(settings) as database:
-            yield Finding("ok", "Postgres")
+        with open_database(settings) as database:
+            yield CheckResult("ok", "Postgres")
             yield (migrations := _tried("Migrations", partial(require_current, database), ""))
-            if migrations.verdict == "ok":
+            if migrations.status == "ok":
                 yield _tried("Postgres's disk", partial(_check_disk, settings, database), "")
                 yield from _services(settings, database)
                 yield from _state(settings, database)
     except Refusal as refusal:
-        yield Finding("FAIL", "Postgres", str(refusal))
+        yield CheckResult("FAIL", "Postgres", str(refusal))
 
 
-def _services(settings: Settings, database: Database) -> Iterator[Finding]:
+def _services(settings: Settings, database: Database) -> Iterator[CheckResult]:
     """Each with the probe, and the settings that it depends on."""
     checks: list[tuple[str, object, Callable[[], object], str]] = [
         ("Redis", True, partial(_check_redis, settings), "REDIS_URL"),
@@ -69,25 +69,27 @@ def _services(settings: Settings, database: Database) -> Iterator[Finding]:
     yield _tried("Tools", partial(_check_tools, settings), "")
 
 
-def _state(settings: Settings, database: Database) -> Iterator[Finding]:
+def _state(settings: Settings, database: Database) -> Iterator[CheckResult]:
     with database.reading() as session:
-        troubles, row = find_troubles(session, settings), installation(session)
+        problems, row = find_problems(session, settings), installation(session)
         known = channels(settings, read_health(session))
     for name, channel in known.items():
         if channel.state == "incomplete":
             # SMTP alone is right for alerts, and until a provider has posted its first mail.
-            yield Finding("note" if name == "email" and channel.can_send else "FAIL", channel.title, channel.problem)
-    if NO_WORKER not in troubles:
-        yield Finding("ok", "Workers")
-    for trouble in troubles:
+            yield CheckResult(
+                "note" if name == "email" and channel.can_send else "FAIL", channel.title, channel.problem
+            )
+    if NO_WORKER not in problems:
+        yield CheckResult("ok", "Workers")
+    for problem in problems:
         # The model has just been asked. Its banner lasts until the next ticket.
-        yield Finding(
-            "note" if trouble.name == MODEL else "FAIL", trouble.name.capitalize(), f"{trouble.text} {trouble.remedy}"
+        yield CheckResult(
+            "note" if problem.name == MODEL else "FAIL", problem.name.capitalize(), f"{problem.text} {problem.remedy}"
         )
     notes = {
         "It is held back since a restore. `ticket-agent release` lets it go on.": ("Sending", row.held),
         "Shadow mode is on, so nothing is sent.": ("Sending", row.shadow),
-        f"Nobody is told of troubles. Set {PREFIX}SLACK_URL, {PREFIX}ALERT_URL or {PREFIX}SMTP_URL.": (
+        f"Nobody is told of problems. Set {PREFIX}SLACK_URL, {PREFIX}ALERT_URL or {PREFIX}SMTP_URL.": (
             "Alerts",
             not (alert_channels(settings) or known["email"].can_send),
         ),
@@ -96,15 +98,15 @@ def _state(settings: Settings, database: Database) -> Iterator[Finding]:
             not settings.private_database,
         ),
     }
-    yield from (Finding("note", subject, text) for text, (subject, applies) in notes.items() if applies)
+    yield from (CheckResult("note", subject, text) for text, (subject, applies) in notes.items() if applies)
 
 
-def _tried(subject: str, probe: Callable[[], object], remedy: str) -> Finding:
+def _tried(subject: str, probe: Callable[[], object], remedy: str) -> CheckResult:
     try:
         probe()
     except Refusal as refusal:
-        return Finding("FAIL", subject, f"{refusal} {remedy}".strip())
-    return Finding("ok", subject)
+        return CheckResult("FAIL", subject, f"{refusal} {remedy}".strip())
+    return CheckResult("ok", subject)
 
 
 def _check_files(settings: Settings) -> None:
@@ -115,8 +117,8 @@ def _check_files(settings: Settings) -> None:
 
 def _check_disk(settings: Settings, database: Database) -> None:
     if DatabaseDisk(settings, database).is_full() or not can_write(database):
-        trouble = full_disk(settings)
-        raise Refusal(f"{trouble.text} {trouble.remedy}")
+        problem = full_disk(settings)
+        raise Refusal(f"{problem.text} {problem.remedy}")
 
 
 def _check_redis(settings: Settings) -> None:

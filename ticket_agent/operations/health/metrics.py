@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.settings import Settings
 from ticket_agent.operations.dispatch.due_work import read_backlogs
 from ticket_agent.operations.dispatch.presence import count_alive
-from ticket_agent.operations.health.problems import find_troubles
+from ticket_agent.operations.health.problems import find_problems
 from ticket_agent.review.queue import FAILED
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.statuses import OPEN
@@ -52,7 +52,7 @@ class _Figures(Collector):
             ("overdue_tickets", "Tickets in review past their deadline.", overdue),
             ("failed_tickets", "Tickets whose model, run or delivery failed.", failed),
             ("workers", "Workers with a fresh heartbeat.", count_alive(session)),
-            ("troubles", "Troubles that raise a banner.", len(find_troubles(session, self.settings))),
+            ("troubles", "Problems that raise a banner.", len(find_problems(session, self.settings))),
             ("sending_suspended", "Whether shadow mode or a restore holds all sending back.", row.shadow or row.held),
             ("last_backup_timestamp_seconds", "0 if there is none.", row.backed_up_at and row.backed_up_at.timestamp()),
             ("database_bytes", "The database's size.", size),

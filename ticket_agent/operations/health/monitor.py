@@ -1,4 +1,4 @@
-"""Telling staff of troubles. It runs in the web process and posts by itself, since workers, their outbox and the
+"""Telling staff of problems. It runs in the web process and posts by itself, since workers, their outbox and the
 database may be what has failed."""
 
 import asyncio
@@ -17,7 +17,7 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.registry import channels, senders
 from ticket_agent.operations.health.disk import DatabaseDisk
-from ticket_agent.operations.health.problems import NO_DATABASE, Problem, find_troubles, full_disk
+from ticket_agent.operations.health.problems import NO_DATABASE, Problem, find_problems, full_disk
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.outbox import Destination
@@ -26,7 +26,7 @@ from ticket_agent.tickets.outbox.enqueue import alert_channels
 
 log = logging.getLogger(__name__)
 
-# A trouble must be seen this often in a row, so that a restart wakes nobody.
+# A problem must be seen this often in a row, so that a restart wakes nobody.
 SIGHTINGS = 3
 REMIND_SECONDS = 24 * 3600
 RETRY_CHECKS = 6
@@ -36,11 +36,11 @@ Recipient = tuple[Destination, str]
 
 class Monitor:
     def __init__(self, database: Database, current_settings: Callable[[], Settings]) -> None:
-        self.troubles: list[Problem] = []
+        self.problems: list[Problem] = []
         self.disk = DatabaseDisk(current_settings(), database)
         self._database, self._current_settings = database, current_settings
         self._sightings: dict[str, int] = {}
-        # When each recipient should next hear of each trouble, and those who have heard.
+        # When each recipient should next hear of each problem, and those who have heard.
         self._due: dict[tuple[str, Recipient], float] = {}
         self._told: dict[tuple[str, Recipient], Problem] = {}
         # Read while the database answers, for when it does not.
@@ -63,19 +63,19 @@ class Monitor:
 
     async def _check(self, poster: Poster) -> None:
         try:
-            self.troubles = await asyncio.to_thread(self._look, poster)
+            self.problems = await asyncio.to_thread(self._look, poster)
         except SQLAlchemyError as error:
             no_room = full_disk(self._current_settings())
             # What else was wrong is not known to be mended.
-            others = [trouble for trouble in self.troubles if trouble not in (NO_DATABASE, no_room)]
-            self.troubles = [no_room if self.disk.explains(error) else NO_DATABASE, *others]
-        self._sightings = {one.name: self._sightings.get(one.name, 0) + 1 for one in self.troubles}
-        for trouble in self.troubles:
-            if self._sightings[trouble.name] == SIGHTINGS:
+            others = [problem for problem in self.problems if problem not in (NO_DATABASE, no_room)]
+            self.problems = [no_room if self.disk.explains(error) else NO_DATABASE, *others]
+        self._sightings = {one.name: self._sightings.get(one.name, 0) + 1 for one in self.problems}
+        for problem in self.problems:
+            if self._sightings[problem.name] == SIGHTINGS:
                 # Not its text, in which a server may quote an address.
-                log.warning("Trouble with: %s. %s", trouble.name, trouble.remedy)
-            if self._sightings[trouble.name] >= SIGHTINGS:
-                await asyncio.gather(*(self._raise(trouble, recipient) for recipient in self._recipients))
+                log.warning("Problem with: %s. %s", problem.name, problem.remedy)
+            if self._sightings[problem.name] >= SIGHTINGS:
+                await asyncio.gather(*(self._raise(problem, recipient) for recipient in self._recipients))
         for key in [key for key in self._due if key[0] not in self._sightings]:
             del self._due[key]
             if told := self._told.pop(key, None):
@@ -87,7 +87,7 @@ class Monitor:
         self._find_recipients(poster)
         no_room = [full_disk(self._current_settings())] if self.disk.is_full() else []
         with self._database.reading() as session:
-            return no_room + find_troubles(session, self._current_settings())
+            return no_room + find_problems(session, self._current_settings())
 
     def _find_recipients(self, poster: Poster) -> None:
         settings = self._current_settings()
@@ -98,11 +98,11 @@ class Monitor:
         self._recipients = [(channel, "") for channel in alert_channels(settings)]
         self._recipients += [("email", admin) for admin in admins if channels(settings)["email"].can_send]
 
-    async def _raise(self, trouble: Problem, recipient: Recipient) -> None:
-        key = trouble.name, recipient
+    async def _raise(self, problem: Problem, recipient: Recipient) -> None:
+        key = problem.name, recipient
         if time.monotonic() >= self._due.get(key, 0):
-            if sent := await self._send(recipient, "health.trouble", trouble.name, f"{trouble.text} {trouble.remedy}"):
-                self._told[key] = trouble
+            if sent := await self._send(recipient, "health.trouble", problem.name, f"{problem.text} {problem.remedy}"):
+                self._told[key] = problem
             retry = RETRY_CHECKS * self._current_settings().watch_seconds
             self._due[key] = time.monotonic() + (REMIND_SECONDS if sent else retry)
 

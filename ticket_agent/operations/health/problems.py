@@ -51,7 +51,7 @@ def full_disk(settings: Settings) -> Problem:
     )
 
 
-def find_troubles(session: Session, settings: Settings) -> list[Problem]:
+def find_problems(session: Session, settings: Settings) -> list[Problem]:
     now, row = session.execute(select(func.now())).scalar_one(), installation(session)
     working = worker_is_alive(session)
     return [

@@ -38,7 +38,7 @@ def identify(email: str | None, customer_id: str | None) -> Customer:
     return validated(Customer, {"email": email, "id": customer_id})
 
 
-def names_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> ColumnElement[bool]:
+def mentions_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> ColumnElement[bool]:
     """Whether the text or JSON holds one of the addresses whole: ana@example.com is not in diana@example.com."""
     text = cast(words, Text)
 
@@ -52,7 +52,7 @@ def names_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> Colu
 def was_recipient(session: Session, address: str) -> ColumnElement[bool]:
     """Selects the mail tickets on which the address is or was a recipient. No index helps with this."""
     takes_part = or_(*(Ticket.route.contains({part: [address]}) for part in ("participants", "cc", "reply_to")))
-    logged = select(audit.Event.ticket_id).where(audit.NAMING_ADDRESSES, names_any(audit.Event.detail, [address]))
+    logged = select(audit.Event.ticket_id).where(audit.NAMING_ADDRESSES, mentions_any(audit.Event.detail, [address]))
     took_part = Ticket.id.in_(session.scalars(logged).all())
     return (Ticket.channel == literal_column("'email'")) & (takes_part | took_part)
 
@@ -71,7 +71,7 @@ def find_customer_data(session: Session, customer: Customer) -> CustomerData:
     others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
     namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEYS) for key in session.scalars(others)))
     ticket_ids = [ticket_id for ticket_id, _ in tickets]
-    about_them = Rule.ticket_id.in_(ticket_ids) | names_any(Rule.pattern, addresses)
+    about_them = Rule.ticket_id.in_(ticket_ids) | mentions_any(Rule.pattern, addresses)
     rules = list(session.scalars(select(Rule.id).where(about_them)))
     in_copy = (session.scalar(select(exists().where(was_recipient(session, one)))) for one in own)
     if not (tickets or guest_messages or rules or any(in_copy)):

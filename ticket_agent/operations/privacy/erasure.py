@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import Settings
-from ticket_agent.operations.privacy.customers import CustomerData, find_customer_data, names_any, was_recipient
+from ticket_agent.operations.privacy.customers import CustomerData, find_customer_data, mentions_any, was_recipient
 from ticket_agent.operations.privacy.mentions import remove_mentions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -45,7 +45,7 @@ def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
     # Past tickets that were imported from a file name no customer, but may be these very messages.
     said = select(Message.text).where(Message.ticket_id.in_(holdings.tickets), Message.author == "customer")
     theirs = Example.ticket_id.in_(locked) | (Example.ticket_id.is_(None) & Example.text.in_(said))
-    learnt = delete(Example).where(theirs | names_any(Example.text, holdings.own_addresses))
+    learnt = delete(Example).where(theirs | mentions_any(Example.text, holdings.own_addresses))
     had_learnt = session.scalars(learnt.returning(Example.id)).all()
     session.execute(delete(Message).where(Message.id.in_(holdings.guest_messages)))
     hosts = set(holdings.guest_messages.values()) & locked.keys()
@@ -54,7 +54,7 @@ def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
     kept = set(session.scalars(asking))
     delete_tickets(session, [*holdings.tickets, *(hosts - kept)])
     for ticket_id in kept:
-        make_anew(session, locked[ticket_id])
+        rebuild_from_messages(session, locked[ticket_id])
     for address in holdings.own_addresses:
         naming = transitions.lock_tickets(session, was_recipient(session, address) | Ticket.id.in_(kept))
         remove_mentions(session, naming, address)
@@ -107,7 +107,7 @@ def _delete_derived(session: Session, ids: Collection[UUID]) -> None:
     session.execute(delete(Example).where(Example.ticket_id.in_(ids)))
 
 
-def make_anew(session: Session, ticket: Ticket) -> None:
+def rebuild_from_messages(session: Session, ticket: Ticket) -> None:
     """Another customer's ticket keeps its own messages, and loses all that was made from the guest's."""
     _delete_derived(session, [ticket.id])
     for made in (Review, BacktestCase, TicketWords):
@@ -130,7 +130,7 @@ def _remove_from_settings(session: Session, holdings: CustomerData) -> None:
     addresses = holdings.addresses
     session.execute(delete(Rule).where(Rule.id.in_(holdings.rules)))
     about_rules = audit.NAMING_ADDRESSES, audit.Event.ticket_id.is_(None)
-    session.execute(delete(audit.Event).where(*about_rules, names_any(audit.Event.detail, addresses)))
-    session.execute(update(ChannelHealth).where(names_any(ChannelHealth.error, addresses)).values(error="(erased)"))
+    session.execute(delete(audit.Event).where(*about_rules, mentions_any(audit.Event.detail, addresses)))
+    session.execute(update(ChannelHealth).where(mentions_any(ChannelHealth.error, addresses)).values(error="(erased)"))
     # The page that an act led to may be a search for this customer, by any of their details.
     session.execute(update(Receipt).where(Receipt.answer["path"].as_string().contains("search=")).values(answer=None))

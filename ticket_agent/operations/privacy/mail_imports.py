@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import NotFound
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email.history import IMPORTING
-from ticket_agent.operations.privacy.erasure import delete_tickets, make_anew
+from ticket_agent.operations.privacy.erasure import delete_tickets, rebuild_from_messages
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
@@ -88,7 +88,7 @@ def _remove(session: Session, number: int, tickets: Mapping[UUID, Ticket]) -> in
         else:
             its_own = [id for id, import_id in messages.items() if import_id == number]
             session.execute(delete(Message).where(Message.id.in_(its_own)))
-            make_anew(session, ticket)
+            rebuild_from_messages(session, ticket)
             removed += len(its_own)
     delete_tickets(session, opened)
     return removed

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.reasons import Why
-from ticket_agent.operations.privacy.customers import names_any
+from ticket_agent.operations.privacy.customers import mentions_any
 from ticket_agent.storage.models.base import Base
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import Fork
@@ -38,7 +38,7 @@ def remove_mentions(session: Session, tickets: Collection[Ticket], address: str)
 
 def _stop_replies(session: Session, ticket: Ticket, address: str) -> None:
     """A reply to the address returns to review. One in the outbox that is only copied to it leaves without the copy."""
-    if session.scalar(select(Run.ticket_id).where(Run.ticket_id == ticket.id, names_any(Run.decision, [address]))):
+    if session.scalar(select(Run.ticket_id).where(Run.ticket_id == ticket.id, mentions_any(Run.decision, [address]))):
         # A worker may have read this decision already, so changing the stored one would not be enough.
         transitions.void_answers(session, ticket, Why.RECIPIENTS_CHANGED())
         transitions.start_over(session, ticket)
@@ -54,7 +54,7 @@ def _rewrite_rows(session: Session, ids: Collection[UUID], address: str) -> None
             continue
         for field in stored.c:
             if field.name not in THEIRS and (isinstance(field.type, JSONB) or field.name == "last_error"):
-                naming = select(field, *stored.primary_key).where(ticket_id.in_(ids), names_any(field, [address]))
+                naming = select(field, *stored.primary_key).where(ticket_id.in_(ids), mentions_any(field, [address]))
                 for value, *key in session.execute(naming).all():
                     row = (part == its for part, its in zip(stored.primary_key, key, strict=True))
                     session.execute(update(stored).where(*row).values({field: _without(value, address)}))

@@ -17,21 +17,21 @@ MOST_FILES = 20_000
 
 
 @contextmanager
-def laid_out(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
+def unpacked(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
     """One file stays a file, and one folder or zip that folder. Refusals name files as their sender knows them."""
     if not uploads:
         raise InvalidInput("Choose a file or a folder first.")
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         try:
-            unpacked: list[zipfile.ZipInfo] = []
+            members: list[zipfile.ZipInfo] = []
             for relative, content in uploads:
                 path = _path_in(root, relative)
                 # A zip inside an uploaded folder is left packed, as it is by the command line.
                 if path.suffix.lower() == ".zip" and (path.parent == root or len(uploads) == 1):
                     # The zip's name counts as a folder's does: it may say that its pages are internal.
                     folder = root / (path.stem.strip(".") or "upload")
-                    _unpack(content, folder, unpacked)
+                    _unpack(content, folder, members)
                     root = folder if len(uploads) == 1 else root
                 else:
                     _place(path, content)

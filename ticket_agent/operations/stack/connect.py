@@ -12,7 +12,7 @@ from ticket_agent.storage.database import Database
 
 
 @contextmanager
-def reached_database(settings: Settings) -> Iterator[Database]:
+def open_database(settings: Settings) -> Iterator[Database]:
     try:
         database = Database(settings)
     except ArgumentError, ValueError:

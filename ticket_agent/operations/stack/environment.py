@@ -1,6 +1,7 @@
 """What child processes find in their environment."""
 
 import os
+import sys
 
 from pydantic import SecretStr
 
@@ -32,3 +33,12 @@ def server_environment() -> dict[str, str]:
     needed = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
     # Without a locale, Postgres on macOS becomes multithreaded while it starts, and gives up.
     return {name: os.environ[name] for name in needed if name in os.environ} | {"LC_ALL": "C"}
+
+
+# -P keeps a `web` or `worker` folder in the current directory from taking their place.
+_MODULE = [sys.executable, "-P", "-m"]
+WORKER = [*_MODULE, "worker"]
+
+
+def web_command(host: str, port: int) -> list[str]:
+    return [*_MODULE, "web", "--host", host, "--port", str(port)]

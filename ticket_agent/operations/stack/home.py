@@ -14,7 +14,7 @@ from ticket_agent.base.config_files import read_config
 from ticket_agent.base.errors import Conflict, Refusal
 from ticket_agent.base.settings import PREFIX, RUNNING_FILE, SETTINGS_FILE, TOOLS_FILE, Settings
 from ticket_agent.operations.stack.environment import settings_variables
-from ticket_agent.operations.stack.processes import end_leftovers
+from ticket_agent.operations.stack.processes import stop_leftovers
 
 LOCK_FILE = "up.lock"
 RESTORING_FILE = "restore.unfinished"
@@ -48,7 +48,7 @@ def claim_home(home: Path) -> Iterator[None]:
         lock.truncate(0)
         print(os.getpid(), end="", file=lock, flush=True)
         (home / RUNNING_FILE).unlink(missing_ok=True)
-        end_leftovers(home)
+        stop_leftovers(home)
         for name in (SETTINGS_FILE, TOOLS_FILE):
             with suppress(OSError):  # there is none, or it is mounted read-only
                 (home / name).chmod(0o600)
@@ -56,7 +56,7 @@ def claim_home(home: Path) -> Iterator[None]:
 
 
 @contextmanager
-def publish(settings: Settings) -> Iterator[None]:
+def publish_settings(settings: Settings) -> Iterator[None]:
     """Writes the settings for other commands. They believe the file only while it is locked, which a kill ends."""
     path = settings.home / RUNNING_FILE
     draft = path.with_suffix(".new")

@@ -37,7 +37,7 @@ def free_port() -> int:
     raise Refusal(f"No port can be opened on {LOOPBACK}. Is the loopback interface up?")
 
 
-def answers(host: str, port: int, path: str) -> bool:
+def responds_ok(host: str, port: int, path: str) -> bool:
     # http.client, because it ignores proxy variables.
     with closing(http.client.HTTPConnection(host, port, timeout=2)) as connection:
         try:

@@ -13,7 +13,7 @@ import psutil
 from ticket_agent.base.errors import Refusal
 from ticket_agent.operations.stack.environment import server_environment
 from ticket_agent.operations.stack.network import LOOPBACK, free_port
-from ticket_agent.operations.stack.processes import Program, end
+from ticket_agent.operations.stack.processes import Program, stop_processes
 from ticket_agent.operations.stack.supervisor import Supervisor
 
 USER = "ticket_agent"
@@ -144,6 +144,6 @@ def _clear_remains(data: Path) -> None:
     """After a kill, Postgres takes any process or zombie with its old pid for a running server, and will not start."""
     if (data / "postmaster.pid").exists():
         servers = (process for process in psutil.process_iter(["name", "cwd"]) if process.info["name"] == "postgres")
-        end((process, signal.SIGQUIT) for process in servers if process.info["cwd"] == str(data.resolve()))
+        stop_processes((process, signal.SIGQUIT) for process in servers if process.info["cwd"] == str(data.resolve()))
     for lock in [data / "postmaster.pid", *data.glob(".s.PGSQL.*")]:
         lock.unlink(missing_ok=True)

@@ -78,7 +78,7 @@ class Child:
                 self.log.write_bytes(b"")
 
 
-def end(requests: Iterable[tuple[psutil.Process, int]], patience: float = STOP_SECONDS) -> None:
+def stop_processes(requests: Iterable[tuple[psutil.Process, int]], patience: float = STOP_SECONDS) -> None:
     """Sends each process its signal. What is left of them and their descendants after `patience` is killed."""
     family = []
     for process, stop_signal in requests:
@@ -92,7 +92,7 @@ def end(requests: Iterable[tuple[psutil.Process, int]], patience: float = STOP_S
     _wait_for_end(family, STOP_SECONDS)
 
 
-def end_leftovers(home: Path) -> None:
+def stop_leftovers(home: Path) -> None:
     """Ends what a killed `up` left behind. The start time tells it from a stranger that has the same pid since."""
     records = list((home / "run").glob("*.child"))
     leftovers = []
@@ -103,7 +103,7 @@ def end_leftovers(home: Path) -> None:
             # Linux derives start times from the boot time, which moves when the clock is corrected.
             if abs(process.create_time() - record["started"]) < 2:
                 leftovers.append((process, record["stop"]))
-    end(leftovers, patience=3)
+    stop_processes(leftovers, patience=3)
     for file in records:
         file.unlink()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ticket_agent.base.settings import Settings
 from ticket_agent.operations.stack.download import SERVERS, fetch_programs
 from ticket_agent.operations.stack.environment import server_environment
-from ticket_agent.operations.stack.network import LOOPBACK, answers, free_port
+from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
 from ticket_agent.operations.stack.postgres import private_postgres
 from ticket_agent.operations.stack.processes import Program
 from ticket_agent.operations.stack.supervisor import Supervisor
@@ -72,6 +72,6 @@ def _private_chroma(folder: Path) -> tuple[str, Program]:
         [*CHROMA, "run", "--path", ".", "--host", LOOPBACK, "--port", str(port)],
         folder,
         server_environment(),
-        is_ready=lambda: answers(LOOPBACK, port, "/api/v2/heartbeat"),
+        is_ready=lambda: responds_ok(LOOPBACK, port, "/api/v2/heartbeat"),
         before_start=lambda: folder.mkdir(mode=0o700, exist_ok=True),  # it may be wiped at any time
     )

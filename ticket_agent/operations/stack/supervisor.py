@@ -11,7 +11,7 @@ import psutil
 
 from ticket_agent.base.disk import full_disk_notice
 from ticket_agent.base.errors import Refusal
-from ticket_agent.operations.stack.processes import Child, Program, end
+from ticket_agent.operations.stack.processes import Child, Program, stop_processes
 
 FIRST_DELAY = 0.25
 # With a start-up and a lease on top, work still moves again within half a minute.
@@ -78,7 +78,7 @@ class Supervisor:
         with self._lock:
             self._stopped = True
         for group in reversed(self._groups):
-            end((child.process, child.program.stop_signal) for child in group)
+            stop_processes((child.process, child.program.stop_signal) for child in group)
             for child in group:
                 child.forget()
 

@@ -13,10 +13,9 @@ from pathlib import Path
 
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import PREFIX, Settings, load_settings
-from ticket_agent.operations.stack.environment import child_environment
-from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, publish
-from ticket_agent.operations.stack.network import LOOPBACK, answers, reserve
-from ticket_agent.operations.stack.parts import WORKER, web_command
+from ticket_agent.operations.stack.environment import WORKER, child_environment, web_command
+from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, publish_settings
+from ticket_agent.operations.stack.network import LOOPBACK, reserve, responds_ok
 from ticket_agent.operations.stack.processes import Program
 from ticket_agent.operations.stack.servers import start_servers
 from ticket_agent.operations.stack.supervisor import Supervisor
@@ -97,24 +96,23 @@ class Up:
         from ticket_agent.assistant.tools.declarations import load_tools
         from ticket_agent.base.text.encoder import fetch_encoder
         from ticket_agent.operations.backups.backup import back_up_before_migrating
-        from ticket_agent.operations.demo.shop import prepare
-        from ticket_agent.operations.demo.tools import start_order_service
-        from ticket_agent.operations.stack.connect import reached_database
+        from ticket_agent.operations.demo.shop import prepare_demo, start_order_service
+        from ticket_agent.operations.stack.connect import open_database
         from ticket_agent.operations.stack.welcome import welcome
         from ticket_agent.storage.migrations import migrate
 
         load_tools(self._settings)
         settings = servers.result()
-        with reached_database(settings) as database:
+        with open_database(settings) as database:
             fetch_encoder(settings)
             if saved := back_up_before_migrating(settings, database):
                 self._terminal.say(f"Upgrading the database. Its backup is {saved}")
             migrate(database, demo=self._demo)
-            prepare(database, settings, demo=self._demo)
+            prepare_demo(database, settings, demo=self._demo)
             if self._demo:
                 settings = start_order_service(self._supervisor, settings)
             self._settings = settings
-            self._published.enter_context(publish(settings))
+            self._published.enter_context(publish_settings(settings))
             port.close()
             self._start_web_and_workers()
             self._terminal.say(welcome(database, settings, self._url, demo=self._demo))
@@ -124,7 +122,7 @@ class Up:
 
     def _programs(self) -> list[Program]:
         here, environment = Path(), child_environment(self._settings) | {"PYTHONUNBUFFERED": "1"}
-        is_ready = partial(answers, self._local_host, self._port, "/readyz")
+        is_ready = partial(responds_ok, self._local_host, self._port, "/readyz")
         return [
             Program("web", web_command(self._host, self._port), here, environment, is_ready),
             *(Program(f"worker-{number + 1}", WORKER, here, environment) for number in range(self._settings.workers)),
@@ -147,7 +145,7 @@ class Up:
             saved = load_settings(self._settings.home, join_running=False)
             changes = {name: getattr(saved, name) for connection in CONNECTIONS.values() for name in connection.names}
             self._settings = self._settings.model_copy(update=changes)
-            self._published.enter_context(publish(self._settings))
+            self._published.enter_context(publish_settings(self._settings))
         except (Refusal, OSError) as error:
             self._terminal.say(f"The new settings cannot be used: {error}")
             return

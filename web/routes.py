@@ -1,0 +1,62 @@
+"""Every route of the app. Register a new API module in API, and a new page in CONSOLE.
+
+Routers are matched in the order in which they are listed.
+"""
+
+from web.accounts import audit_log, people, sign_in, tokens
+from web.assistant import autonomy, autonomy_api, guidance, incidents, rules, tools, tools_api
+from web.base import posts
+from web.channels import intake, mail, settings, webhooks
+from web.knowledge import articles, categories, categories_api
+from web.operations import data, health, privacy_api, setup
+from web.review import insights, queue, saved_replies, shadow
+from web.tickets import api, deadlines, decisions, events_api, handling, page
+from web.workflow import backtests, backtests_api, history, history_api, recalls, recalls_api
+
+# For programs. These routes are described in the OpenAPI document.
+API = (
+    intake.router,
+    webhooks.router,
+    api.router,
+    events_api.router,
+    tools_api.router,
+    history_api.router,
+    categories_api.router,
+    autonomy_api.router,
+    backtests_api.router,
+    recalls_api.router,
+    privacy_api.router,
+    health.router,
+    recalls_api.reruns,
+)
+# For browsers. These routes refuse posts from other sites.
+CONSOLE = (
+    sign_in.router,
+    posts.router,
+    queue.router,
+    page.router,
+    decisions.router,
+    handling.router,
+    tools.router,
+    mail.router,
+    history.router,
+    articles.router,
+    backtests.router,
+    recalls.router,
+    insights.router,
+    # Settings and the guided set-up
+    categories.router,
+    autonomy.router,
+    guidance.router,
+    saved_replies.router,
+    rules.router,
+    deadlines.router,
+    incidents.router,
+    shadow.router,
+    settings.router,
+    people.router,
+    tokens.router,
+    data.router,
+    audit_log.router,
+    setup.router,
+)
