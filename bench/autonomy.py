@@ -19,7 +19,7 @@ from ticket_agent.assistant.autonomy.thresholds import RUNGS
 from ticket_agent.knowledge.triage.classifier import Classifier
 from ticket_agent.knowledge.triage.evaluation import read_rows
 from ticket_agent.knowledge.triage.examples import read_labelled
-from ticket_agent.knowledge.triage.fitting import Lesson, fit, take_turns
+from ticket_agent.knowledge.triage.fitting import TrainingExample, fit, round_robin
 
 BUDGET, FIXED_THRESHOLD, LAST = 0.05, 0.8, 3000
 # In tickets: how often the certificate is renewed, and how often the classifier is.
@@ -131,7 +131,9 @@ def streams(validation):
 
 
 def lessons(encoder, rows):
-    return [Lesson(asked, row.category or None) for asked, row in zip(read_rows(encoder, rows), rows, strict=True)]
+    return [
+        TrainingExample(asked, row.category or None) for asked, row in zip(read_rows(encoder, rows), rows, strict=True)
+    ]
 
 
 def learn(encoder, taught, stream, policy, chance):
@@ -139,7 +141,7 @@ def learn(encoder, taught, stream, policy, chance):
     known, handled = list(taught), []
     categories = dict.fromkeys(sorted({lesson.category for lesson in taught if lesson.category}), "")
     for tickets in batches(stream, RETRAIN_EVERY):
-        turns = take_turns([lesson.category for lesson in known])
+        turns = round_robin([lesson.category for lesson in known])
         classifier = Classifier(fit(encoder, categories, [known[place] for place in turns]))
         guesses = classifier.classify([ticket.question for ticket in tickets])
         # These sets have no articles and so no replies: the category is all that can be wrong.

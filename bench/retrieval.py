@@ -22,7 +22,7 @@ from ticket_agent.base.text.question import Asked, read_questions
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.importing.sources import read_articles
 from ticket_agent.knowledge.saving import save_articles
-from ticket_agent.knowledge.search.evaluation import Case, read_cases, scores, try_cases
+from ticket_agent.knowledge.search.evaluation import LabelledQuery, measures, read_queries, score_queries
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.knowledge.search.retrieval import Query, search
 from ticket_agent.knowledge.search.snapshot import Snapshot, load_snapshot, snapshot_of
@@ -57,7 +57,7 @@ def main():
         print_table(HEADER, validation(encoder))
     if "test" in parts and PUBLIC.is_dir():
         snapshot = snapshot_of(encoder, read_articles(PUBLIC / "covid-faq/articles.csv").articles)
-        outcomes = try_cases(snapshot, read_cases(PUBLIC / "covid-faq/queries.csv"))
+        outcomes = score_queries(snapshot, read_queries(PUBLIC / "covid-faq/queries.csv"))
         print_table(HEADER, [row("covid-faq (test)", len(snapshot.entries), outcomes)])
         result["covid_faq"] = round(sum(outcome.right for outcome in outcomes) / len(outcomes), 4)
     if "latency" in parts:
@@ -70,26 +70,29 @@ def validation(encoder):
     sources |= {name: OWN / f"{name}-articles.csv" for name in ("chinese", "german", "russian")}
     sources |= {"covid": PUBLIC / "covid-faq/articles.csv"} if PUBLIC.is_dir() else {}
     for name, path in sources.items():
-        snapshot, cases = snapshot_of(encoder, read_articles(path).articles), read_cases(OWN / f"{name}-questions.csv")
+        snapshot, cases = (
+            snapshot_of(encoder, read_articles(path).articles),
+            read_queries(OWN / f"{name}-questions.csv"),
+        )
         size = len(snapshot.entries)
-        yield row(name, size, try_cases(snapshot, cases))
+        yield row(name, size, score_queries(snapshot, cases))
         if name in ("shop", "chinese"):
-            yield row(f"{name}, long tickets", size, try_cases(snapshot, padded(cases)))
+            yield row(f"{name}, long tickets", size, score_queries(snapshot, padded(cases)))
             yield row(f"{name}, small bases", 5, on_small_bases(snapshot, cases))
-            yield row(f"{name}, gibberish", size, try_cases(snapshot, gibberish()))
+            yield row(f"{name}, gibberish", size, score_queries(snapshot, gibberish()))
         if name in ("shop", "covid") and PUBLIC.is_dir():
-            off_topic = [Case(Asked(text), "") for text in by_category("clinc150/valid.csv")[""]]
-            yield row(f"{name}, off topic", size, try_cases(snapshot, off_topic))
+            off_topic = [LabelledQuery(Asked(text), "") for text in by_category("clinc150/valid.csv")[""]]
+            yield row(f"{name}, off topic", size, score_queries(snapshot, off_topic))
     for path in ("banking77/train.csv", "hint3/sofmattress-train.csv") if PUBLIC.is_dir() else ():
         # A category's first example is the article's title, its name the text, and five more examples the questions.
         found = {name: texts for name, texts in by_category(path).items() if name}
         articles = [Article(name, texts[0], name.replace("_", " ").lower()) for name, texts in found.items()]
-        cases = [Case(Asked(text), name) for name, texts in found.items() for text in texts[1:6]]
-        yield row(path, len(articles), try_cases(snapshot_of(encoder, articles), cases))
+        cases = [LabelledQuery(Asked(text), name) for name, texts in found.items() for text in texts[1:6]]
+        yield row(path, len(articles), score_queries(snapshot_of(encoder, articles), cases))
 
 
 def row(name, articles, outcomes):
-    shares = [f"{100 * count / total:.1f}" if total else "" for count, total in scores(outcomes).values()]
+    shares = [f"{100 * count / total:.1f}" if total else "" for count, total in measures(outcomes).values()]
     return [name, articles, len(outcomes), *shares]
 
 
@@ -117,14 +120,16 @@ def on_small_bases(snapshot, cases):
         small = Snapshot(snapshot.encoder, entries[at : at + 5])
         answered = [case for case in cases if case.article in small.place_of]
         others = random.Random(at).sample([case for case in cases if case not in answered], len(answered))
-        outcomes += try_cases(small, answered + [replace(case, article="") for case in others])
+        outcomes += score_queries(small, answered + [replace(case, article="") for case in others])
     return outcomes
 
 
 def gibberish():
     chance = random.Random(0)
     alphabets = ["abcdefghijklmnopqrstuvwxyz    ", [chr(code) for code in range(0x4E00, 0x9FA6)]]
-    return [Case(Asked("".join(chance.choices(alphabets[n % 2], k=chance.randint(5, 30)))), "") for n in range(100)]
+    return [
+        LabelledQuery(Asked("".join(chance.choices(alphabets[n % 2], k=chance.randint(5, 30)))), "") for n in range(100)
+    ]
 
 
 def latency(encoder, count):

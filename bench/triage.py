@@ -16,8 +16,8 @@ from ticket_agent.base.settings import Settings, find_home
 from ticket_agent.base.text.encoder import Encoder, Vectors, load_encoder
 from ticket_agent.base.text.question import Asked, read_questions
 from ticket_agent.knowledge.triage.classifier import Classifier
-from ticket_agent.knowledge.triage.evaluation import Outcome, accuracy, at_threshold, coverage, predict, train_on
-from ticket_agent.knowledge.triage.examples import Labelled, read_labelled
+from ticket_agent.knowledge.triage.evaluation import ScoredRow, accuracy, at_threshold, coverage, predict, train_on
+from ticket_agent.knowledge.triage.examples import LabelledRow, read_labelled
 
 DATA = PUBLIC_DATA
 CHINESE_SET = Path(__file__).with_name("triage_data") / "telecom-zh.csv"
@@ -31,7 +31,7 @@ SETS = {
 COLUMNS = ("accuracy", "cover 2%", "cover 10%", "over 0.9", "wrong", "bare", "padded", "padded 0.9", "two asks 0.9")
 SAMPLE = 1000
 
-Split = tuple[list[Labelled], list[Labelled]]
+Split = tuple[list[LabelledRow], list[LabelledRow]]
 
 
 class RememberingEncoder:
@@ -76,7 +76,7 @@ def main() -> None:
     print("\nCPU time:", *costs, sep="\n")
 
 
-def _validation_splits(name: str, rows: list[Labelled]) -> list[Split]:
+def _validation_splits(name: str, rows: list[LabelledRow]) -> list[Split]:
     if name == "clinc150":
         return [(rows, read_labelled(DATA / "clinc150/valid.csv"))]
     if name == "banking77, 10 each":
@@ -86,7 +86,7 @@ def _validation_splits(name: str, rows: list[Labelled]) -> list[Split]:
     return _folds(rows)[: 1 if name == "banking77" else None]
 
 
-def _folds(rows: list[Labelled]) -> list[Split]:
+def _folds(rows: list[LabelledRow]) -> list[Split]:
     """Out-of-scope rows are only ever scored, as in the public sets."""
     rows = random.Random(0).sample(rows, len(rows))
     return [
@@ -95,7 +95,7 @@ def _folds(rows: list[Labelled]) -> list[Split]:
 
 
 def _report(name: str, encoder: Encoder, classifiers: list[Classifier], splits: list[Split], padding: Padding) -> None:
-    found: dict[str, list[Outcome]] = defaultdict(list)
+    found: dict[str, list[ScoredRow]] = defaultdict(list)
     for classifier, (_, test) in zip(classifiers, splits, strict=True):
         in_scope = [row for row in test if row.category]
         sample = random.Random(0).sample(in_scope, min(SAMPLE, len(in_scope)))
@@ -117,12 +117,12 @@ def _report(name: str, encoder: Encoder, classifiers: list[Classifier], splits: 
     print(f"{name:20}" + "".join(f"{'-' if one is None else f'{100 * one:.1f}':>13}" for one in figures), flush=True)
 
 
-def _padded(rows: Sequence[Labelled], padding: Padding) -> list[Labelled]:
+def _padded(rows: Sequence[LabelledRow], padding: Padding) -> list[LabelledRow]:
     chance = random.Random(0)
     return [replace(row, text=padding.wrap(row.text, chance)) for row in rows]
 
 
-def _milliseconds(encoder: Encoder, classifier: Classifier, rows: Sequence[Labelled]) -> float:
+def _milliseconds(encoder: Encoder, classifier: Classifier, rows: Sequence[LabelledRow]) -> float:
     started = time.process_time()
     for at in range(0, len(rows), 8):
         classifier.classify(read_questions(encoder, [Asked(row.text) for row in rows[at : at + 8]]))

@@ -22,9 +22,9 @@ from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.base.text.question import Asked, Question, read_questions
 from ticket_agent.base.text.sentences import sentences_of
 from ticket_agent.knowledge.triage.classifier import Classifier, Evidence
-from ticket_agent.knowledge.triage.confidence import COEFFICIENTS, Clues
+from ticket_agent.knowledge.triage.confidence import COEFFICIENTS, Features
 from ticket_agent.knowledge.triage.examples import read_labelled
-from ticket_agent.knowledge.triage.fitting import Lesson, fit
+from ticket_agent.knowledge.triage.fitting import TrainingExample, fit
 
 # Each set, and those whose rows are out of scope for it.
 SETS = {
@@ -79,7 +79,7 @@ def run_trials() -> list[Trial]:
     return trials
 
 
-def fit_coefficients(trials: Sequence[Trial]) -> dict[str, dict[str, Clues]]:
+def fit_coefficients(trials: Sequence[Trial]) -> dict[str, dict[str, Features]]:
     fitted = {}
     for regime, foreign in (("readable", False), ("foreign", True)):
         own = [trial for trial in trials if trial.evidence.foreign == foreign]
@@ -131,7 +131,7 @@ def _installation(
         taught += [(pool.pop(), "") for _ in range(min(len(pool) // 2, len(taught) // 10 + 1))]
     chance.shuffle(taught)
     questions = read([text for text, _ in taught])
-    lessons = [Lesson(one, category or None) for one, (_, category) in zip(questions, taught, strict=True)]
+    lessons = [TrainingExample(one, category or None) for one, (_, category) in zip(questions, taught, strict=True)]
     classifier = Classifier(fit(encoder, dict.fromkeys(chosen, ""), lessons))
 
     held = chance.sample(held, min(len(held), TICKETS))
@@ -159,7 +159,7 @@ def _joined(first: str, second: str, chance_of_also: float, chance: random.Rando
     return f"{first}\n{also if chance.random() < chance_of_also else ''}{second}"
 
 
-def _logistic(cases: Sequence[tuple[Clues, bool, float]]) -> Clues:
+def _logistic(cases: Sequence[tuple[Features, bool, float]]) -> Features:
     clues, outcomes, weights = zip(*cases, strict=True)
     model = LogisticRegression(C=3, solver="newton-cholesky")
     model.fit(np.array([list(one.values()) for one in clues]), outcomes, weights)

@@ -5,7 +5,13 @@ import pytest
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.knowledge import articles
-from ticket_agent.knowledge.articles import Article, current_articles, current_versions, published, read_versions
+from ticket_agent.knowledge.articles import (
+    Article,
+    current_articles,
+    published_articles,
+    published_versions,
+    read_versions,
+)
 from ticket_agent.knowledge.importing.importer import import_articles
 from ticket_agent.knowledge.library import Library
 from ticket_agent.knowledge.saving import save_articles, withdraw_articles
@@ -53,8 +59,8 @@ def test_a_second_import_embeds_only_what_changed_and_keeps_the_old_version(data
     with database.transaction() as session:
         versions = read_versions(session, [("late", 2), ("late", 9), ("late", 1)])
         assert [one.text for one in versions] == ["Wait 5 days.", "Wait 3 days."]
-        assert current_versions(session, ["late", "pay", "cap", "unknown"]) == {"late": 2}
-        assert [one.article_id for one in published(session)] == ["late"]
+        assert published_versions(session, ["late", "pay", "cap", "unknown"]) == {"late": 2}
+        assert [one.article_id for one in published_articles(session)] == ["late"]
 
 
 def test_workers_are_told_of_every_change_and_of_nothing_else(database, load):

@@ -11,7 +11,7 @@ from ticket_agent.knowledge.saving import save_articles, withdraw_articles
 from ticket_agent.knowledge.search import chroma
 from ticket_agent.knowledge.search import index as index_module
 from ticket_agent.knowledge.search.chroma import Chroma
-from ticket_agent.knowledge.search.index import WRITING, ChromaIndex, complete_index, maintain_index
+from ticket_agent.knowledge.search.index import ARTICLES_LOCK, ChromaIndex, complete_index, maintain_index
 from ticket_agent.knowledge.search.retrieval import Query, search
 from ticket_agent.knowledge.search.snapshot import load_snapshot
 from ticket_agent.storage.database import Database
@@ -75,7 +75,7 @@ def test_a_wiped_chroma_raises_doubt_until_upkeep_refills_it(database, settings,
     assert outcome(ask(snapshot, FORGOT, index)) == ([("password", 1)], Why.NO_INDEX())
 
     encoder = watched()
-    with database.exclusively(WRITING):
+    with database.exclusively(ARTICLES_LOCK):
         maintain_index(database, encoder, index)
         assert ask(snapshot, FORGOT, ChromaIndex(settings)).doubt == Why.NO_INDEX()
     maintain_index(database, encoder, index)

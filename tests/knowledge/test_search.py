@@ -5,7 +5,7 @@ from ticket_agent.base.bundle import bundled
 from ticket_agent.base.reasons import Why
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.importing.sources import read_articles
-from ticket_agent.knowledge.search.evaluation import read_cases, try_cases
+from ticket_agent.knowledge.search.evaluation import read_queries, score_queries
 from ticket_agent.knowledge.search.snapshot import snapshot_of
 
 VALIDATION = CHECKOUT / "bench" / "retrieval_data"
@@ -143,7 +143,7 @@ def test_thresholds_hold_for_an_encoder_whose_similarities_are_all_high(shop, as
 def test_the_validation_sets_score_no_worse_than_they_did(encoder, shop):
     chinese = snapshot_of(encoder, read_articles(VALIDATION / "chinese-articles.csv").articles)
     for name, snapshot, least in [("shop", shop, 0.85), ("chinese", chinese, 0.6)]:
-        outcomes = try_cases(snapshot, read_cases(VALIDATION / f"{name}-questions.csv"))
+        outcomes = score_queries(snapshot, read_queries(VALIDATION / f"{name}-questions.csv"))
         right = [one.right for one in outcomes if one.case.article]
         turned_down = [not one.matched for one in outcomes if not one.case.article]
         assert sum(right) / len(right) > least

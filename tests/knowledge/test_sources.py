@@ -5,7 +5,7 @@ import pytest
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.importing.sources import read_articles
-from ticket_agent.knowledge.search.evaluation import read_cases
+from ticket_agent.knowledge.search.evaluation import read_queries
 
 
 def only(path):
@@ -254,4 +254,4 @@ def test_an_article_that_lists_its_categories_is_no_group_and_a_titled_group_is_
 def test_a_whole_number_with_a_point_is_the_same_id(write):
     articles = read_articles(write("kb.csv", "id,title,body\n10.0,A,B\n1.10,C,D\nv2.0,E,F")).articles
     assert [article.id for article in articles] == ["10", "1.10", "v2.0"]
-    assert [case.article for case in read_cases(write("q.csv", "text,article\nWhy?,10.0\nHow?,"))] == ["10", ""]
+    assert [case.article for case in read_queries(write("q.csv", "text,article\nWhy?,10.0\nHow?,"))] == ["10", ""]

@@ -99,7 +99,7 @@ def test_an_import_says_how_many_start_internal_and_why(database, settings, enco
     write("all.json", '{"data": [{"type": "internal_article", "id": "1", "title": "T", "body": "B"}]}')
     summary = import_articles(database, settings, encoder, page.parent)
     assert report.headline(summary).startswith("Imported: 4 new (3 internal)")
-    assert report.listings(summary)[0].lines == [
+    assert report.sections(summary)[0].lines == [
         "2 articles, because of the name 'Internal KB'",
         "1 article, because they are of the internal type",
     ]

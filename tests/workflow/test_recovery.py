@@ -61,7 +61,7 @@ def test_a_run_that_keeps_failing_goes_to_review_with_its_cause(desk, receiver, 
     def fail(snapshot, ranked, query, degraded):
         raise ZeroDivisionError(query.question.text)
 
-    monkeypatch.setattr("ticket_agent.knowledge.search.retrieval.judge", fail)
+    monkeypatch.setattr("ticket_agent.knowledge.search.retrieval.select_hits", fail)
     ticket = desk.ask(SHIPPING)
     assert desk.ticket(ticket)["review_reason"] == f"Handling this ticket failed {ATTEMPTS} times: ZeroDivisionError"
     assert str(caplog.records[-1].fields["ticket"]) == ticket

@@ -133,16 +133,16 @@ def evaluate(
     refuse_to_overwrite(predictions, articles, queries)
     mapping = parse_mapping(column or [])
     of_queries = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
-    source, cases = read_articles(articles, mapping), evaluation.read_cases(queries, of_queries)
+    source, cases = read_articles(articles, mapping), evaluation.read_queries(queries, of_queries)
     known = source.articles
     _section("Skipped", [f"{skipped.place}: {skipped.cause}" for skipped in source.skipped])
     with progress_bar("Embedding articles") as progress:
-        outcomes = evaluation.try_cases(snapshot_of(load_encoder(load_settings()), known, progress), cases)
+        outcomes = evaluation.score_queries(snapshot_of(load_encoder(load_settings()), known, progress), cases)
     if predictions:
         write_table(predictions, ["article"], [[outcome.guess] for outcome in outcomes])
 
     say(f"{len(cases)} questions, {len(known)} articles")
-    for measure, (count, total) in evaluation.scores(outcomes).items():
+    for measure, (count, total) in evaluation.measures(outcomes).items():
         if total:
             say(f"{measure:34}{count / total:7.1%}  ({count} of {total})")
     findable = {"", *(article.id for article in known if article.status == "published")}
@@ -161,7 +161,7 @@ def evaluate(
 def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:
     from ticket_agent.knowledge.importing import report
 
-    for listing in report.listings(summary, dry_run=dry_run):
+    for listing in report.sections(summary, dry_run=dry_run):
         _section(f"{listing.heading} ({listing.option})" if listing.option else listing.heading, listing.lines)
     say(report.headline(summary, dry_run=dry_run))
     if not summary.indexed:

@@ -9,7 +9,7 @@ import typer
 from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, refuse_to_overwrite, say
 
 if TYPE_CHECKING:
-    from ticket_agent.knowledge.triage.evaluation import Outcome
+    from ticket_agent.knowledge.triage.evaluation import ScoredRow
 
 examples = typer.Typer(help="Teach triage with past tickets.", no_args_is_help=True)
 categories = typer.Typer(help="Import and list categories.", no_args_is_help=True)
@@ -101,7 +101,7 @@ def evaluate(
         write_table(predictions, ["category", "confidence"], rows)
 
 
-def _report_scores(outcomes: Sequence[Outcome]) -> None:
+def _report_scores(outcomes: Sequence[ScoredRow]) -> None:
     from ticket_agent.knowledge.triage.evaluation import accuracy, at_threshold, coverage
 
     say(f"\nAccuracy on rows in scope: {_percent(accuracy(outcomes))}")
@@ -119,7 +119,7 @@ def _report_scores(outcomes: Sequence[Outcome]) -> None:
         )
 
 
-def _report_mistakes(outcomes: Sequence[Outcome]) -> None:
+def _report_mistakes(outcomes: Sequence[ScoredRow]) -> None:
     from ticket_agent.knowledge.triage.evaluation import confusions
 
     if confused := confusions(outcomes):

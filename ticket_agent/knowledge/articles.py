@@ -3,14 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime
 from functools import cached_property
 
 from sqlalchemy import ColumnElement, Integer, Select, SQLColumnExpression, Text, any_, func, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.errors import InvalidInput, TooLarge
-from ticket_agent.storage.installation import announce_change
+from ticket_agent.base.errors import InvalidInput, NotFound, TooLarge
 from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, ArticleVersion
 
 LIMITS = {"id": 200, "title": 1000, "text": 200_000, "section": 500, "category": 200, "language": 50, "url": 2000}
@@ -48,23 +48,11 @@ class Article:
 CONTENT = [field.name for field in fields(Article) if field.name != "id"]
 
 
-@dataclass(frozen=True)
-class Change:
-    article: Article
-    # The number that the new version gets.
-    version: int
-    before: Article | None
-
-    @property
-    def fields(self) -> list[str]:
-        return [name for name in CONTENT if getattr(self.article, name) != getattr(self.before, name, None)]
-
-
 def article_of(version: ArticleVersion) -> Article:
     return Article(version.article_id, **{name: getattr(version, name) for name in CONTENT})
 
 
-def current_versions(session: Session, ids: Iterable[str]) -> dict[str, int]:
+def published_versions(session: Session, ids: Iterable[str]) -> dict[str, int]:
     """Of those that are published now. The others may not be used in a customer's draft."""
     query = select(ArticleHead.id, ArticleHead.version).join(ArticleVersion, IS_CURRENT)
     rows = session.execute(query.where(among(ArticleHead.id, ids), ArticleVersion.status == "published"))
@@ -80,7 +68,7 @@ def read_versions(session: Session, wanted: Sequence[tuple[str, int]]) -> list[A
     return list(session.scalars(select(ArticleVersion).join(asked, matches).order_by(asked.c.place)))
 
 
-def published(session: Session) -> list[ArticleVersion]:
+def published_articles(session: Session) -> list[ArticleVersion]:
     return list(session.scalars(_current().where(ArticleVersion.status == "published")))
 
 
@@ -90,36 +78,9 @@ def current_articles(session: Session, ids: Iterable[str] | None = None) -> dict
     return {version.article_id: version for version in session.scalars(query)}
 
 
-def revision(session: Session) -> int:
+def knowledge_revision(session: Session) -> int:
     """Rises with every new version of any article."""
     return session.scalar(select(func.sum(ArticleHead.version))) or 0
-
-
-def changes_to(stored: dict[str, ArticleVersion], articles: Iterable[Article]) -> list[Change]:
-    changes = []
-    for article in articles:
-        current = stored.get(article.id)
-        before = article_of(current) if current else None
-        if article != before:
-            changes.append(Change(article, current.version + 1 if current else 1, before))
-    return changes
-
-
-def add_versions(session: Session, changes: Sequence[Change]) -> None:
-    if not changes:
-        return
-    heads = insert(ArticleHead)
-    session.execute(
-        heads.on_conflict_do_update(index_elements=["id"], set_={"version": heads.excluded.version}),
-        [{"id": change.article.id, "version": change.version} for change in changes],
-    )
-    versions = [
-        {"article_id": change.article.id, "version": change.version, "digest": change.article.digest}
-        | {name: getattr(change.article, name) for name in CONTENT}
-        for change in changes
-    ]
-    session.execute(insert(ArticleVersion).execution_options(render_nulls=True), versions)
-    announce_change(session)
 
 
 def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElement[bool]:
@@ -129,3 +90,38 @@ def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElem
 
 def _current() -> Select[ArticleVersion]:
     return select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleHead.id)
+
+
+def list_articles(
+    session: Session, words: str, *, limit: int, offset: int = 0, published_only: bool = False
+) -> Sequence[ArticleVersion]:
+    """Current versions whose title or id holds every word."""
+    query = select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleVersion.title, ArticleHead.id)
+    for word in words.split()[:10]:
+        query = query.where((ArticleVersion.title + " " + ArticleVersion.article_id).icontains(word, autoescape=True))
+    if published_only:
+        query = query.where(ArticleVersion.status == "published")
+    return session.scalars(query.offset(offset).limit(limit)).all()
+
+
+def article_history(session: Session, article_id: str) -> Sequence[ArticleVersion]:
+    """Newest first."""
+    query = select(ArticleVersion).filter_by(article_id=article_id).order_by(ArticleVersion.version.desc())
+    if versions := session.scalars(query.limit(50)).all():
+        return versions
+    raise NotFound("There is no such article.")
+
+
+def published_as_of(session: Session, ids: Sequence[str], moment: datetime | None) -> set[str]:
+    """Which of the articles were published at that time, or are now."""
+    versions = select(ArticleVersion.article_id, ArticleVersion.status).where(ArticleVersion.article_id.in_(ids))
+    if moment:
+        versions = versions.where(ArticleVersion.created_at <= moment)
+    latest = dict(session.execute(versions.order_by(ArticleVersion.version)).all())
+    return {article for article, status in latest.items() if status == "published"}
+
+
+def count_articles(session: Session) -> dict[str, int]:
+    """By status."""
+    counted = select(ArticleVersion.status, func.count()).join(ArticleHead, IS_CURRENT).group_by(ArticleVersion.status)
+    return dict(session.execute(counted.order_by(func.count().desc())).all())

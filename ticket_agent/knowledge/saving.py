@@ -1,29 +1,23 @@
 """Changing articles, with their vectors kept in step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import update
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, NotFound
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.knowledge.articles import (
-    Article,
-    Change,
-    add_versions,
-    among,
-    article_of,
-    changes_to,
-    current_articles,
-)
+from ticket_agent.knowledge.articles import CONTENT, Article, among, article_of, current_articles
 from ticket_agent.knowledge.search.chroma import ChromaError
-from ticket_agent.knowledge.search.index import WRITING, ChromaIndex
+from ticket_agent.knowledge.search.index import ARTICLES_LOCK, ChromaIndex
 from ticket_agent.knowledge.search.vectors import Progress, embed, store_vectors, stored_digests
 from ticket_agent.storage import audit
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.articles import SEARCHED, ArticleHead
+from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.models.articles import SEARCHED, ArticleHead, ArticleVersion
 
 # A larger import is one line of the audit log.
 CHANGES_LOGGED = 20
@@ -45,7 +39,7 @@ def save_articles(
     It looks at no other article. Upkeep drops the old vectors, and sends the new ones if Chroma was down.
     """
     embed_articles(database, encoder, articles, progress)
-    with database.exclusively(WRITING):
+    with database.exclusively(ARTICLES_LOCK):
         with database.transaction() as session:
             changes = changes_to(current_articles(session, [article.id for article in articles]), articles)
         if expected and any(change.version != expected[change.article.id] + 1 for change in changes):
@@ -87,7 +81,7 @@ def refile_articles(session: Session, categories: Mapping[str, str]) -> list[Cha
 
 def withdraw_articles(database: Database, ids: Sequence[str]) -> list[Change]:
     """Needs neither the encoder nor Chroma: a wrong article can be taken back while they are down."""
-    with database.exclusively(WRITING), database.transaction() as session:
+    with database.exclusively(ARTICLES_LOCK), database.transaction() as session:
         stored = current_articles(session, ids)
         if unknown := [id for id in ids if id not in stored]:
             raise NotFound(f"There is no article {unknown[0]!r}, so nothing was withdrawn. See `ticket-agent kb list`.")
@@ -104,3 +98,42 @@ def log_changes(database: Database, actor: str, changes: Sequence[Change]) -> No
         for change in changes:
             id, status = change.article.id, change.article.status
             audit.record(session, "article_saved", actor=actor, article=id, version=change.version, status=status)
+
+
+@dataclass(frozen=True)
+class Change:
+    article: Article
+    # The number that the new version gets.
+    version: int
+    before: Article | None
+
+    @property
+    def fields(self) -> list[str]:
+        return [name for name in CONTENT if getattr(self.article, name) != getattr(self.before, name, None)]
+
+
+def changes_to(stored: dict[str, ArticleVersion], articles: Iterable[Article]) -> list[Change]:
+    changes = []
+    for article in articles:
+        current = stored.get(article.id)
+        before = article_of(current) if current else None
+        if article != before:
+            changes.append(Change(article, current.version + 1 if current else 1, before))
+    return changes
+
+
+def add_versions(session: Session, changes: Sequence[Change]) -> None:
+    if not changes:
+        return
+    heads = insert(ArticleHead)
+    session.execute(
+        heads.on_conflict_do_update(index_elements=["id"], set_={"version": heads.excluded.version}),
+        [{"id": change.article.id, "version": change.version} for change in changes],
+    )
+    versions = [
+        {"article_id": change.article.id, "version": change.version, "digest": change.article.digest}
+        | {name: getattr(change.article, name) for name in CONTENT}
+        for change in changes
+    ]
+    session.execute(insert(ArticleVersion).execution_options(render_nulls=True), versions)
+    announce_change(session)

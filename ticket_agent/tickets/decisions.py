@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.text.cleaning import storable, typed
-from ticket_agent.knowledge.articles import current_versions
+from ticket_agent.knowledge.articles import published_versions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.runs import Run
@@ -170,7 +170,7 @@ def _steer(session: Session, decision: Decision, redrafting: Redrafting) -> None
     if articles := list(dict.fromkeys(map(storable, redrafting.articles))):
         if len(articles) > MOST_ARTICLES:
             raise InvalidInput(f"Pick up to {MOST_ARTICLES} articles.")
-        if unusable := set(articles) - current_versions(session, articles).keys():
+        if unusable := set(articles) - published_versions(session, articles).keys():
             raise InvalidInput(f"There is no published article {min(unusable)[:200]!r}.")
         decision["articles"] = articles
     if redrafting.instruction.strip():

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.rules import add_rule, lift_block
 from ticket_agent.base.reasons import Why
-from ticket_agent.knowledge.triage.examples import Reviewed, learn_from_reviews
+from ticket_agent.knowledge.triage.examples import ReviewedTicket, learn_from_reviews
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.audit import Event
 from ticket_agent.storage.models.autonomy import Review, Verdict
@@ -66,7 +66,7 @@ def take_back(session: Session, actor: Actor, ticket: Ticket, effects: Effects) 
         session.execute(delete(Example).filter_by(ticket_id=ticket.id))
         example = effects["example"]
         if example and (example["category"] is None or session.get(Category, example["category"])):
-            learn_from_reviews(session, [Reviewed(ticket.id, **example)])
+            learn_from_reviews(session, [ReviewedTicket(ticket.id, **example)])
     if (earlier := effects.get("verdict")) and (review := session.get(Review, earlier["review"])):
         review.verdict, review.answer, review.decided_at = earlier["verdict"], earlier["answer"], func.now()
     ticket.spam = effects.get("spam", ticket.spam)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.text.follow_up import is_follow_up
-from ticket_agent.knowledge.triage.examples import Reviewed, learn_from_reviews
+from ticket_agent.knowledge.triage.examples import ReviewedTicket, learn_from_reviews
 from ticket_agent.storage.models.autonomy import RIGHT
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Category
@@ -54,5 +54,5 @@ def _teach(session: Session, categories: Mapping[Ticket, str | None]) -> None:
         # "And for Canada?" says nothing without the question before it.
         text, first_turn = "\n\n".join(unanswered[ticket.id]), ticket.settled_revision == 0
         if text and (first_turn or not is_follow_up(text)):
-            reviewed.append(Reviewed(ticket.id, text, category, ticket.subject if first_turn else ""))
+            reviewed.append(ReviewedTicket(ticket.id, text, category, ticket.subject if first_turn else ""))
     learn_from_reviews(session, reviewed)

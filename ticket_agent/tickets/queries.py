@@ -11,7 +11,7 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import NotFound
-from ticket_agent.knowledge.articles import current_versions
+from ticket_agent.knowledge.articles import published_versions
 from ticket_agent.storage.audit import Event
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import Status
@@ -88,7 +88,7 @@ def activity(session: Session, ticket_id: UUID) -> int:
 def with_outdated_drafts(session: Session, tickets: Sequence[Ticket]) -> set[UUID]:
     """Those whose draft cites an article that has changed since."""
     cited = [(ticket.id, source) for ticket in tickets if ticket.draft for source in ticket.draft["sources"]]
-    versions = current_versions(session, {source["article"] for _, source in cited}) if cited else {}
+    versions = published_versions(session, {source["article"] for _, source in cited}) if cited else {}
     return {ticket_id for ticket_id, source in cited if versions.get(source["article"]) != source["version"]}
 
 

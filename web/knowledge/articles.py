@@ -1,3 +1,4 @@
+import re
 from itertools import zip_longest
 from typing import Annotated, Any
 
@@ -7,8 +8,7 @@ from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.text.cleaning import typed
 from ticket_agent.base.text.differences import differences
-from ticket_agent.knowledge import listing
-from ticket_agent.knowledge.articles import LIMITS, Article, article_of
+from ticket_agent.knowledge.articles import LIMITS, Article, article_history, article_of, list_articles
 from ticket_agent.review.insights.gaps import REMOVED, mark_covered
 from ticket_agent.storage.models.articles import ArticleStatus
 from ticket_agent.workflow.replay.recalls.affected import count_citing, scope_of
@@ -31,7 +31,7 @@ def article_list(
     request: Request, services: Services, _: Viewer, words: QueryText = "", ask: QueryText = "", page: Page = 0
 ) -> Response:
     with services.database.reading() as session:
-        found = listing.list_articles(session, words, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
+        found = list_articles(session, words, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
     preview = services.library.preview(ask) if ask.strip() else None
     values = {"articles": found[:PAGE_SIZE], "more": len(found) > PAGE_SIZE, "page": page}
     return render_page(request, "knowledge/articles.html", words=words, ask=ask, preview=preview, **values)
@@ -40,7 +40,7 @@ def article_list(
 @router.get("/choices")
 def choices(request: Request, services: Services, _: Viewer, form: QueryText, words: QueryText = "") -> Response:
     with services.database.reading() as session:
-        found = listing.list_articles(session, words, limit=8, published_only=True)
+        found = list_articles(session, words, limit=8, published_only=True)
     return render(request, "tickets/article_choices.html", choices=found, form=form)
 
 
@@ -48,7 +48,7 @@ def choices(request: Request, services: Services, _: Viewer, form: QueryText, wo
 @router.get("/edit")
 def article_page(request: Request, services: Services, staff: Viewer, id: QueryText = "") -> Response:
     with services.database.reading() as session:
-        versions = listing.article_history(session, id) if id else []
+        versions = article_history(session, id) if id else []
         categories = load_policies(session).categories
         may_recall = len(versions) > 1 and staff.actor.can("admin")
         relied = count_citing(session, scope_of(session, id, versions[1].version)) if may_recall else 0
@@ -82,7 +82,7 @@ def save_article(
 ) -> Response:
     sent = {"title": title, "text": text, "status": status}
     sent |= {"section": section, "category": category, "language": language, "url": url}
-    article_id = id or listing.id_from_title(typed(title, "The title", LIMITS["title"]))
+    article_id = id or id_from_title(typed(title, "The title", LIMITS["title"]))
 
     def edit(present: Article | None) -> Article:
         if present and not id:
@@ -117,3 +117,7 @@ def _read(article_id: str, form: dict[str, Any]) -> Article:
     if article.status == "published" and REMOVED in article.title + article.text:
         raise InvalidInput(f"The article still says {REMOVED} where a personal detail was. Reword that first.")
     return article
+
+
+def id_from_title(title: str) -> str:
+    return re.sub(r"[\W_]+", "-", title.casefold())[:80].strip("-")

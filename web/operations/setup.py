@@ -19,8 +19,8 @@ from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email import history
 from ticket_agent.channels.registry import channel_warnings, channels
 from ticket_agent.channels.signing import load_secrets
+from ticket_agent.knowledge.articles import count_articles
 from ticket_agent.knowledge.importing import report
-from ticket_agent.knowledge.listing import count_articles
 from ticket_agent.operations.dispatch.presence import PRESUMED_DEAD_AFTER
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.operations.privacy import mail_imports
@@ -111,7 +111,7 @@ def import_articles(post: Post, services: Services, staff: Admin, files: Uploads
         with uploads.unpacked(files) as path:
             summary = services.library.import_from(staff.actor, path)
         with services.database.transaction() as session:
-            report.keep_for_setup(session, summary)
+            report.save_upload_report(session, summary)
         return post.see("/setup/articles", report.headline(summary))
 
 

@@ -11,10 +11,9 @@ from ticket_agent.base.text.question import Asked, read_questions
 from ticket_agent.knowledge.triage import fitting
 from ticket_agent.knowledge.triage.classifier import Classifier, Prediction
 from ticket_agent.knowledge.triage.evaluation import accuracy, predict, read_rows, train_on
-from ticket_agent.knowledge.triage.examples import Labelled, read_labelled
-from ticket_agent.knowledge.triage.fitting import Lesson, fit, take_turns
-from ticket_agent.knowledge.triage.ridge import solve
-from ticket_agent.knowledge.triage.similarity import Known, readable_languages
+from ticket_agent.knowledge.triage.examples import LabelledRow, read_labelled
+from ticket_agent.knowledge.triage.fitting import TrainingExample, fit, round_robin, solve
+from ticket_agent.knowledge.triage.similarity import ReferencePoints, readable_languages
 
 PASSWORD, SHIPPING = "I can't remember my password.", "Do you ship to Canada?"
 
@@ -99,7 +98,7 @@ def test_a_single_category_does_not_claim_everything(encoder, rows, ask):
 
 def test_an_out_of_scope_example_lowers_confidence_near_it(encoder, rows, ask):
     text = "Do you ship pallets to trade customers in Canada?"
-    taught = train_on(encoder, [*rows, Labelled("", text, "", "")])
+    taught = train_on(encoder, [*rows, LabelledRow("", text, "", "")])
     assert ask(text, taught).confidence < 0.5 < ask(text).confidence
 
 
@@ -112,9 +111,9 @@ def test_chinese_is_learnt_although_the_encoder_cannot_read_it(encoder):
 def test_past_the_limit_the_examples_that_surprise_the_model_are_kept(encoder, monkeypatch, ask):
     monkeypatch.setattr(fitting, "_background", lambda _: [])
     monkeypatch.setattr(fitting, "MAX_SUPPORT", 12)
-    usual = [Labelled("", f"Where is parcel {letter}?", "", "a") for letter in "abcdefghijklmnopqrst"]
-    rows = [*usual, Labelled("", PASSWORD, "", "a")]
-    lessons = [Lesson(question, "a") for question in read_rows(encoder, rows)]
+    usual = [LabelledRow("", f"Where is parcel {letter}?", "", "a") for letter in "abcdefghijklmnopqrst"]
+    rows = [*usual, LabelledRow("", PASSWORD, "", "a")]
+    lessons = [TrainingExample(question, "a") for question in read_rows(encoder, rows)]
     model = fit(encoder, {"a": "", "passwords": ""}, lessons)
     assert len(model.labels) == 12
     assert ask(PASSWORD, Classifier(model)).category == "a"
@@ -122,7 +121,9 @@ def test_past_the_limit_the_examples_that_surprise_the_model_are_kept(encoder, m
 
 @pytest.fixture(scope="module")
 def model(encoder, rows):
-    lessons = [Lesson(one, row.category or None) for one, row in zip(read_rows(encoder, rows), rows, strict=True)]
+    lessons = [
+        TrainingExample(one, row.category or None) for one, row in zip(read_rows(encoder, rows), rows, strict=True)
+    ]
     return fit(encoder, {row.category: "" for row in rows if row.category}, lessons)
 
 
@@ -146,7 +147,7 @@ def test_the_same_examples_give_the_same_confidence(encoder, rows, ask):
 
 def test_a_large_category_does_not_crowd_out_a_small_one(monkeypatch):
     monkeypatch.setattr(fitting, "MAX_EXAMPLES", 3)
-    assert take_turns(["small", "large", "large", "large"]) == [3, 0, 2]
+    assert round_robin(["small", "large", "large", "large"]) == [3, 0, 2]
 
 
 def test_the_solver_agrees_with_a_direct_solution(encoder):
@@ -154,7 +155,7 @@ def test_the_solver_agrees_with_a_direct_solution(encoder):
     points, count = model.support, len(model.labels)
     assert len(points.blocks()) > 1
     noise, targets = np.full(count, 0.05, "f4"), np.random.default_rng(0).random((count, 2), "f4")
-    direct = np.linalg.solve(Known(points).compare(points).kernel + np.diag(noise), targets)
+    direct = np.linalg.solve(ReferencePoints(points).compare(points).kernel + np.diag(noise), targets)
     assert np.allclose(solve(points, noise, targets), direct, atol=0.01)
 
 

@@ -3,8 +3,8 @@ import csv
 from tests.support.cli import run_cli
 from ticket_agent.base.settings import Settings
 from ticket_agent.knowledge.triage.classifier import Prediction
-from ticket_agent.knowledge.triage.evaluation import Outcome, accuracy, at_threshold, coverage
-from ticket_agent.knowledge.triage.examples import Labelled
+from ticket_agent.knowledge.triage.evaluation import ScoredRow, accuracy, at_threshold, coverage
+from ticket_agent.knowledge.triage.examples import LabelledRow
 
 TRAIN = "text,category\nWhere is my parcel?,shipping\nIs delivery free?,shipping\nI want my money back,refunds\n"
 
@@ -47,7 +47,7 @@ def test_categories_and_examples_are_imported_and_listed(settings, tmp_path):
 
 def test_coverage_counts_out_of_scope_as_wrong_and_never_splits_a_tie():
     cases = [("a", 0.9), ("a", 0.8), ("", 0.8), ("a", 0.5), ("b", 0.1)]
-    outcomes = [Outcome(Labelled("", "", "", right), Prediction("a", sure, ["a"])) for right, sure in cases]
+    outcomes = [ScoredRow(LabelledRow("", "", "", right), Prediction("a", sure, ["a"])) for right, sure in cases]
     assert accuracy(outcomes) == 0.75
     assert coverage(outcomes, 0) == (0.2, 0.9)
     assert coverage(outcomes, 0.25) == (0.8, 0.5)

@@ -7,9 +7,10 @@ import pytest
 from sqlalchemy import delete, select, update
 
 from ticket_agent.base.text.question import Asked, read_questions
-from ticket_agent.knowledge.articles import Article, add_versions, changes_to, current_articles
-from ticket_agent.knowledge.triage.examples import Reviewed, import_examples, learn_from_reviews
-from ticket_agent.knowledge.triage.training import TRAINING_LOCK, load_classifier, rest_after, train_if_stale
+from ticket_agent.knowledge.articles import Article, current_articles
+from ticket_agent.knowledge.saving import add_versions, changes_to
+from ticket_agent.knowledge.triage.examples import ReviewedTicket, import_examples, learn_from_reviews
+from ticket_agent.knowledge.triage.training import TRAINING_LOCK, cooldown_after, load_classifier, train_if_stale
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.triage import Category, ClassifierVersion, Example
 
@@ -45,7 +46,7 @@ def category_of(database, encoder, text):
 
 def review(database, text, category, ticket_id=None):
     with database.transaction() as session:
-        learn_from_reviews(session, [Reviewed(ticket_id or uuid4(), text, category)])
+        learn_from_reviews(session, [ReviewedTicket(ticket_id or uuid4(), text, category)])
 
 
 def save(database, article):
@@ -142,4 +143,4 @@ def test_training_waits_for_its_rest_and_for_another_trainer(database, encoder):
 
 @pytest.mark.parametrize("seconds", [0.1, 5, 10, 16])
 def test_the_rest_leaves_half_a_core_free_and_a_correction_live_within_a_minute(seconds):
-    assert seconds <= rest_after(seconds).total_seconds() <= 55 - 2 * seconds
+    assert seconds <= cooldown_after(seconds).total_seconds() <= 55 - 2 * seconds

@@ -4,20 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.knowledge.articles import Article, Change, add_versions
-from ticket_agent.knowledge.importing.merging import Stored, is_newly_guarded, merge, read_stored
+from ticket_agent.knowledge.articles import Article, article_of, current_articles, read_versions
 from ticket_agent.knowledge.importing.sources import ArticleSet, read_articles
-from ticket_agent.knowledge.saving import embed_articles, index_changes
-from ticket_agent.knowledge.search.index import WRITING, ChromaIndex, complete_index
+from ticket_agent.knowledge.saving import Change, add_versions, embed_articles, index_changes
+from ticket_agent.knowledge.search.index import ARTICLES_LOCK, ChromaIndex, complete_index
 from ticket_agent.knowledge.search.vectors import Progress
-from ticket_agent.knowledge.triage.categories import renamed_categories
+from ticket_agent.knowledge.triage.categories import renamed_categories, spelling_key
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.articles import ArticleHead
+from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus
 
 
 @dataclass
@@ -51,7 +50,7 @@ def import_articles(
 ) -> ImportSummary:
     source = read_articles(Path(path), mapping)
 
-    def plan() -> tuple[ImportSummary, dict[str, Stored]]:
+    def plan() -> tuple[ImportSummary, dict[str, StoredArticle]]:
         with database.reading() as session:
             stored, renamed = read_stored(session), renamed_categories(session)
         summary = _compare(source, stored, renamed, restore=restore)
@@ -65,7 +64,7 @@ def import_articles(
         return summary
     embed_articles(database, encoder, [change.article for change in summary.changes], progress)
     index = ChromaIndex(settings)
-    with database.exclusively(WRITING):
+    with database.exclusively(ARTICLES_LOCK):
         # Embedding can take minutes, and staff may have changed an article meanwhile.
         summary, stored = plan()
         embed_articles(database, encoder, [change.article for change in summary.changes])
@@ -78,7 +77,7 @@ def import_articles(
 
 
 def _compare(
-    source: ArticleSet, stored: Mapping[str, Stored], renamed: Mapping[str, str], restore: bool
+    source: ArticleSet, stored: Mapping[str, StoredArticle], renamed: Mapping[str, str], restore: bool
 ) -> ImportSummary:
     summary = ImportSummary(source)
     for given in source.articles:
@@ -108,11 +107,11 @@ def _compare(
     return summary
 
 
-def _change(article: Article, before: Stored | None) -> Change:
+def _change(article: Article, before: StoredArticle | None) -> Change:
     return Change(article, before.head.version + 1, before.article) if before else Change(article, 1, None)
 
 
-def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, Stored]) -> None:
+def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, StoredArticle]) -> None:
     """The next import compares with this, to tell a change in the source from a choice that staff made."""
     rows = []
     for article in source.articles:
@@ -130,3 +129,40 @@ def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, 
             }
         )
     session.execute(update(ArticleHead), rows)
+
+
+@dataclass(frozen=True)
+class StoredArticle:
+    article: Article
+    head: ArticleHead
+    # Its status, or the one that it had before it was withdrawn.
+    last_status: ArticleStatus
+
+
+def read_stored(session: Session) -> dict[str, StoredArticle]:
+    versions = current_articles(session)
+    withdrawn = [(id, one.version - 1) for id, one in versions.items() if one.status == "withdrawn"]
+    last = {one.article_id: one.status for one in [*versions.values(), *read_versions(session, withdrawn)]}
+    heads = {head.id: head for head in session.scalars(select(ArticleHead))}
+    return {id: StoredArticle(article_of(version), heads[id], last[id]) for id, version in versions.items()}
+
+
+def merge(article: Article, states_status: bool, stored: StoredArticle | None, renamed: Mapping[str, str]) -> Article:
+    """The article as the import stores it. `renamed` is from `categories.renamed_categories`."""
+    category = renamed.get(spelling_key(article.category or article.section or ""), article.category)
+    if stored is None:
+        return replace(article, category=category)
+    if (article.category, article.section) == (stored.head.source_category, stored.article.section):
+        category = stored.article.category
+    return replace(article, category=category, status=_status(article.status, states_status, stored))
+
+
+def is_newly_guarded(status: ArticleStatus, head: ArticleHead) -> bool:
+    """Staff who published an article cannot have known of a mark that its source has gained since."""
+    return status not in ("published", head.source_status)
+
+
+def _status(status: ArticleStatus, is_stated: bool, stored: StoredArticle) -> ArticleStatus:
+    if is_newly_guarded(status, stored.head) or status == stored.article.status == "withdrawn":
+        return status
+    return status if is_stated and not stored.head.status_by_staff else stored.last_status

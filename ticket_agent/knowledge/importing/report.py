@@ -9,15 +9,16 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.plurals import counted
-from ticket_agent.knowledge.articles import Article, Change
+from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.importing.importer import ImportSummary
+from ticket_agent.knowledge.saving import Change
 from ticket_agent.storage.models.articles import UploadReport
 
 LINES_KEPT = 500
 
 
 @dataclass(frozen=True)
-class Listing:
+class ReportSection:
     heading: str
     lines: Sequence[str]
     # How to get another result at the command line.
@@ -36,7 +37,7 @@ def headline(summary: ImportSummary, *, dry_run: bool = False) -> str:
     )
 
 
-def listings(summary: ImportSummary, *, dry_run: bool = False) -> list[Listing]:
+def sections(summary: ImportSummary, *, dry_run: bool = False) -> list[ReportSection]:
     source, (withdrawn, overwritten) = summary.source, _replaced(summary)
     guarded = Counter(
         source.why_internal[change.article.id]
@@ -47,34 +48,34 @@ def listings(summary: ImportSummary, *, dry_run: bool = False) -> list[Listing]:
     )
     kinds = Counter(file.suffix.lower() or "with no ending" for file in source.other_files)
     found = [
-        Listing(
+        ReportSection(
             "Internal, so kept out of replies until you publish them",
             [f"{counted(count, 'article')}, because {cause}" for cause, count in guarded.most_common()],
         ),
-        Listing(
+        ReportSection(
             "Skipped (what is stored for them is left as it is)",
             [f"{skipped.place}: {skipped.cause}" for skipped in source.skipped],
         ),
-        Listing(
+        ReportSection(
             f"{'Would overwrite' if dry_run else 'Overwritten'} (earlier versions are kept)",
             [_describe(change) for change in overwritten],
         ),
-        Listing("Would withdraw" if dry_run else "Withdrawn", _titles(change.article for change in withdrawn)),
-        Listing(
+        ReportSection("Would withdraw" if dry_run else "Withdrawn", _titles(change.article for change in withdrawn)),
+        ReportSection(
             "Stored but not in this source, and left as they are",
             _titles(summary.missing),
             "--withdraw-missing withdraws them",
         ),
-        Listing(
+        ReportSection(
             "Withdrawn earlier and unchanged, so left withdrawn",
             _titles(summary.left_withdrawn),
             "--restore brings them back",
         ),
-        Listing("Left internal or a draft, until you publish them", _titles(summary.left_unpublished)),
-        Listing(
+        ReportSection("Left internal or a draft, until you publish them", _titles(summary.left_unpublished)),
+        ReportSection(
             "Left published as staff chose, though the source marks them otherwise", _titles(summary.left_published)
         ),
-        Listing(
+        ReportSection(
             "Not read, as no kind of file that holds articles",
             [", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())] if kinds else [],
         ),
@@ -82,10 +83,10 @@ def listings(summary: ImportSummary, *, dry_run: bool = False) -> list[Listing]:
     return [listing for listing in found if listing.lines]
 
 
-def keep_for_setup(session: Session, summary: ImportSummary) -> None:
+def save_upload_report(session: Session, summary: ImportSummary) -> None:
     kept = [
         {"heading": one.heading, "count": len(one.lines), "lines": list(map(storable, one.lines[:LINES_KEPT]))}
-        for one in listings(summary)
+        for one in sections(summary)
     ]
     session.execute(delete(UploadReport))
     session.add(UploadReport(headline=headline(summary), listings=kept))

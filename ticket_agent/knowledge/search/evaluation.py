@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ticket_agent.base.tables import as_id, read_table
 from ticket_agent.base.text.question import Asked, read_questions
-from ticket_agent.knowledge.search.retrieval import Query, candidates, judge
+from ticket_agent.knowledge.search.retrieval import Query, rank_candidates, select_hits
 from ticket_agent.knowledge.search.snapshot import Snapshot
 
 BATCH = 32
@@ -14,7 +14,7 @@ ALIASES = {"text": ("question", "query", "message", "问题"), "article": ("arti
 
 
 @dataclass(frozen=True)
-class Case:
+class LabelledQuery:
     asked: Asked
     # Empty if no article answers it.
     article: str
@@ -22,8 +22,8 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    case: Case
+class ScoredQuery:
+    case: LabelledQuery
     # The first three published articles, however badly they fit.
     guesses: list[str]
     fit: float
@@ -40,30 +40,32 @@ class Outcome:
         return bool(self.case.article) and self.guess == self.case.article
 
 
-def read_cases(path: Path, mapping: Mapping[str, str] | None = None) -> list[Case]:
+def read_queries(path: Path, mapping: Mapping[str, str] | None = None) -> list[LabelledQuery]:
     rows = read_table(path, ("text", "article"), ("subject", "earlier", "category"), mapping, ALIASES)
     return [
-        Case(Asked(cell["text"], cell["subject"], cell["earlier"]), as_id(cell["article"]), cell["category"] or None)
+        LabelledQuery(
+            Asked(cell["text"], cell["subject"], cell["earlier"]), as_id(cell["article"]), cell["category"] or None
+        )
         for cell in (row.values for row in rows)
     ]
 
 
-def try_cases(snapshot: Snapshot, cases: Sequence[Case]) -> list[Outcome]:
+def score_queries(snapshot: Snapshot, cases: Sequence[LabelledQuery]) -> list[ScoredQuery]:
     outcomes = []
     for at in range(0, len(cases), BATCH):
         batch = cases[at : at + BATCH]
         questions = read_questions(snapshot.encoder, [case.asked for case in batch])
         queries = [Query(question, case.category) for question, case in zip(questions, batch, strict=True)]
-        rankings, _ = candidates(snapshot, queries, None)
+        rankings, _ = rank_candidates(snapshot, queries, None)
         for case, query, ranked in zip(batch, queries, rankings, strict=True):
-            found = judge(snapshot, ranked, query)
+            found = select_hits(snapshot, ranked, query)
             best = [one for one in ranked if one.entry.article.status == "published"][:3]
             guesses, fit = [one.entry.article.id for one in best], best[0].fit if best else 0.0
-            outcomes.append(Outcome(case, guesses, fit, bool(found.hits), bool(found.hits) and not found.doubt))
+            outcomes.append(ScoredQuery(case, guesses, fit, bool(found.hits), bool(found.hits) and not found.doubt))
     return outcomes
 
 
-def scores(outcomes: Sequence[Outcome]) -> dict[str, tuple[int, int]]:
+def measures(outcomes: Sequence[ScoredQuery]) -> dict[str, tuple[int, int]]:
     """Each measure as a count, and the count that it is a share of."""
     answerable = [one for one in outcomes if one.case.article]
     unanswerable = [one for one in outcomes if not one.case.article]

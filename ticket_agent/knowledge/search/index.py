@@ -17,9 +17,9 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import PREFIX, Settings
 from ticket_agent.base.text.encoder import Encoder, EncoderUnavailable, Vectors
-from ticket_agent.knowledge.articles import article_of, read_versions, revision
+from ticket_agent.knowledge.articles import article_of, knowledge_revision, read_versions
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
-from ticket_agent.knowledge.search.vectors import Progress, embed, read_vectors, searched_articles, store_vectors
+from ticket_agent.knowledge.search.vectors import Progress, embed, read_vectors, searchable_articles, store_vectors
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import announce_change, installation
 from ticket_agent.storage.models.articles import ArticleVectors
@@ -27,9 +27,9 @@ from ticket_agent.storage.models.articles import ArticleVectors
 log = logging.getLogger(__name__)
 
 # Held by whoever changes articles, vectors or the index.
-WRITING = "knowledge"
+ARTICLES_LOCK = "knowledge"
 # Upkeep gives up the lock after about this long, so that an import or a shutdown need not wait for a whole rebuild.
-UPKEEP_SECONDS = 5
+MAINTENANCE_SECONDS = 5
 ARTICLES_A_STEP = 100
 # A server that failed is left alone for this long, plus five times what the failure took.
 PAUSE_SECONDS = 1
@@ -84,7 +84,7 @@ class ChromaIndex:
             return False
         _, collection, size, settled_at = settled
         with database.transaction() as session:
-            if revision(session) != settled_at:
+            if knowledge_revision(session) != settled_at:
                 return False
         try:
             return self._chroma.count(collection) == size
@@ -94,8 +94,8 @@ class ChromaIndex:
     def mirror(self, database: Database, encoder: Encoder, deadline: float = math.inf) -> None:
         """Makes the collection hold exactly the vectors of the articles that can be found. Needs the WRITING lock."""
         with database.transaction() as session:
-            name, now = collection_name(session, encoder), revision(session)
-            searched = searched_articles(session, encoder)
+            name, now = collection_name(session, encoder), knowledge_revision(session)
+            searched = searchable_articles(session, encoder)
         wanted = {record for one in searched if one.passages for record in _records(one.digest, one.passages)}
         collection = self._chroma.create(name)
         held = self._chroma.all_ids(collection)
@@ -110,7 +110,7 @@ class ChromaIndex:
 
         Never done unasked: while a change of encoder rolls out, the workers of each would delete the other's.
         """
-        with database.exclusively(WRITING), database.transaction() as session:
+        with database.exclusively(ARTICLES_LOCK), database.transaction() as session:
             is_other = ArticleVectors.encoder != encoder.name
             others = sorted(session.scalars(select(ArticleVectors.encoder).where(is_other).distinct()))
             try:
@@ -149,9 +149,9 @@ def maintain_index(database: Database, encoder: Encoder, index: ChromaIndex) -> 
     try:
         if index.is_settled(database, encoder):
             return
-        with database.exclusively(WRITING, wait=False) as held:
+        with database.exclusively(ARTICLES_LOCK, wait=False) as held:
             if held:
-                deadline = time.monotonic() + UPKEEP_SECONDS
+                deadline = time.monotonic() + MAINTENANCE_SECONDS
                 if _embed_missing(database, encoder, deadline=deadline):
                     index.mirror(database, encoder, deadline)
     except (ChromaError, EncoderUnavailable) as error:
@@ -160,7 +160,7 @@ def maintain_index(database: Database, encoder: Encoder, index: ChromaIndex) -> 
 
 def complete_index(database: Database, encoder: Encoder, index: ChromaIndex, progress: Progress | None = None) -> bool:
     """All of upkeep's work at once, however long it takes. False if Chroma is down."""
-    with database.exclusively(WRITING):
+    with database.exclusively(ARTICLES_LOCK):
         _embed_missing(database, encoder, progress)
         try:
             index.mirror(database, encoder)
@@ -174,7 +174,9 @@ def _embed_missing(
 ) -> bool:
     """Embeds the articles that this encoder has not seen. False if the deadline came first. Needs the WRITING lock."""
     with database.transaction() as session:
-        missing = {one.digest: (one.id, one.version) for one in searched_articles(session, encoder) if not one.passages}
+        missing = {
+            one.digest: (one.id, one.version) for one in searchable_articles(session, encoder) if not one.passages
+        }
         articles = [article_of(version) for version in read_versions(session, list(missing.values()))]
     left = len(articles)
     for embedded in embed(encoder, articles, progress):

@@ -39,18 +39,18 @@ _COMMON_CHARACTERS = frozenset(
 )
 
 
-def words(text: str) -> Terms:
-    return _joined(map(_word_terms, _runs(text)))
+def word_terms(text: str) -> Terms:
+    return _joined(map(_hash_word, _runs(text)))
 
 
-def letters(text: str) -> Terms:
+def letter_terms(text: str) -> Terms:
     """Short sequences of letters, which survive a typing error, an inflection or a compound."""
-    return _joined(map(_letter_terms, _runs(text)))
+    return _joined(map(_hash_letters, _runs(text)))
 
 
 def is_mentioned(text: str, document: Terms) -> bool:
     """Whether the document has most of the text's terms. Minor ones prove nothing: "us" is in "US$" too."""
-    terms = words(text)
+    terms = word_terms(text)
     telling = terms[terms & 1 == 0]
     return bool(2 * np.isin(telling, document).sum() > len(telling))
 
@@ -64,7 +64,7 @@ def _runs(text: str) -> list[str]:
 
 
 @lru_cache(20_000)
-def _word_terms(run: str) -> bytes:
+def _hash_word(run: str) -> bytes:
     if _IS_UNSPACED.match(run):
         common = [character for character in run if character in _COMMON_CHARACTERS]
         telling = [character for character in run if character not in _COMMON_CHARACTERS]
@@ -76,9 +76,9 @@ def _word_terms(run: str) -> bytes:
 
 
 @lru_cache(20_000)
-def _letter_terms(run: str) -> bytes:
+def _hash_letters(run: str) -> bytes:
     if _IS_UNSPACED.match(run):
-        return _word_terms(run)
+        return _hash_word(run)
     return _hashed(_slices(f" {run} ", 4), minor=len(run) < 4)
 
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from ticket_agent.base.text.question import Question
 from ticket_agent.base.text.sentences import is_asking
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.search.lexical import TermIndex, Terms, letters, words
+from ticket_agent.knowledge.search.lexical import TermIndex, Terms, letter_terms, word_terms
 from ticket_agent.knowledge.search.similarity_scale import Scale
-from ticket_agent.knowledge.search.snapshot import Entry, Snapshot, largest
+from ticket_agent.knowledge.search.snapshot import Snapshot, SnapshotEntry, top_indices
 
 # The columns of `_evidence`.
 TITLE, PASSAGE, WHOLE, WORDS, LETTERS, OTHERS, SIZE, NOISE, CONSTANT = range(9)
@@ -54,7 +54,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Ranked:
-    entry: Entry
+    entry: SnapshotEntry
     # Compares with the scores of the same question only.
     score: float
     # From 0 to 1: about how often an article with such evidence is the right one when it comes first.
@@ -67,8 +67,8 @@ def rank(snapshot: Snapshot, query: Query, nearest: Sequence[int]) -> list[Ranke
     scale = snapshot.scale_for(question)
     trust = scale.trust
     chosen = [snapshot.place_of[id] for id in query.articles if id in snapshot.place_of]
-    mentions = snapshot.words.scores(words(question.follow_up)) if question.follow_up else None
-    mentioning = [] if mentions is None else largest(mentions, LEXICAL_CANDIDATES).tolist()
+    mentions = snapshot.words.scores(word_terms(question.follow_up)) if question.follow_up else None
+    mentioning = [] if mentions is None else top_indices(mentions, LEXICAL_CANDIDATES).tolist()
     places, evidence = _evidence(snapshot, question, [*nearest, *chosen, *mentioning], scale)
     scores = evidence @ (trust * RANK_READ + (1 - trust) * RANK_UNREAD)
     if mentions is not None:
@@ -82,7 +82,7 @@ def rank(snapshot: Snapshot, query: Query, nearest: Sequence[int]) -> list[Ranke
     return _settle_close_call(snapshot, question, ranked, trust * TOKEN_WEIGHT / scale.title_span)
 
 
-def best_passage(snapshot: Snapshot, entry: Entry, question: Question) -> str:
+def best_passage(snapshot: Snapshot, entry: SnapshotEntry, question: Question) -> str:
     text = entry.article.text
     if entry.embedded is None or len(entry.embedded.starts) == 1:
         return text
@@ -91,7 +91,7 @@ def best_passage(snapshot: Snapshot, entry: Entry, question: Question) -> str:
     if snapshot.scale_for(question).trust >= 0.5:
         scores = entry.embedded.vectors[1:].astype(np.float32) @ question.vector
     else:
-        scores = TermIndex([words(passage) for passage in passages]).scores(words(question.text))
+        scores = TermIndex([word_terms(passage) for passage in passages]).scores(word_terms(question.text))
     return passages[int(scores.argmax())]
 
 
@@ -99,8 +99,11 @@ def _evidence(
     snapshot: Snapshot, question: Question, nearest: Sequence[int], scale: Scale
 ) -> tuple[list[int], NDArray[np.float64]]:
     """The candidates, and a row for each. Similarities are on a scale where 0 is unrelated and 1 a usual answer."""
-    by_words, by_letters = _shared(snapshot.words, words, question), _shared(snapshot.title_letters, letters, question)
-    places = sorted({*nearest, *largest(2 * by_words + by_letters, LEXICAL_CANDIDATES).tolist()})
+    by_words, by_letters = (
+        _shared(snapshot.words, word_terms, question),
+        _shared(snapshot.title_letters, letter_terms, question),
+    )
+    places = sorted({*nearest, *top_indices(2 * by_words + by_letters, LEXICAL_CANDIDATES).tolist()})
     evidence = np.zeros((len(places), len(RANK_READ)))
     evidence[:, WORDS], evidence[:, LETTERS], evidence[:, CONSTANT] = by_words[places], by_letters[places], 1
     # The more articles, the better the best chance match. Bounded by the sizes that the weights were fitted on.

@@ -12,25 +12,27 @@ from ticket_agent.knowledge.search.lexical import is_mentioned
 from ticket_agent.knowledge.search.ranking import Query, Ranked, best_passage, rank
 from ticket_agent.knowledge.search.snapshot import Snapshot
 
-__all__ = ["Query", "candidates", "judge", "search"]
+__all__ = ["GOOD_FIT", "Query", "rank_candidates", "search", "select_hits"]
 
 NEAREST_VECTORS = 24
 MOST_HITS = 4
 # An article that scores this far under the best would only distract a model.
 FAR_BEHIND = 6.0
 # Under the first fit an article is no hit, and under the second a reply from it is reviewed.
-FITS, FITS_WELL = 0.35, 0.65
+MIN_FIT, GOOD_FIT = 0.35, 0.65
 # A rival whose score is this near the best one's is at least a quarter as likely.
 AMBIGUOUS_MARGIN = 1.4
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None) -> list[Retrieval]:
     """One call to Chroma for all the queries. With no index, or one that is down or behind, the snapshot is scanned."""
-    rankings, degraded = candidates(snapshot, queries, index)
-    return [judge(snapshot, ranked, query, degraded=degraded) for ranked, query in zip(rankings, queries, strict=True)]
+    rankings, degraded = rank_candidates(snapshot, queries, index)
+    return [
+        select_hits(snapshot, ranked, query, degraded=degraded) for ranked, query in zip(rankings, queries, strict=True)
+    ]
 
 
-def candidates(
+def rank_candidates(
     snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None
 ) -> tuple[list[list[Ranked]], bool]:
     """Each query's articles, best first however badly they fit, and whether the index failed."""
@@ -50,7 +52,7 @@ def candidates(
     return [rank(snapshot, query, places) for query, places in zip(queries, nearest, strict=True)], degraded
 
 
-def judge(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, degraded: bool = False) -> Retrieval:
+def select_hits(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, degraded: bool = False) -> Retrieval:
     published = [one for one in ranked if one.entry.article.status == "published"]
     internal = [one for one in ranked if one.entry.article.status == "internal"]
     question = query.question
@@ -59,14 +61,14 @@ def judge(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, degrade
         chosen = [_hit(snapshot, by_id[id], question) for id in dict.fromkeys(query.articles) if id in by_id]
         return Retrieval(chosen, _hits(snapshot, internal, question))
     # If the best article does not fit, a lesser one that passes by a hair is no answer either.
-    hits = _hits(snapshot, published, question) if published and published[0].fit >= FITS else []
+    hits = _hits(snapshot, published, question) if published and published[0].fit >= MIN_FIT else []
     doubt = Why.NO_INDEX() if degraded else _doubt(published, question) if hits else None
     return Retrieval(hits, _hits(snapshot, internal, question), doubt)
 
 
 def _doubt(published: Sequence[Ranked], question: Question) -> Reason | None:
     best = published[0]
-    if best.fit < FITS_WELL:
+    if best.fit < GOOD_FIT:
         return Why.WEAK_MATCH()
     if question.follow_up and not is_mentioned(question.follow_up, best.entry.words):
         return Why.FOLLOW_UP_NOT_COVERED()
@@ -76,7 +78,7 @@ def _doubt(published: Sequence[Ranked], question: Question) -> Reason | None:
 
 def _hits(snapshot: Snapshot, ranked: Sequence[Ranked], question: Question) -> list[Hit]:
     least = ranked[0].score - FAR_BEHIND if ranked else 0
-    return [_hit(snapshot, one, question) for one in ranked[:MOST_HITS] if one.fit >= FITS and one.score > least]
+    return [_hit(snapshot, one, question) for one in ranked[:MOST_HITS] if one.fit >= MIN_FIT and one.score > least]
 
 
 def _hit(snapshot: Snapshot, ranked: Ranked, question: Question) -> Hit:

@@ -74,7 +74,7 @@ def kind_of_language(text: str, language: str) -> str:
 
 
 @lru_cache(4)
-def measure(encoder: Encoder) -> dict[str, Scale]:
+def measure_scales(encoder: Encoder) -> dict[str, Scale]:
     titles, passages = {}, {}
     for kind, probes in PROBES.items():
         questions = encoder.encode([question for question, _, _ in probes])

@@ -1,23 +1,26 @@
 """The articles at one moment, in memory and ready to search."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from ticket_agent.base.text.encoder import Encoder, Vectors
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.question import Question
 from ticket_agent.knowledge.articles import Article, article_of, read_versions
 from ticket_agent.knowledge.search.index import collection_name
-from ticket_agent.knowledge.search.lexical import TermIndex, Terms, letters, words
-from ticket_agent.knowledge.search.similarity_scale import NO_VECTORS, Scale, kind_of_language, measure
-from ticket_agent.knowledge.search.vectors import Embedded, Progress, embed, read_vectors, searched_articles
+from ticket_agent.knowledge.search.lexical import TermIndex, Terms, letter_terms, word_terms
+from ticket_agent.knowledge.search.similarity_scale import NO_VECTORS, Scale, kind_of_language, measure_scales
+from ticket_agent.knowledge.search.vectors import Embedding, Progress, embed, read_vectors, searchable_articles
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.articles import SEARCHED
+from ticket_agent.storage.models.articles import SEARCHED, ArticleVersion
 
 # Enough articles to know what the usual one is about.
 SAMPLE = 500
@@ -26,12 +29,12 @@ TITLES_REMEMBERED = 1000
 
 
 @dataclass(frozen=True)
-class Entry:
+class SnapshotEntry:
     article: Article
     version: int
     # None from a change of encoder until upkeep has embedded the article again.
-    embedded: Embedded | None
-    words: Terms
+    embedded: Embedding | None
+    word_terms: Terms
     title_letters: Terms
 
 
@@ -41,7 +44,7 @@ class Snapshot:
     def __init__(
         self,
         encoder: Encoder,
-        entries: Sequence[Entry],
+        entries: Sequence[SnapshotEntry],
         collection: str | None = None,
         previous: Snapshot | None = None,
     ) -> None:
@@ -67,7 +70,7 @@ class Snapshot:
     def scale_for(self, question: Question) -> Scale:
         if not self.vectors:
             return NO_VECTORS
-        return measure(self.encoder)[kind_of_language(question.text, question.language or self._language)]
+        return measure_scales(self.encoder)[kind_of_language(question.text, question.language or self._language)]
 
     @cached_property
     def _language(self) -> str:
@@ -84,7 +87,7 @@ class Snapshot:
     def scan(self, questions: Vectors, count: int) -> list[list[int]]:
         """What Chroma answers, but exact: the entries that own the `count` vectors nearest to each question."""
         matrix, owners = self._all_vectors
-        return [owners[largest(similarities, count)].tolist() for similarities in questions @ matrix.T]
+        return [owners[top_indices(similarities, count)].tolist() for similarities in questions @ matrix.T]
 
     @cached_property
     def _all_vectors(self) -> tuple[Vectors, NDArray[np.intp]]:
@@ -92,7 +95,7 @@ class Snapshot:
         return np.concatenate(self.vectors, dtype=np.float32), owners
 
 
-def largest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+def top_indices(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:
     """Their places, in no order."""
     return np.argpartition(-values, min(count, len(values)) - 1)[:count]
 
@@ -111,7 +114,7 @@ def load_snapshot(database: Database, encoder: Encoder, previous: Snapshot | Non
         if previous and previous.collection != collection:
             previous = None
         held = {(entry.article.id, entry.version): entry for entry in (previous.entries if previous else ())}
-        searched = searched_articles(session, encoder)
+        searched = searchable_articles(session, encoder)
         new = [
             one
             for one in searched
@@ -126,7 +129,47 @@ def load_snapshot(database: Database, encoder: Encoder, previous: Snapshot | Non
     return Snapshot(encoder, [held[one.id, one.version] for one in searched], collection, previous)
 
 
-def entry_of(article: Article, version: int, embedded: Embedded | None) -> Entry:
-    return Entry(
-        article, version, embedded, words(f"{article.title} {article.title} {article.text}"), letters(article.title)
+def entry_of(article: Article, version: int, embedded: Embedding | None) -> SnapshotEntry:
+    return SnapshotEntry(
+        article,
+        version,
+        embedded,
+        word_terms(f"{article.title} {article.title} {article.text}"),
+        letter_terms(article.title),
     )
+
+
+# Stands for the version of an article that is only proposed.
+PROPOSED = 0
+
+
+def snapshot_as_of(database: Database, today: Snapshot, moment: datetime) -> Snapshot:
+    changed_since = select(ArticleVersion.article_id).where(ArticleVersion.created_at > moment)
+    then = (
+        select(ArticleVersion)
+        .ext(distinct_on(ArticleVersion.article_id))
+        .where(ArticleVersion.article_id.in_(changed_since), ArticleVersion.created_at <= moment)
+        .order_by(ArticleVersion.article_id, ArticleVersion.version.desc())
+    )
+    with database.reading() as session:
+        changes: dict[str, tuple[Article, int] | None] = dict.fromkeys(session.scalars(changed_since))
+        changes |= {row.article_id: (article_of(row), row.version) for row in session.scalars(then)}
+    return _amended(database, today, changes)
+
+
+def with_proposals(database: Database, today: Snapshot, articles: Sequence[Article]) -> Snapshot:
+    return _amended(database, today, {article.id: (article, PROPOSED) for article in articles})
+
+
+def _amended(database: Database, snapshot: Snapshot, changes: Mapping[str, tuple[Article, int] | None]) -> Snapshot:
+    """Chroma holds only today's articles, so search the result without an index."""
+    if not changes:
+        return snapshot
+    searched = [change for change in changes.values() if change and change[0].status in SEARCHED]
+    with database.reading() as session:
+        vectors = read_vectors(session, snapshot.encoder, [article.digest for article, _ in searched])
+    for batch in embed(snapshot.encoder, [article for article, _ in searched if article.digest not in vectors], None):
+        vectors |= batch
+    kept = [entry for entry in snapshot.entries if entry.article.id not in changes]
+    added = [entry_of(article, version, vectors[article.digest]) for article, version in searched]
+    return Snapshot(snapshot.encoder, kept + added, previous=snapshot)

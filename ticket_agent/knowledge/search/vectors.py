@@ -24,14 +24,14 @@ ARTICLES_A_CALL = 16
 
 
 @dataclass(frozen=True)
-class Embedded:
+class Embedding:
     # Where each passage starts in the text.
     starts: list[int]
     # A row for the title, then one for each passage.
     vectors: NDArray[np.float16]
 
 
-def embed(encoder: Encoder, articles: Sequence[Article], progress: Progress | None) -> Iterator[dict[str, Embedded]]:
+def embed(encoder: Encoder, articles: Sequence[Article], progress: Progress | None) -> Iterator[dict[str, Embedding]]:
     """By digest, a few articles at a time."""
     remaining, done = iter(articles), 0
     while batch := list(islice(remaining, ARTICLES_A_CALL)):
@@ -41,7 +41,7 @@ def embed(encoder: Encoder, articles: Sequence[Article], progress: Progress | No
         texts = [f"{one.title[:200]}\n{text}" for one, found in zip(batch, passages, strict=True) for _, text in found]
         bodies = np.split(encoder.encode_passages(texts), np.cumsum([len(found) for found in passages])[:-1])
         yield {
-            article.digest: Embedded([start for start, _ in found], np.vstack([title, body]).astype("<f2"))
+            article.digest: Embedding([start for start, _ in found], np.vstack([title, body]).astype("<f2"))
             for article, found, title, body in zip(batch, passages, titles, bodies, strict=True)
         }
         done += len(batch)
@@ -49,7 +49,7 @@ def embed(encoder: Encoder, articles: Sequence[Article], progress: Progress | No
             progress(done, len(articles))
 
 
-def store_vectors(session: Session, encoder: Encoder, embedded: Mapping[str, Embedded]) -> None:
+def store_vectors(session: Session, encoder: Encoder, embedded: Mapping[str, Embedding]) -> None:
     rows = [
         {"encoder": encoder.name, "digest": digest, "starts": one.starts, "vectors": one.vectors.tobytes()}
         for digest, one in embedded.items()
@@ -57,11 +57,11 @@ def store_vectors(session: Session, encoder: Encoder, embedded: Mapping[str, Emb
     session.execute(insert(ArticleVectors).on_conflict_do_nothing(), rows)
 
 
-def read_vectors(session: Session, encoder: Encoder, digests: Iterable[str]) -> dict[str, Embedded]:
+def read_vectors(session: Session, encoder: Encoder, digests: Iterable[str]) -> dict[str, Embedding]:
     query = select(ArticleVectors.digest, ArticleVectors.starts, ArticleVectors.vectors)
     rows = session.execute(query.where(ArticleVectors.encoder == encoder.name, among(ArticleVectors.digest, digests)))
     return {
-        digest: Embedded(starts, np.frombuffer(vectors, "<f2").reshape(len(starts) + 1, -1))
+        digest: Embedding(starts, np.frombuffer(vectors, "<f2").reshape(len(starts) + 1, -1))
         for digest, starts, vectors in rows
     }
 
@@ -72,7 +72,7 @@ def stored_digests(session: Session, encoder: Encoder, digests: Iterable[str]) -
 
 
 @dataclass(frozen=True)
-class Searched:
+class SearchableArticle:
     """The current version of an article that searches can find. It has no `passages` until it is embedded."""
 
     id: str
@@ -81,7 +81,7 @@ class Searched:
     passages: int | None
 
 
-def searched_articles(session: Session, encoder: Encoder) -> list[Searched]:
+def searchable_articles(session: Session, encoder: Encoder) -> list[SearchableArticle]:
     its_vectors = (ArticleVectors.digest == ArticleVersion.digest) & (ArticleVectors.encoder == encoder.name)
     rows = session.execute(
         select(ArticleHead.id, ArticleHead.version, ArticleVersion.digest, func.cardinality(ArticleVectors.starts))
@@ -90,4 +90,4 @@ def searched_articles(session: Session, encoder: Encoder) -> list[Searched]:
         .where(ArticleVersion.status.in_(SEARCHED))
         .order_by(ArticleHead.id)
     )
-    return [Searched(*row) for row in rows]
+    return [SearchableArticle(*row) for row in rows]

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from ticket_agent.base.text.encoder import Vectors
 from ticket_agent.base.text.follow_up import is_follow_up
 from ticket_agent.base.text.question import Question, Sentence
 from ticket_agent.base.text.sentences import is_addition, is_asking
-from ticket_agent.knowledge.triage.confidence import Clues, probability
-from ticket_agent.knowledge.triage.network import Network
-from ticket_agent.knowledge.triage.similarity import Known, Points, Space
+from ticket_agent.knowledge.triage.confidence import Features, probability
+from ticket_agent.knowledge.triage.model import Model
+from ticket_agent.knowledge.triage.similarity import ReferencePoints
 
 ALTERNATIVES = 5
 _NEIGHBOURS = 3
@@ -46,9 +45,9 @@ class Prediction:
 class Evidence:
     ranking: list[str]
     foreign: bool
-    clues: Clues
+    clues: Features
     # About each further sentence that might ask for something else.
-    side_clues: list[Clues]
+    side_clues: list[Features]
 
     @property
     def confidence(self) -> float:
@@ -57,23 +56,6 @@ class Evidence:
             * probability("right", self.clues, foreign=self.foreign)
             * min((1 - probability("separate", clues, foreign=self.foreign) for clues in self.side_clues), default=1)
         )
-
-
-@dataclass(frozen=True)
-class Model:
-    """What training makes. A label is a place in `categories`, or one past the last for out of scope."""
-
-    categories: list[str]
-    space: Space
-    # The examples that the weights refer to, sorted by label. Every category has at least one.
-    support: Points
-    labels: NDArray[np.intp]
-    # A row an example and a column a label.
-    weights: Vectors
-    network: Network
-    # How near an example usually is to another of its category: a row for readable and one for foreign text, with a
-    # column for each category and a last one for all. A broad category is given more room than a narrow one.
-    usual_nearness: Vectors
 
 
 class Classifier:
@@ -106,7 +88,7 @@ class _Judge:
     def __init__(self, model: Model) -> None:
         self._categories, self._space, self._network = model.categories, model.space, model.network
         self._weights, self._usual_nearness = model.weights, model.usual_nearness
-        self._known = Known(model.support)
+        self._known = ReferencePoints(model.support)
         # Where each category's examples start, and then where the last one's end.
         self._bounds = np.searchsorted(model.labels, np.arange(len(model.categories) + 1))
         self._familiar_terms = _familiar_terms(model)
@@ -182,7 +164,7 @@ def _shares(best_scores: Vectors, sentences: Sequence[Sentence]) -> Vectors:
 
 def _side_clues(
     sentences: Sequence[Sentence], scores: Vectors, vectors: Vectors, best: int, foreign: bool
-) -> list[Clues]:
+) -> list[Features]:
     if not sentences:
         return []
     whole, scores = scores[0], scores[1:]

@@ -11,16 +11,16 @@ from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.base.text.question import Asked, Question, read_questions
 from ticket_agent.knowledge.triage.categories import first_spellings, spelling_key
 from ticket_agent.knowledge.triage.classifier import Classifier, Prediction
-from ticket_agent.knowledge.triage.examples import Labelled, distinct
-from ticket_agent.knowledge.triage.fitting import Lesson, fit, take_turns
-from ticket_agent.knowledge.triage.weights import pack, unpack
+from ticket_agent.knowledge.triage.examples import LabelledRow, distinct
+from ticket_agent.knowledge.triage.fitting import TrainingExample, fit, round_robin
+from ticket_agent.knowledge.triage.model import pack, unpack
 
 _BATCH = 250
 
 
 @dataclass(frozen=True)
-class Outcome:
-    row: Labelled
+class ScoredRow:
+    row: LabelledRow
     prediction: Prediction
 
     @property
@@ -29,38 +29,38 @@ class Outcome:
         return spelling_key(self.row.category) == spelling_key(self.prediction.category or "")
 
 
-def train_on(encoder: Encoder, rows: Sequence[Labelled]) -> Classifier:
+def train_on(encoder: Encoder, rows: Sequence[LabelledRow]) -> Classifier:
     """The classifier that a new installation has after importing these rows."""
     names = first_spellings(row.category for row in rows if row.category)
     rows = list(distinct(rows).values())
     categories = [names.get(spelling_key(row.category)) for row in rows]
-    places = take_turns(categories)
+    places = round_robin(categories)
     questions = read_rows(encoder, [rows[place] for place in places])
-    lessons = [Lesson(question, categories[place]) for question, place in zip(questions, places, strict=True)]
+    lessons = [TrainingExample(question, categories[place]) for question, place in zip(questions, places, strict=True)]
     model = fit(encoder, dict.fromkeys(sorted(names.values()), ""), lessons)
     if model is None:
         raise InvalidInput("No training row has a category.")
     return Classifier(unpack(pack(model)))
 
 
-def read_rows(encoder: Encoder, rows: Sequence[Labelled]) -> list[Question]:
+def read_rows(encoder: Encoder, rows: Sequence[LabelledRow]) -> list[Question]:
     asked = [Asked(row.text, row.subject) for row in rows]
     return [one for at in range(0, len(asked), _BATCH) for one in read_questions(encoder, asked[at : at + _BATCH])]
 
 
-def predict(encoder: Encoder, classifier: Classifier, rows: Sequence[Labelled]) -> list[Outcome]:
+def predict(encoder: Encoder, classifier: Classifier, rows: Sequence[LabelledRow]) -> list[ScoredRow]:
     batches = (read_rows(encoder, rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH))
     predictions = [prediction for questions in batches for prediction in classifier.classify(questions)]
-    return [Outcome(row, prediction) for row, prediction in zip(rows, predictions, strict=True)]
+    return [ScoredRow(row, prediction) for row, prediction in zip(rows, predictions, strict=True)]
 
 
-def accuracy(outcomes: Sequence[Outcome]) -> float | None:
+def accuracy(outcomes: Sequence[ScoredRow]) -> float | None:
     """On the rows that are in scope. None if there are none."""
     right = [outcome.right for outcome in outcomes if outcome.row.category]
     return sum(right) / len(right) if right else None
 
 
-def coverage(outcomes: Sequence[Outcome], error_rate: float) -> tuple[float, float | None]:
+def coverage(outcomes: Sequence[ScoredRow], error_rate: float) -> tuple[float, float | None]:
     """The largest share of rows that one threshold lets through within the error rate, and that threshold."""
     ranked = sorted(outcomes, key=lambda outcome: -outcome.prediction.confidence)
     confidences = np.array([outcome.prediction.confidence for outcome in ranked])
@@ -70,13 +70,13 @@ def coverage(outcomes: Sequence[Outcome], error_rate: float) -> tuple[float, flo
     return (float(cuts[-1] + 1) / len(ranked), float(confidences[cuts[-1]])) if len(cuts) else (0.0, None)
 
 
-def at_threshold(outcomes: Sequence[Outcome], threshold: float) -> tuple[float, float | None]:
+def at_threshold(outcomes: Sequence[ScoredRow], threshold: float) -> tuple[float, float | None]:
     """The share of rows at or above a confidence, and the share of those that are wrong."""
     wrong = [not outcome.right for outcome in outcomes if outcome.prediction.confidence >= threshold]
     return len(wrong) / len(outcomes), sum(wrong) / len(wrong) if wrong else None
 
 
-def confusions(outcomes: Sequence[Outcome]) -> list[tuple[tuple[str, str], int]]:
+def confusions(outcomes: Sequence[ScoredRow]) -> list[tuple[tuple[str, str], int]]:
     """Pairs of the right category and the one chosen, most frequent first."""
     names = first_spellings(outcome.row.category for outcome in outcomes)
     return Counter(
@@ -86,7 +86,7 @@ def confusions(outcomes: Sequence[Outcome]) -> list[tuple[tuple[str, str], int]]
     ).most_common()
 
 
-def caveats(train: Sequence[Labelled], test: Sequence[Labelled]) -> Iterator[str]:
+def caveats(train: Sequence[LabelledRow], test: Sequence[LabelledRow]) -> Iterator[str]:
     """What makes the scores look better or worse than live tickets would."""
     taught = {digest for digest, _ in distinct(train)}
     if repeated := sum(digest in taught for digest, _ in distinct(test)):

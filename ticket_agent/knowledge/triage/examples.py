@@ -29,7 +29,7 @@ _BATCH = 5000
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRow:
     place: str
     text: str
     subject: str
@@ -47,18 +47,18 @@ class ExampleImport:
     new_categories: list[str]
 
 
-def read_labelled(path: Path, mapping: Mapping[str, str] | None = None, *, to_score: bool = False) -> list[Labelled]:
+def read_labelled(path: Path, mapping: Mapping[str, str] | None = None, *, to_score: bool = False) -> list[LabelledRow]:
     """A table of `text,category`, and perhaps `subject`. An empty ticket can be scored, but teaches nothing."""
     labelled = []
     for row in read_table(path, ["text", "category"], ["subject"], mapping, _ALIASES):
         if not (row.values["text"] or row.values["subject"] or to_score):
             raise InvalidInput(f"{path}: {row.place}: the text is empty.")
         category = category_name(path, row, "category")
-        labelled.append(Labelled(row.place, shortened(row.values["text"]), row.values["subject"], category))
+        labelled.append(LabelledRow(row.place, shortened(row.values["text"]), row.values["subject"], category))
     return labelled
 
 
-def distinct(rows: Iterable[Labelled]) -> dict[tuple[str, str], Labelled]:
+def distinct(rows: Iterable[LabelledRow]) -> dict[tuple[str, str], LabelledRow]:
     """The rows without repeats, by the digest of the text and the `spelling_key` of the category."""
     return {(_digest(row), spelling_key(row.category)): row for row in rows}
 
@@ -86,7 +86,7 @@ def import_examples(
     return ExampleImport(added, len(rows) - added, replaced, new_categories)
 
 
-class Reviewed(NamedTuple):
+class ReviewedTicket(NamedTuple):
     ticket_id: UUID
     text: str
     # An existing category's name, or None for out of scope.
@@ -94,7 +94,7 @@ class Reviewed(NamedTuple):
     subject: str = ""
 
 
-def learn_from_reviews(session: Session, reviewed: Sequence[Reviewed]) -> None:
+def learn_from_reviews(session: Session, reviewed: Sequence[ReviewedTicket]) -> None:
     """Keeps one example a ticket."""
     session.execute(delete(Example).where(Example.ticket_id.in_([one.ticket_id for one in reviewed])))
     for one in reviewed:
@@ -103,12 +103,12 @@ def learn_from_reviews(session: Session, reviewed: Sequence[Reviewed]) -> None:
             session.add(Example(ticket_id=one.ticket_id, text=text, subject=subject, category=one.category or None))
 
 
-def _digest(row: Labelled) -> str:
+def _digest(row: LabelledRow) -> str:
     words = f"{row.subject} {row.text}".casefold().split()
     return hashlib.blake2b(" ".join(words).encode(), digest_size=16).hexdigest()
 
 
-def _store(session: Session, wanted: Mapping[tuple[str, str | None], Labelled]) -> tuple[int, int]:
+def _store(session: Session, wanted: Mapping[tuple[str, str | None], LabelledRow]) -> tuple[int, int]:
     """A file has the last word on the texts in it, so fixing a label and importing again fixes the example."""
     imported = session.execute(select(Example.id, Example.digest, Example.category).where(Example.digest.is_not(None)))
     stored = {(row.digest, row.category): row.id for row in imported}

@@ -12,11 +12,15 @@ from ticket_agent.base.text.encoder import Encoder, Vectors
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.question import Question
 from ticket_agent.base.text.samples import Kind, samples
-from ticket_agent.knowledge.triage.classifier import Model
+from ticket_agent.knowledge.triage.model import Model
 from ticket_agent.knowledge.triage.network import train_network
-from ticket_agent.knowledge.triage.ridge import solve
-from ticket_agent.knowledge.triage.similarity import Known, Points, Space, readable_languages
-from ticket_agent.knowledge.triage.spelling import Vocabulary
+from ticket_agent.knowledge.triage.similarity import (
+    FeatureSpace,
+    Points,
+    ReferencePoints,
+    Vocabulary,
+    readable_languages,
+)
 
 # Training learns from at most MAX_EXAMPLES, and a model keeps at most MAX_SUPPORT. Together they bound time and memory.
 MAX_EXAMPLES = 30_000
@@ -33,14 +37,14 @@ Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingExample:
     question: Question
     # None: out of scope.
     category: str | None
     reviewed: bool = False
 
 
-def fit(encoder: Encoder, descriptions: Mapping[str, str], lessons: Sequence[Lesson]) -> Model | None:
+def fit(encoder: Encoder, descriptions: Mapping[str, str], lessons: Sequence[TrainingExample]) -> Model | None:
     """`descriptions` holds every category, by name. `lessons` are in the order of `take_turns`."""
     if not descriptions:
         return None
@@ -72,7 +76,7 @@ def fit(encoder: Encoder, descriptions: Mapping[str, str], lessons: Sequence[Les
     )
 
 
-def take_turns(categories: Sequence[str | None]) -> list[int]:
+def round_robin(categories: Sequence[str | None]) -> list[int]:
     """Given examples oldest first, the places of those to learn from: each category's newest, then its next, and on."""
     seen: Counter[str | None] = Counter()
     turns = {}
@@ -82,16 +86,16 @@ def take_turns(categories: Sequence[str | None]) -> list[int]:
     return sorted(turns, key=turns.__getitem__)[:MAX_EXAMPLES]
 
 
-def plain_lessons(encoder: Encoder, texts: Sequence[tuple[str, str]]) -> list[Lesson]:
+def examples_from_texts(encoder: Encoder, texts: Sequence[tuple[str, str]]) -> list[TrainingExample]:
     """From pairs of a text and its category, where the text is no ticket and so has no question to find."""
     vectors = encoder.encode([text for text, _ in texts])
     return [
-        Lesson(Question(text, vector, detect_language(text) or ""), category)
+        TrainingExample(Question(text, vector, detect_language(text) or ""), category)
         for (text, category), vector in zip(texts, vectors, strict=True)
     ]
 
 
-def _describe(encoder: Encoder, descriptions: Mapping[str, str]) -> list[Lesson]:
+def _describe(encoder: Encoder, descriptions: Mapping[str, str]) -> list[TrainingExample]:
     """A category's name, its description and each thing that the description lists count as examples."""
     texts = []
     for name, description in descriptions.items():
@@ -99,7 +103,7 @@ def _describe(encoder: Encoder, descriptions: Mapping[str, str]) -> list[Lesson]
         listed = re.split(r"[,;.]\s+(?:and |or )?|[，、；。\n]", description[:1000])[:12]
         texts += [(text, name) for text in dict.fromkeys([words, description[:1000], *listed]) if text]
     # Names first, so that they are kept however long the descriptions are.
-    return plain_lessons(encoder, [texts[-1 - at] for at in take_turns([name for _, name in reversed(texts)])])
+    return examples_from_texts(encoder, [texts[-1 - at] for at in round_robin([name for _, name in reversed(texts)])])
 
 
 def _background(encoder: Encoder) -> list[Question]:
@@ -111,15 +115,15 @@ def _background(encoder: Encoder) -> list[Question]:
     ]
 
 
-def _space(encoder: Encoder, questions: Sequence[Question], taught: Sequence[Question]) -> Space:
+def _space(encoder: Encoder, questions: Sequence[Question], taught: Sequence[Question]) -> FeatureSpace:
     readable = readable_languages(encoder)
     known = [question.language in readable for question in taught if question.language]
     centre = np.concatenate([samples(encoder, kind)[1] for kind in _SAMPLE_KINDS if kind != "chinese"]).mean(axis=0)
-    return Space(centre, Vocabulary.of([one.text for one in questions]), readable, 2 * sum(known) < len(known))
+    return FeatureSpace(centre, Vocabulary.of([one.text for one in questions]), readable, 2 * sum(known) < len(known))
 
 
 def _near_any(points: Points, others: Points) -> NDArray[np.bool_]:
-    known, near = Known(points), np.zeros(len(points.foreign), bool)
+    known, near = ReferencePoints(points), np.zeros(len(points.foreign), bool)
     for block in others.blocks():
         likeness = known.compare(others[block])
         by_spelling = points.foreign | others.foreign[block, None]
@@ -133,7 +137,7 @@ def _choose_support(points: Points, labels: Rows, noise: Vectors, own: Rows, len
         return np.concatenate([own, lent])
     first, rest = np.concatenate([own[: MAX_SUPPORT // 2], lent]), own[MAX_SUPPORT // 2 :]
     weights = solve(points[first], noise[first], np.eye(labels.max() + 1, dtype=np.float32)[labels[first]])
-    known, waiting = Known(points[first]), points[rest]
+    known, waiting = ReferencePoints(points[first]), points[rest]
     own_scores = [
         np.einsum("ij,ji->i", known.compare(waiting[block]).kernel, weights[:, labels[rest[block]]])
         for block in waiting.blocks()
@@ -148,7 +152,7 @@ def _usual_nearness(support: Points, labels: Rows, category_count: int) -> Vecto
         rows = np.flatnonzero(labels == label)[:_MEASURED_PER_CATEGORY]
         if len(rows) > 1:
             members = support[rows]
-            likeness = Known(members).compare(members)
+            likeness = ReferencePoints(members).compare(members)
             near = np.where(members.foreign[:, None], likeness.spelling, likeness.meaning)
             # Neither the example itself nor a repeat of it says how far apart different tickets are.
             nearness[rows] = np.where(likeness.spelling > 0.98, 0, near).max(axis=1)
@@ -159,3 +163,28 @@ def _usual_nearness(support: Points, labels: Rows, category_count: int) -> Vecto
         counts = np.bincount(labels[counted], minlength=category_count)
         usual[foreign] = np.append((totals + assumed) / (counts + 1), (totals.sum() + 3 * assumed) / (counts.sum() + 3))
     return usual
+
+
+def solve(points: Points, noise: Vectors, targets: Vectors) -> Vectors:
+    """The weights for which (kernel + noise on its diagonal) @ weights = targets.
+
+    Cholesky by blocks of rows. LAPACK would want the whole square, which takes twice the memory and kernel time.
+    """
+    blocks = points.blocks()
+    # For each block: the factor's rows left of the diagonal, and the inverse of its square on the diagonal.
+    lefts: list[Vectors] = []
+    inverses: list[Vectors] = []
+    weights = targets.copy()
+    for block in blocks:
+        rows = ReferencePoints(points[: block.stop]).compare(points[block]).kernel
+        for above, left, inverse in zip(blocks, lefts, inverses, strict=False):
+            rows[:, above] = (rows[:, above] - rows[:, : above.start] @ left.T) @ inverse.T
+        left = rows[:, : block.start]
+        square = rows[:, block] + np.diag(noise[block]) - left @ left.T
+        lefts.append(left)
+        inverses.append(np.linalg.inv(np.linalg.cholesky(square)))
+        weights[block] = inverses[-1] @ (weights[block] - left @ weights[: block.start])
+    for block, left, inverse in reversed(list(zip(blocks, lefts, inverses, strict=True))):
+        weights[block] = inverse.T @ weights[block]
+        weights[: block.start] -= left.T @ weights[block]
+    return weights

@@ -1,7 +1,11 @@
 """Measuring how alike two texts are, by meaning and by spelling."""
 
+import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +13,9 @@ from scipy import sparse
 
 from ticket_agent.base.text.encoder import Encoder, Vectors
 from ticket_agent.base.text.filler import centred
-from ticket_agent.base.text.language import NAMES
+from ticket_agent.base.text.language import HAN, KANA, NAMES
+from ticket_agent.base.text.normalization import normalize
 from ticket_agent.base.text.question import Question
-from ticket_agent.knowledge.triage.spelling import Vocabulary
 
 Flags = NDArray[np.bool_]
 
@@ -46,7 +50,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Space:
+class FeatureSpace:
     centre: Vectors
     vocabulary: Vocabulary
     readable: frozenset[str]
@@ -69,7 +73,7 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarities:
     """A row for each text compared, and a column for each known one."""
 
     meaning: Vectors
@@ -77,7 +81,7 @@ class Likeness:
     kernel: Vectors
 
 
-class Known:
+class ReferencePoints:
     """Points laid out so that others are quickly compared with all of them."""
 
     def __init__(self, points: Points) -> None:
@@ -85,7 +89,7 @@ class Known:
         self._by_term = points.wording.T.tocsr()
         self._by_meaning, self._by_spelling = _scales(points.foreign)
 
-    def compare(self, points: Points) -> Likeness:
+    def compare(self, points: Points) -> Similarities:
         meaning = points.vectors @ self._vectors.T
         spelling = (points.wording @ self._by_term).toarray()
         by_meaning, by_spelling = _scales(points.foreign)
@@ -94,7 +98,7 @@ class Known:
         kernel *= by_meaning[:, None]
         kernel *= self._by_meaning
         kernel += spelling * by_spelling[:, None] * self._by_spelling
-        return Likeness(meaning, spelling, kernel)
+        return Similarities(meaning, spelling, kernel)
 
 
 def readable_languages(encoder: Encoder) -> frozenset[str]:
@@ -109,3 +113,47 @@ def readable_languages(encoder: Encoder) -> frozenset[str]:
 def _scales(foreign: Flags) -> tuple[Vectors, Vectors]:
     minor, major = np.float32(_MINOR_WEIGHT**0.5), np.float32(1)
     return np.where(foreign, minor, major), np.where(foreign, major, minor)
+
+
+_TOKEN = re.compile(rf"[{KANA}{HAN}]|\d+|[^\W\d_{KANA}{HAN}]{{1,30}}")
+_MAX_CHARACTERS = 600
+
+
+def terms_of(text: str) -> NDArray[np.uint32]:
+    """Hashes of the words, word pairs and pieces of words, each once. A Chinese character counts as a word."""
+    plain = re.sub("[\u0300-\u036f'’]", "", normalize("NFKD", text[:_MAX_CHARACTERS].casefold()))
+    # A number's length says more than its value.
+    tokens = ["0" * min(len(token), 7) if token.isdigit() else token for token in _TOKEN.findall(plain)]
+    pairs = (zlib.crc32(f"{first} {second}".encode()) for first, second in pairwise(tokens))
+    return np.fromiter({*chain.from_iterable(map(_pieces, tokens)), *pairs}, np.uint32)
+
+
+@lru_cache(maxsize=4096)
+def _pieces(token: str) -> tuple[int, ...]:
+    marked = f"<{token}>"
+    pieces = [marked[at : at + size] for size in (3, 4) for at in range(len(marked) - size + 1)]
+    return tuple(zlib.crc32(piece.encode()) for piece in [f"[{token}]", *pieces])
+
+
+class Vocabulary:
+    """TF-IDF over the terms of the examples."""
+
+    def __init__(self, terms: NDArray[np.uint32], rarity: NDArray[np.float32]) -> None:
+        self.terms, self.rarity = terms, rarity
+        self._unseen_rarity = rarity.max()
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Vocabulary:
+        terms, counts = np.unique(np.concatenate([terms_of(text) for text in texts]), return_counts=True)
+        return cls(terms, (1 + np.log((1 + len(texts)) / (1 + counts))).astype(np.float32))
+
+    def rows(self, texts: Sequence[str]) -> sparse.csr_array:
+        """A row a text, of unit length but for its unseen terms: what is new about a text makes it less like any."""
+        found = [terms_of(text) for text in texts]
+        terms = np.concatenate(found)
+        owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(own) for own in found])
+        columns = np.searchsorted(self.terms, terms).clip(max=len(self.terms) - 1).astype(np.int32)
+        seen = self.terms[columns] == terms
+        weights = np.where(seen, self.rarity[columns], self._unseen_rarity)
+        weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
+        return sparse.csr_array((weights[seen], (owners[seen], columns[seen])), shape=(len(texts), len(self.terms)))

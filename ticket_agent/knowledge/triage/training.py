@@ -14,8 +14,8 @@ from ticket_agent.base.text.question import Asked, Question, read_questions
 from ticket_agent.knowledge import articles
 from ticket_agent.knowledge.triage.categories import spelling_key
 from ticket_agent.knowledge.triage.classifier import Classifier
-from ticket_agent.knowledge.triage.fitting import Lesson, fit, plain_lessons, take_turns
-from ticket_agent.knowledge.triage.weights import FORMAT, pack, unpack
+from ticket_agent.knowledge.triage.fitting import TrainingExample, examples_from_texts, fit, round_robin
+from ticket_agent.knowledge.triage.model import FORMAT, pack, unpack
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation, announce_change
 from ticket_agent.storage.models.triage import ERASED, Category, ClassifierVersion, Example
@@ -63,7 +63,7 @@ def train_if_stale(database: Database, encoder: Encoder) -> bool:
     """Whether it trained. It does not while another process trains, or while resting after the last training."""
     with database.transaction() as session:
         newest = _newest(session, encoder)
-        if newest and session.scalar(select(func.now() < newest.created_at + rest_after(newest.training_seconds))):
+        if newest and session.scalar(select(func.now() < newest.created_at + cooldown_after(newest.training_seconds))):
             return False
         if newest and (newest.examples_digest, newest.articles_revision) == _state(session):
             return False
@@ -71,7 +71,7 @@ def train_if_stale(database: Database, encoder: Encoder) -> bool:
         return held and train(database, encoder)
 
 
-def rest_after(training_seconds: float) -> timedelta:
+def cooldown_after(training_seconds: float) -> timedelta:
     """Up to four times as long as a training, as far as a correction that just missed one is live within a minute."""
     return timedelta(seconds=max(min(4 * training_seconds, 50 - 2 * training_seconds), training_seconds))
 
@@ -91,13 +91,13 @@ def train(database: Database, encoder: Encoder, progress: Progress | None = None
             return False
         listed = session.execute(select(Example.id, Example.category).order_by(Example.id)).all()
     usable = [row for row in listed if row.category is None or row.category in descriptions]
-    ids = [usable[place].id for place in take_turns([row.category for row in usable])]
+    ids = [usable[place].id for place in round_robin([row.category for row in usable])]
     _read_new_examples(database, encoder, ids, progress)
 
     # Reading is left out of the time: the next training will not repeat it.
     started = time.monotonic()
     lessons = _stored_lessons(database, ids, descriptions)
-    model = fit(encoder, descriptions, [*plain_lessons(encoder, passages), *lessons])
+    model = fit(encoder, descriptions, [*examples_from_texts(encoder, passages), *lessons])
     version = ClassifierVersion(
         encoder=_maker(encoder),
         example_count=len(lessons),
@@ -129,7 +129,7 @@ def _newest(session: Session, encoder: Encoder) -> ClassifierVersion | None:
 def _state(session: Session) -> tuple[str, int]:
     # Ids only rise, so no mix of additions and removals keeps both their number and their sum.
     ids = tuple(session.execute(select(func.count(), func.sum(Example.id))).one())
-    return _digest((_descriptions(session), ids)), articles.revision(session)
+    return _digest((_descriptions(session), ids)), articles.knowledge_revision(session)
 
 
 def _digest(value: object) -> str:
@@ -145,10 +145,10 @@ def _passages(session: Session, descriptions: Mapping[str, str]) -> list[tuple[s
     """The title and the opening of published articles whose category or section names a category."""
     names = {spelling_key(name): name for name in descriptions}
     filed = []
-    for article in sorted(articles.published(session), key=lambda article: article.article_id):
+    for article in sorted(articles.published_articles(session), key=lambda article: article.article_id):
         if name := names.get(spelling_key(article.category or "")) or names.get(spelling_key(article.section or "")):
             filed.append((article, name))
-    chosen = [filed[place] for place in take_turns([name for _, name in filed])[:MAX_ARTICLES]]
+    chosen = [filed[place] for place in round_robin([name for _, name in filed])[:MAX_ARTICLES]]
     return [(text, name) for article, name in chosen for text in (article.title, article.text[:300])]
 
 
@@ -183,7 +183,7 @@ def _read_new_examples(database: Database, encoder: Encoder, ids: Sequence[int],
             progress(at + len(rows), len(unread))
 
 
-def _stored_lessons(database: Database, ids: Sequence[int], descriptions: Mapping[str, str]) -> list[Lesson]:
+def _stored_lessons(database: Database, ids: Sequence[int], descriptions: Mapping[str, str]) -> list[TrainingExample]:
     columns = select(
         Example.id, Example.question, Example.vector, Example.language, Example.category, Example.ticket_id
     )
@@ -194,5 +194,5 @@ def _stored_lessons(database: Database, ids: Sequence[int], descriptions: Mappin
                 # A category renamed since is left to the next training.
                 if row.category is None or row.category in descriptions:
                     question = Question(row.question, np.frombuffer(row.vector, "<f4"), row.language)
-                    lessons[row.id] = Lesson(question, row.category, reviewed=row.ticket_id is not None)
+                    lessons[row.id] = TrainingExample(question, row.category, reviewed=row.ticket_id is not None)
     return [lessons[id] for id in ids if id in lessons]

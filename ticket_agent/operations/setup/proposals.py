@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.policy_settings import describe_category
 from ticket_agent.base.errors import Conflict
-from ticket_agent.knowledge.articles import IS_CURRENT, Change
-from ticket_agent.knowledge.saving import log_changes, refile_articles
-from ticket_agent.knowledge.search.index import WRITING
+from ticket_agent.knowledge.articles import IS_CURRENT
+from ticket_agent.knowledge.saving import Change, log_changes, refile_articles
+from ticket_agent.knowledge.search.index import ARTICLES_LOCK
 from ticket_agent.knowledge.triage.categories import renamed_categories, spelling_key
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
@@ -62,7 +62,7 @@ def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tu
     The articles of a renamed section are filed under its category, now and in later imports.
     """
     actor.require("admin")
-    with database.exclusively(WRITING), database.transaction() as session:
+    with database.exclusively(ARTICLES_LOCK), database.transaction() as session:
         existing = {spelling_key(name): name for name in session.scalars(select(Category.name))}
         wanted = _still_open(accepted, existing | renamed_categories(session))
         descriptions = defaultdict(list)

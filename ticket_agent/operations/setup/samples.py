@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.base.settings import Settings
-from ticket_agent.knowledge.triage.examples import Reviewed, learn_from_reviews
+from ticket_agent.knowledge.triage.examples import ReviewedTicket, learn_from_reviews
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.replay import Backtest, BacktestCase
 from ticket_agent.storage.models.tickets import Message, Ticket
@@ -91,5 +91,5 @@ def label(session: Session, actor: Actor, ticket_id: UUID, category: str | None)
     case, ticket = row
     if (given := session.scalar(select(Example).filter_by(ticket_id=ticket_id))) and given.category != category:
         raise Conflict(f"Someone labelled this as {given.category or 'none of these'} meanwhile. Skip to the next.")
-    learn_from_reviews(session, [Reviewed(ticket_id, case.question or "", category, ticket.subject)])
+    learn_from_reviews(session, [ReviewedTicket(ticket_id, case.question or "", category, ticket.subject)])
     return int(ticket.number)

@@ -11,7 +11,7 @@ from ticket_agent.assistant.policy import Policies
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.base.text.question import Asked, Question
 from ticket_agent.knowledge.search.hits import Retrieval
-from ticket_agent.knowledge.search.retrieval import FITS_WELL, Query
+from ticket_agent.knowledge.search.retrieval import GOOD_FIT, Query
 from ticket_agent.knowledge.triage.classifier import Prediction
 from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
 from ticket_agent.storage.models.triage import Priority
@@ -194,7 +194,7 @@ async def _second_opinion(
 def _fit(retrieval: Retrieval, drafted: DraftResult) -> float:
     cited = {source["article"] for source in drafted.draft["sources"]} if drafted.draft else set()
     return max(
-        (hit.score for hit in retrieval.hits if hit.article in cited), default=FITS_WELL * bool(drafted.cited_records)
+        (hit.score for hit in retrieval.hits if hit.article in cited), default=GOOD_FIT * bool(drafted.cited_records)
     )
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.logs import describe_error, log_failure
 from ticket_agent.base.settings import Settings
-from ticket_agent.knowledge.search.alternative_snapshots import as_of
+from ticket_agent.knowledge.search.snapshot import snapshot_as_of
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
@@ -63,7 +63,7 @@ class ForkRunner:
             start: TicketState = {**moment.state, "steering": steering, "draft": None, "research": None}
             return await rehearse(fork.id, start, "rag" if steering else "human", assistant, asker)
         if fork.articles == "then":
-            snapshot = await asyncio.to_thread(as_of, self._database, assistant.snapshot, moment.created_at)
+            snapshot = await asyncio.to_thread(snapshot_as_of, self._database, assistant.snapshot, moment.created_at)
             assistant = replace(assistant, snapshot=snapshot, index=None)
             asker = replace(asker, until=moment.created_at)
         state, first = edited(moment, Edits.model_validate(fork.edits), assistant)

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
-from ticket_agent.knowledge.listing import published_as_of
+from ticket_agent.knowledge.articles import published_as_of
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.replay import ArticlesAsOf, Fork
 from ticket_agent.storage.models.statuses import TicketMove

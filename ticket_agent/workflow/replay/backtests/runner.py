@@ -15,7 +15,7 @@ from ticket_agent.assistant.drafting.drafter import PROMPT_VERSION, Drafter
 from ticket_agent.base.logs import describe_error, log_failure
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.base.settings import Settings
-from ticket_agent.knowledge.search.alternative_snapshots import with_proposals
+from ticket_agent.knowledge.search.snapshot import with_proposals
 from ticket_agent.storage import leases
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database

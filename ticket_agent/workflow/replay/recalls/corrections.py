@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict
-from ticket_agent.knowledge.articles import current_articles, current_versions, read_versions
+from ticket_agent.knowledge.articles import current_articles, published_versions, read_versions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
@@ -163,7 +163,7 @@ def _is_current(session: Session, ticket: Ticket, fork: Fork) -> bool:
     if fork.status != "done" or fork.draft is None:
         return False
     article, sources = session.get_one(Recall, fork.recall_id).article_id, fork.draft["sources"]
-    published = current_versions(session, [article, *(source["article"] for source in sources)])
+    published = published_versions(session, [article, *(source["article"] for source in sources)])
     if any(article not in published or published.get(one["article"]) != one["version"] for one in sources):
         return False
     research = read_history(session, fork.id)[-1].state.get("research")

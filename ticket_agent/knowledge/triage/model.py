@@ -1,14 +1,31 @@
-"""A model as bytes: plain NumPy arrays, which hold no code and no customer's text."""
-
 import io
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from ticket_agent.knowledge.triage.classifier import Model
+from ticket_agent.base.text.encoder import Vectors
 from ticket_agent.knowledge.triage.network import Network
-from ticket_agent.knowledge.triage.similarity import Points, Space
-from ticket_agent.knowledge.triage.spelling import Vocabulary
+from ticket_agent.knowledge.triage.similarity import FeatureSpace, Points, Vocabulary
+
+
+@dataclass(frozen=True)
+class Model:
+    """What training makes. A label is a place in `categories`, or one past the last for out of scope."""
+
+    categories: list[str]
+    space: FeatureSpace
+    # The examples that the weights refer to, sorted by label. Every category has at least one.
+    support: Points
+    labels: NDArray[np.intp]
+    # A row an example and a column a label.
+    weights: Vectors
+    network: Network
+    # How near an example usually is to another of its category: a row for readable and one for foreign text, with a
+    # column for each category and a last one for all. A broad category is given more room than a narrow one.
+    usual_nearness: Vectors
+
 
 # Raise it when stored weights or examples' vectors would mean something else, so that both are made again.
 FORMAT = 2
@@ -43,7 +60,9 @@ def pack(model: Model) -> bytes:
 def unpack(packed: bytes) -> Model:
     stored = dict(np.load(io.BytesIO(packed), allow_pickle=False))
     vocabulary = Vocabulary(stored["terms"], stored["rarity"])
-    space = Space(stored["centre"], vocabulary, frozenset(stored["readable"].tolist()), bool(stored["mostly_foreign"]))
+    space = FeatureSpace(
+        stored["centre"], vocabulary, frozenset(stored["readable"].tolist()), bool(stored["mostly_foreign"])
+    )
     wording = sparse.csr_array(
         (stored["wording_values"], stored["wording_columns"], stored["wording_starts"]),
         shape=(len(stored["labels"]), len(vocabulary.terms)),
