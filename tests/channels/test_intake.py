@@ -13,8 +13,7 @@ from standardwebhooks import Webhook
 from tests.support.api import ANA
 from tests.support.waiting import wait_for
 from ticket_agent.tickets import intake
-from ticket_agent.tickets.incoming import IncomingMessage
-from ticket_agent.tickets.submission import Submission
+from ticket_agent.tickets.incoming import IncomingMessage, Submission
 from web.base.middleware import LARGEST_BODY
 
 MESSAGE = {"conversation": "c-17", "customer": ANA, "subject": "Late order", "text": "Where is it?"}

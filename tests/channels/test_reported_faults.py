@@ -5,7 +5,7 @@ import pytest
 from tests.support.console import Console
 from tests.support.mails import ANA, BEN, answer_to, mail, sending_through
 from tests.support.shop import REFUND, SHIPPING
-from ticket_agent.tickets.outbox.rate_limits import MAIL, OTHERS
+from ticket_agent.tickets.outbox.claims import MAIL, OTHERS
 
 A1 = "<a1@example.com>"
 

@@ -1,11 +1,11 @@
 from tests.assistant.autonomy.test_in_the_product import allow, certify, earn
 from tests.support.console import Console
 from tests.support.shop import REFUND, SHIPPING, UNANSWERABLE
-from ticket_agent.review.certifying import Certifier
+from ticket_agent.review.autonomy import Certifier
 from ticket_agent.review.deadlines import enforce_deadlines
 from ticket_agent.review.insights.clustering import GapFinder
 from ticket_agent.review.insights.figures import period_start, read_figures
-from ticket_agent.review.insights.gaps import list_gaps, members_of, propose_article
+from ticket_agent.review.insights.gaps import gap_members, list_gaps, propose_article
 
 
 def test_the_figures_count_what_happened(desk_with, model):
@@ -51,7 +51,7 @@ def test_gaps_are_ranked_and_become_an_article_without_personal_details(desk, co
     GapFinder(desk.database, desk.encoder).regroup()
     with desk.database.reading() as session:
         gaps = list_gaps(session, period_start(session, 7))
-        members = members_of(session, gaps[0].id, period_start(session, 7))
+        members = gap_members(session, gaps[0].id, period_start(session, 7))
         proposal = propose_article(members)
     assert [gap.tickets for gap in gaps] == [3, 2, 1, 1]
     assert proposal["title"] in engraving

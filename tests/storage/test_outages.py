@@ -13,9 +13,8 @@ from tests.support.waiting import wait_for
 from ticket_agent.base.outages import DATABASE_AWAY
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
-from ticket_agent.tickets.incoming import parse_message
+from ticket_agent.tickets.incoming import Submission, parse_message
 from ticket_agent.tickets.intake import accept
-from ticket_agent.tickets.submission import Submission
 
 SLOW_INSERTS = """
     CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.5); RETURN new; END $$;

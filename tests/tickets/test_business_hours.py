@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from ticket_agent.tickets.business_hours import BusinessHours
+from ticket_agent.tickets.sla import BusinessHours
 
 OFFICE = BusinessHours.model_validate(
     {

@@ -7,7 +7,7 @@ from ticket_agent.assistant.tools.declarations import Tools
 from ticket_agent.assistant.tools.requests import build_request
 from ticket_agent.assistant.tools.results import as_text, read_body
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.tickets.outbox.attempts import Attempt, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
 # 408 and 409 are how services say that a request with this key is still being worked on.
 UNSETTLED = {408, 409}
@@ -17,25 +17,25 @@ UNSETTLED = {408, 409}
 class ActionSender:
     tools: Tools
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         """Not every service keeps idempotency keys, so only a request that surely had no effect is tried again."""
         delivery, call = attempt.delivery, attempt.delivery.payload["call"]
         try:
             tool = self.tools.action(call["tool"])
             request = build_request(tool, call["arguments"], delivery.payload["customer"])
         except InvalidInput as refusal:
-            return Failure(str(refusal), permanent=True)
+            return DeliveryFailure(str(refusal), permanent=True)
         request = replace(request, headers=request.headers | {"Idempotency-Key": str(delivery.delivery_id)})
         await attempt.point_of_no_return()
         answer = await exchange(request, tool.timeout)
         if answer.status is None:
-            return Failure(f"the service {answer.trouble}", may_have_arrived=answer.reached)
+            return DeliveryFailure(f"the service {answer.trouble}", may_have_arrived=answer.reached)
         if 200 <= answer.status < 300:
             attempt.result = as_text(tool, read_body(answer.body))
             return None
         said = " ".join(as_text(tool.model_copy(update={"fields": []}), read_body(answer.body)).split())[:200]
         refused = 400 <= answer.status < 500 and answer.status not in UNSETTLED
-        return Failure(
+        return DeliveryFailure(
             f"the service answered {answer.status}" + (f" ({said})" if said else ""),
             permanent=answer.status != 429,
             may_have_arrived=not refused,

@@ -18,7 +18,7 @@ from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.values.decisions import staff_draft
-from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure
 
 TEXT = "This is a test from ticket-agent."
 
@@ -42,7 +42,7 @@ def queue_test(session: Session, actor: Actor, settings: Settings, channel: str,
     audit.record(session, "test_sent", actor=actor.name, channel=channel)
 
 
-async def post_test(settings: Settings, secret: str) -> Failure | None:
+async def post_test(settings: Settings, secret: str) -> DeliveryFailure | None:
     """To the address for replies, past the outbox, since the workers may not know that address yet."""
     poster = Poster()
     test = Delivery(0, uuid4(), uuid4(), "test", "webhook", None, _event(settings), TEXT, False, [], datetime.now(UTC))

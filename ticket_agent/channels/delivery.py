@@ -20,7 +20,7 @@ from ticket_agent.storage.leases import after
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.tickets import Attachment
 from ticket_agent.storage.service_health import HealthLog
-from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure
 from ticket_agent.tickets.outbox.outcomes import AttemptOutcome, catch_up, record_outcomes
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Deliverer:
             return False
         except Exception as error:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error, ticket=delivery.ticket_id)
-            failure = Failure(describe_error(error), may_have_arrived=True)
+            failure = DeliveryFailure(describe_error(error), may_have_arrived=True)
         await self._record(AttemptOutcome(delivery, failure, attempt.warnings, attempt.result))
         # Not the cause, in which a server may quote the mail.
         log_event(
@@ -70,7 +70,7 @@ class Deliverer:
     async def close(self) -> None:
         await self._poster.close()
 
-    async def _note_health(self, delivery: Delivery, failure: Failure | None) -> None:
+    async def _note_health(self, delivery: Delivery, failure: DeliveryFailure | None) -> None:
         channels = TO_REPLY_URL if delivery.channel in TO_REPLY_URL else (delivery.channel,)
         name, cause = f"{channels[0]} out", failure.cause if failure else None
         refused = self._refused[name] = (
@@ -86,11 +86,11 @@ class Deliverer:
         with self._database.transaction() as session:
             catch_up(session, channels)
 
-    async def _send(self, attempt: Attempt) -> Failure | None:
+    async def _send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery = attempt.delivery
         if (sender := self._senders.get(delivery.channel)) is None:
             how = "the address for replies" if delivery.channel in TO_REPLY_URL else f"sending by {delivery.channel}"
-            return Failure(f"{how} is not set up")
+            return DeliveryFailure(f"{how} is not set up")
         if delivery.attachment_ids:
             attempt.files = await asyncio.to_thread(self._read_files, delivery.attachment_ids)
         # This worker may have been frozen since the claim, and the reply withdrawn meanwhile.

@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 
 from ticket_agent.channels.signing import signed_headers
-from ticket_agent.tickets.outbox.attempts import Delivery, Failure
+from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure
 
 TIMEOUT_SECONDS = 15
 LONGEST_ANSWER = 1024 * 1024
@@ -24,7 +24,9 @@ class Poster:
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def post_event(self, url: str, secret: str, delivery: Delivery, event: str, data: Any) -> Failure | None:
+    async def post_event(
+        self, url: str, secret: str, delivery: Delivery, event: str, data: Any
+    ) -> DeliveryFailure | None:
         """As Standard Webhooks."""
         content = {"type": event, "timestamp": delivery.created_at.isoformat(), "data": data}
         body = json.dumps(content, ensure_ascii=False).encode()
@@ -36,7 +38,7 @@ class Poster:
         body: bytes | aiohttp.FormData,
         headers: dict[str, str],
         read: Callable[[bytes], None] | None = None,
-    ) -> Failure | None:
+    ) -> DeliveryFailure | None:
         """`read` is given the body of a success, if that comes whole and within its limit."""
         try:
             async with self._http.post(url, data=body, headers=headers, allow_redirects=False) as response:
@@ -49,11 +51,13 @@ class Poster:
                 return None
         # An error's message would show the URL, which may hold a credential.
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            return Failure(f"the receiver could not be reached ({type(error).__name__})")
+            return DeliveryFailure(f"the receiver could not be reached ({type(error).__name__})")
         except TimeoutError:
-            return Failure(f"the receiver did not answer within {TIMEOUT_SECONDS} s", may_have_arrived=True)
+            return DeliveryFailure(f"the receiver did not answer within {TIMEOUT_SECONDS} s", may_have_arrived=True)
         except aiohttp.ClientError as error:
-            return Failure(f"the connection to the receiver broke ({type(error).__name__})", may_have_arrived=True)
+            return DeliveryFailure(
+                f"the connection to the receiver broke ({type(error).__name__})", may_have_arrived=True
+            )
 
     async def close(self) -> None:
         await self._http.close()
@@ -66,9 +70,9 @@ async def _read_answer(response: aiohttp.ClientResponse, read: Callable[[bytes],
         read(ended.partial)
 
 
-def _refusal(response: aiohttp.ClientResponse) -> Failure:
+def _refusal(response: aiohttp.ClientResponse) -> DeliveryFailure:
     wait = response.headers.get("retry-after", "")
-    return Failure(
+    return DeliveryFailure(
         f"the receiver answered {response.status}",
         permanent=response.status in PERMANENT,
         retry_after=float(wait) if wait.isdecimal() else 0,

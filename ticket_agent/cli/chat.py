@@ -26,9 +26,8 @@ def chat(
     """Talk to the real pipeline as a customer would. Nothing is delivered, done or counted."""
     from ticket_agent.operations.dispatch.broker import TaskSender, celery_app
     from ticket_agent.operations.dispatch.tasks import Task
-    from ticket_agent.tickets.incoming import Customer, IncomingMessage
+    from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
     from ticket_agent.tickets.intake import accept
-    from ticket_agent.tickets.submission import Submission
 
     conversation: str | None = uuid4().hex
     customer = {"id": customer_id, "email": email} if email or customer_id else {"id": f"test-{conversation}"}

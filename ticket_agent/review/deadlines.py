@@ -1,19 +1,20 @@
 """Acting on the passing of time. Nothing here ever approves a reply."""
 
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, text, update
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.settings import Settings
-from ticket_agent.review.alerts import queue_digest
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import Installation, installation
 from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import IN_REVIEW, Message, Ticket
-from ticket_agent.tickets.outbox.enqueue import queue_notice
+from ticket_agent.tickets.outbox.enqueue import alert_channels, queue_alert, queue_notice
 from ticket_agent.tickets.sla import Sla, load_sla
 
 # Tickets a transaction. The rest wait for the next.
@@ -107,3 +108,47 @@ def _waiting(session: Session, *conditions: ColumnElement[bool]) -> list[Ticket]
         select(Ticket).where(IN_REVIEW, *conditions).limit(PASS_SIZE).with_for_update(key_share=True, skip_locked=True)
     )
     return list(session.scalars(query))
+
+
+LEAST_GAP = timedelta(minutes=5)
+LISTED = 10
+
+
+def queue_digest(session: Session, settings: Settings) -> None:
+    recent = exists().where(OutboxItem.kind == "alert", OutboxItem.created_at > func.now() - LEAST_GAP)
+    if not alert_channels(settings) or session.scalar(select(recent)):
+        return
+    unannounced = (
+        select(Ticket.id, Ticket.number, Ticket.category, Ticket.priority, Ticket.due_at, Ticket.unannounced)
+        .where(IN_REVIEW, Ticket.unannounced.is_not(None))
+        .with_for_update(key_share=True, skip_locked=True)
+        .cte()
+    )
+    tickets = session.connection().execute(
+        update(Ticket).where(Ticket.id == unannounced.c.id).values(unannounced=None).returning(*unannounced.c)
+    )
+    if ordered := sorted(tickets, key=lambda ticket: ticket.due_at):
+        queue_alert(session, settings, "reviews.waiting", _digest(settings, ordered))
+
+
+def _digest(settings: Settings, tickets: list[Any]) -> dict[str, Any]:
+    overdue = sum(ticket.unannounced == "overdue" for ticket in tickets)
+    new = len(tickets) - overdue
+    parts = [f"{count:,} {kind}" for count, kind in ((overdue, "overdue"), (new, "new")) if count]
+    return {
+        "text": f"Waiting for review: {' and '.join(parts)}",
+        "url": settings.link("/"),
+        "new": new,
+        "overdue": overdue,
+        "tickets": [
+            {
+                "id": str(ticket.id),
+                "number": ticket.number,
+                "category": ticket.category,
+                "priority": ticket.priority,
+                "overdue": ticket.unannounced == "overdue",
+                "url": settings.link(f"/tickets/{ticket.id}"),
+            }
+            for ticket in tickets[:LISTED]
+        ],
+    }

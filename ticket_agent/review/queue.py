@@ -1,26 +1,55 @@
-"""The lists that staff work from."""
+"""The review queue: its lists, who has which ticket open, and acts on many tickets at once."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, case, exists, func, select, true
+from sqlalchemy import ColumnElement, Select, case, delete, exists, func, select, true
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, defer
 
-from ticket_agent.review import reservations
+from ticket_agent.base.errors import Conflict
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.leases import after
 from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.replay import Recall
 from ticket_agent.storage.models.statuses import Status
 from ticket_agent.storage.models.team import Reservation
 from ticket_agent.storage.models.tickets import IN_REVIEW, Message, Ticket
 from ticket_agent.storage.models.triage import Priority
+from ticket_agent.tickets import decisions, handling, transitions
 from ticket_agent.tickets.queries import with_outdated_drafts
 from ticket_agent.tickets.search import matching
 from ticket_agent.workflow.replay.recalls.correction_states import has_correction_in_review
 
+# Browsers wake a hidden tab about once a minute.
+RESERVATION_SECONDS = 90
+IS_RESERVED = Reservation.expires_at > func.now()
+
+
+def holder_of(session: Session, ticket_id: UUID) -> User | None:
+    return session.scalar(select(User).join(Reservation).where(Reservation.ticket_id == ticket_id, IS_RESERVED))
+
+
+def reserve(session: Session, user: User, ticket_id: UUID) -> bool:
+    """Takes or renews the claim, unless a colleague has it."""
+    claim = insert(Reservation).values(ticket_id=ticket_id, user_id=user.id, expires_at=after(RESERVATION_SECONDS))
+    taken = claim.on_conflict_do_update(
+        index_elements=[Reservation.ticket_id],
+        set_={"user_id": claim.excluded.user_id, "expires_at": claim.excluded.expires_at},
+        where=(Reservation.user_id == claim.excluded.user_id) | ~IS_RESERVED,
+    )
+    return session.scalar(taken.returning(Reservation.user_id)) is not None
+
+
+def release_reservation(session: Session, user: User, ticket_id: UUID) -> None:
+    session.execute(delete(Reservation).where(Reservation.ticket_id == ticket_id, Reservation.user_id == user.id))
+
+
 View = Literal["review", "mine", "unassigned", "snoozed", "failed", "all"]
 PAGE_SIZE = 50
-
 SNOOZED = func.coalesce(Ticket.snoozed_until > func.now(), False)
 WAITING = IN_REVIEW & ~SNOOZED
 FAILED = Ticket.failure.is_not(None)
@@ -87,7 +116,7 @@ def count_views(session: Session, user: User) -> dict[View, int]:
 
 def reserve_next(session: Session, user: User, selection: Selection, after: Ticket | None = None) -> UUID | None:
     """Claims the most urgent ticket that no colleague holds or is assigned. `after` is one to pass over."""
-    held = exists().where(Reservation.ticket_id == Ticket.id, Reservation.user_id != user.id, reservations.LIVE)
+    held = exists().where(Reservation.ticket_id == Ticket.id, Reservation.user_id != user.id, IS_RESERVED)
     free = select(Ticket.id).where(WAITING, selection.condition(user), ~held).order_by(*BY_URGENCY).limit(20)
     if not selection.assignee:
         free = free.where(Ticket.assignee_id.is_(None) | (Ticket.assignee_id == user.id))
@@ -98,7 +127,7 @@ def reserve_next(session: Session, user: User, selection: Selection, after: Tick
     for search in searches:
         # Two reviewers may find the same ticket free at once; only one gets it.
         for ticket_id in session.scalars(search).all():
-            if reservations.reserve(session, user, ticket_id):
+            if reserve(session, user, ticket_id):
                 return ticket_id
     return None
 
@@ -128,7 +157,7 @@ _described = select(
     .limit(1)
     .scalar_subquery(),
     select(User.name).where(User.id == Ticket.assignee_id).scalar_subquery(),
-    select(User.name).join(Reservation).where(Reservation.ticket_id == Ticket.id, reservations.LIVE).scalar_subquery(),
+    select(User.name).join(Reservation).where(Reservation.ticket_id == Ticket.id, IS_RESERVED).scalar_subquery(),
 ).options(defer(Ticket.matches))
 
 
@@ -136,3 +165,20 @@ def _rows(session: Session, query: Select[Ticket, str, str, str]) -> list[QueueR
     rows = session.execute(query).all()
     outdated = with_outdated_drafts(session, [row[0] for row in rows])
     return [QueueRow(*row, row[0].id in outdated) for row in rows]
+
+
+BulkAct = Literal["close", "spam", "assign"]
+
+
+def act_on_many(session: Session, actor: Actor, act: BulkAct, revisions: Mapping[UUID, int], assign_to: int) -> int:
+    """Returns how many it acted on. One that is gone is passed over, and one that has changed is not closed."""
+    if act != "assign":
+        return decisions.close_many(session, actor, revisions, as_spam=act == "spam")
+    tickets, done = transitions.lock_by_id(session, list(revisions)), 0
+    # Their rows are written together at the end.
+    with session.no_autoflush:
+        for ticket_id in tickets:
+            with suppress(Conflict):
+                handling.assign(session, actor, ticket_id, assign_to)
+                done += 1
+    return done

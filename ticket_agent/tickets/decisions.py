@@ -19,11 +19,10 @@ from ticket_agent.storage.models.triage import Category
 from ticket_agent.storage.values.decisions import Action, Decision, new_decision
 from ticket_agent.storage.values.drafts import Draft
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.actions.approval import STILL_ACTING, acting_among
-from ticket_agent.tickets.effects import Effects, decision_event
-from ticket_agent.tickets.feedback import learn_from
-from ticket_agent.tickets.replies import Sending, approve
-from ticket_agent.tickets.spam import clear_spam, mark_as_spam
+from ticket_agent.tickets.actions.approval import ACTION_PENDING, with_pending_action
+from ticket_agent.tickets.effects import Effects, clear_spam, learn_from, mark_as_spam
+from ticket_agent.tickets.handling import check_revision, lock_at_revision
+from ticket_agent.tickets.replies import SendOptions, approve
 
 LONGEST_INSTRUCTION = 1000
 MOST_ARTICLES = 3
@@ -32,7 +31,7 @@ MOST_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
-class Redrafting:
+class RedraftOptions:
     articles: Sequence[str] = ()
     instruction: str = ""
 
@@ -46,13 +45,13 @@ def decide(
     action: Action,
     text: str | None = None,
     category: str | None = None,
-    sending: Sending | None = None,
-    redrafting: Redrafting | None = None,
+    sending: SendOptions | None = None,
+    redrafting: RedraftOptions | None = None,
     reworded: bool | None = None,
     out_of_scope: bool = False,
 ) -> Ticket:
     """`category` is None for the one that the draft came back with, if any, and empty to leave it as it is."""
-    sending = sending or Sending()
+    sending = sending or SendOptions()
     if action == "close" and text and text.strip():
         raise InvalidInput("`close` sends nothing, so it takes no text. To send the text, use `approve`.")
     if action != "approve" and sending.action:
@@ -75,14 +74,14 @@ def decide(
 
 
 def write_reply(
-    session: Session, actor: Actor, ticket_id: UUID, *, revision: int, text: str, sending: Sending | None = None
+    session: Session, actor: Actor, ticket_id: UUID, *, revision: int, text: str, sending: SendOptions | None = None
 ) -> Ticket:
     """For a ticket that is not in review."""
     ticket = _lock_for(session, actor, ticket_id, revision, TicketMove.WRITE)
     if (run := session.get(Run, ticket.id)) and (run.decision or run.hold):
         raise Conflict("The last act on this ticket is still being carried out. Try again in a moment.")
     decision = new_decision(actor.name, ticket.revision + 1, "approve")
-    _, effects = _approve(session, actor, ticket, decision, text, sending or Sending())
+    _, effects = _approve(session, actor, ticket, decision, text, sending or SendOptions())
     _hand_to_worker(session, TicketMove.WRITE, {ticket: decision}, {ticket.id: effects})
     return ticket
 
@@ -98,49 +97,30 @@ def close_many(session: Session, actor: Actor, revisions: Mapping[UUID, int], *,
     """Returns how many it closed. It passes over those that are gone, or that `decide` would refuse."""
     actor.require("reviewer")
     tickets = transitions.lock_by_id(session, list(revisions)).values()
-    acting, closing = acting_among(session, tickets), []
+    acting, closing = with_pending_action(session, tickets), []
     for ticket in tickets:
         with suppress(Conflict):
-            _check_revision(session, ticket, revisions[ticket.id])
+            check_revision(session, ticket, revisions[ticket.id])
             _check_move(ticket, TicketMove.DECIDE, acting)
             closing.append(ticket)
     _close(session, actor, closing, as_spam=as_spam)
     return len(closing)
 
 
-def lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
-    actor.require("reviewer")
-    ticket = transitions.lock_ticket(session, ticket_id)
-    _check_revision(session, ticket, revision)
-    return ticket
-
-
 def _lock_for(session: Session, actor: Actor, ticket_id: UUID, revision: int, move: TicketMove) -> Ticket:
     ticket = lock_at_revision(session, actor, ticket_id, revision)
-    _check_move(ticket, move, acting_among(session, [ticket]))
+    _check_move(ticket, move, with_pending_action(session, [ticket]))
     return ticket
-
-
-def _check_revision(session: Session, ticket: Ticket, revision: int) -> None:
-    transitions.refuse_tests(ticket)
-    if ticket.revision == revision:
-        return
-    if ticket.asked_revision > revision:
-        cause = "The customer wrote again"
-    else:
-        winner = decision_event(session, ticket, revision + 1)
-        cause = f"{winner.actor} decided first" if winner else "The ticket has changed"
-    raise Conflict(f"{cause}, so revision {revision} is stale. The ticket is now at revision {ticket.revision}.")
 
 
 def _check_move(ticket: Ticket, move: TicketMove, acting: Container[UUID | None]) -> None:
     ticket.require(move)
     if ticket.id in acting:
-        raise Conflict(STILL_ACTING)
+        raise Conflict(ACTION_PENDING)
 
 
 def _approve(
-    session: Session, actor: Actor, ticket: Ticket, decision: Decision, text: str | None, sending: Sending
+    session: Session, actor: Actor, ticket: Ticket, decision: Decision, text: str | None, sending: SendOptions
 ) -> tuple[Draft, Effects]:
     chosen_before = (ticket.route or {}).get("to")
     reply = approve(session, actor, ticket, decision, text, sending)
@@ -166,7 +146,7 @@ def _corrected_category(session: Session, ticket: Ticket, category: str | None) 
     return category
 
 
-def _steer(session: Session, decision: Decision, redrafting: Redrafting) -> None:
+def _steer(session: Session, decision: Decision, redrafting: RedraftOptions) -> None:
     if articles := list(dict.fromkeys(map(storable, redrafting.articles))):
         if len(articles) > MOST_ARTICLES:
             raise InvalidInput(f"Pick up to {MOST_ARTICLES} articles.")

@@ -1,5 +1,6 @@
 """What a decision changes besides the ticket's status. Its entry in the log records this, and an undo takes it back."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TypedDict
 from uuid import UUID
@@ -7,15 +8,19 @@ from uuid import UUID
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.rules import add_rule, lift_block
+from ticket_agent.assistant.rules import add_rule, lift_block, unblock
 from ticket_agent.base.reasons import Why
+from ticket_agent.base.text.follow_up import is_follow_up
 from ticket_agent.knowledge.triage.examples import ReviewedTicket, learn_from_reviews
+from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.audit import Event
-from ticket_agent.storage.models.autonomy import Review, Verdict
+from ticket_agent.storage.models.autonomy import RIGHT, Review, Verdict
 from ticket_agent.storage.models.outbox import OutboxItem
-from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Category, Example
+from ticket_agent.storage.values.decisions import Decision
+from ticket_agent.tickets.verdicts import open_reviews, record_verdict
 
 
 class EarlierExample(TypedDict):
@@ -82,3 +87,67 @@ def take_back(session: Session, actor: Actor, ticket: Ticket, effects: Effects) 
         dropped.where(OutboxItem.reason["code"].astext == Why.NOBODY_WAITS.code).returning(OutboxItem.id)
     ):
         ticket.told_to_wait = False
+
+
+def learn_from(
+    session: Session,
+    decisions: Mapping[Ticket, Decision],
+    effects: Mapping[UUID, Effects],
+    *,
+    reworded: bool | None,
+    out_of_scope: bool,
+) -> None:
+    """Adds to each ticket's `effects` what an undo needs."""
+    reviews, categories = open_reviews(session, decisions), {}
+    for ticket, decision in decisions.items():
+        if review := reviews.get(ticket.id):
+            effects[ticket.id]["verdict"] = {"review": review.id, "verdict": review.verdict, "answer": review.answer}
+        verdict = record_verdict(review, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
+        # A right draft confirms its category. A ticket that is merely closed or rewritten says nothing about it.
+        if out_of_scope or decision["category"] or (verdict in RIGHT and session.get(Category, ticket.category or "")):
+            categories[ticket] = None if out_of_scope else decision["category"] or ticket.category
+    if categories:
+        note_examples(session, {ticket.id: effects[ticket.id] for ticket in categories})
+        _teach(session, categories)
+
+
+def _teach(session: Session, categories: Mapping[Ticket, str | None]) -> None:
+    unanswered: dict[UUID, list[str]] = defaultdict(list)
+    for ticket_id, text in session.execute(
+        select(Message.ticket_id, Message.text)
+        .join(Ticket)
+        .where(Ticket.id.in_([ticket.id for ticket in categories]))
+        .where(Message.author == "customer", Message.revision > Ticket.settled_revision)
+        .order_by(Message.id)
+    ):
+        unanswered[ticket_id].append(text)
+    reviewed = []
+    for ticket, category in categories.items():
+        # "And for Canada?" says nothing without the question before it.
+        text, first_turn = "\n\n".join(unanswered[ticket.id]), ticket.settled_revision == 0
+        if text and (first_turn or not is_follow_up(text)):
+            reviewed.append(ReviewedTicket(ticket.id, text, category, ticket.subject if first_turn else ""))
+    learn_from_reviews(session, reviewed)
+
+
+def mark_as_spam(session: Session, actor: Actor, ticket: Ticket, *, block: bool) -> Effects:
+    effects = Effects(spam=ticket.spam)
+    ticket.spam = True
+    audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
+    if block and add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam", ticket_id=ticket.id):
+        effects["blocked"] = False
+    return effects
+
+
+def clear_spam(session: Session, actor: str, ticket: Ticket) -> Effects:
+    """Removes the mark, what the classifier learned from it, and any block of the sender's own address."""
+    unblocked = unblock(session, actor, ticket.customer.get("email", ""))
+    if not (ticket.spam or unblocked):
+        return Effects()
+    effects = Effects(spam=ticket.spam, blocked=True) if unblocked else Effects(spam=ticket.spam)
+    if ticket.spam:
+        note_examples(session, {ticket.id: effects})
+        session.execute(delete(Example).filter_by(ticket_id=ticket.id, category=None))
+        ticket.spam = False
+    audit.record(session, "not_spam", actor=actor, ticket_id=ticket.id, unblocked=unblocked)
+    return effects

@@ -13,12 +13,11 @@ from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Author, Channel, Message, MessageKind, Ticket
 from ticket_agent.storage.values.decisions import new_decision
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.incoming import Customer, IncomingMessage
+from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
 from ticket_agent.tickets.intake import new_ticket, searchable
 from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
 from ticket_agent.tickets.search import index_texts
-from ticket_agent.tickets.submission import Submission
-from ticket_agent.tickets.verdicts import judge_elsewhere, void_review
+from ticket_agent.tickets.verdicts import record_external_verdict, void_review
 
 
 def staff_replied(
@@ -29,7 +28,7 @@ def staff_replied(
         transitions.void_answers(session, ticket, Why.ANSWERED_ELSEWHERE())
         ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
         if answers:
-            judge_elsewhere(session, ticket, text)
+            record_external_verdict(session, ticket, text)
             decision = new_decision(actor, ticket.revision + 1, "close")
             decision["answered_elsewhere"] = True
             transitions.staff_decided(session, TicketMove.SETTLE_ELSEWHERE, {ticket: decision})
@@ -46,7 +45,7 @@ def staff_replied(
             ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
             transitions.close(ticket, answered=True)
     ticket.seen_by_staff = True
-    message = add_quietly(session, ticket, "staff", text)
+    message = add_without_run(session, ticket, "staff", text)
     message.actor, message.delivery_key = actor, delivery_key
     return message
 
@@ -55,7 +54,7 @@ def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
     run = session.get(Run, ticket.id)
     # Closing after their own reply leaves the ticket answered, also if no worker has recorded that reply yet.
     if ticket.can(TicketMove.SETTLE_ELSEWHERE) and not (run and run.is_answered_elsewhere):
-        judge_elsewhere(session, ticket, None)
+        record_external_verdict(session, ticket, None)
         transitions.void_answers(session, ticket, Why.CLOSED_ELSEWHERE())
         audit.record(session, "closed_elsewhere", actor=actor, ticket_id=ticket.id)
         decision = new_decision(actor, ticket.revision + 1, "close")
@@ -63,7 +62,9 @@ def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
         transitions.staff_decided(session, TicketMove.SETTLE_ELSEWHERE, {ticket: decision})
 
 
-def open_closed(session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None) -> Ticket:
+def create_closed_ticket(
+    session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None
+) -> Ticket:
     """A ticket for something that is kept but not answered. A customer's message on it opens it as usual."""
     ticket = Ticket(**new_ticket(uuid4(), Submission(first, channel, route={})), status="closed", settled_revision=1)
     if at:
@@ -74,7 +75,7 @@ def open_closed(session: Session, first: IncomingMessage, channel: Channel, at: 
     return ticket
 
 
-def add_quietly(
+def add_without_run(
     session: Session,
     ticket: Ticket,
     author: Author,

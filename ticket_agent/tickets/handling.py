@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput
@@ -13,6 +14,7 @@ from ticket_agent.storage.accounts.users import reviewer
 from ticket_agent.storage.models.statuses import OPEN, TicketMove
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
+from ticket_agent.tickets.effects import decision_event
 from ticket_agent.tickets.search import index_texts
 
 LONGEST_SNOOZE = timedelta(days=365)
@@ -70,4 +72,34 @@ def lock_for_staff(session: Session, actor: Actor, ticket_id: UUID) -> Ticket:
     actor.require("reviewer")
     ticket = transitions.lock_ticket(session, ticket_id)
     transitions.refuse_tests(ticket)
+    return ticket
+
+
+def lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
+    actor.require("reviewer")
+    ticket = transitions.lock_ticket(session, ticket_id)
+    check_revision(session, ticket, revision)
+    return ticket
+
+
+def check_revision(session: Session, ticket: Ticket, revision: int) -> None:
+    transitions.refuse_tests(ticket)
+    if ticket.revision == revision:
+        return
+    if ticket.asked_revision > revision:
+        cause = "The customer wrote again"
+    else:
+        winner = decision_event(session, ticket, revision + 1)
+        cause = f"{winner.actor} decided first" if winner else "The ticket has changed"
+    raise Conflict(f"{cause}, so revision {revision} is stale. The ticket is now at revision {ticket.revision}.")
+
+
+def confirm_identity(session: Session, actor: Actor, ticket_id: UUID, *, revision: int) -> Ticket:
+    """Covers the messages that the reviewer has seen. A later one needs its own proof."""
+    ticket = lock_at_revision(session, actor, ticket_id, revision)
+    transitions.amend(ticket)
+    ticket.verified = True
+    theirs = update(Message).filter_by(ticket_id=ticket.id, writer_key=ticket.customer_key, verified_by=None)
+    session.execute(theirs.values(verified_by="staff"))
+    audit.record(session, "identity_confirmed", actor=actor.name, ticket_id=ticket.id)
     return ticket

@@ -1,7 +1,11 @@
 """The message that webhook and API callers post."""
 
 import json
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Annotated, Any, NamedTuple, Self
+from uuid import UUID
 
 from pydantic import (
     AfterValidator,
@@ -14,7 +18,9 @@ from pydantic import (
 )
 
 from ticket_agent.base.errors import InvalidInput, validated
+from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.cleaning import storable
+from ticket_agent.storage.models.tickets import TEST_KEYS, Channel, Verifier
 
 MOST_NAMED = 50
 
@@ -45,8 +51,8 @@ IDENTITIES: list[Any] = [
     {"required": ["email"], "properties": {"email": {"type": "string", "format": "email"}}},
 ]
 
-Cleaned = Annotated[str, BeforeValidator(_cleaned)]
-Words = Annotated[Cleaned, AfterValidator(_not_empty), Field(json_schema_extra=NOT_BLANK)]
+CleanText = Annotated[str, BeforeValidator(_cleaned)]
+RequiredText = Annotated[CleanText, AfterValidator(_not_empty), Field(json_schema_extra=NOT_BLANK)]
 Identifier = Annotated[Annotated[str, Field(max_length=255)] | None, BeforeValidator(_identifier)]
 
 
@@ -55,7 +61,7 @@ class Customer(BaseModel):
 
     id: Identifier = Field(None, description="Your id for the customer. Where given, it alone is the identity.")
     email: Identifier = Field(None, json_schema_extra={"format": "email"})
-    name: Annotated[Cleaned, Field(max_length=255)] | None = None
+    name: Annotated[CleanText, Field(max_length=255)] | None = None
 
     @field_validator("email")
     @classmethod
@@ -85,8 +91,8 @@ class Customer(BaseModel):
 class IncomingMessage(BaseModel):
     conversation: Identifier = Field(None, description="A known one from the same customer continues its ticket.")
     customer: Customer
-    subject: Annotated[Cleaned, Field(max_length=2000)] | None = None
-    text: Words
+    subject: Annotated[CleanText, Field(max_length=2000)] | None = None
+    text: RequiredText
 
 
 def parse_message(body: bytes) -> tuple[IncomingMessage, list[str]]:
@@ -106,3 +112,68 @@ def read_json(body: bytes) -> Any:
         raise InvalidInput("The body is JSON nested too deeply.") from None
     except ValueError as error:
         raise InvalidInput(f"The body is not valid JSON in UTF-8: {error}.") from None
+
+
+# Whoever can post on these channels vouches for the customer whom they name.
+VOUCHED: dict[Channel, Verifier] = {
+    "webhook": "signature",
+    "api": "token",
+    "demo": "installation",
+    "test": "installation",
+}
+ConversationKey = tuple[str, str | None]
+
+
+class EarlierMessage(NamedTuple):
+    ticket_id: UUID
+    fingerprint: int | None
+    content: tuple[str, str | None, str]
+
+
+@dataclass(frozen=True)
+class Submission:
+    message: IncomingMessage
+    channel: Channel
+    delivery_key: str | None = None
+    route: dict[str, Any] | None = None
+    caution: Reason | None = None
+    # Who wrote it, if that is not the message's customer.
+    writer: Customer | None = None
+    # For a channel that verifies some of its messages only.
+    verified_by: Verifier | None = None
+    # The token whose key `delivery_key` is.
+    submitter: str = ""
+
+    @cached_property
+    def customer_key(self) -> str:
+        """A test may borrow a customer's identity for look-ups, but shares no memory with their real tickets."""
+        return (TEST_KEYS if self.channel == "test" else "") + self.message.customer.key
+
+    @property
+    def writer_key(self) -> str:
+        return self.writer.key if self.writer else self.customer_key
+
+    @property
+    def verifier(self) -> Verifier | None:
+        return VOUCHED.get(self.channel, self.verified_by)
+
+    @property
+    def verifies_requester(self) -> bool:
+        return self.verifier is not None and self.writer_key == self.customer_key
+
+    @property
+    def thread(self) -> ConversationKey:
+        return self.customer_key, self.message.conversation
+
+    @property
+    def content(self) -> tuple[str, str | None, str]:
+        return *self.thread, self.message.text
+
+    @cached_property
+    def fingerprint(self) -> int:
+        digest = blake2b(self.message.model_dump_json(exclude_defaults=True).encode(), digest_size=8).digest()
+        return int.from_bytes(digest, signed=True)
+
+    def repeats(self, earlier: EarlierMessage) -> bool:
+        """A message of format 1 has no fingerprint, and is compared as far as it was stored."""
+        return earlier.content == self.content and earlier.fingerprint in (None, self.fingerprint)

@@ -19,9 +19,8 @@ from ticket_agent.storage.database import Database, RowsHeld, waiting_briefly
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.incoming import ConversationKey, EarlierMessage, IncomingMessage, Submission
 from ticket_agent.tickets.search import adding_words, packed_words
-from ticket_agent.tickets.submission import Earlier, Submission, Thread
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ _STORE = select(_ALL_NEW).add_cte(
 )
 
 # By submitter and key.
-Delivered = dict[tuple[str, str | None], Earlier]
+Delivered = dict[tuple[str, str | None], EarlierMessage]
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ def _names_of(submissions: Sequence[Submission]) -> dict[str, list[str]]:
 def _rows_for(
     submissions: Sequence[Submission], delivered: Delivered, continued: Callable[[Submission], Ticket | None]
 ) -> tuple[dict[str, Any], list[Receipt]]:
-    opening: dict[Thread, UUID] = {}
+    opening: dict[ConversationKey, UUID] = {}
     tickets: list[dict[str, Any]] = []
     messages: list[dict[str, Any]] = []
     texts: list[tuple[UUID, str]] = []
@@ -174,7 +173,7 @@ def _rows_for(
         )
         texts.append((ticket_id, searchable(submission.message)))
         if key is not None:
-            delivered[submission.submitter, key] = Earlier(ticket_id, submission.fingerprint, submission.content)
+            delivered[submission.submitter, key] = EarlierMessage(ticket_id, submission.fingerprint, submission.content)
         receipts.append(Receipt(ticket_id))
     runs = [{"ticket_id": ticket["id"], "revision": 1, "queue": "tickets"} for ticket in tickets]
     rows = {"tickets": pack(tickets), "messages": pack(messages), "runs": pack(runs)}
@@ -186,7 +185,7 @@ def searchable(message: IncomingMessage) -> str:
     return " ".join(filter(None, [customer.id, customer.email, customer.name, message.subject, message.text]))
 
 
-def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[Thread, Ticket]:
+def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[ConversationKey, Ticket]:
     threads = [submission.thread for submission in submissions if submission.message.conversation is not None]
     if not threads:
         return {}
@@ -197,7 +196,7 @@ def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> 
 def _earlier_deliveries(session: Session, submissions: Sequence[Submission]) -> Delivered:
     rows = session.connection().execute(_DELIVERED, {"keys": _names_of(submissions)["keys"]})
     return {
-        (submitter, key): Earlier(ticket_id, fingerprint, (customer, conversation, text))
+        (submitter, key): EarlierMessage(ticket_id, fingerprint, (customer, conversation, text))
         for submitter, key, ticket_id, fingerprint, customer, conversation, text in rows
     }
 

@@ -17,41 +17,41 @@ from ticket_agent.storage.values.decisions import Decision, staff_draft, with_ac
 from ticket_agent.storage.values.drafts import CorrectionOf, Draft, Source
 from ticket_agent.tickets.actions.approval import RequestedAction, approve_call, check_amounts, check_reply_against
 from ticket_agent.tickets.attachments import files_for_reply
-from ticket_agent.tickets.incoming import Cleaned
-from ticket_agent.tickets.recipients import addresses_of, recipients_of
+from ticket_agent.tickets.incoming import CleanText
+from ticket_agent.tickets.requester import addresses_of, recipients_of
 
 LONGEST_REPLY = 50_000
 
 
 # These repeat `Source` and `Correction` as models, because they arrive from a form and must be checked and cleaned.
 class _Source(BaseModel):
-    article: Cleaned
+    article: CleanText
     version: int
 
 
 class _Correction(BaseModel):
-    fork: Cleaned
-    opening: Cleaned
+    fork: CleanText
+    opening: CleanText
 
 
-class Origin(BaseModel):
+class ReplyOrigin(BaseModel):
     """What a text was written from. It stays with the text when that is set aside or put back."""
 
     sources: list[_Source] = Field([], max_length=20)
     correction: _Correction | None = None
 
     @classmethod
-    def of(cls, draft: Draft | None) -> Origin:
+    def of(cls, draft: Draft | None) -> ReplyOrigin:
         return cls.model_validate(draft or {})
 
 
 @dataclass(frozen=True)
-class Sending:
+class SendOptions:
     """All of a reply but its text, and what the page promised when it was approved."""
 
     # For these two, None stands for the draft's own.
     files: Sequence[int] | None = None
-    origin: Origin | None = None
+    origin: ReplyOrigin | None = None
     # What must succeed before it leaves.
     action: RequestedAction | None = None
     # Which of the ticket's addresses a mail goes to.
@@ -72,7 +72,7 @@ class Sending:
 
 
 def approve(
-    session: Session, actor: Actor, ticket: Ticket, decision: Decision, text: str | None, sending: Sending
+    session: Session, actor: Actor, ticket: Ticket, decision: Decision, text: str | None, sending: SendOptions
 ) -> Draft:
     """Fills the decision in, and returns the reply."""
     shadow = installation(session).shadow
@@ -105,7 +105,12 @@ def approve(
     return reply
 
 
-def _with_text(draft: Draft | None, text: str | None, origin: Origin | None) -> Draft:
+def is_staff_work(draft: Draft) -> bool:
+    """Whether a new draft would lose something that staff wrote, attached or still have to approve."""
+    return draft["kind"] == "staff" or "action" in draft or "files" in draft
+
+
+def _with_text(draft: Draft | None, text: str | None, origin: ReplyOrigin | None) -> Draft:
     if text is not None:
         text = typed(text, "The reply", LONGEST_REPLY)
     elif draft and draft["text"]:
@@ -113,7 +118,7 @@ def _with_text(draft: Draft | None, text: str | None, origin: Origin | None) -> 
     else:
         raise InvalidInput("This ticket has no draft. Give the text of the reply.")
     is_unchanged = draft is not None and draft["text"] == text
-    origin = Origin.of(draft) if is_unchanged or origin is None else origin
+    origin = ReplyOrigin.of(draft) if is_unchanged or origin is None else origin
     reply = staff_draft(text, [Source(article=one.article, version=one.version) for one in origin.sources])
     if draft and is_unchanged:
         reply.update({"kind": draft["kind"], "cited_text": draft["cited_text"], "findings": draft["findings"]})

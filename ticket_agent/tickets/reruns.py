@@ -18,11 +18,11 @@ from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import IN_REVIEW, Ticket
 from ticket_agent.storage.values.decisions import new_decision
 from ticket_agent.tickets import decisions, transitions
-from ticket_agent.tickets.actions.approval import acting_among
+from ticket_agent.tickets.actions.approval import with_pending_action
 from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.outbox.claims import why_no_reply
-from ticket_agent.tickets.recipients import recipients_of
-from ticket_agent.tickets.replies import Sending
+from ticket_agent.tickets.replies import SendOptions, is_staff_work
+from ticket_agent.tickets.requester import recipients_of
 from ticket_agent.tickets.verdicts import void_review
 
 AT_A_TIME = 20
@@ -49,10 +49,10 @@ def rerun_failed(database: Database, actor: Actor) -> Rerun:
         last = last if last and last.draft == ticket.draft else None
         # Whether it arrived is for a person to find out, and a new draft would hide the question.
         # In shadow mode, sending it again would close the ticket unanswered.
-        if (last and (last.in_doubt or installation(session).shadow)) or acting_among(session, [ticket]):
+        if (last and (last.in_doubt or installation(session).shadow)) or with_pending_action(session, [ticket]):
             rerun.kept += 1
         elif last and _may_go_again(session, ticket, last):
-            sending = Sending(last.files, is_rerun=True, has_receiver=last.channel in TO_REPLY_URL)
+            sending = SendOptions(last.files, is_rerun=True, has_receiver=last.channel in TO_REPLY_URL)
             decisions.decide(session, actor, ticket.id, revision=ticket.revision, action="approve", sending=sending)
             rerun.sent_again += 1
         elif _redraft(session, actor, ticket):
@@ -102,7 +102,7 @@ def _may_go_again(session: Session, ticket: Ticket, last: OutboxItem) -> bool:
 
 
 def _redraft(session: Session, actor: Actor, ticket: Ticket) -> bool:
-    if ticket.draft and (ticket.draft["kind"] == "staff" or {"action", "files"} & ticket.draft.keys()):
+    if ticket.draft and is_staff_work(ticket.draft):
         return False
     void_review(session, ticket)
     audit.record(session, "run_again", actor=actor.name, ticket_id=ticket.id)

@@ -15,11 +15,10 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.values.decisions import Hold
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.effects import Effects, decision_event, take_back
+from ticket_agent.tickets.effects import Effects, clear_spam, decision_event, take_back
 from ticket_agent.tickets.handling import lock_for_staff
 from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
 from ticket_agent.tickets.outbox.undelivered import abandon
-from ticket_agent.tickets.spam import clear_spam
 from ticket_agent.tickets.verdicts import open_review
 
 # A closing that is undone this soon was a slip, and the ticket keeps its deadline. Any later, it is a reopening.

@@ -83,7 +83,7 @@ def open_review(session: Session, ticket: Ticket) -> Review | None:
     return open_reviews(session, [ticket]).get(ticket.id)
 
 
-def judge(
+def record_verdict(
     review: Review | None, ticket: Ticket, decision: Decision, *, reworded: bool | None, out_of_scope: bool
 ) -> Verdict | None:
     """The last decision on a turn counts, and it is always held against the first draft."""
@@ -106,7 +106,7 @@ def judge(
     return review.verdict
 
 
-def judge_elsewhere(session: Session, ticket: Ticket, answer: str | None) -> None:
+def record_external_verdict(session: Session, ticket: Ticket, answer: str | None) -> None:
     """Staff who find a draft wrong may well answer in another program. Leaving those out would flatter the rest.
 
     Their answer also replaces an approval whose reply has not arrived, since theirs is what the customer got.
@@ -134,7 +134,7 @@ def edited_review(session: Session, ticket_id: UUID) -> Review | None:
     return latest if latest and latest.verdict == "edited" else None
 
 
-def say_what_changed(session: Session, actor: Actor, ticket_id: UUID, *, reworded: bool) -> None:
+def classify_edit(session: Session, actor: Actor, ticket_id: UUID, *, reworded: bool) -> None:
     actor.require("reviewer")
     review = edited_review(session, ticket_id)
     if review is None:

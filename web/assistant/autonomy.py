@@ -9,7 +9,7 @@ from ticket_agent.assistant.in_force import in_force
 from ticket_agent.assistant.policy import Policies, load_policies
 from ticket_agent.assistant.policy_settings import lock_installation
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.review.autonomy_settings import set_autonomy
+from ticket_agent.review.autonomy import set_autonomy
 from web.base.console_auth import Admin
 from web.base.forms import Shown, WholeForm, carried
 from web.base.posts import Post
@@ -83,6 +83,6 @@ def save_trust(
             return post.see(router.prefix, "Saved")
     except _WouldHoldBack:
         with services.database.reading() as session:
-            waiting = waiting_drafts(session, choice.trust.setup, choice.trust.categories)
+            waiting = waiting_drafts(session, choice.autonomy.setup, choice.autonomy.categories)
         values = {"warning": choice.warning, "waiting": waiting, "form": carried(form, router.prefix)}
         return render_page(request, "assistant/autonomy_warning.html", **values)

@@ -10,8 +10,8 @@ from ticket_agent.assistant.autonomy.evidence import waiting_drafts
 from ticket_agent.assistant.autonomy.settings import Autonomy, load_autonomy
 from ticket_agent.assistant.in_force import Pause, in_force
 from ticket_agent.assistant.policy import load_policies
-from ticket_agent.review.autonomy_settings import Choice, set_autonomy, weigh_choice
-from ticket_agent.tickets.incoming import Cleaned
+from ticket_agent.review.autonomy import AutonomyChange, preview_autonomy, set_autonomy
+from ticket_agent.tickets.incoming import CleanText
 from web.base.api_auth import Admin, Viewer
 from web.base.schemas import ERRORS, Input
 from web.base.services import Services
@@ -24,7 +24,7 @@ class TrustIn(Input):
         description="The share of automatic replies that may be wrong, such as 0.05.",
         json_schema_extra={"minimum": LEAST_BUDGET, "maximum": MOST_BUDGET},
     )
-    categories: list[Cleaned]
+    categories: list[CleanText]
     enabled: bool
 
 
@@ -35,8 +35,8 @@ class TrustOut(Autonomy):
     warning: str | None = Field(description="After a PUT that holds back replies which were being sent: how, and why.")
 
     @classmethod
-    def read(cls, session: Session, choice: Choice) -> Self:
-        trust = choice.trust
+    def read(cls, session: Session, choice: AutonomyChange) -> Self:
+        trust = choice.autonomy
         policies = replace(load_policies(session, trust.categories), trust=trust)
         earned = {name: now for name in policies.categories if (now := in_force(policies, name)).way == "earned"}
         return cls(
@@ -51,7 +51,7 @@ class TrustOut(Autonomy):
 @router.get("")
 def get_trust(services: Services, _: Viewer) -> TrustOut:
     with services.database.reading() as session:
-        return TrustOut.read(session, Choice(load_autonomy(session), None))
+        return TrustOut.read(session, AutonomyChange(load_autonomy(session), None))
 
 
 @router.put("")
@@ -64,5 +64,5 @@ def change_trust(
     """Nothing is sent until the evidence supports it, even when enabled."""
     with services.database.transaction() as session:
         if preview:
-            return TrustOut.read(session, weigh_choice(session, **wanted.model_dump()))
+            return TrustOut.read(session, preview_autonomy(session, **wanted.model_dump()))
         return TrustOut.read(session, set_autonomy(session, actor, services.settings, **wanted.model_dump()))

@@ -14,7 +14,7 @@ from ticket_agent.assistant.tools.declarations import Tool, Tools
 from ticket_agent.assistant.tools.requests import serves
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.review import remembered
+from ticket_agent.review.draft_sources import forget_past_message, remembered_messages
 from ticket_agent.tickets.actions import manual
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.actions.history import past_actions
@@ -62,7 +62,7 @@ def page_values(session: Session, tools: Tools, record: TicketRecord) -> dict[st
         "action_forms": forms([*tools.actions.values()]),
         "proposed": proposed,
         "background": background,
-        "recollections": remembered.remembered(session, ticket, background.get("recollections", [])),
+        "recollections": remembered_messages(session, ticket, background.get("recollections", [])),
         "ledger": past_actions(session, ticket.customer_key),
     }
 
@@ -135,5 +135,5 @@ def settle(
 @router.post("/memories/{message_id}/forget")
 def forget(post: Post, staff: Reviewer, ticket: TicketId, here: Here, message_id: RowId) -> Response:
     with post.transaction() as session:
-        remembered.forget(session, staff.actor, ticket, message_id)
+        forget_past_message(session, staff.actor, ticket, message_id)
         return post.see(here.url(f"/tickets/{ticket}"), "Forgotten. Redraft if this draft used it.")

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from pydantic import Field, StrictBool, StrictInt
 
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.review.remembered import forget
+from ticket_agent.review.draft_sources import forget_past_message
 from ticket_agent.tickets.actions import manual
 from ticket_agent.tickets.actions.history import ActionOutcome, past_actions
 from ticket_agent.tickets.queries import find_ticket
@@ -94,4 +94,4 @@ def settle(services: Services, actor: Admin, action_id: Number, finding: Finding
 def forget_message(services: Services, actor: Reviewer, ticket: TicketId, message_id: Number) -> None:
     """Keeps one of this customer's messages out of their other tickets' drafts."""
     with services.database.transaction() as session:
-        forget(session, actor, ticket, message_id)
+        forget_past_message(session, actor, ticket, message_id)

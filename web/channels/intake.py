@@ -8,8 +8,7 @@ from fastapi.responses import JSONResponse
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.channels import signing
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.tickets.incoming import IncomingMessage, parse_message
-from ticket_agent.tickets.submission import Submission
+from ticket_agent.tickets.incoming import IncomingMessage, Submission, parse_message
 from web.base.api_auth import Submitter
 from web.base.schemas import ERRORS, schema_of
 from web.base.services import AppServices, Services, services_of

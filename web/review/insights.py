@@ -32,7 +32,7 @@ def insights_page(request: Request, services: Services, _: Viewer, days: Days = 
 def gap_page(request: Request, services: Services, _: Viewer, gap: RowId, days: Days = 366) -> Response:
     with services.database.reading() as session:
         members, categories = (
-            gaps.members_of(session, gap, period_start(session, days)),
+            gaps.gap_members(session, gap, period_start(session, days)),
             load_policies(session).categories,
         )
     article = next((review.covered_by for review, _ in members if review.covered_by), None)

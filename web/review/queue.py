@@ -7,7 +7,7 @@ from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.review import bulk, queue
+from ticket_agent.review.queue import PAGE_SIZE, BulkAct, act_on_many, has_tickets, list_queue, reserve_next
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.tickets import Ticket
 from web.base.console_auth import Reviewer, Viewer
@@ -23,9 +23,9 @@ router = APIRouter()
 @router.get("/")
 def queue_page(request: Request, services: Services, staff: Viewer, here: Here, page: Page = 0) -> Response:
     with services.database.reading() as session:
-        rows, more = queue.list_queue(session, staff.user, here.selection, page)
+        rows, more = list_queue(session, staff.user, here.selection, page)
         categories, users = load_policies(session).categories, list_users(session)
-        is_new = not rows and not queue.has_tickets(session)
+        is_new = not rows and not has_tickets(session)
     return render_page(
         request,
         "review/queue.html",
@@ -45,17 +45,17 @@ def serve_next(
 ) -> Response:
     with services.database.transaction() as session:
         passed_over = session.get(Ticket, after) if after else None
-        ticket_id = queue.reserve_next(session, staff.user, here.selection, passed_over)
+        ticket_id = reserve_next(session, staff.user, here.selection, passed_over)
     return see(here.url(f"/tickets/{ticket_id}", reviewing=1) if ticket_id else here.list_url)
 
 
 @router.post("/bulk/{act}")
-def act_on_many(
+def bulk_action(
     post: Post,
     staff: Reviewer,
     here: Here,
-    act: bulk.BulkAct,
-    picked: Annotated[list[str], Form(default_factory=list, max_length=queue.PAGE_SIZE)],
+    act: BulkAct,
+    picked: Annotated[list[str], Form(default_factory=list, max_length=PAGE_SIZE)],
     assign_to: Annotated[RowId, Form()] = 0,
 ) -> Response:
     """Each ticket is named with the revision that the list showed, so one that has changed since is left alone."""
@@ -63,7 +63,7 @@ def act_on_many(
         raise InvalidInput("Select some tickets first.")
     revisions = dict(map(_parse, picked))
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        done = bulk.act_on_many(session, staff.actor, act, revisions, assign_to)
+        done = act_on_many(session, staff.actor, act, revisions, assign_to)
         verb = {"close": "closed", "spam": "marked as spam", "assign": "assigned"}[act]
         left = f" {len(revisions) - done} had changed, and stayed as they were." if done < len(revisions) else ""
         return post.see(here.list_url, f"{counted(done, 'ticket')} {verb}.{left}")

@@ -8,9 +8,9 @@ from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.statuses import Status
 from ticket_agent.storage.values.decisions import Action
 from ticket_agent.tickets import decisions, queries
-from ticket_agent.tickets.identity import confirm_identity
-from ticket_agent.tickets.incoming import NOT_BLANK, Cleaned
-from ticket_agent.tickets.replies import LONGEST_REPLY, Sending
+from ticket_agent.tickets.handling import confirm_identity
+from ticket_agent.tickets.incoming import NOT_BLANK, CleanText
+from ticket_agent.tickets.replies import LONGEST_REPLY, SendOptions
 from ticket_agent.tickets.undo import withdraw
 from web.base.api_auth import Reviewer, Viewer
 from web.base.downloads import download
@@ -22,7 +22,7 @@ router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
 
 # These only describe. The code behind the routes refuses, in the same words as for the console.
 ReplyText = Annotated[str, Field(json_schema_extra=NOT_BLANK | {"maxLength": LONGEST_REPLY})]
-Address = Annotated[Cleaned, Field(json_schema_extra={"format": "email", "maxLength": 254})]
+Address = Annotated[CleanText, Field(json_schema_extra={"format": "email", "maxLength": 254})]
 Articles = Annotated[list[str], Field(json_schema_extra={"maxItems": decisions.MOST_ARTICLES})]
 Instruction = Annotated[str, Field(json_schema_extra={"maxLength": decisions.LONGEST_INSTRUCTION})]
 Notes = Annotated[bool, Query(description="Include staff's internal notes among the messages.")]
@@ -110,7 +110,7 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
             ticket,
             **decision.model_dump(exclude={"articles", "instruction", "call", "to", "shadow"}),
             sending=_sending(services, decision),
-            redrafting=decisions.Redrafting(decision.articles, decision.instruction),
+            redrafting=decisions.RedraftOptions(decision.articles, decision.instruction),
         )
     services.tasks.send(Task.RUN_DECISIONS)
     given = decision.model_dump(exclude_defaults=True)
@@ -158,6 +158,6 @@ def verify_requester(services: Services, actor: Reviewer, ticket: TicketId, seen
         return Recorded.model_validate(confirm_identity(session, actor, ticket, revision=seen.revision))
 
 
-def _sending(services: AppServices, reply: DecisionIn | ReplyIn) -> Sending:
+def _sending(services: AppServices, reply: DecisionIn | ReplyIn) -> SendOptions:
     action = reply.call.among(services.tools) if reply.call else None
-    return Sending(action=action, to=reply.to, shadow=reply.shadow, has_receiver=bool(services.settings.reply_url))
+    return SendOptions(action=action, to=reply.to, shadow=reply.shadow, has_receiver=bool(services.settings.reply_url))

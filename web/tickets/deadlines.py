@@ -12,9 +12,8 @@ from ticket_agent.review.deadlines import set_sla
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.tickets.business_hours import Opening, zone_names
 from ticket_agent.tickets.outbox.enqueue import alert_channels
-from ticket_agent.tickets.sla import Sla, load_sla, lock_sla
+from ticket_agent.tickets.sla import Opening, Sla, load_sla, lock_sla, zone_names
 from web.base.console_auth import Admin
 from web.base.forms import Shown, WholeForm
 from web.base.posts import Post

@@ -13,12 +13,12 @@ from ticket_agent.storage.installation import Installation, installation
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets import decisions
 from ticket_agent.tickets import undo as undoing
-from ticket_agent.tickets.decisions import Redrafting
+from ticket_agent.tickets.decisions import RedraftOptions
 from ticket_agent.tickets.incoming import read_json
 from ticket_agent.tickets.outbox.enqueue import destination_of
-from ticket_agent.tickets.replies import Origin, Sending
+from ticket_agent.tickets.replies import ReplyOrigin, SendOptions
 from ticket_agent.tickets.transitions import lock_ticket
-from ticket_agent.tickets.verdicts import edited_review, say_what_changed
+from ticket_agent.tickets.verdicts import classify_edit, edited_review
 from web.assistant.tools import wanted_action
 from web.base.console_auth import Reviewer
 from web.base.forms import Field, Revision, RowId, Ticked, WholeForm
@@ -54,10 +54,10 @@ def send(
     promised_receiver: Ticked = False,
     shadow: Annotated[bool | None, Form()] = None,
 ) -> Response:
-    sending = Sending(
+    sending = SendOptions(
         files=files,
         action=wanted_action(services.tools, form),
-        origin=validated(Origin, read_json(origin.encode())) if origin else None,
+        origin=validated(ReplyOrigin, read_json(origin.encode())) if origin else None,
         to=to,
         promised_receiver=promised_receiver,
         undo_seconds=services.settings.undo_seconds,
@@ -129,7 +129,7 @@ def redraft(
             revision=revision,
             action="redraft",
             **_sorted_as(category),
-            redrafting=Redrafting(articles, instruction),
+            redrafting=RedraftOptions(articles, instruction),
         )
         return post.see(here.url(f"/tickets/{ticket}"))
 
@@ -155,10 +155,10 @@ def withdraw(
 @router.post("/verdict", status_code=204)
 def verdict(post: Post, staff: Reviewer, ticket: TicketId, reworded: Ticked) -> None:
     with post.transaction() as session:
-        say_what_changed(session, staff.actor, ticket, reworded=reworded)
+        classify_edit(session, staff.actor, ticket, reworded=reworded)
 
 
-def _what_happens_to(ticket: Ticket, row: Installation, sending: Sending, settings: Settings) -> str:
+def _what_happens_to(ticket: Ticket, row: Installation, sending: SendOptions, settings: Settings) -> str:
     if row.shadow:
         return f"#{ticket.number} decided. Nothing is sent in shadow mode"
     if row.held:

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from ticket_agent.base.errors import Conflict, InvalidInput
-from ticket_agent.review import reservations
+from ticket_agent.review.queue import release_reservation
 from ticket_agent.tickets import attachments, handling
-from ticket_agent.tickets.identity import confirm_identity
+from ticket_agent.tickets.handling import confirm_identity
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.transitions import lock_ticket
 from web.accounts.sign_in import local_path
@@ -73,7 +73,7 @@ def snooze(
     with post.transaction() as session:
         moment = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
         handling.snooze(session, staff.actor, ticket, moment, revision)
-        reservations.release(session, staff.user, ticket)
+        release_reservation(session, staff.user, ticket)
         if moment is None:
             return post.see(here.url(f"/tickets/{ticket}"))
         toast = f"Snoozed until {moment:%a %d %b, %H:%M}"

@@ -10,9 +10,8 @@ from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import NotFound
 from ticket_agent.channels.registry import can_send
 from ticket_agent.knowledge.outdated import NO_LONGER_PUBLIC
-from ticket_agent.review import reservations
-from ticket_agent.review.highlights import highlight_articles
-from ticket_agent.review.queue import other_tickets
+from ticket_agent.review.draft_sources import highlight_articles
+from ticket_agent.review.queue import holder_of, other_tickets, release_reservation, reserve
 from ticket_agent.review.saved_replies import list_saved_replies
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.audit import Event
@@ -22,7 +21,7 @@ from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import queries
 from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.outbox.enqueue import destination_of
-from ticket_agent.tickets.recipients import addresses_of, usual_address
+from ticket_agent.tickets.requester import addresses_of, usual_address
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.verdicts import edited_review
 from ticket_agent.workflow.replay.recalls.correction_states import unsent_on
@@ -58,7 +57,7 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
             "evidence": highlight_articles(session, record.ticket, question),
             "others": other_tickets(session, record.ticket),
             "files": waiting_attachments(session, ticket),
-            "holder": reservations.holder_of(session, ticket),
+            "holder": holder_of(session, ticket),
             "corrections": unsent_on(session, ticket),
             "unsaid": edited_review(session, ticket),
             "run": session.get(Run, ticket),
@@ -87,7 +86,7 @@ def pulse(services: Services, staff: Viewer, ticket: TicketId, present: bool = F
 @router.post("/leave", status_code=204)
 def leave(services: Services, staff: Reviewer, ticket: TicketId) -> None:
     with services.database.transaction() as session:
-        reservations.release(session, staff.user, ticket)
+        release_reservation(session, staff.user, ticket)
 
 
 @router.get("/messages/{message_id}")
@@ -119,11 +118,11 @@ def _reply_values(services: AppServices, record: queries.TicketRecord) -> dict[s
 
 def _claim(session: Session, staff: Staff, ticket: Ticket) -> None:
     if staff.user.can_review and ticket.status in ("review", "queued"):
-        reservations.reserve(session, staff.user, ticket.id)
+        reserve(session, staff.user, ticket.id)
 
 
 def _pulse(session: Session, staff: Staff, ticket: Ticket) -> str:
-    holder = reservations.holder_of(session, ticket.id)
+    holder = holder_of(session, ticket.id)
     facts = ticket.revision, ticket.status, holder and holder.id, installation(session).generation
     unsent = [one.number for one in queries.unsent_replies(session, staff.actor.name)]
     return f"{facts} {unsent} {queries.activity(session, ticket.id)}"

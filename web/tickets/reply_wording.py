@@ -8,7 +8,7 @@ from ticket_agent.base.reasons import Reason, explain, parts_of, together
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Unsent
 from ticket_agent.storage.values.drafts import Draft
-from ticket_agent.tickets.replies import Origin
+from ticket_agent.tickets.replies import ReplyOrigin
 
 # A choice among the categories, none of whose names starts with a space.
 OUT_OF_SCOPE = " out of scope"
@@ -33,7 +33,7 @@ def file_name(file: int, names: Mapping[int, str]) -> str:
 
 
 def origin_of(reply: Draft | None) -> str:
-    return Origin.of(reply).model_dump_json()
+    return ReplyOrigin.of(reply).model_dump_json()
 
 
 def as_form_values(reply: Draft, file_names: Mapping[int, str]) -> str:

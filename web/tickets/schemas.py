@@ -11,7 +11,7 @@ from ticket_agent.storage.models.tickets import Author, MessageKind, Verifier
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.queries import TicketRecord
-from ticket_agent.tickets.recipients import addresses_of
+from ticket_agent.tickets.requester import addresses_of
 from web.base.schemas import Ignored, Input, InWords, Output
 
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import Fork, ReplayStatus
-from ticket_agent.tickets.incoming import Cleaned
+from ticket_agent.tickets.incoming import CleanText
 from ticket_agent.tickets.reruns import Rerun, rerun_failed
 from ticket_agent.workflow.replay.recalls import recalls
 from ticket_agent.workflow.replay.recalls.affected import AffectedReply, Exposure, find_affected, scope_of
@@ -24,7 +24,7 @@ reruns = APIRouter(prefix="/api/v1/reruns", tags=["recalls"], responses=ERRORS)
 
 
 class RecallIn(Input):
-    article: Cleaned
+    article: CleanText
     version: int = Field(ge=1, lt=2**31, description="The version that was wrong.")
     preface: str = Field(PREFACE, json_schema_extra={"maxLength": recalls.LONGEST_PREFACE})
     leave_out: list[UUID] = Field([], description="Tickets among the replies' `items` that are to get no correction.")

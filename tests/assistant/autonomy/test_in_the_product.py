@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from tests.support.console import Console
 from tests.support.shop import ARTICLES, REFUND, SHIPPING
-from ticket_agent.review.certifying import Certifier
+from ticket_agent.review.autonomy import Certifier
 from ticket_agent.storage.models.autonomy import Review
 from ticket_agent.storage.models.triage import Example
 from ticket_agent.tickets.verdicts import without_courtesies

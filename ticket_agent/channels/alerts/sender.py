@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ticket_agent.channels.posting import Poster
-from ticket_agent.tickets.outbox.attempts import Attempt, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class AlertWebhook:
     url: str
     secret: str
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery, alert = attempt.delivery, attempt.delivery.payload
         return await self.poster.post_event(self.url, self.secret, delivery, alert["type"], alert["data"])
 
@@ -25,7 +25,7 @@ class Slack:
     poster: Poster
     url: str
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         alert = attempt.delivery.payload["data"]
         lines = [_link(alert["url"], alert["text"]), *map(_ticket_line, alert.get("tickets", []))]
         body = json.dumps({"text": "\n".join(lines)}).encode()

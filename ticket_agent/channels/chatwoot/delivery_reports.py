@@ -9,17 +9,17 @@ from ticket_agent.base.reasons import Why
 from ticket_agent.channels.chatwoot.events import MessageCreated
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
-from ticket_agent.tickets.outbox.undelivered import arrived_after_all, bounced
+from ticket_agent.tickets.outbox.undelivered import record_bounce, record_late_arrival
 
 
 def our_message_updated(session: Session, ticket: Ticket, message: MessageCreated) -> None:
     if (item := _item_of(session, ticket, message)) is None or _is_outdated(ticket, message):
         return
     if message.error:
-        bounced(session, ticket, item.id, message.error)
+        record_bounce(session, ticket, item.id, message.error)
     elif item.kind == "reply" and Why.BOUNCED.is_in(item.reason) and not message.attribute("deleted"):
         # An agent pressed Retry, which clears the error. If that fails too, another update says so.
-        arrived_after_all(session, ticket, item)
+        record_late_arrival(session, ticket, item)
     else:
         return
     item.result = str(message.id)
@@ -39,7 +39,7 @@ def agents_message_failed(session: Session, ticket: Ticket, message: MessageCrea
     if failed.caution is None:
         failed.caution = Why.BOUNCED(kind="reply", cause=message.error)
         if failed is latest:
-            bounced(session, ticket, None, message.error)
+            record_bounce(session, ticket, None, message.error)
 
 
 def _item_of(session: Session, ticket: Ticket, message: MessageCreated) -> OutboxItem | None:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement
 
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.tickets.incoming import Cleaned
+from ticket_agent.tickets.incoming import CleanText
 
 
 class Numbered(BaseModel):
@@ -16,10 +16,10 @@ class Numbered(BaseModel):
 
 
 class Person(Numbered):
-    name: Cleaned | None = None
-    email: Cleaned | None = None
+    name: CleanText | None = None
+    email: CleanText | None = None
     # The team's own id for a contact.
-    identifier: Cleaned | None = None
+    identifier: CleanText | None = None
     # A contact has none.
     type: str | None = None
 
@@ -30,7 +30,7 @@ class Meta(BaseModel):
 
 class ContactInbox(BaseModel):
     # The contact's id on the inbox's own platform, such as a WhatsApp number.
-    source_id: Cleaned | None = None
+    source_id: CleanText | None = None
 
 
 class LastMessage(Numbered):
@@ -53,7 +53,7 @@ class MessageCreated(Numbered):
     conversation: Conversation
     message_type: str
     private: bool = False
-    content: Cleaned | None = None
+    content: CleanText | None = None
     sender: Person | None = None
     attachments: list[Any] = []
     content_attributes: dict[str, Any] | None = None

@@ -15,8 +15,7 @@ from ticket_agent.channels.chatwoot.events import MessageCreated, Resolved, is_t
 from ticket_agent.channels.chatwoot.identity import identify
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake, transitions
-from ticket_agent.tickets.incoming import IncomingMessage, read_json
-from ticket_agent.tickets.submission import Submission
+from ticket_agent.tickets.incoming import IncomingMessage, Submission, read_json
 
 TOLERANCE_SECONDS = 300
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ticket_agent.channels.chatwoot.events import Numbered
 from ticket_agent.channels.posting import Poster
-from ticket_agent.tickets.outbox.attempts import Attempt, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
 # Chatwoot runs outgoing text through Liquid, where {{contact.email}} would be filled in.
 LIQUID = re.compile(r"\{(?=[{%])")
@@ -25,13 +25,13 @@ class Chatwoot:
     token: str
     notes_only: bool
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery = attempt.delivery
         route = delivery.payload["route"]
         base = f"{self.url.rstrip('/')}/api/v1/accounts/{route['account']}/conversations/{route['conversation']}"
         if delivery.kind in ("reply", "notice"):
             if self.notes_only:
-                return Failure("Chatwoot is in notes mode, in which nothing reaches a customer", permanent=True)
+                return DeliveryFailure("Chatwoot is in notes mode, in which nothing reaches a customer", permanent=True)
             # Chatwoot takes no idempotency key, and a bot may not list messages to see what arrived.
             await attempt.point_of_no_return()
             return await self._post_message(base, attempt, private=False)
@@ -41,7 +41,7 @@ class Chatwoot:
         # Without a status, this route flips whichever the conversation has.
         return await self._post(f"{base}/toggle_status", {"status": "open"}) if delivery.kind == "handover" else None
 
-    async def _post_message(self, base: str, attempt: Attempt, *, private: bool) -> Failure | None:
+    async def _post_message(self, base: str, attempt: Attempt, *, private: bool) -> DeliveryFailure | None:
         content = LIQUID.sub("{\u200b", attempt.delivery.text)
         url, read = f"{base}/messages", partial(_keep_id, attempt)
         if not attempt.files:
@@ -53,7 +53,7 @@ class Chatwoot:
 
     async def _post(
         self, url: str, body: dict[str, object], read: Callable[[bytes], None] | None = None
-    ) -> Failure | None:
+    ) -> DeliveryFailure | None:
         headers = {"api_access_token": self.token, "content-type": "application/json"}
         return await self.poster.post(url, json.dumps(body).encode(), headers, read)
 

@@ -11,8 +11,8 @@ from ticket_agent.base.reasons import Why
 from ticket_agent.storage.models.channels import ChannelValue, StoredMail
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.tickets.outbox.undelivered import bounced, warn
-from ticket_agent.tickets.recipients import addresses_of
+from ticket_agent.tickets.outbox.undelivered import record_bounce, record_warning
+from ticket_agent.tickets.requester import addresses_of
 
 _EARLY = "bounce of "
 _KEPT_FOR = timedelta(days=7)
@@ -27,11 +27,11 @@ def note_bounce(session: Session, ticket: Ticket, sent: StoredMail, bounce: Boun
     failed = set(bounce.addressed or bounce.recipients)
     if failed and failed <= copies:
         warning = Why.COPY_BOUNCED(address=", ".join(sorted(failed)), cause=bounce.words)
-        warn(session, ticket, item.actor if item else None, warning)
+        record_warning(session, ticket, item.actor if item else None, warning)
     else:
         # An address that we did not write to is one that somebody's mail is forwarded to, but whose is unknown.
         certain = not copies or not customers.isdisjoint(bounce.recipients)
-        bounced(session, ticket, sent.outbox_id, bounce.words, certain=certain)
+        record_bounce(session, ticket, sent.outbox_id, bounce.words, certain=certain)
 
 
 def remember_early(session: Session, mail: Mail) -> None:

@@ -133,14 +133,14 @@ def _store(settings: Settings, raw: bytes, staff: Collection[str], import_id: in
     # A ticket that has been live keeps answering its latest live mail.
     is_latest = ticket.checkpoint_id is None and ticket.status == "closed" and mail.kind == "message"
     if staff_writer:
-        message = external_activity.add_quietly(session, ticket, "staff", text, kind=mail.kind, at=mail.date)
+        message = external_activity.add_without_run(session, ticket, "staff", text, kind=mail.kind, at=mail.date)
         message.actor = staff_writer
         if is_latest:
             ticket.route = threads.answering(
                 threads.with_participants(ticket.route, [one.email for one in mail.cc]), mail
             )
     else:
-        message = external_activity.add_quietly(
+        message = external_activity.add_without_run(
             session, ticket, "customer", text, kind=mail.kind, at=mail.date, writer=writer.customer
         )
         message.verified_by = writer.verified_by

@@ -17,8 +17,7 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake
-from ticket_agent.tickets.incoming import Customer, IncomingMessage
-from ticket_agent.tickets.submission import Submission
+from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
 
 # The same words this often in a day, from one domain, are a machine's.
 REPEATS = 3
@@ -52,7 +51,7 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
 
 
 def open_closed(session: Session, mail: Mail, writer: Writer, at: datetime | None = None) -> Ticket:
-    ticket = external_activity.open_closed(session, _incoming(mail, writer.customer), "email", at)
+    ticket = external_activity.create_closed_ticket(session, _incoming(mail, writer.customer), "email", at)
     ticket.route = threads.route_after(None, mail, writer)
     return ticket
 
@@ -69,7 +68,7 @@ def _incoming(mail: Mail, customer: Customer) -> IncomingMessage:
 
 def _machine_wrote(session: Session, mail: Mail, ticket: Ticket | None, writer: Writer) -> Message:
     holder = ticket or open_closed(session, mail, writer)
-    message = external_activity.add_quietly(
+    message = external_activity.add_without_run(
         session, holder, "customer", mail.text, kind=mail.kind, writer=writer.customer
     )
     if ticket is None:

@@ -15,13 +15,12 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.tickets.actions.approval import STILL_ACTING
-from ticket_agent.tickets.decisions import lock_at_revision
+from ticket_agent.tickets.actions.approval import ACTION_PENDING
+from ticket_agent.tickets.handling import lock_at_revision
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
 from ticket_agent.tickets.outbox.undelivered import abandon
-from ticket_agent.tickets.recipients import recipients_of
-from ticket_agent.tickets.requester import change_requester
+from ticket_agent.tickets.requester import change_requester, recipients_of
 from ticket_agent.tickets.transitions import amend, start_over
 from ticket_agent.tickets.verdicts import void_review
 from ticket_agent.workflow.replay.history import read_checkpoint
@@ -47,7 +46,7 @@ def set_recipients(
         return ticket
     pending = lock_pending(session, [ticket.id], OutboxItem.kind.in_(("reply", "notice", "action")))
     if any(item.kind == "action" and item.may_have_left for item in pending):
-        raise Conflict(STILL_ACTING)
+        raise Conflict(ACTION_PENDING)
     start_again = False
     if requester != former:
         start_again = ticket.status in ("review", "sending") and _is_personal(session, ticket, pending)

@@ -15,7 +15,7 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import own_address
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.channels import StoredMail
-from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure
 
 
 class MailSender:
@@ -23,7 +23,7 @@ class MailSender:
         self._server, self._database = server, database
         self._sender, self._signature = own_address(settings) or Address(""), settings.mail_signature
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery = attempt.delivery
         customer, route = delivery.payload["customer"], delivery.payload.get("route", {})
         recipients = delivery.payload.get("recipients") or {"to": customer.get("email", ""), "cc": []}
@@ -45,14 +45,14 @@ class MailSender:
                 automatic=delivery.automatic,
             )
         except InvalidInput:
-            return Failure("the requester has no valid e-mail address", permanent=True)
+            return DeliveryFailure("the requester has no valid e-mail address", permanent=True)
         outcome = await send(self._server, message, before_data=partial(self._before_data, attempt, message_id))
         if outcome.state == "sent":
             attempt.warnings += [
                 Why.COPY_REFUSED(address=email, cause=words) for email, words in outcome.refused.items()
             ]
             return None
-        return Failure(
+        return DeliveryFailure(
             outcome.cause,
             permanent=outcome.state == "permanent",
             may_have_arrived=outcome.state == "unknown",

@@ -13,7 +13,7 @@ from ticket_agent.channels.email.quoting import read_on_ticket
 from ticket_agent.channels.email.writers import is_anothers
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity
-from ticket_agent.tickets.recipients import addresses_of
+from ticket_agent.tickets.requester import addresses_of
 
 
 def find_answered(session: Session, mail: Mail) -> Ticket | None:

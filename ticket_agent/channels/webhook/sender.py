@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ticket_agent.channels.posting import Poster
-from ticket_agent.tickets.outbox.attempts import Attempt, Failure
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
 
 class Polling:
     """There is nothing to send: the caller reads the reply from the API once it is recorded."""
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         return None
 
 
@@ -21,7 +21,7 @@ class ReplyWebhook:
     url: str
     secret: str
 
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery, files = attempt.delivery, attempt.files
         if delivery.kind == "test":
             return await self.poster.post_event(self.url, self.secret, delivery, "test", delivery.payload["data"])

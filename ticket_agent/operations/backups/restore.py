@@ -29,7 +29,7 @@ from ticket_agent.storage.values.decisions import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action
 from ticket_agent.tickets.outbox.restore_hold import mark_unanswered
-from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt
+from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt_reason
 
 # With these, the copy would open the original's servers.
 _OF_THE_OLD_HOST = [PREFIX + name for name in ("DATABASE_URL", "REDIS_URL", "CHROMA_URL", "BACKUP_FOLDER")]
@@ -117,4 +117,4 @@ def _doubt_the_outbox(session: Session) -> None:
         item.attempts, item.lease, item.may_have_left = max(item.attempts, 1), None, True
         if item.channel not in DROP_REPEATS:
             item.in_doubt = True
-            abandon(session, ticket, item, in_doubt(item, CAUSE))
+            abandon(session, ticket, item, in_doubt_reason(item, CAUSE))

@@ -20,9 +20,8 @@ from ticket_agent.storage.accounts.users import add_user
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.incoming import IncomingMessage, Submission
 from ticket_agent.tickets.intake import store
-from ticket_agent.tickets.submission import Submission
 
 DEMO_ADMIN = "admin@wrenhollow.example"
 SHOP = bundled("kb_data")

@@ -15,9 +15,8 @@ from ticket_agent.storage.models.articles import ArticleHead
 from ticket_agent.storage.models.replay import Backtest
 from ticket_agent.storage.models.triage import Category
 from ticket_agent.storage.service_health import read_health
-from ticket_agent.tickets.incoming import IncomingMessage
+from ticket_agent.tickets.incoming import IncomingMessage, Submission
 from ticket_agent.tickets.intake import store
-from ticket_agent.tickets.submission import Submission
 
 
 def steps_done(session: Session, settings: Settings) -> dict[str, bool]:

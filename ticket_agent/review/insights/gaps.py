@@ -76,7 +76,7 @@ def list_gaps(session: Session, since: datetime, limit: int = 10) -> list[Gap]:
     return [Gap(*row) for row in session.execute(query)]
 
 
-def members_of(session: Session, gap: int, since: datetime) -> list[tuple[Review, Ticket]]:
+def gap_members(session: Session, gap: int, since: datetime) -> list[tuple[Review, Ticket]]:
     """The most typical first."""
     query = (
         select(Review, Ticket)
@@ -91,11 +91,11 @@ def members_of(session: Session, gap: int, since: datetime) -> list[tuple[Review
 
 def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str | None]:
     """From the staff reply that has most in common with the others. It is stored only if staff save it."""
-    answers = [impersonal(review.answer, ticket) for review, ticket in members if review.answer]
+    answers = [remove_personal_details(review.answer, ticket) for review, ticket in members if review.answer]
     vocabularies = [set(search_words(answer)) for answer in answers]
     agreement = [sum(len(own & other) / (len(own | other) or 1) for other in vocabularies) for own in vocabularies]
     review, ticket = members[0]
-    question = " ".join(impersonal(review.question, ticket).split())
+    question = " ".join(remove_personal_details(review.question, ticket).split())
     asked = re.search(r"[^.!?。！？]{8,150}[?？]", question)
     return {
         "title": (asked[0] if asked else question[:100]).strip(),
@@ -104,7 +104,7 @@ def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str |
     }
 
 
-def impersonal(text: str, ticket: Ticket) -> str:
+def remove_personal_details(text: str, ticket: Ticket) -> str:
     """Removes what can be recognised. A third person's name cannot be, so staff must read the result."""
     text = _PERSONAL.sub(REMOVED, mask(without_courtesies(text[:10_000])))
     customer = ticket.customer

@@ -22,11 +22,11 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.values.decisions import ApprovedCall
 from ticket_agent.storage.values.drafts import Call, Draft
-from ticket_agent.tickets.actions.history import earlier_on, target_of
+from ticket_agent.tickets.actions.history import actions_on_target, target_of
 from ticket_agent.tickets.verdicts import without_courtesies
 
 _CENTS = re.compile(r"\d[.,]\d\d$")
-STILL_ACTING = "An action on this ticket has no outcome yet. Try again in a moment."
+ACTION_PENDING = "An action on this ticket has no outcome yet. Try again in a moment."
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: Request
         if abs(wanted.arguments[name]) > most and not actor.can("admin"):
             raise NotAllowed(f"Only an admin can approve {tool.name} with {name} above {most:g}.")
     target = target_of(tool, call, ticket.customer_key)
-    earlier = earlier_on(session, target)
+    earlier = actions_on_target(session, target)
     if any(entry.outcome == "running" for entry in earlier):
         raise Conflict(f"The same action is running just now, on ticket #{earlier[0].ticket_number}.")
     if earlier and not (wanted.repeat and actor.can("admin")):
@@ -69,15 +69,15 @@ def refuse_unverified(ticket: Ticket) -> None:
         raise Conflict("Nothing shows that this customer is who they say. Confirm their identity first.")
 
 
-def acting_among(session: Session, tickets: Collection[Ticket]) -> set[UUID | None]:
+def with_pending_action(session: Session, tickets: Collection[Ticket]) -> set[UUID | None]:
     """The ids of those with an action that has no outcome yet."""
     running = select(OutboxItem.ticket_id).filter_by(kind="action", state="pending")
     return set(session.scalars(running.where(OutboxItem.ticket_id.in_([ticket.id for ticket in tickets]))))
 
 
 def refuse_while_acting(session: Session, ticket: Ticket) -> None:
-    if acting_among(session, [ticket]):
-        raise Conflict(STILL_ACTING)
+    if with_pending_action(session, [ticket]):
+        raise Conflict(ACTION_PENDING)
 
 
 def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved: ApprovedCall | None) -> None:

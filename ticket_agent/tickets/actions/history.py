@@ -20,7 +20,7 @@ ActionOutcome = Literal["running", "done", "unknown"]
 MOST_SHOWN = 50
 MOST_IN_A_PROMPT = 4
 
-STANDS = OutboxItem.state.in_(("pending", "delivered")) | OutboxItem.in_doubt
+MAY_HAVE_RUN = OutboxItem.state.in_(("pending", "delivered")) | OutboxItem.in_doubt
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def past_actions(session: Session, customer_key: str, until: datetime | None = N
     return _entries(session, theirs & (OutboxItem.created_at < until) if until else theirs)
 
 
-def earlier_on(session: Session, target: str) -> list[PastAction]:
+def actions_on_target(session: Session, target: str) -> list[PastAction]:
     return _entries(session, OutboxItem.target == target)
 
 
@@ -74,7 +74,7 @@ def as_records(entries: list[PastAction]) -> list[CustomerRecord]:
 
 
 def _entries(session: Session, which: ColumnElement[bool]) -> list[PastAction]:
-    query = select(OutboxItem, Ticket.id, Ticket.number).join(Ticket).where(which, STANDS)
+    query = select(OutboxItem, Ticket.id, Ticket.number).join(Ticket).where(which, MAY_HAVE_RUN)
     return [
         PastAction(
             id=item.id,

@@ -23,7 +23,7 @@ from ticket_agent.storage.values.drafts import Lookup
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.approval import RequestedAction, approve_call, refuse_unverified, refuse_while_acting
 from ticket_agent.tickets.actions.history import describe_action
-from ticket_agent.tickets.decisions import lock_at_revision
+from ticket_agent.tickets.handling import lock_at_revision
 from ticket_agent.tickets.outbox.enqueue import queue_action
 from ticket_agent.tickets.queries import find_ticket
 

@@ -34,7 +34,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Failure:
+class DeliveryFailure:
     # Shown to staff, so it holds no credential.
     cause: str
     permanent: bool = False
@@ -58,5 +58,5 @@ class Attempt:
 
 
 class Sender(Protocol):
-    async def send(self, attempt: Attempt) -> Failure | None:
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         """Makes one attempt."""

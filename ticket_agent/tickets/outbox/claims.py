@@ -1,8 +1,10 @@
 """Claiming what is due for sending. This is the last moment at which authority can be checked, so it is."""
 
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 from uuid import uuid4
 
 from sqlalchemy import ColumnElement, exists, func, select
@@ -15,10 +17,9 @@ from ticket_agent.storage.installation import Installation
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.tickets.actions.history import MOST_SHOWN, STANDS
+from ticket_agent.tickets.actions.history import MAY_HAVE_RUN, MOST_SHOWN
 from ticket_agent.tickets.outbox.attempts import Delivery
-from ticket_agent.tickets.outbox.rate_limits import Caps
-from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt
+from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt_reason
 from ticket_agent.tickets.sla import load_sla
 
 _earlier = aliased(OutboxItem)
@@ -57,7 +58,7 @@ def claim_deliveries(
     tickets = {ticket.id: ticket for ticket in session.scalars(theirs)}
     policies = load_policies(session, {ticket.category for ticket in tickets.values()})
     articles = article_states(session, {source["article"] for item, _ in rows for source in item.cited})
-    caps = Caps(session, [item for item, _ in rows])
+    caps = RateLimiter(session, [item for item, _ in rows])
     deliveries = []
     for item, now in rows:
         ticket = tickets.get(item.ticket_id) if item.ticket_id else None
@@ -65,7 +66,11 @@ def claim_deliveries(
             continue
         if item.in_doubt:
             abandon(
-                session, ticket, item, in_doubt(item, "its worker stopped while sending it"), move=OutboxMove.GIVE_UP
+                session,
+                ticket,
+                item,
+                in_doubt_reason(item, "its worker stopped while sending it"),
+                move=OutboxMove.GIVE_UP,
             )
             continue
         if ticket and (reason := _why_not(session, item, ticket, policies, articles) or caps.take(item)):
@@ -114,7 +119,7 @@ def _why_no_action(session: Session, item: OutboxItem, ticket: Ticket) -> Reason
         return Why.CUSTOMER_WROTE_AGAIN()
     # Two reviewers may have approved it on two tickets at once. The lock lasts until this claim is visible.
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext(item.target))))
-    others = select(OutboxItem.id).where(OutboxItem.target == item.target, STANDS, OutboxItem.attempts > 0)
+    others = select(OutboxItem.id).where(OutboxItem.target == item.target, MAY_HAVE_RUN, OutboxItem.attempts > 0)
     known = item.payload["known"]
     # The ledger shows its latest entries, and an admin who repeats those accepts the older ones.
     if set(session.scalars(others.where(OutboxItem.id > (min(known) if len(known) == MOST_SHOWN else 0)))) - {
@@ -141,3 +146,49 @@ def why_no_reply(
         if reason := policies.why_review(ticket.category, ticket.confidence or 0, route):
             return reason
     return together(why_outdated(source, articles[source["article"]]) for source in item.cited)
+
+
+class RateLimit(NamedTuple):
+    a_ticket: int
+    a_sender: int
+    window: timedelta
+    window_in_words: str
+
+
+# People mail a few times a day, and chat many times an hour.
+MAIL = RateLimit(3, 10, timedelta(days=1), "a day")
+OTHERS = RateLimit(10, 60, timedelta(hours=1), "an hour")
+
+
+class RateLimiter:
+    """What was lately sent to the audiences of some items."""
+
+    def __init__(self, session: Session, items: Sequence[OutboxItem]) -> None:
+        self._sent: Counter[object] = Counter()
+        for cap in (MAIL, OTHERS):
+            if audiences := {item.audience for item in items if item.audience and _cap_for(item) is cap}:
+                lately = select(OutboxItem.audience, OutboxItem.ticket_id).where(
+                    OutboxItem.audience.in_(audiences),
+                    OutboxItem.created_at > func.now() - cap.window,
+                    OutboxItem.attempts > 0,
+                )
+                for audience, ticket_id in session.connection().execute(lately):
+                    self._sent.update([(cap, audience), ticket_id])
+
+    def take(self, item: OutboxItem) -> Reason | None:
+        """Counts an item's first attempt, or says why there must be none."""
+        if item.audience is None or item.attempts:
+            return None
+        cap = _cap_for(item)
+        for key, most, whose in (
+            (item.ticket_id, cap.a_ticket, "ticket"),
+            ((cap, item.audience), cap.a_sender, "sender"),
+        ):
+            if self._sent[key] >= most:
+                return Why.CAP_REACHED(whose=whose, most=most, window=cap.window_in_words)
+        self._sent.update([(cap, item.audience), item.ticket_id])
+        return None
+
+
+def _cap_for(item: OutboxItem) -> RateLimit:
+    return MAIL if item.channel == "email" else OTHERS

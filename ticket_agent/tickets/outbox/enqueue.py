@@ -1,6 +1,7 @@
 """Putting things in the outbox, in the transaction that gives them their authority."""
 
 import json
+import re
 from typing import Any
 from uuid import UUID, uuid4, uuid5
 
@@ -16,8 +17,7 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.values.decisions import ApprovedCall, Decision, staff_draft
 from ticket_agent.storage.values.drafts import Draft
 from ticket_agent.tickets.actions.history import describe_action
-from ticket_agent.tickets.outbox.rate_limits import audience_of
-from ticket_agent.tickets.recipients import addresses_of, recipients_of
+from ticket_agent.tickets.requester import addresses_of, recipients_of
 
 
 def destination_of(ticket: Ticket, has_receiver: bool) -> Destination:
@@ -130,3 +130,8 @@ def _id_for_staff(session: Session, ticket: Ticket, item: OutboxItem) -> UUID:
     # A failed attempt may have arrived after all. Sent again unchanged, the reply keeps its id.
     unchanged = (last.text, last.files, last.payload) == (item.text, item.files, item.payload)
     return last.delivery_id if last.reason and unchanged else _id_from(ticket, ticket.revision, item.text)
+
+
+def audience_of(ticket: Ticket) -> str:
+    """The customer, with ana+1@ and ana+2@ counted as one."""
+    return re.sub(r"^(email:[^+@]*)\+[^@]*", r"\1", ticket.customer_key)

@@ -17,8 +17,14 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.values.decisions import with_action
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.history import describe_action
-from ticket_agent.tickets.outbox.attempts import Delivery, Failure
-from ticket_agent.tickets.outbox.undelivered import abandon, add_to_transcript, arrived_after_all, in_doubt, warn
+from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure
+from ticket_agent.tickets.outbox.undelivered import (
+    abandon,
+    add_to_transcript,
+    in_doubt_reason,
+    record_late_arrival,
+    record_warning,
+)
 
 # Seconds before each further attempt: quick through a restart of the receiver, and about six hours in all.
 RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
@@ -31,7 +37,7 @@ CATCH_UP_SECONDS = 5
 @dataclass(frozen=True)
 class AttemptOutcome:
     delivery: Delivery
-    failure: Failure | None
+    failure: DeliveryFailure | None
     warnings: Sequence[Reason]
     result: str
 
@@ -48,7 +54,7 @@ def record_outcomes(session: Session, outcomes: Sequence[AttemptOutcome]) -> Non
                 # It was given up while this attempt was under way. A bounce is newer than the attempt's success.
                 item = session.get_one(OutboxItem, delivery.item_id)
                 if item.can(OutboxMove.CONFIRM) and not Why.BOUNCED.is_in(item.reason):
-                    arrived_after_all(session, ticket, item)
+                    record_late_arrival(session, ticket, item)
         # A success is a fact even if the lease has since passed on; a failure counts only for its holder.
         elif outcome.failure is None:
             replies = [
@@ -107,10 +113,10 @@ def _delivered(
         if Why.NOT_DELIVERED_YET.is_in(ticket.failure):
             ticket.failure = None
         if warning := together(outcome.warnings):
-            warn(session, ticket, item.actor, warning)
+            record_warning(session, ticket, item.actor, warning)
 
 
-def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: Failure) -> None:
+def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: DeliveryFailure) -> None:
     item.in_doubt, item.last_error = item.in_doubt and failure.may_have_arrived, failure.cause
     if reason := _why_give_up(item, failure):
         abandon(session, ticket, item, reason, move=OutboxMove.GIVE_UP)
@@ -124,9 +130,9 @@ def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: 
         audit.record(session, "attempt_failed", ticket_id=ticket.id, attempt=item.attempts, cause=failure.cause)
 
 
-def _why_give_up(item: OutboxItem, failure: Failure) -> Reason | None:
+def _why_give_up(item: OutboxItem, failure: DeliveryFailure) -> Reason | None:
     if item.in_doubt:
-        return in_doubt(item, failure.cause)
+        return in_doubt_reason(item, failure.cause)
     if item.kind == "action" and (failure.permanent or item.attempts >= ACTION_ATTEMPTS):
         return Why.ACTION_FAILED(cause=failure.cause)
     if failure.permanent or item.kind == "test" or item.attempts > len(RETRY_DELAYS):

@@ -34,11 +34,11 @@ def abandon(
         _give_back(session, ticket, item.draft, item.revision, reason, failed=item.state == "failed")
 
 
-def in_doubt(item: OutboxItem, cause: str) -> Reason:
+def in_doubt_reason(item: OutboxItem, cause: str) -> Reason:
     return Why.ACTION_IN_DOUBT(cause=cause) if item.kind == "action" else Why.IN_DOUBT(kind=item.kind, cause=cause)
 
 
-def bounced(session: Session, ticket: Ticket, item_id: int | None, cause: str, *, certain: bool = True) -> None:
+def record_bounce(session: Session, ticket: Ticket, item_id: int | None, cause: str, *, certain: bool = True) -> None:
     """A channel that had accepted a message reports that it failed. With no item, staff sent it from their own program.
 
     It is not `certain` if the report may be about another of the recipients.
@@ -56,7 +56,7 @@ def bounced(session: Session, ticket: Ticket, item_id: int | None, cause: str, *
         abandon(session, ticket, item, reason, move=OutboxMove.BOUNCE)
 
 
-def arrived_after_all(session: Session, ticket: Ticket, item: OutboxItem) -> None:
+def record_late_arrival(session: Session, ticket: Ticket, item: OutboxItem) -> None:
     """A reply that had failed has reached the customer. Staff must see what they got, and not send it again."""
     item.move(OutboxMove.CONFIRM)
     item.in_doubt, item.may_have_left = False, True
@@ -91,7 +91,7 @@ def _is_same(one: Draft | None, other: Draft | None) -> bool:
     return one is not None and other is not None and all(one.get(part) == other.get(part) for part in parts)
 
 
-def warn(session: Session, ticket: Ticket, actor: str | None, warning: Reason) -> None:
+def record_warning(session: Session, ticket: Ticket, actor: str | None, warning: Reason) -> None:
     """The customer has the reply, but something else about it failed. `actor` is the person who sent it."""
     ticket.failure = warning
     if actor:

@@ -13,7 +13,7 @@ from ticket_agent.base.errors import InvalidInput
 from ticket_agent.knowledge.articles import Article, article_of, current_articles
 from ticket_agent.storage.models.articles import ArticleStatus
 from ticket_agent.storage.models.triage import Category, Policy
-from ticket_agent.tickets.incoming import Cleaned, Words
+from ticket_agent.tickets.incoming import CleanText, RequiredText
 
 
 class Strict(BaseModel):
@@ -28,19 +28,19 @@ class PolicyChange(Strict):
 class ArticleChange(Strict):
     """What is left out stays as it is. A new article needs a title and a text."""
 
-    id: Words
-    title: Words | None = None
-    text: Words | None = None
+    id: RequiredText
+    title: RequiredText | None = None
+    text: RequiredText | None = None
     status: ArticleStatus | None = Field(None, description="A draft is tried as if it were published.")
 
 
 class Candidate(Strict):
     """It is compared with today's set-up. With nothing changed, a backtest lists what that does with past tickets."""
 
-    policies: dict[Cleaned, PolicyChange] = {}
+    policies: dict[CleanText, PolicyChange] = {}
     articles: list[ArticleChange] = Field([], max_length=100)
-    guidance: Annotated[Cleaned, Field(max_length=LONGEST_GUIDANCE)] | None = None
-    model: Annotated[Words, Field(max_length=200)] | None = Field(None, description="On the configured server.")
+    guidance: Annotated[CleanText, Field(max_length=LONGEST_GUIDANCE)] | None = None
+    model: Annotated[RequiredText, Field(max_length=200)] | None = Field(None, description="On the configured server.")
 
     def proposed_articles(self, session: Session) -> list[Article]:
         """Only those that differ from today's."""

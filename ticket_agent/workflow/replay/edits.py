@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ticket_agent.tickets.decisions import LONGEST_INSTRUCTION, MOST_ARTICLES
-from ticket_agent.tickets.incoming import Cleaned, Words
+from ticket_agent.tickets.incoming import CleanText, RequiredText
 
 
 def _article_id(source: Any) -> Any:
@@ -16,9 +16,11 @@ class Edits(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    category: Cleaned | None = None
-    sources: list[Annotated[Cleaned, BeforeValidator(_article_id)]] | None = Field(
+    category: CleanText | None = None
+    sources: list[Annotated[CleanText, BeforeValidator(_article_id)]] | None = Field(
         None, min_length=1, max_length=MOST_ARTICLES, description="Ids of the articles to draft from."
     )
-    text: Annotated[Words, Field(max_length=8000)] | None = Field(None, description="Replaces the customer's text.")
-    instruction: Annotated[Words, Field(max_length=LONGEST_INSTRUCTION)] | None = None
+    text: Annotated[RequiredText, Field(max_length=8000)] | None = Field(
+        None, description="Replaces the customer's text."
+    )
+    instruction: Annotated[RequiredText, Field(max_length=LONGEST_INSTRUCTION)] | None = None

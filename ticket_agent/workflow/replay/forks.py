@@ -14,8 +14,8 @@ from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.models.triage import Category
 from ticket_agent.tickets import transitions
+from ticket_agent.tickets.effects import clear_spam
 from ticket_agent.tickets.queries import find_ticket
-from ticket_agent.tickets.spam import clear_spam
 from ticket_agent.workflow.replay.adoption import put_in_review
 from ticket_agent.workflow.replay.edits import Edits
 from ticket_agent.workflow.replay.history import SavedCheckpoint, read_checkpoint

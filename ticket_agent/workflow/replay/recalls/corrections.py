@@ -16,6 +16,7 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.values.decisions import as_correction
 from ticket_agent.storage.values.drafts import Draft, Source
 from ticket_agent.tickets import decisions, transitions
+from ticket_agent.tickets.replies import is_staff_work
 from ticket_agent.tickets.verdicts import void_review
 from ticket_agent.workflow.graph.state import Steering
 from ticket_agent.workflow.replay.adoption import put_in_review
@@ -63,8 +64,7 @@ def settle_correction(session: Session, ticket: Ticket, fork: Fork, replaces: Dr
     is_free = session.scalar(select(TICKET_IS_FREE).where(Ticket.id == ticket.id))
     if state == "in_review" and ticket.draft and ticket.draft != fork.draft:
         # Its article has changed again. What staff have added to it is not replaced, and is marked as outdated.
-        is_theirs = ticket.draft["kind"] == "staff" or {"action", "files"} & ticket.draft.keys()
-        if ticket.draft == replaces or not is_theirs:
+        if ticket.draft == replaces or not is_staff_work(ticket.draft):
             put_in_review(session, ticket, fork, audit.ASSISTANT)
     elif state in WAITING and is_free:
         put_in_review(session, ticket, fork, audit.ASSISTANT)

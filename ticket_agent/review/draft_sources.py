@@ -1,16 +1,25 @@
-"""The articles behind a draft, with the sentences that support it marked."""
+"""What a draft was written from, as its reviewer sees it: articles, and the customer's past messages."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from uuid import UUID
 
+from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.assistant.memory.forgetting import forget_messages
+from ticket_agent.base.errors import NotFound
 from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.words import SENTENCE_END, search_words, split_sentences
 from ticket_agent.knowledge.articles import read_versions
 from ticket_agent.knowledge.outdated import article_states, why_outdated
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.articles import ArticleVersion
-from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.memory import Memory
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.values.drafts import Source
+from ticket_agent.tickets.queries import find_ticket
 
 LEAST_SHARED = 0.3
 # An article with more sentences shows only the marked ones and their neighbours.
@@ -71,3 +80,26 @@ def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str
 def _stems(text: str) -> set[str]:
     """Rough, but the same for every language. Short Latin words are mostly grammar."""
     return {word[:5] for word in search_words(text[:8000]) if len(word) > 3 or not word.isascii() or word.isdigit()}
+
+
+def remembered_messages(session: Session, ticket: Ticket, ids: Collection[int]) -> list[Row[*tuple[object, ...]]]:
+    query = (
+        select(Message.id, Message.ticket_id, Ticket.number, Message.author, Message.created_at, Memory.gist)
+        .select_from(Memory)
+        .join(Message)
+        .join(Ticket)
+        .where(Memory.message_id.in_(ids), ~Memory.forgotten, Ticket.customer_key == ticket.customer_key)
+    )
+    return list(session.execute(query.order_by(Message.created_at, Message.id))) if ids else []
+
+
+def forget_past_message(session: Session, actor: Actor, ticket_id: UUID, message_id: int) -> None:
+    """Keeps one of this customer's messages out of every other ticket's drafts. It stays on its own ticket."""
+    actor.require("reviewer")
+    ticket = find_ticket(session, ticket_id)
+    theirs = select(Ticket.number).join(Message).where(Message.id == message_id)
+    number = session.scalar(theirs.where(Ticket.customer_key == ticket.customer_key))
+    if number is None:
+        raise NotFound("This customer has no such message.")
+    forget_messages(session, Message.id == message_id)
+    audit.record(session, "forgotten", actor=actor.name, ticket_id=ticket.id, number=number)
