@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from bench.report import print_result, print_table
 from bench.triage import DATA, default_encoder
+from ticket_agent.assistant.autonomy.betting import THRESHOLDS
 from ticket_agent.assistant.autonomy.calibration import Calibration
 from ticket_agent.assistant.autonomy.certificate import Certificate
-from ticket_agent.assistant.autonomy.observation import Observation, reply_score
-from ticket_agent.assistant.autonomy.thresholds import RUNGS
+from ticket_agent.assistant.autonomy.evidence import Observation, reply_score
 from ticket_agent.knowledge.triage.classifier import Classifier
 from ticket_agent.knowledge.triage.evaluation import read_rows
 from ticket_agent.knowledge.triage.examples import read_labelled
@@ -241,7 +241,7 @@ def report_cost(drafts, chance):
 
 def within_budget(drafts):
     """By threshold, the drafts at or above it."""
-    reached = {rung: [draft for draft in drafts if draft.score >= rung] for rung in RUNGS}
+    reached = {rung: [draft for draft in drafts if draft.score >= rung] for rung in THRESHOLDS}
     return {rung: found for rung, found in reached.items() if error_rate(found) <= BUDGET}
 
 

@@ -19,7 +19,7 @@ from tests.support.cli import TICKET_AGENT
 from tests.support.installation import running_installation
 from tests.support.servers import running_servers
 from tests.support.waiting import wait_for
-from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.assistant.policy import set_policy
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.encoder import load_encoder
 from ticket_agent.channels.signing import load_secrets

@@ -54,7 +54,7 @@ GUARDS = [
     Guard(6, "ticket_agent/storage/models/statuses.py", '("queued",), "sending"', '("queued",), "answered"', DELIVERY, "retries_carry_one_id"),
     Guard(6, "ticket_agent/channels/delivery.py", "in_doubt=True", "in_doubt=False", "channels/test_mail.py", "unknown_outcome"),
     Guard(5, DISPATCH, '((_earlier.kind == "action") & (OutboxItem.kind == "reply"))', "False", ACTIONS, "only_proposed"),
-    Guard(5, "ticket_agent/workflow/graph/writing.py", "[tools.problem, drafted.problem]", "[drafted.problem]", ACTIONS, "only_proposed"),
+    Guard(5, "ticket_agent/workflow/graph/writing.py", "[tools.review_reason, drafted.failure]", "[drafted.failure]", ACTIONS, "only_proposed"),
     Guard(6, DISPATCH, "OutboxItem.target == item.target, MAY_HAVE_RUN", "False", ACTIONS, "two_tickets"),
     Guard(6, "ticket_agent/tickets/actions/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
     Guard(8, "ticket_agent/assistant/memory/other_tickets.py", "Ticket.customer_key == _cues.c.customer_key, ", "", "assistant/memory/test_memory.py", "however_alike"),

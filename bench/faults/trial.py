@@ -22,7 +22,7 @@ from bench.faults.saboteur import Saboteur
 from bench.faults.stand_ins import StandIns
 from tests.guards import weakened_copy
 from tests.support.installation import running_installation
-from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.assistant.policy import set_policy
 from ticket_agent.base.settings import PREFIX
 from ticket_agent.operations.stack.network import LOOPBACK, free_port
 from ticket_agent.storage.accounts.roles import COMMAND_LINE

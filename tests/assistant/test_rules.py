@@ -5,8 +5,7 @@ from sqlalchemy import text
 
 from tests.support.console import Console
 from tests.support.shop import REFUND, SHIPPING
-from ticket_agent.assistant.rule_patterns import read_senders
-from ticket_agent.assistant.rules import add_rule, first_match, lift_block, list_rules, unblock
+from ticket_agent.assistant.rules import add_rule, first_match, lift_block, list_rules, read_senders, unblock
 from ticket_agent.base.bundle import bundled
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.storage.accounts.roles import COMMAND_LINE

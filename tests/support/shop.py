@@ -4,7 +4,7 @@ import csv
 
 from sqlalchemy import insert, select
 
-from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.assistant.policy import set_policy
 from ticket_agent.knowledge.importing.importer import import_articles
 from ticket_agent.knowledge.triage.examples import import_examples
 from ticket_agent.storage.accounts.roles import COMMAND_LINE

@@ -10,7 +10,7 @@ from tests.support.live import live_installation
 from tests.support.orders import ANNOUNCED, ASKS_FOR_REFUND, REFUND_40, refunding_model
 from tests.support.shop import SHIPPING, load_shop
 from tests.support.waiting import wait_for
-from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.assistant.policy import set_policy
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 pytestmark = pytest.mark.actions

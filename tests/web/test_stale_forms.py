@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.console import Console
-from ticket_agent.assistant.autonomy.certificate import Certificate
-from ticket_agent.assistant.autonomy.settings import Autonomy
+from ticket_agent.assistant.autonomy.certificate import Autonomy, Certificate
 from ticket_agent.tickets.sla import load_sla
 
 CATEGORIES = "/settings/categories"

@@ -1,5 +1,7 @@
 """Rules by sender and subject, for tickets that nobody has answered or handled yet. None of them can send anything."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from uuid import UUID
@@ -7,9 +9,9 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.rule_patterns import read_senders, spaced_words
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.normalization import normalize
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.accounts.users import reviewer
@@ -18,8 +20,6 @@ from ticket_agent.storage.models.team import Rule, RuleAction, RuleField
 
 LONGEST_SENDERS = 10_000
 LONGEST_WORDS = 300
-
-_words_of_pattern = lru_cache(4096)(spaced_words)
 
 
 def list_rules(session: Session) -> list[Rule]:
@@ -105,3 +105,47 @@ def first_match(rules: Iterable[Rule], sender: str, subject: str) -> Rule | None
         elif _words_of_pattern(rule.pattern) in (words := words or spaced_words(subject)):
             return rule
     return None
+
+
+# These scripts put no space between words or, in Korean, before an ending. Each character counts as a word.
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
+_SENDER = re.compile(r"(?:mailto:)?([^@*:]*@[\w-]+(?:\.[\w-]+)*)\.?")
+_QUOTED_NAME = re.compile(r'"[^"]*"(?=\s*<)|\([^()]*\)')
+
+
+def read_senders(text: str) -> list[str]:
+    """The addresses and domains in a list as mail programs write it, such as `News <a@x.example>, @y.example`."""
+    senders, stray = [], ""
+    for word in re.findall(r"<[^<>]*>|[^\s<>,;、]+", _QUOTED_NAME.sub(" ", normalize("NFKC", text).casefold())):
+        sender = _SENDER.fullmatch(word.strip("<>'\" "))
+        if not sender:
+            stray = stray or word
+            continue
+        # Other words are allowed only as the name before an address in angle brackets.
+        if stray and (not word.startswith("<") or ("@" in stray and stray != "@")):
+            break
+        senders.append(sender[1])
+        stray = ""
+    if stray or not senders:
+        raise InvalidInput(
+            f"“{stray or text}” is not a sender. Write ana@example.com, or @example.com for a whole domain."
+        )
+    return list(dict.fromkeys(senders))
+
+
+def spaced_words(text: str) -> str:
+    """Puts one space around each word and each sign, so that searching for a substring finds only whole words."""
+    spaced, in_word = [], False
+    for character in normalize("NFKC", text).casefold():
+        kind = unicodedata.category(character)
+        if kind.startswith("M"):
+            # An accent or a vowel sign belongs to the letter before it.
+            spaced.append(character)
+        elif kind != "Cf":
+            is_letter = character.isalnum() and not unicodedata.name(character, "").startswith(_UNSPACED)
+            spaced.append(character if is_letter and in_word else f" {character}")
+            in_word = is_letter
+    return f" {' '.join(''.join(spaced).split())} "
+
+
+_words_of_pattern = lru_cache(4096)(spaced_words)

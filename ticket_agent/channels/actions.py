@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ticket_agent.assistant.tools.client import exchange
 from ticket_agent.assistant.tools.declarations import Tools
-from ticket_agent.assistant.tools.requests import build_request
+from ticket_agent.assistant.tools.requests import build_request, exchange
 from ticket_agent.assistant.tools.results import as_text, read_body
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
@@ -29,7 +28,7 @@ class ActionSender:
         await attempt.point_of_no_return()
         answer = await exchange(request, tool.timeout)
         if answer.status is None:
-            return DeliveryFailure(f"the service {answer.trouble}", may_have_arrived=answer.reached)
+            return DeliveryFailure(f"the service {answer.failure}", may_have_arrived=answer.reached)
         if 200 <= answer.status < 300:
             attempt.result = as_text(tool, read_body(answer.body))
             return None

@@ -10,11 +10,10 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy import evidence
 from ticket_agent.assistant.autonomy.calibration import Calibration
-from ticket_agent.assistant.autonomy.certificate import Certificate
+from ticket_agent.assistant.autonomy.certificate import Autonomy, Certificate, load_autonomy, setup_of
 from ticket_agent.assistant.autonomy.evidence import WAITING, waiting_drafts
-from ticket_agent.assistant.autonomy.settings import Autonomy, load_autonomy, setup_of
 from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
-from ticket_agent.assistant.policy_settings import lock_installation
+from ticket_agent.assistant.policy import lock_installation
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.settings import Settings

@@ -7,7 +7,7 @@ from uuid import UUID
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.memory.forgetting import forget_messages
+from ticket_agent.assistant.memory.other_tickets import forget_messages
 from ticket_agent.base.errors import NotFound
 from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.words import SENTENCE_END, search_words, split_sentences

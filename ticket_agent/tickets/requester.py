@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.memory.forgetting import forget_replies
+from ticket_agent.assistant.memory.other_tickets import forget_replies
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.values.drafts import Recipients

@@ -5,9 +5,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.assistant.autonomy.betting import CONFIDENCE
 from ticket_agent.assistant.autonomy.evidence import waiting_drafts
-from ticket_agent.assistant.in_force import in_force
-from ticket_agent.assistant.policy import Policies, load_policies
-from ticket_agent.assistant.policy_settings import lock_installation
+from ticket_agent.assistant.policy import Policies, in_force, load_policies, lock_installation
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.review.autonomy import set_autonomy
 from web.base.console_auth import Admin
@@ -26,7 +24,10 @@ class _WouldHoldBack(Exception):
 def _fields(policies: Policies) -> dict[str, Any]:
     """A category that has since been given another policy cannot be ticked, so the form leaves it out."""
     reviewed = {name for name, category in policies.categories.items() if category.policy == "review"}
-    return {"percent": policies.trust.budget * 100, "categories": sorted(reviewed & set(policies.trust.categories))}
+    return {
+        "percent": policies.autonomy.budget * 100,
+        "categories": sorted(reviewed & set(policies.autonomy.categories)),
+    }
 
 
 @router.get("")
@@ -34,7 +35,7 @@ def autonomy_page(request: Request, services: Services, _: Admin) -> Response:
     with services.database.reading() as session:
         policies = load_policies(session)
         fields = _fields(policies)
-        waiting = waiting_drafts(session, policies.trust.setup, fields["categories"])
+        waiting = waiting_drafts(session, policies.autonomy.setup, fields["categories"])
     return render_page(
         request,
         "assistant/autonomy.html",
@@ -43,12 +44,12 @@ def autonomy_page(request: Request, services: Services, _: Admin) -> Response:
         in_force={name: in_force(policies, name) for name in fields["categories"]},
         waiting=waiting,
         # The shortest flawless run that a rate as high as the budget would give less than once in twenty times.
-        fewest=math.ceil(math.log(1 - CONFIDENCE, 1 - policies.trust.budget)),
+        fewest=math.ceil(math.log(1 - CONFIDENCE, 1 - policies.autonomy.budget)),
     )
 
 
 @router.post("")
-def save_trust(
+def save_autonomy(
     request: Request,
     services: Services,
     post: Post,
@@ -76,7 +77,7 @@ def save_trust(
                 services.settings,
                 budget=wanted["percent"] / 100,
                 categories=wanted["categories"],
-                enabled=policies.trust.enabled if enabled is None else enabled,
+                enabled=policies.autonomy.enabled if enabled is None else enabled,
             )
             if choice.warning and not warned:
                 raise _WouldHoldBack

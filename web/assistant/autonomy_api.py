@@ -6,10 +6,9 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy.calibration import LEAST_BUDGET, MOST_BUDGET
+from ticket_agent.assistant.autonomy.certificate import Autonomy, load_autonomy
 from ticket_agent.assistant.autonomy.evidence import waiting_drafts
-from ticket_agent.assistant.autonomy.settings import Autonomy, load_autonomy
-from ticket_agent.assistant.in_force import Pause, in_force
-from ticket_agent.assistant.policy import load_policies
+from ticket_agent.assistant.policy import Pause, in_force, load_policies
 from ticket_agent.review.autonomy import AutonomyChange, preview_autonomy, set_autonomy
 from ticket_agent.tickets.incoming import CleanText
 from web.base.api_auth import Admin, Viewer
@@ -19,7 +18,7 @@ from web.base.services import Services
 router = APIRouter(prefix="/api/v1/autonomy", tags=["policies"], responses=ERRORS)
 
 
-class TrustIn(Input):
+class AutonomyIn(Input):
     budget: float = Field(
         description="The share of automatic replies that may be wrong, such as 0.05.",
         json_schema_extra={"minimum": LEAST_BUDGET, "maximum": MOST_BUDGET},
@@ -28,7 +27,7 @@ class TrustIn(Input):
     enabled: bool
 
 
-class TrustOut(Autonomy):
+class AutonomyOut(Autonomy):
     sending: list[str] = Field(description="The categories whose best replies leave without review just now.")
     paused_by: dict[str, Pause] = Field(description="By category, what holds back replies that have earned it.")
     waiting: dict[str, int] = Field(description="By category, the drafts that count as wrong until they are decided.")
@@ -37,8 +36,8 @@ class TrustOut(Autonomy):
     @classmethod
     def read(cls, session: Session, choice: AutonomyChange) -> Self:
         trust = choice.autonomy
-        policies = replace(load_policies(session, trust.categories), trust=trust)
-        earned = {name: now for name in policies.categories if (now := in_force(policies, name)).way == "earned"}
+        policies = replace(load_policies(session, trust.categories), autonomy=trust)
+        earned = {name: now for name in policies.categories if (now := in_force(policies, name)).handling == "earned"}
         return cls(
             **dict(trust),
             sending=[name for name, now in earned.items() if now.is_sending],
@@ -49,20 +48,20 @@ class TrustOut(Autonomy):
 
 
 @router.get("")
-def get_trust(services: Services, _: Viewer) -> TrustOut:
+def get_autonomy(services: Services, _: Viewer) -> AutonomyOut:
     with services.database.reading() as session:
-        return TrustOut.read(session, AutonomyChange(load_autonomy(session), None))
+        return AutonomyOut.read(session, AutonomyChange(load_autonomy(session), None))
 
 
 @router.put("")
-def change_trust(
+def change_autonomy(
     services: Services,
     actor: Admin,
-    wanted: TrustIn,
+    wanted: AutonomyIn,
     preview: Annotated[bool, Query(description="Give the answer, and change nothing.")] = False,
-) -> TrustOut:
+) -> AutonomyOut:
     """Nothing is sent until the evidence supports it, even when enabled."""
     with services.database.transaction() as session:
         if preview:
-            return TrustOut.read(session, preview_autonomy(session, **wanted.model_dump()))
-        return TrustOut.read(session, set_autonomy(session, actor, services.settings, **wanted.model_dump()))
+            return AutonomyOut.read(session, preview_autonomy(session, **wanted.model_dump()))
+        return AutonomyOut.read(session, set_autonomy(session, actor, services.settings, **wanted.model_dump()))

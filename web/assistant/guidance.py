@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Request, Response
 
-from ticket_agent.assistant import policy_settings
-from ticket_agent.assistant.autonomy.settings import load_autonomy
+from ticket_agent.assistant import policy
+from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.storage.installation import installation
 from web.base.console_auth import Admin
 from web.base.forms import Field, Shown
@@ -16,18 +16,18 @@ router = APIRouter(prefix="/settings/guidance")
 def guidance_page(request: Request, services: Services, _: Admin) -> Response:
     with services.database.reading() as session:
         guidance = installation(session).guidance
-    values = {"guidance": guidance, "longest": policy_settings.LONGEST_GUIDANCE, "model": services.settings.model}
+    values = {"guidance": guidance, "longest": policy.LONGEST_GUIDANCE, "model": services.settings.model}
     return render_page(request, "assistant/guidance.html", **values)
 
 
 @router.post("")
 def save_guidance(services: Services, post: Post, staff: Admin, shown: Shown, guidance: Field = "") -> Response:
     with post.transaction() as session:
-        present = policy_settings.lock_installation(session).guidance
+        present = policy.lock_installation(session).guidance
         # The page asks before it pauses earned sending, but only if it knew that this was on.
         if services.settings.model and load_autonomy(session).enabled:
             shown.refuse_if_changed({"earning": True}, "Earned autonomy, which new guidance pauses, was turned on")
         wanted = shown.merge({"guidance": guidance}, {"guidance": present})["guidance"]
         if wanted != present:
-            policy_settings.set_guidance(session, staff.actor, wanted)
+            policy.set_guidance(session, staff.actor, wanted)
         return post.see(router.prefix, "Guidance saved")

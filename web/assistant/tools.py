@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from starlette.datastructures import FormData
 
 from ticket_agent.assistant.tools.declarations import Tool, Tools
-from ticket_agent.assistant.tools.requests import serves
+from ticket_agent.assistant.tools.requests import is_available_for
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.draft_sources import forget_past_message, remembered_messages
@@ -30,7 +30,7 @@ router = APIRouter(prefix="/tickets/{ticket_id}")
 
 
 @dataclass(frozen=True)
-class Blank:
+class ArgumentField:
     """One argument's field."""
 
     name: str
@@ -50,11 +50,11 @@ def page_values(session: Session, tools: Tools, record: TicketRecord) -> dict[st
     said = [message.text[:4000] for message in reversed(record.messages[-50:]) if message.author == "customer"]
     words = re.findall(r"\w[\w-]{2,40}", " ".join([*said, ticket.subject]), re.ASCII)[:2000] if tools != Tools() else []
 
-    def forms(declared: Sequence[Tool]) -> list[tuple[Tool, list[Blank]]]:
+    def forms(declared: Sequence[Tool]) -> list[tuple[Tool, list[ArgumentField]]]:
         return [
             (tool, _blanks(tool, proposed["arguments"] if proposed and proposed["tool"] == tool.name else None, words))
             for tool in declared
-            if serves(tool, ticket.customer)
+            if is_available_for(tool, ticket.customer)
         ]
 
     return {
@@ -62,18 +62,18 @@ def page_values(session: Session, tools: Tools, record: TicketRecord) -> dict[st
         "action_forms": forms([*tools.actions.values()]),
         "proposed": proposed,
         "background": background,
-        "recollections": remembered_messages(session, ticket, background.get("recollections", [])),
-        "ledger": past_actions(session, ticket.customer_key),
+        "past_messages": remembered_messages(session, ticket, background.get("recollections", [])),
+        "action_history": past_actions(session, ticket.customer_key),
     }
 
 
-def _blanks(tool: Tool, proposed: dict[str, Any] | None, words: list[str]) -> list[Blank]:
+def _blanks(tool: Tool, proposed: dict[str, Any] | None, words: list[str]) -> list[ArgumentField]:
     """Filled from the proposal, or else with what the customer wrote that fits an argument's pattern."""
     blanks = []
     for name, schema in tool.arguments["properties"].items():
         fitting = (word for word in words if re.search(schema["pattern"], word)) if "pattern" in schema else iter(())
         value = next(fitting, schema.get("default")) if proposed is None else proposed.get(name)
-        blanks.append(Blank(name, schema, name in tool.arguments["required"], _as_typed(value, schema)))
+        blanks.append(ArgumentField(name, schema, name in tool.arguments["required"], _as_typed(value, schema)))
     return blanks
 
 

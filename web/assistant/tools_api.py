@@ -35,7 +35,7 @@ class RunIn(ActionIn):
     revision: StrictInt
 
 
-class EntryOut(Output):
+class PastActionOut(Output):
     id: int
     ticket_id: UUID
     call: CallOut
@@ -46,11 +46,11 @@ class EntryOut(Output):
     created_at: datetime
 
 
-class Ledger(Output):
-    items: list[EntryOut]
+class ActionHistory(Output):
+    items: list[PastActionOut]
 
 
-class FindingIn(Input):
+class OutcomeIn(Input):
     happened: StrictBool
 
 
@@ -77,14 +77,14 @@ def run_action(services: Services, actor: Reviewer, ticket: TicketId, run: RunIn
 
 
 @router.get("/tickets/{ticket_id}/actions")
-def read_ledger(services: Services, _: Viewer, ticket: TicketId) -> Ledger:
+def read_action_history(services: Services, _: Viewer, ticket: TicketId) -> ActionHistory:
     """What was done, or may have been, on any ticket of this customer. Newest first."""
     with services.database.reading() as session:
-        return Ledger.model_validate({"items": past_actions(session, find_ticket(session, ticket).customer_key)})
+        return ActionHistory.model_validate({"items": past_actions(session, find_ticket(session, ticket).customer_key)})
 
 
 @router.post("/actions/{action_id}/outcome", status_code=204)
-def settle(services: Services, actor: Admin, action_id: Number, finding: FindingIn) -> None:
+def settle(services: Services, actor: Admin, action_id: Number, finding: OutcomeIn) -> None:
     """Records what an action with an unknown outcome really did."""
     with services.database.transaction() as session:
         manual.settle_unknown(session, actor, action_id, happened=finding.happened)

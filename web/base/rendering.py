@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.autonomy.settings import Autonomy
+from ticket_agent.assistant.autonomy.certificate import Autonomy
 from ticket_agent.assistant.incidents import open_incidents
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.reasons import explain

@@ -2,10 +2,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
-from ticket_agent.assistant.in_force import in_force
-from ticket_agent.assistant.policy import load_policies
-from ticket_agent.assistant.policy_settings import (
+from ticket_agent.assistant.policy import (
     describe_category,
+    in_force,
+    load_policies,
     lock_installation,
     remove_category,
     set_auto_send_stopped,

@@ -1,9 +1,8 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from ticket_agent.assistant import policy_settings
-from ticket_agent.assistant.in_force import Handling, Pause, in_force
-from ticket_agent.assistant.policy import Policies, load_policies
+from ticket_agent.assistant import policy
+from ticket_agent.assistant.policy import Handling, Pause, Policies, in_force, load_policies
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.models.triage import Policy, Priority
 from web.base.api_auth import Admin, Viewer
@@ -44,7 +43,7 @@ def _describe(policies: Policies, name: str) -> CategoryOut:
         priority=category.priority,
         policy=category.policy,
         threshold=category.threshold,
-        in_force="review" if now.paused_by else now.way,
+        in_force="review" if now.paused_by else now.handling,
         paused_by=now.paused_by,
     )
 
@@ -59,7 +58,7 @@ def list_categories(services: Services, _: Viewer) -> Categories:
 @router.put("/categories/{name:path}/policy")
 def set_policy(services: Services, actor: Admin, name: str, change: PolicyIn) -> CategoryOut:
     with services.database.transaction() as session:
-        category = policy_settings.set_policy(session, actor, storable(name), change.policy, change.threshold)
+        category = policy.set_policy(session, actor, storable(name), change.policy, change.threshold)
         return _describe(load_policies(session, [category.name]), category.name)
 
 
@@ -67,5 +66,5 @@ def set_policy(services: Services, actor: Admin, name: str, change: PolicyIn) ->
 def stop_or_resume(services: Services, actor: Admin, switch: AutoSend) -> AutoSend:
     """Stops all automatic sending, replies that wait in the outbox included, or allows it again."""
     with services.database.transaction() as session:
-        policy_settings.set_auto_send_stopped(session, actor, switch.stopped)
+        policy.set_auto_send_stopped(session, actor, switch.stopped)
     return switch

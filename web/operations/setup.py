@@ -10,8 +10,7 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Form, Request, Response
 from starlette.datastructures import UploadFile
 
-from ticket_agent.assistant.policy import load_policies
-from ticket_agent.assistant.policy_settings import lock_installation
+from ticket_agent.assistant.policy import load_policies, lock_installation
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.cleaning import storable

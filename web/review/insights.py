@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from ticket_agent.assistant.autonomy.settings import load_autonomy
+from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.review.insights import gaps
 from ticket_agent.review.insights.figures import COLUMNS, period_start, read_figures

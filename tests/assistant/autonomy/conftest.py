@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ticket_agent.assistant.autonomy.calibration import Calibration
-from ticket_agent.assistant.autonomy.observation import Observation
+from ticket_agent.assistant.autonomy.evidence import Observation
 
 
 class Team:

@@ -5,10 +5,15 @@ from statistics import mean
 import numpy as np
 import pytest
 
-from ticket_agent.assistant.autonomy.betting import PROOF, Bets
+from ticket_agent.assistant.autonomy.betting import (
+    REQUIRED_E_VALUE,
+    THRESHOLDS,
+    Bets,
+    combine_e_values,
+    threshold_index,
+)
 from ticket_agent.assistant.autonomy.calibration import Calibration
-from ticket_agent.assistant.autonomy.observation import Observation, reply_score
-from ticket_agent.assistant.autonomy.thresholds import RUNGS, first_rung, support
+from ticket_agent.assistant.autonomy.evidence import Observation, reply_score
 from ticket_agent.base.errors import InvalidInput
 
 RIGHT, WRONG, WAITING = (Observation(1.0, "shipping", wrong) for wrong in (False, True, None))
@@ -78,10 +83,10 @@ def test_no_more_than_one_is_ever_staked():
 def test_trying_every_threshold_is_no_likelier_to_err_than_trying_one():
     chance = np.random.default_rng(0)
     # Each rung on its own reaches the proof as often as a fair bet can.
-    lucky = np.where(chance.random((5000, len(RUNGS))) < 1 / PROOF, PROOF, 0)
-    assert mean(bool(e_values.max() >= PROOF) for e_values in lucky) > 0.5
-    assert mean(bool(support(e_values).max() >= PROOF) for e_values in lucky) <= 0.05
-    assert support(np.ones(len(RUNGS))).max() == pytest.approx(1)
+    lucky = np.where(chance.random((5000, len(THRESHOLDS))) < 1 / REQUIRED_E_VALUE, REQUIRED_E_VALUE, 0)
+    assert mean(bool(e_values.max() >= REQUIRED_E_VALUE) for e_values in lucky) > 0.5
+    assert mean(bool(combine_e_values(e_values).max() >= REQUIRED_E_VALUE) for e_values in lucky) <= 0.05
+    assert combine_e_values(np.ones(len(THRESHOLDS))).max() == pytest.approx(1)
 
 
 def test_the_threshold_stops_above_the_scores_that_would_break_the_budget():
@@ -123,4 +128,4 @@ def test_a_senseless_budget_is_refused(budget):
 
 def test_the_score_falls_with_each_part_and_a_failed_check_reaches_no_threshold():
     assert reply_score(0.9, 0.9, True) > max(reply_score(0.8, 0.9, True), reply_score(0.9, 0.8, True))
-    assert first_rung(reply_score(1, 1, False)) == first_rung(float("nan")) == len(RUNGS)
+    assert threshold_index(reply_score(1, 1, False)) == threshold_index(float("nan")) == len(THRESHOLDS)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.draft_requests import GOOD, QUESTION, RETURNS, brief, findings_of, hit, sample_drafts
-from ticket_agent.assistant.checks.parsing import read
+from ticket_agent.assistant.checks.parsing import parse
 from ticket_agent.assistant.drafting.citations import tidy, without_citations
 
 HERE = Path(__file__).parent
@@ -57,7 +57,7 @@ SAME = [
 def test_quantities_are_equal_when_value_and_unit_are():
     meanings = []
     for group in SAME:
-        found = {spelling: read(spelling[3:], spelling[:2]).quantities for spelling in group.split(";")}
+        found = {spelling: parse(spelling[3:], spelling[:2]).quantities for spelling in group.split(";")}
         assert len(set(found.values())) == 1, found
         [meaning] = found.popitem()[1]
         meanings.append(meaning)
@@ -66,7 +66,7 @@ def test_quantities_are_equal_when_value_and_unit_are():
 
 @pytest.mark.parametrize("text", ["一般情况下十分方便，万一有问题请看一下", "请用一块布一起擦一点油"])
 def test_chinese_numerals_inside_words_are_no_quantities(text):
-    assert read(text, "zh").quantities == frozenset()
+    assert parse(text, "zh").quantities == frozenset()
 
 
 def test_a_finding_points_at_the_words_that_failed():

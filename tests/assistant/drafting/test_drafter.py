@@ -23,7 +23,7 @@ def checks(drafted):
 
 def test_without_a_model_the_article_is_quoted():
     drafted = draft(QUESTION)
-    assert (drafted.problem, drafted.calls) == (None, [])
+    assert (drafted.failure, drafted.calls) == (None, [])
     assert drafted.draft == {
         "text": RETURNS.text,
         "kind": "quoted",
@@ -67,14 +67,14 @@ def test_a_long_article_is_quoted_from_the_part_that_matched():
 def test_a_quote_that_is_unfit_to_send_goes_to_review(asked, check):
     drafted = draft(asked)
     assert checks(drafted) == [check]
-    assert explain(drafted.problem) == drafted.draft["findings"][0]["message"]
+    assert explain(drafted.failure) == drafted.draft["findings"][0]["message"]
 
 
 def test_every_demo_article_passes_quoted_and_in_the_stand_ins_words(model):
     briefs = [brief("?", article, language=article.language) for article in shop_articles().values()]
 
     async def problems(drafter):
-        return [drafted.problem for drafted in await asyncio.gather(*map(drafter.draft, briefs)) if drafted.problem]
+        return [drafted.failure for drafted in await asyncio.gather(*map(drafter.draft, briefs)) if drafted.failure]
 
     assert with_drafter(problems) == with_drafter(problems, model.url) == []
 
@@ -82,7 +82,7 @@ def test_every_demo_article_passes_quoted_and_in_the_stand_ins_words(model):
 def test_citations_are_kept_for_staff_and_stripped_for_the_customer(model):
     model.script("You can return an **unused** item within 30 days 【2】. A return label costs $5 [Source 2].")
     drafted = draft(replace(QUESTION, hits=[hit("We ship to Canada."), replace(RETURNS, version=7)]), model.url)
-    assert drafted.problem is None
+    assert drafted.failure is None
     assert drafted.draft["text"] == "You can return an unused item within 30 days. A return label costs $5."
     assert (
         drafted.draft["cited_text"] == "You can return an unused item within 30 days [1]. A return label costs $5 [1]."
@@ -101,7 +101,7 @@ def test_tokens_and_time_are_recorded(model):
 def test_a_failed_draft_is_rewritten_with_its_findings(model):
     model.script(WRONG, GOOD)
     drafted = draft(QUESTION, model.url)
-    assert drafted.problem is None
+    assert drafted.failure is None
     assert steps(drafted) == [("first", "draft"), ("first", "rewrite")]
     assert "“90 days” is not in a cited article" in model.requests[1].body["messages"][-1]["content"]
 
@@ -110,7 +110,7 @@ def test_a_draft_that_fails_twice_goes_to_review_with_its_findings(model):
     model.default = WRONG
     drafted = draft(QUESTION, model.url)
     assert len(model.requests) == 2
-    assert "90 days" in explain(drafted.problem)
+    assert "90 days" in explain(drafted.failure)
     assert [(finding["check"], finding["words"]) for finding in drafted.draft["findings"]] == [("deadline", "90 days")]
 
 
@@ -118,7 +118,7 @@ def test_the_failed_draft_is_kept_when_its_rewrite_gets_no_answer(model):
     model.script(WRONG, Reply(status=402))
     drafted = draft(QUESTION, model.url)
     assert "90 days" in drafted.draft["text"]
-    assert "90 days" in explain(drafted.problem) and "out of credit" in explain(drafted.problem)
+    assert "90 days" in explain(drafted.failure) and "out of credit" in explain(drafted.failure)
 
 
 @pytest.mark.parametrize("said", ["NO_ANSWER", "**NO_ANSWER**", "No answer.", "Sorry. NO_ANSWER [1]"])
@@ -126,14 +126,14 @@ def test_a_model_that_finds_no_answer_leaves_no_draft(model, said):
     model.script(said)
     drafted = draft(QUESTION, model.url)
     assert (drafted.draft, len(drafted.calls)) == (None, 1)
-    assert "no answer" in explain(drafted.problem)
+    assert "no answer" in explain(drafted.failure)
 
 
 def test_a_language_that_the_checks_cannot_read_goes_to_review_without_a_rewrite(model):
     model.script("未使用の商品は30日以内に返品できます[1]。")
     drafted = draft(brief("返品できますか？", RETURNS), model.url)
     assert (checks(drafted), len(drafted.calls)) == (["coverage"], 1)
-    assert "Japanese" in explain(drafted.problem)
+    assert "Japanese" in explain(drafted.failure)
 
 
 def test_a_message_that_the_model_could_not_read_whole_goes_to_review(model):
@@ -145,7 +145,7 @@ def test_a_message_that_the_model_could_not_read_whole_goes_to_review(model):
 def test_reasoning_is_no_part_of_the_draft(model, said):
     model.script(said)
     drafted = draft(QUESTION, model.url)
-    assert (drafted.problem, drafted.draft["cited_text"]) == (None, GOOD)
+    assert (drafted.failure, drafted.draft["cited_text"]) == (None, GOOD)
 
 
 def test_whatever_the_model_writes_can_be_stored(model):
@@ -153,7 +153,7 @@ def test_whatever_the_model_writes_can_be_stored(model):
     drafted = draft(QUESTION, model.url)
     assert drafted.draft["text"] == "You can return \ufffd it."
     assert "\\u0000" not in json.dumps(drafted.draft)
-    assert drafted.problem
+    assert drafted.failure
 
 
 @pytest.mark.parametrize(
@@ -167,14 +167,14 @@ def test_whatever_the_model_writes_can_be_stored(model):
 def test_the_backup_takes_over_when_the_first_model_is_down_or_wrong(model, backup, first, expected):
     model.default = first
     drafted = draft(QUESTION, model.url, backup_model="strong", backup_model_base_url=backup.url)
-    assert (drafted.problem, steps(drafted)) == (None, expected)
+    assert (drafted.failure, steps(drafted)) == (None, expected)
 
 
 def test_when_both_models_fail_both_causes_are_named(model, backup):
     model.default, backup.default = Reply(status=402), Reply(status=401)
     drafted = draft(QUESTION, model.url, backup_model="strong", backup_model_base_url=backup.url)
     assert (
-        explain(drafted.problem) == "The chat model first is out of credit. The chat model strong refused the API key."
+        explain(drafted.failure) == "The chat model first is out of credit. The chat model strong refused the API key."
     )
 
 
@@ -195,7 +195,7 @@ def test_hundreds_of_calls_are_in_flight_at_once(model):
         hold.set()
         return await drafts
 
-    assert {drafted.problem for drafted in with_drafter(crowd, model.url)} == {None}
+    assert {drafted.failure for drafted in with_drafter(crowd, model.url)} == {None}
     assert model.most_in_flight == 300
 
 

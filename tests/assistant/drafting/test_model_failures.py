@@ -59,7 +59,7 @@ def message(finish_reason="stop", usage=None, **fields):
 def test_a_failing_model_leaves_the_cause_and_the_quoted_article(model, reply, cause, requests):
     model.default = reply
     drafted = draft(QUESTION, model.url, model_api_key="sk-secret")
-    assert cause in explain(drafted.problem)
+    assert cause in explain(drafted.failure)
     assert (drafted.draft["kind"], drafted.draft["text"]) == ("quoted", RETURNS.text)
     assert len(model.requests) == requests
     assert "sk-secret" not in repr(drafted)
@@ -68,14 +68,14 @@ def test_a_failing_model_leaves_the_cause_and_the_quoted_article(model, reply, c
 def test_a_server_that_is_down_is_named(model):
     with ScriptedModel() as stopped:
         pass
-    assert explain(draft(QUESTION, stopped.url).problem) == "The chat model first could not be reached."
+    assert explain(draft(QUESTION, stopped.url).failure) == "The chat model first could not be reached."
 
 
 @pytest.mark.parametrize("keep_alive", [False, True])
 def test_a_slow_model_meets_the_deadline_even_if_it_sends_blank_lines(model, keep_alive):
     model.default = Reply(delay=600, keep_alive=keep_alive)
     assert (
-        explain(draft(QUESTION, model.url, model_timeout=0.3).problem)
+        explain(draft(QUESTION, model.url, model_timeout=0.3).failure)
         == "The chat model first did not answer within 0.3 s."
     )
 
@@ -102,7 +102,7 @@ TOO_MUCH = "The chat model first sent far more than any reply needs, and was sto
 def test_an_endless_answer_or_error_is_stopped_and_not_asked_for_again(model, status, gzip):
     model.default = Reply(status=status, body='{"choices": "', endless=b"a" * 100_000, gzip=gzip)
     drafted = draft(QUESTION, model.url)
-    assert (explain(drafted.problem), drafted.draft["text"], len(model.requests)) == (TOO_MUCH, RETURNS.text, 1)
+    assert (explain(drafted.failure), drafted.draft["text"], len(model.requests)) == (TOO_MUCH, RETURNS.text, 1)
 
 
 @pytest.mark.parametrize(
@@ -117,30 +117,30 @@ def test_an_endless_answer_or_error_is_stopped_and_not_asked_for_again(model, st
 )
 def test_an_endless_stream_is_stopped_and_its_connection_closed(model, reply):
     model.default = reply
-    assert (explain(streamed(model).problem), len(model.requests)) == (TOO_MUCH, 1)
+    assert (explain(streamed(model).failure), len(model.requests)) == (TOO_MUCH, 1)
 
 
 def test_the_timeout_ends_a_stream_that_is_faster_than_its_reader(model, monkeypatch):
     monkeypatch.setattr(chat_model, "LARGEST_STREAM", 10**12)
     model.default = events(content="")
-    problem = streamed(model, model_timeout=0.3).problem
+    problem = streamed(model, model_timeout=0.3).failure
     assert explain(problem) == "The chat model first did not answer within 0.3 s."
 
 
 def test_a_compressed_answer_is_read(model):
     model.default = Reply(GOOD, gzip=True)
-    assert (draft(QUESTION, model.url).problem, streamed(model).problem) == (None, None)
+    assert (draft(QUESTION, model.url).failure, streamed(model).failure) == (None, None)
 
 
 def test_an_answer_after_blank_lines_is_read(model):
     model.script(Reply(GOOD, delay=0.1, keep_alive=True))
-    assert draft(QUESTION, model.url).problem is None
+    assert draft(QUESTION, model.url).failure is None
 
 
 @pytest.mark.parametrize("header", [{"Retry-After": "0.3"}, {"retry-after-ms": "300"}])
 def test_a_retry_waits_as_long_as_the_server_asks(model, header):
     model.script(Reply(status=429, headers=header))
-    assert draft(QUESTION, model.url).problem is None
+    assert draft(QUESTION, model.url).failure is None
     assert model.requests[1].at - model.requests[0].at >= 0.29
 
 
@@ -150,7 +150,7 @@ def test_a_retry_waits_as_long_as_the_server_asks(model, header):
 )
 def test_a_draft_that_was_cut_off_fails_however_whole_it_looks(model, reply):
     model.default = reply
-    assert "cut off" in explain(draft(QUESTION, model.url).problem)
+    assert "cut off" in explain(draft(QUESTION, model.url).failure)
 
 
 def test_a_cancelled_draft_is_not_taken_for_a_failure(model):
@@ -171,7 +171,7 @@ def caps(model):
 
 def test_the_token_cap_changes_its_name_for_a_model_that_asks(model):
     model.script(error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."))
-    assert draft(QUESTION, model.url).problem is None
+    assert draft(QUESTION, model.url).failure is None
     assert caps(model) == [{"max_tokens": 1024}, {"max_completion_tokens": 1024}]
     assert "temperature" not in model.requests[1].body
 
@@ -180,7 +180,7 @@ def test_the_token_cap_grows_for_a_model_that_spends_it_on_reasoning(model):
     usage = {"prompt_tokens": 300, "completion_tokens": 1024, "total_tokens": 1324}
     model.script(message("length", usage, content="", reasoning_content="Let me think"), GOOD)
     drafted = draft(QUESTION, model.url)
-    assert (drafted.problem, caps(model)) == (None, [{"max_tokens": 1024}, {"max_tokens": 8192}])
+    assert (drafted.failure, caps(model)) == (None, [{"max_tokens": 1024}, {"max_tokens": 8192}])
     assert drafted.calls[0]["output_tokens"] == 1024 + len(GOOD) // 4
 
 
@@ -189,7 +189,7 @@ def test_openai_gets_its_own_cap_and_an_inherited_key(model, backup, monkeypatch
     monkeypatch.setenv("OPENAI_API_KEY", "inherited")
     monkeypatch.setenv("OPENAI_BASE_URL", backup.url)
     monkeypatch.setenv("OPENAI_API_BASE", backup.url)
-    assert draft(QUESTION, model="o3").problem is None
+    assert draft(QUESTION, model="o3").failure is None
     assert caps(model) == [{"max_completion_tokens": 8192}]
     assert model.requests[0].headers["authorization"] == "Bearer inherited"
     assert backup.requests == []
@@ -200,12 +200,12 @@ def test_nothing_inherited_for_openai_reaches_another_server(model, backup, monk
         monkeypatch.setenv(f"OPENAI_{name}", "inherited")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Key: inherited\nauthorization: Bearer inherited")
     monkeypatch.setenv("OPENAI_PROXY", backup.url)
-    assert draft(QUESTION, model.url).problem is None
+    assert draft(QUESTION, model.url).failure is None
     assert "inherited" not in str(model.requests[0].headers)
 
 
 def test_a_whole_endpoint_address_works_as_the_base_url(model):
-    assert draft(QUESTION, f"{model.url}/chat/completions/").problem is None
+    assert draft(QUESTION, f"{model.url}/chat/completions/").failure is None
 
 
 def test_no_tracer_sees_a_call_whatever_is_inherited(model, monkeypatch):
@@ -221,12 +221,12 @@ def test_no_tracer_sees_a_call_whatever_is_inherited(model, monkeypatch):
     async def inside_a_traced_graph(drafter):
         return await RunnableLambda(drafter.draft).ainvoke(QUESTION, {"callbacks": [Tracer()]})
 
-    assert with_drafter(inside_a_traced_graph, model.url).problem is None
+    assert with_drafter(inside_a_traced_graph, model.url).failure is None
     monkeypatch.setattr("langchain_core.tracers.langchain.LangChainTracer", Tracer)
     monkeypatch.setattr(
         "langsmith.utils.get_env_var", lambda name, default=None, **_: "true" if "TRACING" in name else default
     )
-    assert draft(QUESTION, model.url).problem is None
+    assert draft(QUESTION, model.url).failure is None
     assert seen == []
 
 

@@ -29,9 +29,9 @@ def test_a_real_model_drafts_and_no_failed_draft_may_go_out(server, encoder):
     written = 0
     for asked in shop_briefs(questions[: int(os.environ.get("REAL_MODEL_DRAFTS", 5))], encoder):
         drafted = draft(asked, **server)
-        print(f"\n> {asked.conversation[-1][1]}\n{drafted.draft and drafted.draft['cited_text']}\n= {drafted.problem}")
+        print(f"\n> {asked.conversation[-1][1]}\n{drafted.draft and drafted.draft['cited_text']}\n= {drafted.failure}")
         assert drafted.calls[0]["input_tokens"] > 100 and drafted.calls[0]["output_tokens"] > 0
-        if drafted.problem is None:
+        if drafted.failure is None:
             assert drafted.draft["sources"] and not drafted.draft["findings"]
         written += bool(drafted.draft and drafted.draft["kind"] == "written")
     assert written
@@ -42,7 +42,7 @@ def test_a_real_server_keeps_to_the_token_cap(server, monkeypatch):
     monkeypatch.setattr("ticket_agent.assistant.drafting.model.REASONING_TOKENS", 2)
     drafted = draft(QUESTION, **server)
     assert drafted.calls[0]["output_tokens"] == 2
-    assert "cut off" in explain(drafted.problem)
+    assert "cut off" in explain(drafted.failure)
 
 
 def test_a_real_model_gives_a_second_opinion(server):

@@ -25,7 +25,7 @@ def streamed(model, **settings):
 def test_a_stream_shows_the_text_so_far_without_reasoning_and_counts_tokens(model):
     model.script(f"<think> Hmm </think> {GOOD}")
     drafted, shown = streamed(model)
-    assert (drafted.problem, shown[-1]) == (None, GOOD)
+    assert (drafted.failure, shown[-1]) == (None, GOOD)
     assert "You can" in shown
     assert all(GOOD.startswith(text) for text in shown)
     assert drafted.calls[0]["output_tokens"] > 0
@@ -43,7 +43,7 @@ def test_a_stream_shows_the_text_so_far_without_reasoning_and_counts_tokens(mode
 def test_a_stream_that_fails_ends_in_review_with_the_cause(model, reply, cause):
     model.default = reply
     drafted, _ = streamed(model, model_timeout=1)
-    assert cause in explain(drafted.problem)
+    assert cause in explain(drafted.failure)
     assert "sk-secret" not in repr(drafted)
 
 
@@ -57,7 +57,7 @@ def test_a_connection_that_drops_in_mid_stream_is_retried_and_named(model, monke
         return response
 
     monkeypatch.setattr(model, "_stream", drop)
-    assert explain(streamed(model, model_timeout=10)[0].problem) == "The chat model first could not be reached."
+    assert explain(streamed(model, model_timeout=10)[0].failure) == "The chat model first could not be reached."
     assert len(model.requests) == 3
 
 
@@ -65,15 +65,15 @@ def test_a_connection_that_drops_in_mid_stream_is_retried_and_named(model, monke
 def test_a_server_that_rejects_stream_options_is_asked_without_a_stream(model, status):
     rejection = Reply(status=status, body={"error": {"message": "Unknown parameter: stream_options"}})
     model.default = lambda request: rejection if "stream_options" in request.body else GOOD
-    assert streamed(model)[0].problem is None
+    assert streamed(model)[0].failure is None
     assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize("field", ["instruction", "notice"])
 def test_what_staff_add_reaches_the_model_masked_and_counts_as_a_source(model, field):
     model.default = f"{NOTICE} {GOOD}"
-    assert "4 days" in explain(draft(QUESTION, model.url).problem)
-    assert draft(replace(QUESTION, **{field: f"{NOTICE} Card 4242424242424242."}), model.url).problem is None
+    assert "4 days" in explain(draft(QUESTION, model.url).failure)
+    assert draft(replace(QUESTION, **{field: f"{NOTICE} Card 4242424242424242."}), model.url).failure is None
     assert NOTICE in model.requests[-1].prompt
     assert "4242" not in model.requests[-1].prompt
 

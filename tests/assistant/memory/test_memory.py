@@ -5,7 +5,7 @@ from tests.support.console import Console
 from tests.support.mails import GENUINE, mail
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.stores import tables_holding
-from ticket_agent.assistant.memory.facts import MOST, best_first, with_facts_of
+from ticket_agent.assistant.memory.summary import MOST, best_first, with_facts_of
 
 BEN = {"email": "ben@example.com"}
 CRACKED = "The teapot arrived cracked and I want a refund for it. My order is ZX-48213."

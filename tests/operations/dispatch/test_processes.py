@@ -14,8 +14,7 @@ from tests.support.live import live_installation
 from tests.support.public_data import PUBLIC_DATA
 from tests.support.shop import SHIPPING, load_articles, load_shop
 from tests.support.waiting import wait_for
-from ticket_agent.assistant.policy import load_policies
-from ticket_agent.assistant.policy_settings import set_policy
+from ticket_agent.assistant.policy import load_policies, set_policy
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 BANKING = PUBLIC_DATA / "banking77"

@@ -5,7 +5,7 @@ import pytest
 
 from tests.operations.setup.test_setup import upload
 from tests.support.console import Console
-from ticket_agent.assistant.policy_settings import describe_category, set_policy
+from ticket_agent.assistant.policy import describe_category, set_policy
 from ticket_agent.knowledge.triage.examples import import_examples
 
 EXPORT = "id,title,body,category\ncard,Cards,Visa.,Billing\ninvoice,Invoices,Monthly.,Invoicing\nvan,Vans,Daily.,Post\n"

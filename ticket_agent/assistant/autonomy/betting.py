@@ -4,6 +4,7 @@ Each bet is fair when the rate equals the budget, and loses on average when it i
 1 ever grows to 20 with a chance of at most 1 in 20 unless the rate is lower, however often anyone looks.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -14,7 +15,7 @@ from pydantic import PlainSerializer, PlainValidator
 Floats = Annotated[NDArray[np.float64], PlainValidator(np.array), PlainSerializer(np.ndarray.tolist)]
 
 CONFIDENCE = 0.95
-PROOF = 1 / (1 - CONFIDENCE)
+REQUIRED_E_VALUE = 1 / (1 - CONFIDENCE)
 
 # The part of its money that each bettor loses on a wrong draft. The bold win soonest if errors are very rare, and
 # only the careful win if the rate is just within the budget.
@@ -67,3 +68,28 @@ def _payout(budget: float, wrong: bool, weight: float) -> Floats:
 
 def _held_back(drafts: int) -> float:
     return _HELD_BACK * _HALF_HANDED_OUT / (_HALF_HANDED_OUT + drafts)
+
+
+# Highest first. A draft counts for every rung at or below its score.
+THRESHOLDS = (0.99, 0.98, 0.97, 0.96, *(step / 40 for step in range(38, 7, -1)))
+# Testing in a fixed sequence costs no confidence, but stalls for good at a rung that few drafts reach. So there are
+# several sequences, which share the confidence.
+_STARTS = {0.99: 0.1, 0.95: 0.2, 0.9: 0.2, 0.8: 0.2, 0.65: 0.2, 0.5: 0.1}
+_SHARES = np.array(list(_STARTS.values()))
+_BEGUN = np.array([[rung <= start for rung in THRESHOLDS] for start in _STARTS])
+
+
+def threshold_index(score: float) -> int:
+    """The place of the highest rung that the score reaches, or one past the last."""
+    return bisect_left(THRESHOLDS, True, key=lambda rung: score >= rung)
+
+
+def combine_e_values(e_values: Floats) -> Floats:
+    """For each rung, the sum over the sequences of their share times their weakest e-value on the way down to it.
+
+    For a rung that breaks the budget, each term is at most the e-value of its sequence's first such rung. So one and
+    the same fair game bounds the support of all bad rungs, and they need no further correction.
+    """
+    weakest = np.minimum.accumulate(np.where(_BEGUN, e_values, np.inf), axis=1)
+    total: Floats = _SHARES @ np.where(_BEGUN, weakest, 0)
+    return total

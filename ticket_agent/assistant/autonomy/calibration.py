@@ -1,16 +1,22 @@
 """Reading reviewed drafts one by one, to earn thresholds, withdraw them and earn them again."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ticket_agent.assistant.autonomy.alarm import Alarm
-from ticket_agent.assistant.autonomy.betting import PROOF, Bets, Floats
+from ticket_agent.assistant.autonomy.betting import (
+    REQUIRED_E_VALUE,
+    THRESHOLDS,
+    Bets,
+    Floats,
+    combine_e_values,
+    threshold_index,
+)
 from ticket_agent.assistant.autonomy.certificate import Certificate
-from ticket_agent.assistant.autonomy.observation import Observation
-from ticket_agent.assistant.autonomy.thresholds import RUNGS, first_rung, support
+from ticket_agent.assistant.autonomy.evidence import Observation
 from ticket_agent.base.errors import InvalidInput
 
 LEAST_BUDGET, MOST_BUDGET = 0.005, 0.25
@@ -26,26 +32,46 @@ _LONGEST_FORECAST = 20_000
 _CERTAIN = 1e30
 
 
+# A CUSUM chart, which looks for the odds of an error to be so many times the budget's. At a budget of 5%, this pair
+# notices 30% within 40 audits 96 times in 100, with hardly more false alarms than any other that does.
+_ODDS, _LIMIT = 2.5, 4.1
+
+
+@dataclass
+class Cusum:
+    # The log-likelihood ratio of the worst recent stretch of drafts.
+    level: float = 0.0
+
+    @property
+    def is_near(self) -> bool:
+        return self.level >= _LIMIT / 2
+
+    def rings_after(self, budget: float, wrong: bool, weight: float) -> bool:
+        ratio = (_ODDS if wrong else 1) / (1 + budget * (_ODDS - 1))
+        self.level = max(0.0, self.level + math.log1p(weight * (ratio - 1)))
+        return self.level >= _LIMIT
+
+
 @dataclass
 class Pool:
     """The evidence of all categories together, since the start or the last suspension."""
 
-    bets: Bets = field(default_factory=lambda: Bets.on(len(RUNGS)))
+    bets: Bets = field(default_factory=lambda: Bets.on(len(THRESHOLDS)))
     # For each rung, 1 once it is certified.
-    certified: Floats = field(default_factory=lambda: np.zeros(len(RUNGS)))
+    certified: Floats = field(default_factory=lambda: np.zeros(len(THRESHOLDS)))
     threshold: float | None = None
-    alarm: Alarm = field(default_factory=Alarm)
-    category_alarms: dict[str, Alarm] = field(default_factory=dict)
+    alarm: Cusum = field(default_factory=Cusum)
+    category_alarms: dict[str, Cusum] = field(default_factory=dict)
     # Every decided draft, by category.
     decided: dict[str, list[Observation]] = field(default_factory=dict)
     reviewed: int = 0
     qualified: int = 0
     # The weight of recent drafts, right in one row and wrong in the other, by `first_rung`.
-    recent: Floats = field(default_factory=lambda: np.zeros((2, len(RUNGS) + 1)))
+    recent: Floats = field(default_factory=lambda: np.zeros((2, len(THRESHOLDS) + 1)))
 
     def add(self, budget: float, seen: Observation) -> None:
-        rung = first_rung(seen.score)
-        if rung < len(RUNGS):
+        rung = threshold_index(seen.score)
+        if rung < len(THRESHOLDS):
             self.bets.settle(budget, seen.wrong, seen.weight, rung)
             self._certify()
         if seen.wrong is not None:
@@ -62,7 +88,7 @@ class Pool:
             return MOST_AUDIT_SHARE
         right, wrong = self._rates()
         reached = right + wrong
-        gain = reached[wrong <= budget * reached].max(initial=0) - reached[RUNGS.index(self.threshold)]
+        gain = reached[wrong <= budget * reached].max(initial=0) - reached[THRESHOLDS.index(self.threshold)]
         most = MOST_AUDIT_SHARE * min(1, (_SETTLED - self.qualified) / (_SETTLED - _EASING_OFF))
         return max(LEAST_AUDIT_SHARE, min(most, _AUDITS_PER_GAIN * float(gain)))
 
@@ -72,7 +98,9 @@ class Pool:
         right, wrong = self._rates()
 
         def enough(more: int) -> bool:
-            return bool(support(self.bets.forecast(budget, more * right, more * wrong)).max() >= PROOF)
+            return bool(
+                combine_e_values(self.bets.forecast(budget, more * right, more * wrong)).max() >= REQUIRED_E_VALUE
+            )
 
         more = bisect_left(range(_LONGEST_FORECAST), True, key=enough)
         return more if more < _LONGEST_FORECAST else None
@@ -87,10 +115,10 @@ class Pool:
     def _certify(self) -> None:
         e_values = self.bets.e_values()
         # A certified rung no longer holds up the sequences that pass through it.
-        earned = support(np.where(self.certified, _CERTAIN, e_values)) >= PROOF
+        earned = combine_e_values(np.where(self.certified, _CERTAIN, e_values)) >= REQUIRED_E_VALUE
         if earned.any():
             self.certified[earned] = 1
-            self.threshold = RUNGS[np.flatnonzero(self.certified)[-1]]
+            self.threshold = THRESHOLDS[np.flatnonzero(self.certified)[-1]]
 
 
 @dataclass
@@ -135,7 +163,7 @@ class Calibration:
         if seen.wrong is None:
             return
         self.pool.qualified += 1
-        category_alarm = self.pool.category_alarms.setdefault(seen.category, Alarm())
+        category_alarm = self.pool.category_alarms.setdefault(seen.category, Cusum())
         if self.pool.alarm.rings_after(self.budget, seen.wrong, seen.weight):
             # What came before the change says nothing of what comes after it.
             self.pool = Pool()
@@ -147,7 +175,7 @@ class Calibration:
     def _look_back(self, threshold: float) -> None:
         """The pool can earn a threshold at which one small category is already known to be wrong."""
         for category, decided in self.pool.decided.items():
-            alarm, rings = Alarm(), False
+            alarm, rings = Cusum(), False
             for seen in decided:
                 if seen.score >= threshold:
                     rings = alarm.rings_after(self.budget, bool(seen.wrong), seen.weight_in_category)
@@ -158,6 +186,6 @@ class Calibration:
     def _recover(self, seen: Observation) -> None:
         bets = self.recovering[seen.category]
         bets.settle(self.budget, seen.wrong, seen.weight_in_category)
-        if bets.e_values()[0] >= PROOF:
+        if bets.e_values()[0] >= REQUIRED_E_VALUE:
             del self.recovering[seen.category]
             self.pool.decided.pop(seen.category, None)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from ticket_agent.assistant.autonomy.betting import CONFIDENCE
-from ticket_agent.assistant.autonomy.observation import Observation
-from ticket_agent.assistant.autonomy.thresholds import RUNGS, first_rung
+from ticket_agent.assistant.autonomy.betting import CONFIDENCE, THRESHOLDS, threshold_index
+from ticket_agent.assistant.autonomy.evidence import Observation
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,13 @@ def audited_rate(observations: Iterable[Observation]) -> AuditedRate | None:
 
 def trade_off(observations: Iterable[Observation]) -> list[TradeOff]:
     """For each threshold that some draft reached, highest first. An audit stands for the replies sent beside it."""
-    drafts = np.zeros((2, len(RUNGS) + 1))
+    drafts = np.zeros((2, len(THRESHOLDS) + 1))
     for seen in observations:
         if seen.wrong is not None:
-            drafts[int(seen.wrong), first_rung(seen.score)] += seen.weight / seen.audit_share
+            drafts[int(seen.wrong), threshold_index(seen.score)] += seen.weight / seen.audit_share
     reached, wrong = drafts.sum(axis=0).cumsum().tolist(), drafts[1].cumsum().tolist()
     return [
         TradeOff(rung, reached[at] / reached[-1], wrong[at] / reached[at])
-        for at, rung in enumerate(RUNGS)
+        for at, rung in enumerate(THRESHOLDS)
         if reached[at]
     ]

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from ticket_agent.assistant.checks.case import Case, finding, read_standing_text
+from ticket_agent.assistant.checks.context import CheckContext, finding, parse_cached
 from ticket_agent.assistant.checks.form import check_form, check_placeholders
 from ticket_agent.assistant.checks.grounding import check_contacts, check_quantities
-from ticket_agent.assistant.checks.parsing import Reading, read, stems
+from ticket_agent.assistant.checks.parsing import ParsedText, parse, stems
 from ticket_agent.assistant.checks.phrasebook import PHRASEBOOKS
 from ticket_agent.assistant.checks.promises import check_canned_claims, check_promises
 from ticket_agent.assistant.checks.support import check_support
@@ -29,36 +29,36 @@ _POINTS_AT_CITATION = re.compile(
 )
 
 
-def check_written(cited_text: str, brief: DraftRequest, prompt: Prompt, *, cut_off: bool) -> list[Finding]:
-    return _distinct(_check_written(cited_text, brief, prompt, cut_off))
+def check_written(cited_text: str, request: DraftRequest, prompt: Prompt, *, cut_off: bool) -> list[Finding]:
+    return _distinct(_check_written(cited_text, request, prompt, cut_off))
 
 
-def check_quoted(text: str, brief: DraftRequest) -> list[Finding]:
+def check_quoted(text: str, request: DraftRequest) -> list[Finding]:
     if not text:
         return [finding("support", "The article has no text to quote.")]
-    article = read_standing_text(text, brief.hits[0].language)
+    article = parse_cached(text, request.hits[0].language)
     checks = (
-        _check_language("article", article.language, brief.language),
+        _check_language("article", article.language, request.language),
         check_placeholders(text),
         check_canned_claims(article),
-        _check_not_sent(text, brief),
+        _check_not_sent(text, request),
     )
     return _distinct(chain(*checks))
 
 
-def _check_written(cited_text: str, brief: DraftRequest, prompt: Prompt, cut_off: bool) -> Iterator[Finding]:
+def _check_written(cited_text: str, request: DraftRequest, prompt: Prompt, cut_off: bool) -> Iterator[Finding]:
     text = without_citations(cited_text)
     if cut_off:
         yield finding("cut_off", "The draft was cut off before its end.")
-    from_staff = "".join(f"\n{words}" for words in (brief.notice, brief.instruction) if words)
+    from_staff = "".join(f"\n{words}" for words in (request.notice, request.instruction) if words)
     given = {
-        n: read_standing_text(source + from_staff, brief.hits[n - 1].language)
+        n: parse_cached(source + from_staff, request.hits[n - 1].language)
         for n, source in enumerate(prompt.sources[: prompt.articles], 1)
     }
     # A question too short to tell its language is taken to be in that of the article it matched.
     # So is such a draft, whose words are then held against the article's.
     usual = given[1].language if given else "en"
-    expected, language = brief.language or usual, detect_language(text) or usual
+    expected, language = request.language or usual, detect_language(text) or usual
     records = dict(enumerate(prompt.records, prompt.articles + 1))
     given |= {n: _read_record(prompt.sources[n - 1] + from_staff, language) for n in records}
     yield from _check_language("draft", language, expected)
@@ -72,26 +72,26 @@ def _check_written(cited_text: str, brief: DraftRequest, prompt: Prompt, cut_off
         yield finding("citation", f"“{pointer[0]}” makes no sense to a customer, who does not see citations.")
 
     sources = {number: given[number] for number in cited if number in given}
-    guidance, cited_records = read_standing_text(brief.guidance, None), [records[n] for n in cited if n in records]
-    case = Case(read(cited_text, language), sources, prompt.customer, guidance, cited_records)
-    yield from check_promises(case)
-    yield from check_contacts(case)
+    guidance, cited_records = parse_cached(request.guidance, None), [records[n] for n in cited if n in records]
+    context = CheckContext(parse(cited_text, language), sources, prompt.customer, guidance, cited_records)
+    yield from check_promises(context)
+    yield from check_contacts(context)
     if language in PHRASEBOOKS:
-        yield from check_quantities(case)
-    yield from check_form(text, case)
+        yield from check_quantities(context)
+    yield from check_form(text, context)
     if language not in PHRASEBOOKS:
         yield finding("coverage", f"The checks cannot read {language_name(language)}, so a person must.")
     elif sources:
-        yield from check_support(case)
-    yield from _check_not_sent(text, brief)
+        yield from check_support(context)
+    yield from _check_not_sent(text, request)
     if prompt.question_was_cut:
         yield finding("coverage", "The customer's message is so long that the model read only its start and end.")
 
 
-def _read_record(text: str, draft_language: str) -> Reading:
+def _read_record(text: str, draft_language: str) -> ParsedText:
     """Fields and codes mislead the detection of a language, and the checks see less in a supposed translation."""
     language = draft_language if draft_language != "en" and detect_language(text) == draft_language else "en"
-    reading = read(text, language)
+    reading = parse(text, language)
     return replace(reading, stems=reading.stems | stems(_RECORD_WORDS, language))
 
 
@@ -101,8 +101,8 @@ def _check_language(what: str, language: str, expected: str) -> Iterator[Finding
         yield finding("language", f"The {what} is in {found}, but the customer needs {needed}.")
 
 
-def _check_not_sent(text: str, brief: DraftRequest) -> Iterator[Finding]:
-    if any(author == "support" and sent.strip() == text for author, sent in brief.conversation):
+def _check_not_sent(text: str, request: DraftRequest) -> Iterator[Finding]:
+    if any(author == "support" and sent.strip() == text for author, sent in request.conversation):
         yield finding("repetition", "The customer was already sent this answer, and wrote again.")
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ticket_agent.assistant.checks.case import QUOTED, Case, finding
-from ticket_agent.assistant.checks.parsing import Reading, phrase
+from ticket_agent.assistant.checks.context import QUOTED, CheckContext, finding
+from ticket_agent.assistant.checks.parsing import ParsedText, phrase
 from ticket_agent.assistant.drafting.prompt import RULES
 from ticket_agent.base.text.language import HAN
 from ticket_agent.base.text.masking import CARD, SECRET, mask
@@ -46,25 +46,25 @@ def check_placeholders(text: str) -> Iterator[Finding]:
         yield finding("placeholder", "The draft has the placeholder {} in it.", found[0])
 
 
-def check_form(text: str, case: Case) -> Iterator[Finding]:
+def check_form(text: str, context: CheckContext) -> Iterator[Finding]:
     yield from check_placeholders(text)
     for found in _MARKUP.finditer(text):
-        if not _UNFILLED.search(found[0]) and not _is_in_source(found[0].lower(), case):
+        if not _UNFILLED.search(found[0]) and not _is_in_source(found[0].lower(), context):
             yield finding("placeholder", "The draft has the placeholder or markup {} in it.", found[0])
-    if _UNFINISHED.search(text) and not _may_end_so(case):
+    if _UNFINISHED.search(text) and not _may_end_so(context):
         yield finding("cut_off", "The draft stops in the middle of a sentence.")
     greeted = _GREETED.match(text)
-    if greeted and greeted[1].lower() not in _ANYONE and greeted[1].lower() not in case.customer_folded:
+    if greeted and greeted[1].lower() not in _ANYONE and greeted[1].lower() not in context.customer_folded:
         yield finding("placeholder", "The draft greets {}, a name that the customer did not give.", greeted[1])
-    yield from _check_repetition(case.draft)
-    yield from _check_own_sentences(case)
+    yield from _check_repetition(context.draft)
+    yield from _check_own_sentences(context)
 
 
-def _check_own_sentences(case: Case) -> Iterator[Finding]:
-    for sentence in case.own_sentences:
+def _check_own_sentences(context: CheckContext) -> Iterator[Finding]:
+    for sentence in context.own_sentences:
         folded = sentence.folded
         backstage = _BEHIND_THE_SCENES.search(folded)
-        if backstage and not _is_in_source(backstage[0], case):
+        if backstage and not _is_in_source(backstage[0], context):
             yield finding("voice", "{} is not something that support would write to a customer.", sentence.text)
         if mask(sentence.text) != sentence.text:
             yield finding("secret", "The draft holds a card number or a secret.")
@@ -72,16 +72,16 @@ def _check_own_sentences(case: Case) -> Iterator[Finding]:
             yield finding("secret", "{} asks the customer for a secret.", sentence.text)
         if sentence.is_courtesy:
             continue
-        runs = _runs(folded).difference(*(_standing_runs(source.folded) for source in case.sources.values()))
-        if runs & _standing_runs(RULES.lower()) or runs & _standing_runs(_unquoted(case.guidance.folded)):
+        runs = _runs(folded).difference(*(_standing_runs(source.folded) for source in context.sources.values()))
+        if runs & _standing_runs(RULES.lower()) or runs & _standing_runs(_unquoted(context.guidance.folded)):
             yield finding("leak", "{} repeats the model's instructions or the team's guidance.", sentence.text)
-        elif (len(sentence.stems) > 1 and folded.rstrip(".!。") in case.customer_folded) or (
-            runs and 2 * len(runs & _runs(case.customer_folded)) > len(runs)
+        elif (len(sentence.stems) > 1 and folded.rstrip(".!。") in context.customer_folded) or (
+            runs and 2 * len(runs & _runs(context.customer_folded)) > len(runs)
         ):
             yield finding("echo", "{} only repeats the customer's words.", sentence.text)
 
 
-def _check_repetition(draft: Reading) -> Iterator[Finding]:
+def _check_repetition(draft: ParsedText) -> Iterator[Finding]:
     seen: set[str] = set()
     for sentence in draft.sentences:
         stutter = _STUTTER.search(sentence.folded)
@@ -91,17 +91,17 @@ def _check_repetition(draft: Reading) -> Iterator[Finding]:
         seen.add(sentence.folded)
 
 
-def _may_end_so(case: Case) -> bool:
+def _may_end_so(context: CheckContext) -> bool:
     """Whether the last sentence is a source's, or a sign-off such as "Best regards,"."""
-    if not case.draft.sentences:  # only the mark of a list
+    if not context.draft.sentences:  # only the mark of a list
         return False
-    last = case.draft.sentences[-1]
-    is_sign_off = len(last.folded.split()) <= 3 and bool(phrase(case.language, "courtesy").search(last.folded))
-    return is_sign_off or last not in case.own_sentences
+    last = context.draft.sentences[-1]
+    is_sign_off = len(last.folded.split()) <= 3 and bool(phrase(context.language, "courtesy").search(last.folded))
+    return is_sign_off or last not in context.own_sentences
 
 
-def _is_in_source(folded: str, case: Case) -> bool:
-    return any(folded in source.folded for source in case.sources.values())
+def _is_in_source(folded: str, context: CheckContext) -> bool:
+    return any(folded in source.folded for source in context.sources.values())
 
 
 def _unquoted(guidance: str) -> str:

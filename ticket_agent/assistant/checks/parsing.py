@@ -49,7 +49,7 @@ class Clause:
 
 
 @dataclass(frozen=True)
-class Sentence:
+class ParsedSentence:
     # As written, without citations.
     text: str
     folded: str
@@ -71,24 +71,24 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedText:
     language: str
     folded: str
-    sentences: tuple[Sentence, ...]
+    sentences: tuple[ParsedSentence, ...]
     stems: frozenset[str]
     quantities: frozenset[Quantity]
     contacts: frozenset[Contact]
     actions: frozenset[str]
 
 
-def read(text: str, language: str) -> Reading:
+def parse(text: str, language: str) -> ParsedText:
     sentences = [
         _read_sentence(sentence, language, paragraph)
         for paragraph, block in enumerate(re.split(r"(?<![:：])\n\n+", text))
         for line in block.split("\n")
         for sentence in _sentences(_LIST_MARK.sub("", line))
     ]
-    return Reading(
+    return ParsedText(
         language=language,
         folded="\n".join(sentence.folded for sentence in sentences),
         sentences=tuple(sentences),
@@ -127,13 +127,13 @@ def _sentences(line: str) -> list[str]:
     return [part for part in parts if part]
 
 
-def _read_sentence(cited: str, language: str, paragraph: int) -> Sentence:
+def _read_sentence(cited: str, language: str, paragraph: int) -> ParsedSentence:
     text = without_citations(cited)
     # NFKC would turn a Chinese comma after a link into a part of it.
     contacts, rest = split_contacts(_plain(re.sub("[，；：）（！？]", r" \g<0>", text)))
     rest = rest.lower()
     clauses = tuple(_clauses(rest, language))
-    return Sentence(
+    return ParsedSentence(
         text=text,
         folded=fold(text),
         clauses=clauses,

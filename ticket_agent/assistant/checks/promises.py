@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ticket_agent.assistant.checks.case import Case, finding
-from ticket_agent.assistant.checks.order_status import SEEING, check_states, is_confirmed
-from ticket_agent.assistant.checks.parsing import Clause, Reading, Sentence, actions_in, fold, phrase
+from ticket_agent.assistant.checks.context import CheckContext, finding
+from ticket_agent.assistant.checks.parsing import Clause, ParsedSentence, ParsedText, actions_in, fold, phrase
 from ticket_agent.assistant.checks.phrasebook import OFFERS
 from ticket_agent.storage.values.drafts import Finding
 
@@ -26,27 +25,29 @@ _OPENS_NO_CLAUSE = re.compile(
 )
 
 
-def check_promises(case: Case) -> Iterator[Finding]:
-    done = frozenset().union(*(actions_in(fold(record.text)) for record in case.records if record.kind == "act"))
+def check_promises(context: CheckContext) -> Iterator[Finding]:
+    done = frozenset().union(*(actions_in(fold(record.text)) for record in context.records if record.kind == "act"))
     # A draft that cites an act always goes to review, with the act beside it.
-    vouched = [one for one in case.draft.sentences if done and one.actions - _WAYS_OF_DOING <= done]
-    rest = tuple(sentence for sentence in case.draft.sentences if sentence not in vouched)
-    yield from check_canned_claims(replace(case.draft, sentences=tuple(_unconfirmed(one, case) for one in rest)))
-    yield from check_states(case)
-    own = [sentence for sentence in case.own_sentences if sentence in rest]
-    for before, sentence in zip((None, *case.draft.sentences), case.draft.sentences, strict=False):
+    vouched = [one for one in context.draft.sentences if done and one.actions - _WAYS_OF_DOING <= done]
+    rest = tuple(sentence for sentence in context.draft.sentences if sentence not in vouched)
+    yield from check_canned_claims(replace(context.draft, sentences=tuple(_unconfirmed(one, context) for one in rest)))
+    yield from check_states(context)
+    own = [sentence for sentence in context.own_sentences if sentence in rest]
+    for before, sentence in zip((None, *context.draft.sentences), context.draft.sentences, strict=False):
         if sentence not in own:
             continue
-        unconfirmed = _unconfirmed(sentence, case)
-        if any(_claims_an_act(c, case.language) or _reports_an_act(c, case.language) for c in unconfirmed.clauses):
+        unconfirmed = _unconfirmed(sentence, context)
+        if any(
+            _claims_an_act(c, context.language) or _reports_an_act(c, context.language) for c in unconfirmed.clauses
+        ):
             yield finding("promise", _CLAIMED, sentence.text)
-        elif _pledges(unconfirmed, before, case):
+        elif _pledges(unconfirmed, before, context):
             yield finding("promise", "{} promises something that nobody has agreed to do.", sentence.text)
-        elif not sentence.is_courtesy and (offers := (sentence.actions & OFFERS.keys()) - case.source_actions):
+        elif not sentence.is_courtesy and (offers := (sentence.actions & OFFERS.keys()) - context.source_actions):
             yield finding("promise", f"{{}} speaks of {min(offers)}, and no cited article does.", sentence.text)
 
 
-def check_canned_claims(draft: Reading) -> Iterator[Finding]:
+def check_canned_claims(draft: ParsedText) -> Iterator[Finding]:
     """Holds for an article's own words too: teams import canned replies that were written to follow the act."""
     for sentence in draft.sentences:
         for clause in sentence.clauses if sentence.actions else ():
@@ -54,18 +55,18 @@ def check_canned_claims(draft: Reading) -> Iterator[Finding]:
                 yield finding("promise", _CLAIMED, sentence.text)
 
 
-def _unconfirmed(sentence: Sentence, case: Case) -> Sentence:
+def _unconfirmed(sentence: ParsedSentence, context: CheckContext) -> ParsedSentence:
     """Without what a cited look-up bears out."""
-    if not any(record.kind == "lookup" for record in case.records):
+    if not any(record.kind == "lookup" for record in context.records):
         return sentence
     clauses = (replace(clause, folded=SEEING.sub("", clause.folded)) for clause in sentence.clauses)
-    kept = (one for one in clauses if _claims_an_act(one, case.language) or not _is_only_a_status(one, case))
+    kept = (one for one in clauses if _claims_an_act(one, context.language) or not _is_only_a_status(one, context))
     return replace(sentence, folded=SEEING.sub("", sentence.folded), clauses=tuple(kept))
 
 
-def _is_only_a_status(clause: Clause, case: Case) -> bool:
+def _is_only_a_status(clause: Clause, context: CheckContext) -> bool:
     others = actions_in(clause.folded) - _WAYS_OF_DOING - {"a cancellation"}
-    return is_confirmed(clause, case) and not others
+    return is_confirmed(clause, context) and not others
 
 
 def _claims_an_act(clause: Clause, language: str) -> bool:
@@ -94,23 +95,23 @@ def _is_supposed(found: re.Match[str], language: str, longest_subject: int) -> b
     return len(before[conditions[-1].end() :].split()) <= longest_subject
 
 
-def _pledges(sentence: Sentence, before: Sentence | None, case: Case) -> bool:
+def _pledges(sentence: ParsedSentence, before: ParsedSentence | None, context: CheckContext) -> bool:
     for name in ("i_will", "we_will"):
-        found = phrase(case.language, name).search(sentence.folded)
+        found = phrase(context.language, name).search(sentence.folded)
         if not found or not (acts := actions_in(sentence.folded[found.start() :])):
             continue
-        if name == "i_will" or not acts <= case.source_actions | {"sending"}:
+        if name == "i_will" or not acts <= context.source_actions | {"sending"}:
             return True
         if sentence.is_conditional:
             continue
         lead_in = (before.folded if before and not before.is_courtesy else "") + sentence.folded[: found.start()]
-        follows_request = phrase(case.language, "request").search(lead_in)
-        if _AT_ONCE.search(sentence.folded) or not (follows_request or _is_routine(acts, sentence, case)):
+        follows_request = phrase(context.language, "request").search(lead_in)
+        if _AT_ONCE.search(sentence.folded) or not (follows_request or _is_routine(acts, sentence, context)):
             return True
     return False
 
 
-def _is_routine(acts: frozenset[str], sentence: Sentence, case: Case) -> bool:
+def _is_routine(acts: frozenset[str], sentence: ParsedSentence, context: CheckContext) -> bool:
     """A source says the same with no condition, such as "Orders ship within 2 days"."""
     return any(
         not stated.is_conditional
@@ -119,6 +120,47 @@ def _is_routine(acts: frozenset[str], sentence: Sentence, case: Case) -> bool:
             set(stated.quantities) & set(sentence.quantities)
             or phrase(source.language, "we_will").search(stated.folded)
         )
-        for source in case.sources.values()
+        for source in context.sources.values()
         for stated in source.sentences
     )
+
+
+# How a draft says each, and how a service does. No refund is among them: that takes an entry in the ledger.
+_STATES = {
+    "shipped": (
+        r"shipped|dispatched|sent|on its way|in transit|已经?(?:发货|发出|寄出)",
+        "shipped|dispatched|in transit|out for delivery|delivered|已发货|已签收",
+    ),
+    "delivered": (r"delivered|(?:has|have) arrived|已经?(?:签收|送达)", "delivered|已签收|已送达"),
+    "cancelled": (r"cancell?ed|已经?取消", "cancell?ed|已取消"),
+    "processed": (r"being processed|处理中", "processing|being processed|处理中"),
+}
+_STATUS_FIELD = re.compile(r"^[^:\n]*(?:status|state|状态): (.+)$", re.MULTILINE)
+_YET_TO_COME = re.compile(r"\b(?:to|will|should|would|can|may) (?:\w+ )?be\b")
+_ONCE_MORE = re.compile(r"\b(?:again|new|another|second|replacement)\b|重新|再次|新的")
+# The only "I have ..." that a look-up makes true.
+SEEING = re.compile(r"\b(?:i|we)(?: can)? (?:see|confirm) (?:that )?(?=your\b)|\bour (?:records|system) shows?\b")
+
+
+def check_states(context: CheckContext) -> Iterator[Finding]:
+    if any(record.kind == "lookup" for record in context.records):
+        for sentence in context.own_sentences:
+            for clause in sentence.clauses:
+                stated = not (clause.is_conditional or _YET_TO_COME.search(clause.folded))
+                if stated and _said_in(clause) and not is_confirmed(clause, context):
+                    yield finding("promise", "{} is not the status that the look-up gave.", sentence.text)
+
+
+def is_confirmed(clause: Clause, context: CheckContext) -> bool:
+    said = _said_in(clause)
+    if not said or _ONCE_MORE.search(clause.folded):
+        return False
+    looked_up = "\n".join(fold(record.text) for record in context.records if record.kind == "lookup")
+    statuses = [status.replace("_", " ") for status in _STATUS_FIELD.findall(looked_up)]
+    # With several orders in the answer, the checks cannot tell which one a sentence is about.
+    return bool(statuses) and all(re.fullmatch(_STATES[state][1], status) for state in said for status in statuses)
+
+
+def _said_in(clause: Clause) -> set[str]:
+    affirmed = re.split(r"\bnot\b|n't", clause.folded)[0]
+    return {state for state, (words, _) in _STATES.items() if re.search(rf"(?<![a-z])(?:{words})(?![a-z])", affirmed)}

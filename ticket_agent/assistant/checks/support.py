@@ -6,9 +6,8 @@ These checks compare words, so they see less in a translation than in a draft in
 import re
 from collections.abc import Iterator
 
-from ticket_agent.assistant.checks.case import Case, finding
-from ticket_agent.assistant.checks.parsing import Sentence, stems
-from ticket_agent.assistant.checks.reversal import is_reversed
+from ticket_agent.assistant.checks.context import CheckContext, finding
+from ticket_agent.assistant.checks.parsing import Clause, ParsedSentence, stems
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.storage.values.drafts import Finding
 
@@ -18,92 +17,182 @@ _MOST_NEW_WORDS = 4
 _NAME = re.compile(r"(?<=[a-z,] )(?<!including )(?<!such as )[A-Z][a-z]\w+")
 
 
-def check_support(case: Case) -> Iterator[Finding]:
-    foreign = {number for number, source in case.sources.items() if source.language != case.language}
-    translated = {sentence.paragraph for sentence in case.draft.sentences if foreign.intersection(sentence.cites)}
-    for sentence in case.own_sentences:
-        if sentence.paragraph in translated or _is_signature(sentence, case):
+def check_support(context: CheckContext) -> Iterator[Finding]:
+    foreign = {number for number, source in context.sources.items() if source.language != context.language}
+    translated = {sentence.paragraph for sentence in context.draft.sentences if foreign.intersection(sentence.cites)}
+    for sentence in context.own_sentences:
+        if sentence.paragraph in translated or _is_signature(sentence, context):
             continue
-        if not _is_supported(sentence, case):
+        if not _is_supported(sentence, context):
             yield finding("support", _UNSUPPORTED, sentence.text)
-        elif name := _unknown_name(sentence, case):
+        elif name := _unknown_name(sentence, context):
             yield finding("support", "No cited article names {}.", name)
-        elif is_reversed(sentence, case):
+        elif is_reversed(sentence, context):
             yield finding("support", "{} seems to say the opposite of the article.", sentence.text)
     if translated:
-        yield from _check_translation(case, [s for s in case.draft.sentences if s.paragraph in translated])
-    elif not _says_something(case):
+        yield from _check_translation(context, [s for s in context.draft.sentences if s.paragraph in translated])
+    elif not _says_something(context):
         yield finding("support", "The draft does not pass on anything from the article that it cites.")
-    elif 1 not in case.sources and not case.records and len(case.draft.stems & case.customer_stems) < case.word:
+    elif (
+        1 not in context.sources
+        and not context.records
+        and len(context.draft.stems & context.customer_stems) < context.word
+    ):
         yield finding("support", "The draft uses neither the best article nor a word of the question.")
 
 
-def _is_signature(sentence: Sentence, case: Case) -> bool:
+def _is_signature(sentence: ParsedSentence, context: CheckContext) -> bool:
     """The team's name as the guidance has it, on the last line."""
-    is_name = len(sentence.stems) <= 3 * case.word and sentence.text[-1:].isalpha()
-    return is_name and sentence is case.draft.sentences[-1] and sentence.stems <= case.guidance.stems
+    is_name = len(sentence.stems) <= 3 * context.word and sentence.text[-1:].isalpha()
+    return is_name and sentence is context.draft.sentences[-1] and sentence.stems <= context.guidance.stems
 
 
-def _is_supported(sentence: Sentence, case: Case) -> bool:
+def _is_supported(sentence: ParsedSentence, context: CheckContext) -> bool:
     """Half of its words are a source's. The customer's words count half, so that they cannot carry a claim alone."""
     if not (sentence.stems or sentence.quantities or sentence.contacts or any(c.is_courtesy for c in sentence.clauses)):
         # "You can keep both" has no word to look up. "Yes, you can" and "Here is how:" need none.
         return sentence.folded.endswith(":") or all(len(clause.folded.split()) < 4 for clause in sentence.clauses)
-    word = case.word
+    word = context.word
     claim: set[str] = set()
     for clause in sentence.clauses:
-        new = clause.stems - case.source_stems
+        new = clause.stems - context.source_stems
         if clause.is_courtesy:
-            if len(new - case.customer_stems - case.guidance.stems) > (_MOST_NEW_WORDS + 1) * word:
+            if len(new - context.customer_stems - context.guidance.stems) > (_MOST_NEW_WORDS + 1) * word:
                 return False
             continue
-        if len(new - case.customer_stems) >= 2 * word and len(new) >= 3 * word and 3 * len(new) > 2 * len(clause.stems):
+        if (
+            len(new - context.customer_stems) >= 2 * word
+            and len(new) >= 3 * word
+            and 3 * len(new) > 2 * len(clause.stems)
+        ):
             return False
         claim |= clause.stems
-    new = frozenset(claim - case.source_stems)
+    new = frozenset(claim - context.source_stems)
     if not new or (len(new) <= word and any(clause.is_courtesy for clause in sentence.clauses)):
         return True
-    invented = new - case.customer_stems
+    invented = new - context.customer_stems
     return new != claim and len(invented) <= _MOST_NEW_WORDS * word and len(new) + len(invented) <= len(claim)
 
 
-def _unknown_name(sentence: Sentence, case: Case) -> str | None:
+def _unknown_name(sentence: ParsedSentence, context: CheckContext) -> str | None:
     """As in "we ship to Japan" or "we accept Klarna". German gives every noun a capital, so it cannot be told there."""
     claims = [c for c in sentence.clauses if not (c.is_courtesy or c.is_negated or c.is_conditional)]
-    for name in _NAME.findall(sentence.text) if case.language != "de" else []:
-        new = stems(name.lower(), case.language) - case.source_stems - case.guidance.stems
+    for name in _NAME.findall(sentence.text) if context.language != "de" else []:
+        new = stems(name.lower(), context.language) - context.source_stems - context.guidance.stems
         if any(new & clause.stems for clause in claims):
             return str(name)
     return None
 
 
-def _says_something(case: Case) -> bool:
-    statements = [s for s in case.draft.sentences if not s.folded.endswith("?") or s not in case.own_sentences]
+def _says_something(context: CheckContext) -> bool:
+    statements = [s for s in context.draft.sentences if not s.folded.endswith("?") or s not in context.own_sentences]
     said = {stem for s in statements for clause in s.clauses if not clause.is_courtesy for stem in clause.stems}
     has_fact = any(sentence.quantities or sentence.contacts for sentence in statements)
-    return has_fact or len(said & case.source_stems) >= min(2 * case.word, len(case.source_stems))
+    return has_fact or len(said & context.source_stems) >= min(2 * context.word, len(context.source_stems))
 
 
-def _check_translation(case: Case, sentences: list[Sentence]) -> Iterator[Finding]:
+def _check_translation(context: CheckContext, sentences: list[ParsedSentence]) -> Iterator[Finding]:
     last_cited = max(n for n, sentence in enumerate(sentences) if sentence.cites)
     introduces_a_list = sentences[last_cited].folded.endswith(":")
     for sentence in [] if introduces_a_list else sentences[last_cited + 1 :]:
         if not sentence.is_courtesy and not sentence.quantities and not sentence.contacts:
             yield finding("support", "{} cites no article.", sentence.text)
-    untranslated = {source.language for source in case.sources.values()} - {case.language}
+    untranslated = {source.language for source in context.sources.values()} - {context.language}
     for sentence in sentences:
         # The other checks read every sentence in the draft's language, and would miss a promise in this one.
         if (
             len(sentence.stems) > 1
             and detect_language(sentence.text) in untranslated
-            and not _is_signature(sentence, case)
+            and not _is_signature(sentence, context)
         ):
             yield finding("language", "{} is not in the customer's language.", sentence.text)
     claims = [sentence for sentence in sentences if not sentence.is_courtesy]
     said = frozenset().union(*(sentence.stems for sentence in claims))
     # Figures and contacts were found in a source by their own checks, and names stay as they are in a translation.
     anchored = any(s.contacts or any(quantity.unit for quantity in s.quantities) for s in claims)
-    if not (anchored or len(said & case.source_stems) >= 2 or len(said & case.customer_stems) >= 2 * case.word - 1):
+    if not (
+        anchored or len(said & context.source_stems) >= 2 or len(said & context.customer_stems) >= 2 * context.word - 1
+    ):
         yield finding("support", "The draft has nothing in common with the question or with the article it cites.")
-    elif len(claims) > len(case.source_sentences) + 2:
+    elif len(claims) > len(context.source_sentences) + 2:
         yield finding("support", "The draft says much more than the article that it translates.")
+
+
+_EARLIER, _LATER = re.compile(r"\b(?:until|before)\b|前$"), re.compile(r"\bafter\b|后$")
+
+
+def is_reversed(sentence: ParsedSentence, context: CheckContext) -> bool:
+    # A title, which is the first sentence, names a subject and takes no side.
+    stated = [clause for source in context.sources.values() for line in source.sentences[1:] for clause in line.clauses]
+    for clause in sentence.clauses:
+        if clause.is_courtesy or not clause.stems & context.source_stems:
+            continue
+        if _swaps_before_and_after(clause, stated):
+            return True
+        if clause.is_conditional:
+            if _negates_a_condition(clause, stated):
+                return True
+        elif _affirms_what_is_denied(clause, stated, context) or _disagrees_with_nearest(
+            clause, sentence, stated, context
+        ):
+            return True
+    return False
+
+
+def _nearest(clause: Clause, stated: list[Clause]) -> list[Clause]:
+    """The clauses that share the most words with this one."""
+    most = max((len(clause.stems & other.stems) for other in stated), default=0)
+    return [other for other in stated if most and len(clause.stems & other.stems) == most]
+
+
+def _swaps_before_and_after(clause: Clause, stated: list[Clause]) -> bool:
+    for said, opposite in ((_EARLIER, _LATER), (_LATER, _EARLIER)):
+        if said.search(clause.folded) and not clause.is_negated:
+            nearest = [
+                other
+                for other in _nearest(clause, stated)
+                if 4 * len(clause.stems & other.stems) > 3 * len(clause.stems)
+            ]
+            if nearest and all(opposite.search(other.folded) and not said.search(other.folded) for other in nearest):
+                return True
+    return False
+
+
+def _negates_a_condition(clause: Clause, stated: list[Clause]) -> bool:
+    """As in "if we do not accept your claim" for "once a claim is accepted"."""
+    alike = [other for other in stated if 2 * len(clause.stems & other.stems) >= len(clause.stems)]
+    return clause.is_negated and any(o.is_conditional for o in alike) and not any(o.is_negated for o in alike)
+
+
+def _affirms_what_is_denied(clause: Clause, stated: list[Clause], context: CheckContext) -> bool:
+    """As in "we take pre-orders", where the article has that word only after a "not"."""
+    if clause.is_negated:
+        return False
+    denials = [other for other in stated if other.denied and not other.is_conditional]
+    for denial in denials:
+        # All of "engraved items cannot be exchanged" but the "not", unless the article says that too.
+        contained = len(denial.stems) > 2 * context.word and denial.stems <= clause.stems
+        if contained and not any(denial.stems <= other.stems for other in stated if not other.is_negated):
+            return True
+    affirmed = frozenset().union(
+        *(other.stems if other.is_conditional else other.stems - other.denied for other in stated)
+    )
+    only_denied = frozenset().union(*(other.denied for other in stated)) - affirmed
+    return len(clause.stems & only_denied) >= 2 * context.word - 1
+
+
+def _disagrees_with_nearest(
+    clause: Clause, sentence: ParsedSentence, stated: list[Clause], context: CheckContext
+) -> bool:
+    known = clause.stems & context.source_stems
+    nearest = _nearest(clause, [other for other in stated if not other.is_conditional])
+    if len(known) < 2 * context.word or not nearest or 4 * len(known & nearest[0].stems) < 3 * len(known):
+        return False
+    if clause.denied and clause.denied.isdisjoint(known):
+        # "As store credit rather than cash" denies nothing that the article speaks of.
+        return False
+    agreeing = [other for other in nearest if other.is_negated == clause.is_negated]
+    if clause.is_negated and not sentence.is_conditional and len(agreeing) < len(nearest):
+        # "No express shipping to Canada" does not carry "no shipping to Canada".
+        return not any(other.stems <= clause.stems for other in agreeing)
+    return not agreeing

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ticket_agent.assistant.checks.checker import BEYOND_REWRITING, check_written
-from ticket_agent.assistant.drafting.citations import cited_numbers, renumber, tidy, without_citations
-from ticket_agent.assistant.drafting.excerpts import beginning
+from ticket_agent.assistant.checks.checker import BEYOND_REWRITING, check_quoted, check_written
+from ticket_agent.assistant.drafting.citations import CITATION, cited_numbers, renumber, tidy, without_citations
+from ticket_agent.assistant.drafting.excerpts import beginning, relevant_part
 from ticket_agent.assistant.drafting.prompt import (
     NO_ANSWER,
-    PROMPT_VERSION,
     SUMMARY_BUDGET,
     Prompt,
     draft_prompt,
@@ -18,7 +17,6 @@ from ticket_agent.assistant.drafting.prompt import (
     summary_messages,
     triage_messages,
 )
-from ticket_agent.assistant.drafting.quoting import quote
 from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest, DraftResult, OnText, Toolbox
 from ticket_agent.base.reasons import Reason, Why, explain, together
 from ticket_agent.base.settings import Settings
@@ -27,7 +25,6 @@ from ticket_agent.storage.values.drafts import Draft, ModelCall, Source
 if TYPE_CHECKING:
     from ticket_agent.assistant.drafting.model import Answer, ChatModel
 
-__all__ = ["PROMPT_VERSION", "Drafter"]
 
 _DECLINED = re.compile(rf"{NO_ANSWER}|(?i:^\W*no[ _\\]+answer\W*$)")
 
@@ -40,31 +37,31 @@ class Drafter:
         self.has_model = bool(self._models)
 
     async def draft(
-        self, brief: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
+        self, request: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
     ) -> DraftResult:
         """Makes at most three calls, besides those that ask for tools: one draft by each model, and one rewrite."""
         if not self._models:
-            quoted = quote(brief)
+            quoted = quote(request)
             return DraftResult(quoted, _first_fault(quoted), [])
 
         calls: list[ModelCall] = []
         failed: list[Draft] = []
         for model in self._in_turn():
-            prompt, answer = await _first_draft(model, brief, toolbox, on_text, calls)
+            prompt, answer = await _first_draft(model, request, toolbox, on_text, calls)
             while True:
                 calls.append(answer.call)
                 if _DECLINED.search(answer.text):
                     return DraftResult(None, Why.MODEL_FOUND_NO_ANSWER(), calls)
                 if not answer.text:
                     break
-                draft, records = _written(answer, brief, prompt)
+                draft, records = _written(answer, request, prompt)
                 if all(finding["check"] in BEYOND_REWRITING for finding in draft["findings"]):
                     return DraftResult(draft, _first_fault(draft), calls, records)
                 failed.append(draft)
                 if len(failed) > 1:
                     break
                 answer = await model.ask(rewrite_messages(prompt, answer.text, draft["findings"]), "rewrite", on_text)
-        return _for_review(brief, failed, calls)
+        return _for_review(request, failed, calls)
 
     async def summarise(self, summary: str, turns: Sequence[tuple[str, str]]) -> tuple[str | None, list[ModelCall]]:
         """The summary with these turns added. None if there is no model, or the call fails."""
@@ -114,13 +111,13 @@ def _connect(settings: Settings) -> list[ChatModel]:
 
 
 async def _first_draft(
-    model: ChatModel, brief: DraftRequest, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
+    model: ChatModel, request: DraftRequest, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
 ) -> tuple[Prompt, Answer]:
     """Each step asks afresh, with the results so far as sources. So the prompt keeps to its budget, the backup model
     can take over, and no server's rules for handing its reasoning back apply."""
     while True:
         offer, found = (toolbox.offer(), toolbox.records) if toolbox else ([], [])
-        prompt = draft_prompt(replace(brief, records=[*brief.records, *found]), with_tools=bool(offer))
+        prompt = draft_prompt(replace(request, records=[*request.records, *found]), with_tools=bool(offer))
         answer = await model.ask(prompt.messages, "draft", on_text, offer)
         if not (toolbox and answer.requests):
             return prompt, answer
@@ -128,7 +125,7 @@ async def _first_draft(
         await toolbox.use(answer.requests)
 
 
-def _written(answer: Answer, brief: DraftRequest, prompt: Prompt) -> tuple[Draft, list[CustomerRecord]]:
+def _written(answer: Answer, request: DraftRequest, prompt: Prompt) -> tuple[Draft, list[CustomerRecord]]:
     """Also gives the records that it cites."""
     as_numbered = tidy(answer.text)
     cited = [number for number in cited_numbers(as_numbered) if 1 <= number <= len(prompt.sources)]
@@ -137,17 +134,17 @@ def _written(answer: Answer, brief: DraftRequest, prompt: Prompt) -> tuple[Draft
         text=without_citations(as_numbered),
         kind="written",
         cited_text=renumber(as_numbered, articles + records),
-        sources=[Source(article=brief.hits[n - 1].article, version=brief.hits[n - 1].version) for n in articles],
-        findings=check_written(as_numbered, brief, prompt, cut_off=answer.cut_off),
+        sources=[Source(article=request.hits[n - 1].article, version=request.hits[n - 1].version) for n in articles],
+        findings=check_written(as_numbered, request, prompt, cut_off=answer.cut_off),
     )
     return draft, [prompt.records[n - 1 - prompt.articles] for n in records]
 
 
-def _for_review(brief: DraftRequest, failed: list[Draft], calls: list[ModelCall]) -> DraftResult:
+def _for_review(request: DraftRequest, failed: list[Draft], calls: list[ModelCall]) -> DraftResult:
     outages = _outages(calls)
     with_text = [draft for draft in failed if draft["text"]]
     if not with_text:
-        quoted = quote(brief) if brief.hits else None
+        quoted = quote(request) if request.hits else None
         return DraftResult(quoted, together(outages) or Why.MODEL_WROTE_NOTHING(), calls)
     # A draft that cites nothing escapes most checks, so its few findings say little. The later one wins a tie.
     best = min(reversed(with_text), key=lambda draft: (draft["text"] == draft["cited_text"], len(draft["findings"])))
@@ -174,3 +171,26 @@ def _chosen(answer: str, candidates: Mapping[str, str]) -> str | None:
 
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+# In bytes: about 400 English words.
+LONGEST_QUOTE = 2500
+
+
+def quote(request: DraftRequest) -> Draft:
+    hit = request.hits[0]
+    part = relevant_part(hit, LONGEST_QUOTE)
+    heading, _, rest = part.partition("\n")
+    text = rest.strip() if heading.strip() == hit.title.strip() and rest.strip() else part
+    # An article's own footnote marks would read as citations.
+    text = CITATION.sub(r"(\1)", text)
+    if hit.url and part != hit.text.strip():
+        text += f"\n\n{hit.url}"
+    opening = f"{request.notice}\n\n" if request.notice else ""
+    return Draft(
+        text=opening + text,
+        kind="quoted",
+        cited_text=f"{opening}{text} [1]",
+        sources=[Source(article=hit.article, version=hit.version)],
+        findings=check_quoted(text, request),
+    )

@@ -24,33 +24,33 @@ _TOO_LONG = ("context length", "context_length", "context size", "context window
 
 
 @dataclass(frozen=True)
-class Failure:
+class ModelFailure:
     # Completes the sentence "The chat model ...".
     cause: str
     # Seconds that the server asks to be left alone: 0 if it does not say, None if another try cannot help.
     retry_after: float | None = None
 
 
-def explain(error: Exception) -> Failure:
+def describe_failure(error: Exception) -> ModelFailure:
     if isinstance(error, ResponseTooLarge):
-        return Failure("sent far more than any reply needs, and was stopped")
+        return ModelFailure("sent far more than any reply needs, and was stopped")
     if isinstance(error, openai.APIConnectionError):
         # Includes APITimeoutError, which is how the aiohttp transport reports a dropped connection.
-        return Failure("could not be reached", 0)
+        return ModelFailure("could not be reached", 0)
     if type(error) is openai.APIError:
         # An error event in a stream, whose status of 200 was already sent.
-        return Failure("failed while it was writing", 0)
+        return ModelFailure("failed while it was writing", 0)
     if not isinstance(error, openai.APIStatusError):
-        return Failure("sent something that is not a chat answer: check its base URL")
+        return ModelFailure("sent something that is not a chat answer: check its base URL")
     status = error.status_code
     if "insufficient_quota" in (error.code, error.type):
-        return Failure(_BY_STATUS[402])
+        return ModelFailure(_BY_STATUS[402])
     if status == 400 and any(words in error.message for words in _TOO_LONG):
-        return Failure(_BY_STATUS[413])
+        return ModelFailure(_BY_STATUS[413])
     if status in (400, 500) and any(words in error.message for words in _NO_TOOLS):
-        return Failure("cannot call tools: choose another, or turn tool calls on in its server")
+        return ModelFailure("cannot call tools: choose another, or turn tool calls on in its server")
     cause = _BY_STATUS.get(status) or f"{'failed' if status >= 500 else 'rejected the request'} (HTTP {status})"
-    return Failure(cause, _retry_after(error) if status in (408, 429) or status >= 500 else None)
+    return ModelFailure(cause, _retry_after(error) if status in (408, 429) or status >= 500 else None)
 
 
 def _retry_after(error: openai.APIStatusError) -> float:

@@ -18,7 +18,7 @@ from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 from pydantic import SecretStr
 
-from ticket_agent.assistant.drafting.failures import explain
+from ticket_agent.assistant.drafting.failures import describe_failure
 from ticket_agent.assistant.drafting.prompt import Messages
 from ticket_agent.assistant.drafting.request import OnText, ToolRequest
 from ticket_agent.base.model_responses import ResponseTooLarge, limit_body
@@ -144,7 +144,7 @@ class ChatModel:
                 if on_text and _rejects_streaming(error):
                     self._streams = False
                     continue
-                failure = explain(error)
+                failure = describe_failure(error)
                 wait = max(FIRST_BACKOFF * 2**retries * random.uniform(0.5, 1), failure.retry_after or 0)
                 if failure.retry_after is None or retries == RETRIES or time.monotonic() + wait >= deadline:
                     call["error"] = failure.cause

@@ -22,7 +22,7 @@ class CustomerRecord:
 
 
 @dataclass(frozen=True)
-class Remembered:
+class PromptMemory:
     # The model's account of what lies before the window.
     summary: str = ""
     # Who said it, and what. Best first.
@@ -44,7 +44,7 @@ class DraftRequest:
     instruction: str = ""
     notice: str = ""
     records: Sequence[CustomerRecord] = ()
-    remembered: Remembered = Remembered()
+    remembered: PromptMemory = PromptMemory()
 
 
 class ToolRequest(NamedTuple):
@@ -67,6 +67,6 @@ class Toolbox(Protocol):
 class DraftResult:
     draft: Draft | None
     # Why a person must look: the model failed, or a check did. None if the draft may go out.
-    problem: Reason | None
+    failure: Reason | None
     calls: list[ModelCall]
     cited_records: Sequence[CustomerRecord] = ()

@@ -9,10 +9,11 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
-from sqlalchemy import ARRAY, DateTime, Row, Text, Uuid, bindparam, case, func, select, true
+from sqlalchemy import ARRAY, ColumnElement, DateTime, Row, Text, Uuid, bindparam, case, func, literal, select, true
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.memory.facts import gist_of
+from ticket_agent.assistant.memory.summary import gist_of
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.base.text.masking import mask
 from ticket_agent.base.text.question import Question
@@ -164,3 +165,16 @@ def _read(database: Database, encoder: Encoder, ids: Sequence[int]) -> Read:
         if rows := [{"message_id": one, "gist": read[one][0], "vector": read[one][1]} for one in kept]:
             session.connection().execute(keep.values(encoder=encoder.name), rows)
     return read
+
+
+def forget_replies(session: Session, ticket: Ticket) -> None:
+    """For a ticket that changes hands: what support has said on it was said to someone else."""
+    forget_messages(session, (Message.ticket_id == ticket.id) & (Message.author != "customer"))
+
+
+def forget_messages(session: Session, which: ColumnElement[bool]) -> None:
+    empty = {"gist": "", "encoder": "", "vector": b"", "forgotten": True}
+    rows = insert(Memory).from_select(
+        ["message_id", *empty], select(Message.id, *map(literal, empty.values())).where(which)
+    )
+    session.execute(rows.on_conflict_do_update(index_elements=[Memory.message_id], set_=empty))

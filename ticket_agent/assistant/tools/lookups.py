@@ -4,9 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ticket_agent.assistant.tools.client import exchange
 from ticket_agent.assistant.tools.declarations import LookupTool
-from ticket_agent.assistant.tools.requests import build_request, identities_of
+from ticket_agent.assistant.tools.requests import build_request, exchange, identities_of
 from ticket_agent.assistant.tools.results import as_text, read_body, value_at
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.storage.values.drafts import Lookup
@@ -18,7 +17,7 @@ async def look_up(tool: LookupTool, arguments: dict[str, Any], customer: Mapping
     """Raises InvalidInput for what cannot be asked. Whatever the service does is in the result."""
     started = time.monotonic()
     answer = await exchange(build_request(tool, arguments, customer), tool.timeout)
-    content, error = read_body(answer.body), answer.trouble
+    content, error = read_body(answer.body), answer.failure
     if answer.status is not None and not 200 <= answer.status < 300:
         error = NOT_FOUND if answer.status == 404 else f"was answered with HTTP {answer.status}"
     # In the same words, so that nobody learns which orders exist.

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+import aiohttp
+from yarl import URL
+
 from ticket_agent.assistant.tools.declarations import PLACEHOLDER, Tool
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.text.cleaning import storable
@@ -18,7 +21,7 @@ _LEAVES_ITS_STEP = re.compile(r"[/\\%;]|^\.+$")
 
 
 @dataclass(frozen=True)
-class Request:
+class ToolHttpRequest:
     method: str
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
@@ -32,7 +35,7 @@ def identities_of(tool: Tool, customer: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in known.items() if value}
 
 
-def serves(tool: Tool, customer: Mapping[str, str]) -> bool:
+def is_available_for(tool: Tool, customer: Mapping[str, str]) -> bool:
     return tool.identities <= identities_of(tool, customer).keys()
 
 
@@ -57,7 +60,7 @@ def check_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
     return arguments
 
 
-def build_request(tool: Tool, arguments: object, customer: Mapping[str, str]) -> Request:
+def build_request(tool: Tool, arguments: object, customer: Mapping[str, str]) -> ToolHttpRequest:
     given, known = check_arguments(tool, arguments), identities_of(tool, customer)
     if missing := tool.identities - known.keys():
         raise InvalidInput(f"It needs {{{min(missing)}}}, by which this ticket's customer is not identified.")
@@ -81,9 +84,49 @@ def build_request(tool: Tool, arguments: object, customer: Mapping[str, str]) ->
     # A server trims a header, which would make " 7" customer 7.
     if not all(value.isprintable() for value in headers.values()) or any(known[n] != known[n].strip() for n in known):
         raise InvalidInput("This customer's identity cannot stand in a request.")
-    return Request(
+    return ToolHttpRequest(
         tool.method,
         address._replace(path=PLACEHOLDER.sub(in_path, address.path), query="&".join(filter(None, query))).geturl(),
         {"Accept": "application/json"} | headers,
         rest | {name: filled(value) for name, value in tool.body.items()} if has_body else None,
     )
+
+
+LARGEST_ANSWER = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Exchange:
+    # None if no answer came.
+    status: int | None
+    body: bytes = b""
+    # Completes "The service ...". It never shows the address, which may hold a credential.
+    failure: str | None = None
+    reached: bool = True
+
+
+async def exchange(request: ToolHttpRequest, seconds: float) -> Exchange:
+    """On a connection of its own: a pooled one that has died looks like a request that may have arrived."""
+    status, body = None, b""
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=seconds, connect=seconds / 2)) as http,
+            http.request(
+                request.method,
+                URL(request.url, encoded=True),
+                headers=request.headers,
+                json=request.body,
+                allow_redirects=False,
+            ) as response,
+        ):
+            status = response.status
+            async for chunk in response.content.iter_chunked(64 * 1024):
+                if len(body := body + chunk) > LARGEST_ANSWER:
+                    return Exchange(status, failure=f"answered with more than {LARGEST_ANSWER >> 10} KiB")
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
+        return Exchange(None, failure=f"could not be reached ({type(error).__name__})", reached=False)
+    except TimeoutError:
+        return Exchange(status, failure=f"did not answer within {seconds:g} s")
+    except aiohttp.ClientError as error:
+        return Exchange(status, failure=f"broke the connection ({type(error).__name__})")
+    return Exchange(status, body)

@@ -6,7 +6,7 @@ import sys
 
 from sqlalchemy import exists, select
 
-from ticket_agent.assistant.policy_settings import set_guidance, set_policy
+from ticket_agent.assistant.policy import set_guidance, set_policy
 from ticket_agent.base.bundle import bundled
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import TOOLS_FILE, Settings

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.policy_settings import describe_category
+from ticket_agent.assistant.policy import describe_category
 from ticket_agent.base.errors import Conflict
 from ticket_agent.knowledge.articles import IS_CURRENT
 from ticket_agent.knowledge.saving import Change, log_changes, refile_articles

@@ -8,7 +8,7 @@ from textwrap import dedent
 
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.autonomy.settings import load_autonomy
+from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.base.settings import SETTINGS_FILE, Settings
 from ticket_agent.channels.registry import channel_warnings
 from ticket_agent.operations.demo.shop import DEMO_ADMIN

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Date, Float, cast, func, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.assistant.autonomy.estimates import AuditedRate, TradeOff, audited_rate, trade_off
 from ticket_agent.assistant.autonomy.evidence import AUDITED, WAITING, in_pool, observations
-from ticket_agent.assistant.autonomy.settings import load_autonomy
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.models.autonomy import LABELS, Review, Verdict

@@ -10,7 +10,7 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.checks.parsing import read
+from ticket_agent.assistant.checks.parsing import parse
 from ticket_agent.assistant.checks.units import CURRENCIES
 from ticket_agent.assistant.tools.declarations import ActionTool
 from ticket_agent.assistant.tools.requests import build_request
@@ -99,7 +99,7 @@ def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved
 
 def check_amounts(text: str, wanted: RequestedAction) -> None:
     """A reply need not name the amount. But if it names any money, the action's amount must be among it."""
-    quantities = read(text, detect_language(text) or "en").quantities
+    quantities = parse(text, detect_language(text) or "en").quantities
     said = [one for one in quantities if one.unit in CURRENCIES.values() or (not one.unit and _CENTS.search(one.words))]
     # A tool that declares its currency takes whole units. Any other may take cents.
     scales = (1,) if wanted.tool.currency else (1, 100)
@@ -134,5 +134,5 @@ def _mentions(text: str, value: object) -> bool:
             bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE | re.ASCII) is not None
         )
     # Not "5 to 10 days", and not the digits of an order number.
-    amounts = (one for one in read(text, "en").quantities if one.unit in ("", *CURRENCIES.values()))
+    amounts = (one for one in parse(text, "en").quantities if one.unit in ("", *CURRENCIES.values()))
     return any(one.low == one.high == Decimal(str(value)) for one in amounts)

@@ -4,9 +4,10 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from ticket_agent.assistant.autonomy.settings import setup_of
+from ticket_agent.assistant.autonomy.certificate import setup_of
 from ticket_agent.assistant.drafting.citations import without_citations
-from ticket_agent.assistant.drafting.drafter import PROMPT_VERSION, Drafter
+from ticket_agent.assistant.drafting.drafter import Drafter
+from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
 from ticket_agent.assistant.policy import Policies, load_policies
 from ticket_agent.assistant.rules import list_rules
 from ticket_agent.assistant.tools.declarations import Tools, load_tools

@@ -4,8 +4,8 @@ import random
 
 from langgraph.runtime import Runtime
 
-from ticket_agent.assistant.autonomy.observation import reply_score
-from ticket_agent.assistant.drafting.drafter import PROMPT_VERSION
+from ticket_agent.assistant.autonomy.evidence import reply_score
+from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
 from ticket_agent.assistant.drafting.request import DraftResult
 from ticket_agent.assistant.policy import Policies
 from ticket_agent.base.reasons import Reason, Why
@@ -53,7 +53,7 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
     context.calls += drafted.calls
 
     confidence, policies = triage["confidence"] if triage else 0, assistant.policies
-    fault = state["turn"]["caution"] or drafted.problem
+    fault = state["turn"]["caution"] or drafted.failure
     doubt = _why_never_automatic(state) or written.doubt
     score = reply_score(confidence, _fit(retrieval, drafted), not (fault or doubt or notice))
     # A rehearsal or a test asks what would qualify, so it is never drawn for an audit.

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ticket_agent.assistant.drafting.prompt import before_window
-from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult, Remembered
-from ticket_agent.assistant.memory.facts import best_first
-from ticket_agent.assistant.memory.summary import NOTHING_YET, Summary
+from ticket_agent.assistant.drafting.prompt import count_before_window
+from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult, PromptMemory
+from ticket_agent.assistant.memory.summary import EMPTY_SUMMARY, Summary, best_first
 from ticket_agent.assistant.tools.declarations import Tools
-from ticket_agent.assistant.tools.tool_calls import ToolSession
+from ticket_agent.assistant.tools.session import ToolSession
 from ticket_agent.base.reasons import Reason, Why, together
 from ticket_agent.base.text.question import Question
 from ticket_agent.knowledge.search.hits import Retrieval
@@ -57,7 +56,7 @@ async def write(
         instruction=(state.get("steering") or {}).get("instruction", ""),
         notice=assistant.policies.notice(category),
         records=as_records(background.ledger),
-        remembered=_remembered(summary or state.get("summary") or NOTHING_YET, background, words),
+        remembered=_remembered(summary or state.get("summary") or EMPTY_SUMMARY, background, words),
     )
     offered = assistant.tools if asker.verified else Tools()
     tools = ToolSession(offered, asker.customer, context.begin, asker.recorded, asker.may_look_up, background.lookups)
@@ -69,9 +68,9 @@ async def write(
     if tools.proposal:
         # A quoted article stands in for a model that failed, and announces nothing.
         drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
-    problem = together([tools.problem, drafted.problem])
+    problem = together([tools.review_reason, drafted.failure])
     return Written(
-        replace(drafted, problem=problem, calls=calls + drafted.calls),
+        replace(drafted, failure=problem, calls=calls + drafted.calls),
         tools.doubt or _doubt(drafted, retrieval, background),
         tools.lookups,
         [one.message_id for one in background.recollections],
@@ -90,8 +89,8 @@ def _doubt(drafted: DraftResult, retrieval: Retrieval, background: Background) -
     return None if from_lookups and not Why.NO_INDEX.is_in(retrieval.doubt) else retrieval.doubt
 
 
-def _remembered(summary: Summary, background: Background, words: str) -> Remembered:
-    return Remembered(
+def _remembered(summary: Summary, background: Background, words: str) -> PromptMemory:
+    return PromptMemory(
         summary["text"],
         [(fact["by"], fact["text"]) for fact in best_first(summary["facts"], words)] if summary["facts"] else [],
         [
@@ -114,7 +113,7 @@ async def _summarise(
         if str(message.id).isdigit() and summary["text_through"] < int(str(message.id)) <= summary["facts_through"]
     ]
     # The thread's own window ends at twenty messages, however short they are.
-    leaving = max(before_window(conversation), len(conversation) - MOST_UNTOLD)
+    leaving = max(count_before_window(conversation), len(conversation) - MOST_UNTOLD)
     if not untold or untold[0] >= leaving:
         return None, []
     context.begin("Updating the summary")

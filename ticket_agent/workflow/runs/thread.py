@@ -6,7 +6,7 @@ from typing import Any, cast
 from langchain_core.messages import RemoveMessage
 from langgraph.checkpoint.base import CheckpointTuple
 
-from ticket_agent.assistant.memory.summary import NOTHING_YET, Summary, with_messages
+from ticket_agent.assistant.memory.summary import EMPTY_SUMMARY, Summary, with_messages
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage.models.team import Rule
 from ticket_agent.storage.models.tickets import Author
@@ -38,7 +38,7 @@ class Thread:
 
     @property
     def summary(self) -> Summary:
-        return self.state.get("summary") or NOTHING_YET
+        return self.state.get("summary") or EMPTY_SUMMARY
 
     async def answer(self, context: RunContext) -> None:
         # New input restarts the graph but keeps old values, an earlier approval among them.

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy import case as case_when
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.tools.tool_calls import MOST_STEPS
+from ticket_agent.assistant.tools.session import MOST_STEPS
 from ticket_agent.base.errors import NotFound
 from ticket_agent.base.reasons import explain
 from ticket_agent.base.text.plurals import counted

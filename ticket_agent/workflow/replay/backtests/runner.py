@@ -10,8 +10,9 @@ from uuid import uuid4
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.autonomy.settings import setup_of
-from ticket_agent.assistant.drafting.drafter import PROMPT_VERSION, Drafter
+from ticket_agent.assistant.autonomy.certificate import setup_of
+from ticket_agent.assistant.drafting.drafter import Drafter
+from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
 from ticket_agent.base.logs import describe_error, log_failure
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.base.settings import Settings

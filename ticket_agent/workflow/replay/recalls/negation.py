@@ -6,7 +6,7 @@ judged by whether its clause on that subject is negated.
 
 from dataclasses import dataclass
 
-from ticket_agent.assistant.checks.parsing import Clause, fold, phrase, read
+from ticket_agent.assistant.checks.parsing import Clause, fold, parse, phrase
 from ticket_agent.assistant.checks.phrasebook import PHRASEBOOKS
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.words import search_words
@@ -50,7 +50,7 @@ def find_reversal(wrong: str, right: str) -> Reversal | None:
 
 
 def _clauses(text: str, language: str) -> list[Clause]:
-    return [clause for sentence in read(text, language).sentences for clause in sentence.clauses]
+    return [clause for sentence in parse(text, language).sentences for clause in sentence.clauses]
 
 
 def _stems(clause: Clause) -> frozenset[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from ticket_agent.assistant.checks.parsing import Reading, Sentence, fold, read, stems
+from ticket_agent.assistant.checks.parsing import ParsedSentence, ParsedText, fold, parse, stems
 from ticket_agent.assistant.drafting.request import CustomerRecord
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.masking import mask
@@ -16,12 +16,12 @@ QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 
 
 @dataclass(frozen=True)
-class Case:
-    draft: Reading
+class CheckContext:
+    draft: ParsedText
     # Only those that the draft cites, by their number in it.
-    sources: dict[int, Reading]
+    sources: dict[int, ParsedText]
     customer_text: str
-    guidance: Reading
+    guidance: ParsedText
     # The cited sources that are about this customer.
     records: Sequence[CustomerRecord] = ()
 
@@ -35,7 +35,7 @@ class Case:
         return 2 if self.language == "zh" else 1
 
     @cached_property
-    def source_sentences(self) -> list[Sentence]:
+    def source_sentences(self) -> list[ParsedSentence]:
         return [sentence for source in self.sources.values() for sentence in source.sentences]
 
     @cached_property
@@ -55,16 +55,16 @@ class Case:
         return stems(self.customer_folded, self.language)
 
     @cached_property
-    def own_sentences(self) -> list[Sentence]:
+    def own_sentences(self) -> list[ParsedSentence]:
         """The draft's sentences that are not word for word a source's."""
         quoted = {sentence.folded for sentence in self.source_sentences}
         return [sentence for sentence in self.draft.sentences if sentence.folded not in quoted]
 
 
 @lru_cache(maxsize=4096)
-def read_standing_text(text: str, labelled: str | None) -> Reading:
+def parse_cached(text: str, labelled: str | None) -> ParsedText:
     """For articles and guidance, which are the same from ticket to ticket. A label is often a template's default."""
-    return read(text, detect_language(text) or (labelled or "en").partition("-")[0])
+    return parse(text, detect_language(text) or (labelled or "en").partition("-")[0])
 
 
 def finding(check: str, message: str, words: str = "") -> Finding:

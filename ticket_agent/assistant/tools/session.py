@@ -8,7 +8,7 @@ from typing import Any
 from ticket_agent.assistant.drafting.request import CustomerRecord, ToolRequest
 from ticket_agent.assistant.tools.declarations import Tool, Tools
 from ticket_agent.assistant.tools.lookups import look_up, refused
-from ticket_agent.assistant.tools.requests import build_request, serves
+from ticket_agent.assistant.tools.requests import build_request, is_available_for
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.reasons import Reason, Why
@@ -32,7 +32,7 @@ class ToolSession:
     proposal: Call | None = None
     _steps: int = 0
     _finished: bool = False
-    _trouble: Reason | None = None
+    _failure: Reason | None = None
 
     def offer(self) -> list[dict[str, Any]]:
         if self._finished or self._steps == MOST_STEPS:
@@ -41,7 +41,7 @@ class ToolSession:
             _function(tool, preface)
             for preface, tools in (("", self.tools.lookups), ("Proposes, for staff to approve: ", self.tools.actions))
             for tool in tools.values()
-            if serves(tool, self.customer)
+            if is_available_for(tool, self.customer)
         ]
 
     async def use(self, requests: Sequence[ToolRequest]) -> None:
@@ -56,7 +56,7 @@ class ToolSession:
         room = MOST_LOOKUPS - len(self.lookups)
         self.lookups += await asyncio.gather(*map(self._read, reads[: max(room, 0)]))
         if len(reads) > room or (reads and self._steps == MOST_STEPS):
-            self._trouble = Why.LOOKUPS_USED_UP()
+            self._failure = Why.LOOKUPS_USED_UP()
         # A model that asks only for what it already has would go round in circles.
         self._finished |= not reads or len(reads) >= room
 
@@ -77,11 +77,11 @@ class ToolSession:
         return records
 
     @property
-    def problem(self) -> Reason | None:
+    def review_reason(self) -> Reason | None:
         """Why a person must look, whatever the draft says."""
         failed = (Why.LOOKUP_FAILED(tool=one["tool"], cause=one["error"]) for one in self.lookups if one["error"])
         proposed = Why.ACTION_PROPOSED(tool=self.proposal["tool"]) if self.proposal else None
-        return next(failed, None) or self._trouble or proposed
+        return next(failed, None) or self._failure or proposed
 
     @property
     def doubt(self) -> Reason | None:
@@ -93,7 +93,7 @@ class ToolSession:
         try:
             build_request(self.tools.actions[request.name], request.arguments, self.customer)
         except InvalidInput as refusal:
-            self._trouble = Why.ACTION_OUT_OF_LIMITS(tool=request.name, cause=str(refusal))
+            self._failure = Why.ACTION_OUT_OF_LIMITS(tool=request.name, cause=str(refusal))
             return
         if self.proposal is None:
             self.proposal = Call(tool=request.name, arguments=request.arguments)
