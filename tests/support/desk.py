@@ -17,9 +17,9 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import BacktestCase, Fork
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.tickets.outbox.claims import claim_deliveries
-from ticket_agent.workflow.graph.assistant import CurrentAssistant
+from ticket_agent.workflow.graph.context import ResourceCache
 from ticket_agent.workflow.replay.backtests.runner import BacktestRunner
-from ticket_agent.workflow.replay.fork_runner import ForkRunner
+from ticket_agent.workflow.replay.forks.runner import ForkRunner
 from ticket_agent.workflow.replay.history import read_history
 from ticket_agent.workflow.runs.claims import claim_runs
 from ticket_agent.workflow.runs.runner import Runner
@@ -38,12 +38,12 @@ class Desk(Api):
 
     async def _start(self):
         self.drafter = Drafter(self.settings)
-        self.assistant = CurrentAssistant(
+        self.resources = ResourceCache(
             self.settings, self.database, self.encoder, ChromaIndex(self.settings), self.drafter
         )
-        self.runner = Runner(self.database, self.settings, self.assistant)
-        self.forks = ForkRunner(self.database, self.settings, self.assistant)
-        self.backtests = BacktestRunner(self.database, self.settings, self.assistant)
+        self.runner = Runner(self.database, self.settings, self.resources)
+        self.forks = ForkRunner(self.database, self.settings, self.resources)
+        self.backtests = BacktestRunner(self.database, self.settings, self.resources)
         self.courier = Deliverer(self.database, self.settings)
 
     def claim(self):

@@ -9,8 +9,8 @@ from tests.support.chat_model import Reply
 from tests.support.shop import ARTICLES, REFUND, SHIPPING, load_articles
 from ticket_agent.base.reasons import Why
 from ticket_agent.storage.models.outbox import OutboxItem
-from ticket_agent.workflow.graph.assistant import RunContext
-from ticket_agent.workflow.graph.customer_context import Requester
+from ticket_agent.workflow.graph.context import RunContext
+from ticket_agent.workflow.graph.requester import Requester
 from ticket_agent.workflow.runs.thread import Thread
 
 
@@ -50,7 +50,7 @@ def test_resuming_without_a_decision_for_this_revision_stays_paused(desk, stale_
     (claim,) = desk.claim()
     thread = Thread(claim, desk.wait(desk.runner._load_head(claim)))
     context = RunContext(
-        desk.wait(desk.assistant.at_least(0)), claim.revision + 1, Requester(claim.ticket_id, "", {}, True)
+        desk.wait(desk.resources.at_least(0)), claim.revision + 1, Requester(claim.ticket_id, "", {}, True)
     )
     desk.wait(thread.carry_out(claim.decision, context) if stale_decision else thread._graph.invoke(None, context))
     assert thread.state.get("reply") is None
@@ -155,7 +155,7 @@ def test_the_stop_switch_also_ends_retries(desk, receiver):
 
 def test_a_deadline_never_approves(desk_with, model, receiver):
     desk = desk_with(model=model, run_deadline=1)
-    desk.wait(desk.assistant.at_least(0))
+    desk.wait(desk.resources.at_least(0))
     model.default = lambda request: Reply(delay=0 if request.is_triage else 30)
     ticket = desk.ask(SHIPPING)
     assert (desk.ticket(ticket)["review_reason"], receiver.posts) == ("The assistant did not finish within 1 s", [])

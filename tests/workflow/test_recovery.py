@@ -96,7 +96,7 @@ def test_an_unreadable_checkpoint_does_not_strand_its_ticket(desk, receiver):
 
 
 def test_a_run_has_a_step_limit(desk, receiver, monkeypatch):
-    monkeypatch.setattr("ticket_agent.workflow.graph.session.STEP_LIMIT", 2)
+    monkeypatch.setattr("ticket_agent.workflow.graph.build.STEP_LIMIT", 2)
     found = desk.ticket(desk.ask(SHIPPING))
     assert (found["status"], receiver.posts) == ("review", [])
     assert "steps" in found["review_reason"]

@@ -30,7 +30,7 @@ def run(
     from ticket_agent.base.tables.files import read_text
     from ticket_agent.knowledge.importing.sources import ArticleSet, read_articles
     from ticket_agent.workflow.replay.backtests import planning, reports
-    from ticket_agent.workflow.replay.candidates import Candidate
+    from ticket_agent.workflow.replay.backtests.planning import Candidate
 
     if any("=" not in pair for pair in threshold or []):
         raise InvalidInput("Give a threshold as CATEGORY=0.8.")

@@ -38,10 +38,11 @@ def history(ticket: TicketName, raw: Annotated[bool, typer.Option(help="Print ea
         steps = timeline(read_history(session, ticket_called(session, ticket).id))
     for step in steps:
         cost = [] if step.seconds is None else [f"took {step.seconds:.3f} s and {step.tokens} tokens"]
-        say(f"{step.moment.id}  {step.moment.created_at:%Y-%m-%d %H:%M:%S}  {step.actor}: {shorten(step.summary, 200)}")
+        saved = step.checkpoint
+        say(f"{saved.id}  {saved.created_at:%Y-%m-%d %H:%M:%S}  {step.actor}: {shorten(step.summary, 200)}")
         facts = cost + [f"saw {name.lower()}: {value}" for name, value in step.saw.items()]
         facts += [f"{name} = {shorten(now, 100) or 'none'}" for name, (_, now) in step.changes.items()]
-        say(indent(step.moment.as_json() if raw else "\n".join(facts), "    "))
+        say(indent(step.checkpoint.as_json() if raw else "\n".join(facts), "    "))
 
 
 @commands.command()
@@ -59,16 +60,16 @@ def fork(
     """Run a ticket again from a checkpoint, with or without edits. Nothing is sent."""
     from ticket_agent.base.errors import validated
     from ticket_agent.tickets.queries import ticket_called
-    from ticket_agent.workflow.replay import forks
-    from ticket_agent.workflow.replay.edits import Edits
+    from ticket_agent.workflow.replay.forks import forks
+    from ticket_agent.workflow.replay.forks.forks import Edits
     from ticket_agent.workflow.replay.history import read_history
     from ticket_agent.workflow.replay.timeline import compare
 
     edits = validated(Edits, {"category": category, "sources": source, "text": text, "instruction": instruction})
     with transaction() as session:
         ticket_id = ticket_called(session, ticket).id
-        moments = read_history(session, ticket_id)
-        starts = [moment.id for moment in moments if moment.next == ["classify"]]
+        checkpoints = read_history(session, ticket_id)
+        starts = [saved.id for saved in checkpoints if saved.next == ["classify"]]
         if not (checkpoint or starts):
             raise InvalidInput("This ticket has not been classified. Name one of its checkpoints.")
         made = forks.start_fork(session, COMMAND_LINE, ticket_id, checkpoint or starts[-1], edits, articles)
@@ -80,7 +81,7 @@ def fork(
     if made.status == "failed":
         raise Refusal(f"The fork failed: {made.last_error}.")
     with transaction() as session:
-        changes = compare(forks.original_of(moments, made).state, read_history(session, made.id)[-1].state)
+        changes = compare(forks.original_of(checkpoints, made).state, read_history(session, made.id)[-1].state)
     for name, (was, now) in changes.items():
         say(f"\n{name}\n{indent(was or 'none', '- ')}\n{indent(now or 'none', '+ ')}")
     print(
@@ -94,7 +95,7 @@ def fork(
 def adopt(ticket: TicketName, fork: UUID) -> None:
     """Put a fork's draft in review on its ticket."""
     from ticket_agent.tickets.queries import ticket_called
-    from ticket_agent.workflow.replay import forks
+    from ticket_agent.workflow.replay.forks import forks
 
     with transaction() as session:
         adopted = forks.adopt(session, COMMAND_LINE, ticket_called(session, ticket).id, fork)
@@ -119,7 +120,7 @@ def corrections() -> None:
 def dismiss(ticket: TicketName, fork: UUID) -> None:
     """Say that a customer is not to get a recall's correction."""
     from ticket_agent.tickets.queries import ticket_called
-    from ticket_agent.workflow.replay import forks
+    from ticket_agent.workflow.replay.forks import forks
 
     with transaction() as session:
         dismissed = forks.dismiss(session, COMMAND_LINE, ticket_called(session, ticket).id, fork)
@@ -150,10 +151,13 @@ def recall(
             {ticket_called(session, name).id for name in names or []} for names in (leave_out, include)
         )
         found = find_affected(session, recalls.recallable(session, article, version))
-    chosen = ({told.ticket_id for told in found if told.is_misled} | included) - left_out
-    for told in found:
-        act, said = "correct" if told.ticket_id in chosen else "skip   ", shorten(told.excerpt or told.reply.text, 100)
-        say(f"{act}  #{told.number}  {told.reply.created_at:%Y-%m-%d}  {EXPOSURES[told.finding]}: {said}")
+    chosen = ({affected.ticket_id for affected in found if affected.is_misled} | included) - left_out
+    for affected in found:
+        act, text = (
+            "correct" if affected.ticket_id in chosen else "skip   ",
+            shorten(affected.excerpt or affected.reply.text, 100),
+        )
+        say(f"{act}  #{affected.number}  {affected.reply.created_at:%Y-%m-%d}  {EXPOSURES[affected.finding]}: {text}")
     if not yes:
         print("To choose otherwise, answer no and use --leave-out or --include.")
         typer.confirm(f"Draft {counted(len(chosen), 'correction')}? Nothing is sent without review.", abort=True)

@@ -24,7 +24,7 @@ from ticket_agent.tickets.outbox.enqueue import destination_of
 from ticket_agent.tickets.requester import addresses_of, usual_address
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.verdicts import edited_review
-from ticket_agent.workflow.replay.recalls.correction_states import unsent_on
+from ticket_agent.workflow.replay.recalls.correction_states import unsent_corrections
 from web.assistant import tools
 from web.base.console_auth import Reviewer, Staff, Viewer
 from web.base.downloads import download
@@ -58,7 +58,7 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
             "others": other_tickets(session, record.ticket),
             "files": waiting_attachments(session, ticket),
             "holder": holder_of(session, ticket),
-            "corrections": unsent_on(session, ticket),
+            "corrections": unsent_corrections(session, ticket),
             "unsaid": edited_review(session, ticket),
             "run": session.get(Run, ticket),
             "pulse": _pulse(session, staff, record.ticket),

@@ -8,7 +8,7 @@ from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.autonomy import LABELS
 from ticket_agent.storage.models.triage import Policy
 from ticket_agent.workflow.replay.backtests import planning, reports
-from ticket_agent.workflow.replay.candidates import Candidate
+from ticket_agent.workflow.replay.backtests.planning import Candidate
 from web.base.console_auth import Admin, Staff
 from web.base.downloads import backtest_csv
 from web.base.forms import Field, RowId, WholeForm, carried

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ticket_agent.storage.models.replay import TurnVerdict
 from ticket_agent.workflow.replay.backtests import planning, reports
-from ticket_agent.workflow.replay.candidates import Candidate
+from ticket_agent.workflow.replay.backtests.planning import Candidate
 from web.base.api_auth import Admin
 from web.base.downloads import backtest_csv
 from web.base.schemas import ERRORS, Input, InWords, Number, Output

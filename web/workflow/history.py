@@ -14,8 +14,8 @@ from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, Fork
 from ticket_agent.tickets.queries import find_ticket
 from ticket_agent.workflow.graph.state import question_of
-from ticket_agent.workflow.replay import forks
-from ticket_agent.workflow.replay.edits import Edits
+from ticket_agent.workflow.replay.forks import forks
+from ticket_agent.workflow.replay.forks.forks import Edits
 from ticket_agent.workflow.replay.history import read_checkpoint, read_history
 from ticket_agent.workflow.replay.recalls.correction_states import list_corrections
 from ticket_agent.workflow.replay.timeline import shown_fields, timeline
@@ -64,16 +64,15 @@ def raw_state(services: Services, _: Viewer, ticket: TicketId, checkpoint: str) 
 @router.get("/history/{checkpoint}/fork")
 def fork_form(request: Request, services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
     with services.database.reading() as session:
-        found, moment = find_ticket(session, ticket), read_checkpoint(session, ticket, checkpoint)
-        research = moment.state.get("research")
+        found, saved = find_ticket(session, ticket), read_checkpoint(session, ticket, checkpoint)
+        research = saved.state.get("research")
         ids = [match["article"] for match in research["matches"] if not match["internal"]] if research else []
         values = {"choices": current_articles(session, ids).values(), "categories": load_policies(session).categories}
     return render_page(
         request,
         "workflow/fork_form.html",
         ticket=found,
-        moment=moment,
-        question=question_of(moment.state),
+        question=question_of(saved.state),
         has_model=bool(services.settings.model),
         **values,
     )
@@ -86,7 +85,7 @@ def start_fork(
     ticket: TicketId,
     checkpoint: str,
     articles: Annotated[list[str], Form(default_factory=list)],
-    shelf: Annotated[ArticlesAsOf, Form()] = "today",
+    as_of: Annotated[ArticlesAsOf, Form()] = "today",
     category: Field = "",
     text: Field = "",
     instruction: Field = "",
@@ -95,7 +94,7 @@ def start_fork(
         same_text = text.split() == question_of(read_checkpoint(session, ticket, checkpoint).state).split()
         wanted = {"category": category, "sources": articles, "text": not same_text and text, "instruction": instruction}
         edits = validated(Edits, {name: value for name, value in wanted.items() if value})
-        fork = forks.start_fork(session, staff.actor, ticket, checkpoint, edits, shelf)
+        fork = forks.start_fork(session, staff.actor, ticket, checkpoint, edits, as_of)
         return post.see(f"/tickets/{ticket}/forks/{fork.id}")
 
 

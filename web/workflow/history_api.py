@@ -10,8 +10,8 @@ from pydantic import Field
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, ReplayStatus
 from ticket_agent.tickets.queries import find_ticket
-from ticket_agent.workflow.replay import forks
-from ticket_agent.workflow.replay.edits import Edits
+from ticket_agent.workflow.replay.forks import forks
+from ticket_agent.workflow.replay.forks.forks import Edits
 from ticket_agent.workflow.replay.history import read_history
 from ticket_agent.workflow.replay.timeline import timeline
 from web.base.api_auth import Reviewer, Viewer
@@ -83,7 +83,8 @@ def get_timeline(services: Services, _: Viewer, ticket: TicketId) -> Timeline:
     with services.database.reading() as session:
         steps = timeline(read_history(session, find_ticket(session, ticket).id))
     extra = [
-        {"checkpoint": step.moment.id, "created_at": step.moment.created_at, "tokens": step.tokens} for step in steps
+        {"checkpoint": step.checkpoint.id, "created_at": step.checkpoint.created_at, "tokens": step.tokens}
+        for step in steps
     ]
     return Timeline.model_validate({"items": [vars(step) | more for step, more in zip(steps, extra, strict=True)]})
 

@@ -37,8 +37,13 @@ def preview(
         scope=scope,
         earlier=earlier,
         # What staff wrote or edited is where a lead's judgement is most needed, so it comes first.
-        misled=sorted((told for told in found if told.is_misled), key=lambda told: not told.reply.by_hand),
-        others=sorted((told for told in found if not told.is_misled), key=lambda told: told.finding != "similar"),
+        misled=sorted(
+            (affected for affected in found if affected.is_misled), key=lambda affected: not affected.reply.by_hand
+        ),
+        others=sorted(
+            (affected for affected in found if not affected.is_misled),
+            key=lambda affected: affected.finding != "similar",
+        ),
         findings=EXPOSURES,
         preface=PREFACE if scope.current.status == "published" else RETRACTION,
     )

@@ -13,7 +13,12 @@ from ticket_agent.tickets.incoming import CleanText
 from ticket_agent.tickets.reruns import Rerun, rerun_failed
 from ticket_agent.workflow.replay.recalls import recalls
 from ticket_agent.workflow.replay.recalls.affected import AffectedReply, Exposure, find_affected, scope_of
-from ticket_agent.workflow.replay.recalls.correction_states import Correction, State, list_corrections, owed_corrections
+from ticket_agent.workflow.replay.recalls.correction_states import (
+    Correction,
+    CorrectionState,
+    list_corrections,
+    owed_corrections,
+)
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE
 from web.base.api_auth import Admin, Viewer
 from web.base.schemas import ERRORS, Input, Number, Output
@@ -39,14 +44,14 @@ class Relied(Output):
     excerpt: str = Field(description="The sentence that the finding rests on, if there is one.")
 
     @classmethod
-    def of(cls, told: AffectedReply) -> Self:
-        sent = told.reply
+    def of(cls, affected: AffectedReply) -> Self:
+        sent = affected.reply
         return cls(
-            ticket_id=told.ticket_id,
+            ticket_id=affected.ticket_id,
             text=sent.text,
             sent_at=sent.created_at,
-            finding=told.finding,
-            excerpt=told.excerpt,
+            finding=affected.finding,
+            excerpt=affected.excerpt,
         )
 
 
@@ -61,7 +66,7 @@ class CorrectionOut(Output):
     ticket_id: UUID
     recall_id: int
     status: ReplayStatus
-    correction: State | None = Field(description="Null while it is being drafted, and if that failed.")
+    correction: CorrectionState | None = Field(description="Null while it is being drafted, and if that failed.")
 
     @classmethod
     def of(cls, one: Correction) -> Self:
@@ -93,8 +98,8 @@ def list_replies(
         found = find_affected(session, scope)
     return Replies(
         versions=scope.numbers,
-        items=[Relied.of(told) for told in found if told.is_misled],
-        others=[Relied.of(told) for told in found if not told.is_misled],
+        items=[Relied.of(affected) for affected in found if affected.is_misled],
+        others=[Relied.of(affected) for affected in found if not affected.is_misled],
     )
 
 

@@ -34,9 +34,9 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.values.decisions import RunQueue
 from ticket_agent.tickets.outbox.attempts import Delivery
 from ticket_agent.tickets.outbox.claims import claim_deliveries
-from ticket_agent.workflow.graph.assistant import CurrentAssistant
+from ticket_agent.workflow.graph.context import ResourceCache
 from ticket_agent.workflow.replay.backtests.runner import BacktestRunner
-from ticket_agent.workflow.replay.fork_runner import ForkRunner
+from ticket_agent.workflow.replay.forks.runner import ForkRunner
 from ticket_agent.workflow.runs.claims import Claim, claim_runs, hand_back
 from ticket_agent.workflow.runs.runner import Runner
 
@@ -56,7 +56,7 @@ class Runtime:
         self._id, self._loop = uuid4(), asyncio.get_running_loop()
         self._settings, self._database, self._queues, self._send = settings, database, queues, send
         self._clients = AsyncExitStack()
-        self._assistant: CurrentAssistant | None = None
+        self._resources: ResourceCache | None = None
         self._batches: dict[Task, Batches[Any]] = {}
         encoder, index = load_encoder(settings) if ENCODING_QUEUES & {*queues} else None, ChromaIndex(settings)
         if encoder:
@@ -67,8 +67,8 @@ class Runtime:
     async def start(self) -> None:
         # Enough threads that no claim, commit or search waits for another's.
         self._loop.set_default_executor(ThreadPoolExecutor(32))
-        if self._assistant:
-            await self._assistant.at_least(0)
+        if self._resources:
+            await self._resources.at_least(0)
         # These keep this very process sound, so they cannot be tasks, which any worker may take.
         self._upkeep = [
             asyncio.create_task(_repeat(self._renew_leases, min(self._settings.lease_seconds / 4, 5))),
@@ -130,13 +130,13 @@ class Runtime:
 
     def _add_graph_tasks(self, encoder: Encoder, index: ChromaIndex) -> None:
         settings, database, drafter = self._settings, self._database, Drafter(self._settings)
-        assistant = self._assistant = CurrentAssistant(settings, database, encoder, index, drafter)
+        resources = self._resources = ResourceCache(settings, database, encoder, index, drafter)
         # Each has its own runner, so that a decision's commit does not wait behind those of a backlog.
-        tickets, decisions = (partial(self._run_graph, Runner(database, settings, assistant)) for _ in range(2))
+        tickets, decisions = (partial(self._run_graph, Runner(database, settings, resources)) for _ in range(2))
         live = Capacity(settings.runs_in_flight, SLOW_MODEL_SECONDS)
         self._add(Task.RUN_TICKETS, partial(self._claim_runs, "tickets"), tickets, live)
         self._add(Task.RUN_DECISIONS, partial(self._claim_runs, "decisions"), decisions, Capacity(64))
-        forks, backtests = ForkRunner(database, settings, assistant), BacktestRunner(database, settings, assistant)
+        forks, backtests = ForkRunner(database, settings, resources), BacktestRunner(database, settings, resources)
         self._add(Task.RUN_FORKS, forks.claim, partial(_replay, forks.run), Capacity(16))
         # Few places, so that a backtest leaves the processor and the model's rate limit to live tickets.
         self._add(Task.RUN_BACKTESTS, backtests.claim, partial(_replay, backtests.run), Capacity(16))

@@ -3,10 +3,15 @@
 Routers are coroutines because LangGraph would hand a plain function to a thread.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 
 from ticket_agent.workflow.graph import nodes
-from ticket_agent.workflow.graph.assistant import RunContext
+from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer, thread_config
+from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.state import TicketState
 
 AFTER_DECISION = {"approve": "reply", "redraft": "rag", "close": END}
@@ -39,3 +44,22 @@ graph = (
     .add_edge("reply", END)
     .compile(interrupt_before=["human"])
 )
+
+
+# The longest way through the graph has four steps.
+STEP_LIMIT = 10
+
+
+class BoundGraph:
+    """The graph, bound to one thread's buffer."""
+
+    def __init__(self, checkpoints: CheckpointBuffer) -> None:
+        self.checkpoints = checkpoints
+        self._graph = graph.copy({"checkpointer": checkpoints})
+        self._config: RunnableConfig = {**thread_config(checkpoints.thread_id), "recursion_limit": STEP_LIMIT}
+
+    async def update(self, values: Mapping[str, Any], *, as_node: str) -> None:
+        await self._graph.aupdate_state(self._config, values, as_node=as_node)
+
+    async def invoke(self, start: TicketState | None, context: RunContext) -> None:
+        await self._graph.ainvoke(start, self._config, context=context, durability="sync")

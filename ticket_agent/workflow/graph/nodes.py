@@ -17,16 +17,16 @@ from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.storage.values.decisions import as_correction
 from ticket_agent.storage.values.drafts import ModelCall
-from ticket_agent.workflow.graph.assistant import Assistant, RunContext
+from ticket_agent.workflow.graph.context import Resources, RunContext
+from ticket_agent.workflow.graph.drafting import write
 from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage
-from ticket_agent.workflow.graph.writing import write
 
 # Below this confidence the chat model is asked for a second opinion on the category.
 UNSURE = 0.5
 
 
 async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
-    policies = runtime.context.assistant.policies
+    policies = runtime.context.resources.policies
     asked = _asked(state)
     words = f"{asked.subject}\n{asked.text}"
     triage = _steering(state).get("triage") or await _triage(runtime.context, asked, words)
@@ -41,37 +41,37 @@ async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketSt
 
 
 async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
-    context, assistant = runtime.context, runtime.context.assistant
+    context, resources = runtime.context, runtime.context.resources
     triage, steering = state.get("triage"), _steering(state)
     category = triage["category"] if triage else None
     picked = steering.get("articles", [])
     context.begin("Reading the chosen articles" if picked else "Searching the articles")
-    question = context.question or (await assistant.understand(_asked(state)))[0]
-    retrieval = await assistant.search(Query(question, category, picked))
+    question = context.question or (await resources.understand(_asked(state)))[0]
+    retrieval = await resources.search(Query(question, category, picked))
     written = await write(state, context, question, retrieval, category)
-    drafted, notice = written.drafted, assistant.policies.notice(category)
+    drafted, notice = written.drafted, resources.policies.notice(category)
     context.calls += drafted.calls
 
-    confidence, policies = triage["confidence"] if triage else 0, assistant.policies
+    confidence, policies = triage["confidence"] if triage else 0, resources.policies
     fault = state["turn"]["caution"] or drafted.failure
     doubt = _why_never_automatic(state) or written.doubt
     score = reply_score(confidence, _fit(retrieval, drafted), not (fault or doubt or notice))
     # A rehearsal or a test asks what would qualify, so it is never drawn for an audit.
     draw = 1 if state.get("rehearsal") or context.is_test else random.random()
-    route = policies.route(category, assistant.setup, score, draw)
+    route = policies.route(category, resources.setup, score, draw)
     research = Research(
         matches=_matches(retrieval),
         calls=drafted.calls,
         prompt_version=str(PROMPT_VERSION),
-        policy=assistant.policies.describe(category),
-        generation=assistant.generation,
-        setup=assistant.setup,
+        policy=resources.policies.describe(category),
+        generation=resources.generation,
+        setup=resources.setup,
         score=score,
         threshold=route.threshold,
         audit_share=route.audit_share,
     )
     if written.is_personal:
-        research["customer"] = context.asker.key
+        research["customer"] = context.requester.key
     if written.lookups:
         research["lookups"] = written.lookups
     if written.recollections:
@@ -110,7 +110,7 @@ async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState
             instruction=decision.get("instruction", kept.get("instruction", "")),
         )
     if decision["category"]:
-        triage = staff_triage(state, decision["category"], runtime.context.assistant.policies)
+        triage = staff_triage(state, decision["category"], runtime.context.resources.policies)
         update["triage"] = {**triage, "replaces": (decision["revision"], state.get("triage"))}
     return update
 
@@ -135,9 +135,9 @@ def staff_triage(state: TicketState, name: str, policies: Policies) -> Triage:
 
 
 async def _triage(context: RunContext, asked: Asked, words: str) -> Triage:
-    assistant = context.assistant
-    context.question, prediction = await assistant.understand(asked)
-    second_opinion, calls = await _second_opinion(assistant, context.question, prediction)
+    resources = context.resources
+    context.question, prediction = await resources.understand(asked)
+    second_opinion, calls = await _second_opinion(resources, context.question, prediction)
     context.calls += calls
     name = second_opinion or prediction.category
     triage = Triage(
@@ -146,11 +146,11 @@ async def _triage(context: RunContext, asked: Asked, words: str) -> Triage:
         priority="normal",
         language=context.question.language,
         chosen_by="classifier" if name == prediction.category else "model",
-        classifier_version=assistant.classifier.version,
-        policy=assistant.policies.describe(name),
+        classifier_version=resources.classifier.version,
+        policy=resources.policies.describe(name),
         calls=calls,
     )
-    triage["priority"] = _priority(words, _likely_category(triage), assistant.policies)
+    triage["priority"] = _priority(words, _likely_category(triage), resources.policies)
     return triage
 
 
@@ -182,13 +182,13 @@ def _asked(state: TicketState) -> Asked:
 
 
 async def _second_opinion(
-    assistant: Assistant, question: Question, prediction: Prediction
+    resources: Resources, question: Question, prediction: Prediction
 ) -> tuple[str | None, list[ModelCall]]:
-    known = assistant.policies.categories
+    known = resources.policies.categories
     candidates = {name: known[name].description for name in prediction.alternatives if name in known}
-    if prediction.confidence >= UNSURE or len(candidates) < 2 or not assistant.drafter.has_model:
+    if prediction.confidence >= UNSURE or len(candidates) < 2 or not resources.drafter.has_model:
         return None, []
-    return await assistant.drafter.second_opinion(question.text, candidates)
+    return await resources.drafter.second_opinion(question.text, candidates)
 
 
 def _fit(retrieval: Retrieval, drafted: DraftResult) -> float:

@@ -36,7 +36,9 @@ class SavedCheckpoint:
         """The state as JSON."""
         values: dict[str, Any] = dict(self.state)
         if messages := self.state.get("messages"):
-            values["messages"] = [{"id": said.id, "type": said.type, "content": said.content} for said in messages]
+            values["messages"] = [
+                {"id": message.id, "type": message.type, "content": message.content} for message in messages
+            ]
         if research := self.state.get("research"):
             # These would tell a reviewer which drafts are audits.
             values["research"] = {name: value for name, value in research.items() if name not in ("score", "threshold")}
@@ -53,18 +55,18 @@ class SavedCheckpoint:
 def read_history(session: Session, thread_id: UUID) -> list[SavedCheckpoint]:
     """Oldest first."""
     stored = reader(session).list(thread_config(thread_id))
-    return [_moment(one) for one in sorted(stored, key=lambda one: (_revision(one), one.metadata["step"]))]
+    return [_parse(one) for one in sorted(stored, key=lambda one: (_revision(one), one.metadata["step"]))]
 
 
 def read_checkpoint(session: Session, thread_id: UUID, checkpoint_id: str) -> SavedCheckpoint:
-    return moment_in(read_history(session, thread_id), checkpoint_id)
+    return find_checkpoint(read_history(session, thread_id), checkpoint_id)
 
 
-def moment_in(history: Sequence[SavedCheckpoint], checkpoint_id: str) -> SavedCheckpoint:
+def find_checkpoint(history: Sequence[SavedCheckpoint], checkpoint_id: str) -> SavedCheckpoint:
     """A checkpoint before `__start__` still holds the turn before, so the one after it stands in."""
-    for place, moment in enumerate(history):
-        if moment.id == checkpoint_id:
-            return history[place + 1] if moment.next == [START] else moment
+    for place, checkpoint in enumerate(history):
+        if checkpoint.id == checkpoint_id:
+            return history[place + 1] if checkpoint.next == [START] else checkpoint
     raise NotFound("This ticket has no such checkpoint.")
 
 
@@ -72,7 +74,7 @@ def _revision(stored: CheckpointTuple) -> int:
     return cast(int, stored.metadata.get("revision"))
 
 
-def _moment(stored: CheckpointTuple) -> SavedCheckpoint:
+def _parse(stored: CheckpointTuple) -> SavedCheckpoint:
     channels = stored.checkpoint["channel_values"]
     due = [name.removeprefix(DUE) for name in channels if name.startswith(DUE)]
     state = _with_coded_reasons({name: value for name, value in channels.items() if not name.startswith((DUE, "__"))})

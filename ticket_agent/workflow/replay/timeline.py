@@ -16,7 +16,7 @@ TRIAGE_FIELDS = ("Category", "Confidence", "Priority")
 class Step:
     """What led to one checkpoint."""
 
-    moment: SavedCheckpoint
+    checkpoint: SavedCheckpoint
     actor: str
     summary: str
     starts_turn: bool = False
@@ -34,17 +34,17 @@ class Step:
 
 def timeline(history: Sequence[SavedCheckpoint]) -> list[Step]:
     steps: list[Step] = []
-    for before, moment in zip([None, *history], history, strict=False):
-        if moment.next == [START]:
+    for before, checkpoint in zip([None, *history], history, strict=False):
+        if checkpoint.next == [START]:
             continue
-        node = before.next[0] if before and before.next and moment.source == "loop" else None
-        step = _describe(node, before.state if before else {}, moment)
+        node = before.next[0] if before and before.next and checkpoint.source == "loop" else None
+        step = _describe(node, before.state if before else {}, checkpoint)
         if before and node not in (None, START):
-            step.seconds = (moment.created_at - before.created_at).total_seconds()
+            step.seconds = (checkpoint.created_at - before.created_at).total_seconds()
         if node != START:
-            step.changes = compare(before.state if before else {}, moment.state)
+            step.changes = compare(before.state if before else {}, checkpoint.state)
         # A decision takes effect in the step after it, but the category that it corrects is the reviewer's doing.
-        if node == "human" and (decision := moment.state.get("decision")) and decision["category"] and steps:
+        if node == "human" and (decision := checkpoint.state.get("decision")) and decision["category"] and steps:
             steps[-1].summary += f", and changed the category to {decision['category']}"
             steps[-1].changes |= {name: step.changes.pop(name) for name in TRIAGE_FIELDS if name in step.changes}
         steps.append(step)
@@ -69,16 +69,16 @@ def compare(before: TicketState, after: TicketState) -> dict[str, tuple[str, str
     return {name: (was[name], value) for name, value in shown_fields(after).items() if value != was[name]}
 
 
-def _describe(node: str | None, before: TicketState, moment: SavedCheckpoint) -> Step:
-    state = moment.state
+def _describe(node: str | None, before: TicketState, checkpoint: SavedCheckpoint) -> Step:
+    state = checkpoint.state
     triage, research, decision = state.get("triage"), state.get("research"), state.get("decision")
     if node == START:
-        return Step(moment, "customer", f"Wrote: {question_of(state)}", starts_turn=True)
+        return Step(checkpoint, "customer", f"Wrote: {question_of(state)}", starts_turn=True)
     if node == "classify" and triage:
         by = {"classifier": "classifier", "model": "chat model", "staff": "staff"}[triage["chosen_by"]]
         summary = f"Sorted it into {triage['category']}" if triage["category"] else "Found no category"
         saw = {"Classifier": f"version {triage['classifier_version'] or 'none'}", "Policy": triage["policy"]}
-        return Step(moment, by, summary + _and_then(moment), calls=triage["calls"], saw=saw)
+        return Step(checkpoint, by, summary + _and_then(checkpoint), calls=triage["calls"], saw=saw)
     if node == "rag" and research:
         draft = state.get("draft")
         verb = {"quoted": "Quoted an article", "written": "Wrote a draft", "staff": "Left the text to staff"}
@@ -92,35 +92,35 @@ def _describe(node: str | None, before: TicketState, moment: SavedCheckpoint) ->
             saw |= {"Model": research["calls"][-1]["model"], "Prompt": f"version {research['prompt_version']}"}
         for lookup in research.get("lookups", []):
             label = "Look-up, reused" if lookup.get("reused") else "Look-up"
-            said = f"{describe_call(lookup)}\n{lookup['text'] or lookup['error']}"
-            saw[label] = f"{saw[label]}\n\n{said}" if label in saw else said
+            text = f"{describe_call(lookup)}\n{lookup['text'] or lookup['error']}"
+            saw[label] = f"{saw[label]}\n\n{text}" if label in saw else text
         if recollections := research.get("recollections"):
             saw["Memory"] = f"{len(recollections)} of the messages on this customer's other tickets"
-        summary = (verb[draft["kind"]] if draft else "Made no draft") + _and_then(moment)
-        return Step(moment, "assistant", summary, calls=research["calls"], saw=saw)
+        summary = (verb[draft["kind"]] if draft else "Made no draft") + _and_then(checkpoint)
+        return Step(checkpoint, "assistant", summary, calls=research["calls"], saw=saw)
     if node == "human":
         done = {"approve": "Passed the approved text on", "redraft": "Went back for a new draft", "close": "Closed it"}
-        return Step(moment, "engine", done[decision["action"]] if decision else "Found no decision, and waited on")
+        return Step(checkpoint, "engine", done[decision["action"]] if decision else "Found no decision, and waited on")
     if node == "reply" and decision and decision.get("in_shadow"):
-        return Step(moment, "engine", "Sent nothing, because shadow mode was on")
+        return Step(checkpoint, "engine", "Sent nothing, because shadow mode was on")
     if node == "reply":
         authority = f"approved by {decision['actor']}" if decision else "allowed by the policy"
-        return Step(moment, "engine", f"Put the reply in the outbox, {authority}")
+        return Step(checkpoint, "engine", f"Put the reply in the outbox, {authority}")
     if decision and decision.get("answered_elsewhere"):
         how = "The reply arrived after all" if decision.get("arrived_late") else "Answered outside the console"
-        return Step(moment, decision["actor"], how)
+        return Step(checkpoint, decision["actor"], how)
     if decision:
         draft = before.get("draft")
         as_drafted = decision["draft"] and draft and decision["draft"]["text"] == draft["text"]
         approved = "Approved the draft" if as_drafted else "Approved their own text"
         decided = {"approve": approved, "redraft": "Asked for a new draft", "close": "Decided to close it"}
         instruction = f": {decision['instruction']}" if "instruction" in decision else ""
-        return Step(moment, decision["actor"], decided[decision["action"]] + instruction)
+        return Step(checkpoint, decision["actor"], decided[decision["action"]] + instruction)
     if state.get("rehearsal"):
-        return Step(moment, "engine", "Started the fork")
+        return Step(checkpoint, "engine", "Started the fork")
     actors = (part["data"].get("actor") for part in parts_of(state.get("review_reason")))
-    return Step(moment, next(filter(None, actors), "engine"), "Put it in review")
+    return Step(checkpoint, next(filter(None, actors), "engine"), "Put it in review")
 
 
-def _and_then(moment: SavedCheckpoint) -> str:
-    return ", and paused for review" if moment.next == ["human"] else ""
+def _and_then(checkpoint: SavedCheckpoint) -> str:
+    return ", and paused for review" if checkpoint.next == ["human"] else ""

@@ -8,6 +8,7 @@ from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage import audit
@@ -16,13 +17,12 @@ from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.autonomy import Review
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.team import Rule
-from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action, queue_handover, queue_reply
 from ticket_agent.tickets.sla import Sla, load_sla
 from ticket_agent.workflow.graph import checkpoints
 from ticket_agent.workflow.graph.state import Research, TicketState, question_of
-from ticket_agent.workflow.runs.chat_turns import end_test_turn
 from ticket_agent.workflow.runs.thread import Thread
 
 
@@ -35,9 +35,9 @@ def commit_runs(session: Session, threads: Sequence[Thread], settings: Settings)
     with checkpoints.writer(session) as saver:
         for thread in current:
             thread.checkpoints.save(saver)
-    commitments = cache(partial(load_sla, session))
+    sla = cache(partial(load_sla, session))
     for thread in current:
-        _apply(session, tickets[thread.claim.ticket_id], thread, settings, commitments)
+        _apply(session, tickets[thread.claim.ticket_id], thread, settings, sla)
     return [thread.claim.lease in held for thread in threads]
 
 
@@ -45,9 +45,7 @@ def _revision_holds(thread: Thread, ticket: Ticket | None) -> bool:
     return ticket is not None and ticket.revision == thread.claim.revision
 
 
-def _apply(
-    session: Session, ticket: Ticket, thread: Thread, settings: Settings, commitments: Callable[[], Sla]
-) -> None:
+def _apply(session: Session, ticket: Ticket, thread: Thread, settings: Settings, sla: Callable[[], Sla]) -> None:
     state, head = thread.state, thread.checkpoints.head
     ticket.checkpoint_id = head.checkpoint["id"] if head else None
     if triage := state.get("triage"):
@@ -88,7 +86,7 @@ def _apply(
             transitions.note_dropped(session, ticket, thread.claim.decision, reason)
         if research and not (thread.claim.decision or thread.claim.hold or ticket.failure):
             _open_review(session, ticket, state, research)
-        transitions.enter_review(session, ticket, reason, commitments())
+        transitions.enter_review(session, ticket, reason, sla())
         if (
             ticket.route
             and ticket.route.get("hands_over")
@@ -138,3 +136,23 @@ def _open_review(session: Session, ticket: Ticket, state: TicketState, research:
         audit_share=research["audit_share"],
     )
     session.connection().execute(review.on_conflict_do_nothing())
+
+
+def end_test_turn(session: Session, ticket: Ticket, state: TicketState, steps: list[str]) -> None:
+    """A draft that would wait counts as said, so that the conversation can go on."""
+    draft = state.get("draft")
+    text, action = (draft["text"], draft.get("action")) if draft else ("", None)
+    if text:
+        session.add(Message(ticket_id=ticket.id, revision=ticket.revision, author="assistant", text=text))
+    audit.record(
+        session,
+        "tested",
+        ticket_id=ticket.id,
+        revision=ticket.revision,
+        steps=steps,
+        reason=state.get("review_reason"),
+        closed=bool(state.get("decision")),
+        sources=[source["article"] for source in draft["sources"]] if draft else [],
+        action=describe_call(action) if action else None,
+    )
+    transitions.close(ticket, answered=bool(text))

@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import NamedTuple
+from uuid import UUID
 
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphRecursionError
+from sqlalchemy import update
+from sqlalchemy.exc import SQLAlchemyError
 
 from ticket_agent.assistant.rules import first_match
 from ticket_agent.base.logs import describe_error, log_event, log_failure
@@ -14,16 +18,16 @@ from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.team import Rule
 from ticket_agent.storage.models.tickets import Author
 from ticket_agent.storage.service_health import MODEL, HealthLog
 from ticket_agent.storage.values.decisions import Hold, Progress, new_decision
 from ticket_agent.storage.values.drafts import ModelCall
 from ticket_agent.workflow.graph import checkpoints
-from ticket_agent.workflow.graph.assistant import CurrentAssistant, RunContext
-from ticket_agent.workflow.graph.customer_context import Requester
-from ticket_agent.workflow.graph.session import STEP_LIMIT
-from ticket_agent.workflow.runs import progress
+from ticket_agent.workflow.graph.build import STEP_LIMIT
+from ticket_agent.workflow.graph.context import ResourceCache, RunContext
+from ticket_agent.workflow.graph.requester import Requester
 from ticket_agent.workflow.runs.claims import WINDOW_MESSAGES, Claim, read_between, release
 from ticket_agent.workflow.runs.commit import commit_runs
 from ticket_agent.workflow.runs.thread import Thread
@@ -42,10 +46,10 @@ class RunResult(NamedTuple):
 
 
 class Runner:
-    def __init__(self, database: Database, settings: Settings, assistant: CurrentAssistant) -> None:
+    def __init__(self, database: Database, settings: Settings, resources: ResourceCache) -> None:
         self._database = database
         self._settings = settings
-        self._assistant = assistant
+        self._resources = resources
         self._health = HealthLog(database)
         self._load_head = Batcher(self._load_heads)
         self._commit = Batcher(self._commit_all)
@@ -89,7 +93,7 @@ class Runner:
         decision = claim.decision
         has_past = ticket.has_other_tickets or claim.revision > 1
         context = RunContext(
-            await self._assistant.at_least(ticket.generation),
+            await self._resources.at_least(ticket.generation),
             claim.revision,
             Requester(claim.ticket_id, ticket.customer_key, ticket.customer, ticket.verified, has_past),
             calls=thread.calls,
@@ -98,10 +102,10 @@ class Runner:
         async with AsyncExitStack() as watched:
             if ticket.is_test or (decision and decision["action"] == "redraft" and not decision.get("as_before")):
                 context.progress = thread.progress = Progress(steps=[], text="")
-                await watched.enter_async_context(progress.published(self._database, claim.lease, context.progress))
+                await watched.enter_async_context(published(self._database, claim.lease, context.progress))
             if claim.decision:
                 return await thread.carry_out(claim.decision, context)
-            thread.rule = _rule_for(claim, context.assistant.rules)
+            thread.rule = _rule_for(claim, context.resources.rules)
             if ticket.spam or (thread.rule and thread.rule.action != "assign"):
                 return await thread.carry_out(new_decision("rule", claim.revision, "close"), context)
             return await thread.answer(context)
@@ -150,6 +154,32 @@ def _hold(claim: Claim, reason: Reason) -> Hold:
 def _rule_for(claim: Claim, rules: list[Rule]) -> Rule | None:
     """Rules are for tickets that nobody has answered or handled, so a new rule never closes an older conversation."""
     ticket = claim.ticket
-    if ticket.seen_by_staff or ticket.needs_person or any(said.author != "customer" for said in claim.window):
+    if ticket.seen_by_staff or ticket.needs_person or any(message.author != "customer" for message in claim.window):
         return None
     return first_match(rules, ticket.customer.get("email", ""), ticket.subject)
+
+
+EVERY_SECONDS = 0.1
+
+
+@asynccontextmanager
+async def published(database: Database, lease: UUID, progress: Progress) -> AsyncIterator[None]:
+    """Copies `progress` to the run's row whenever it has changed."""
+
+    def write(shown: Progress) -> None:
+        with suppress(SQLAlchemyError), database.transaction() as session:
+            session.execute(update(Run).where(Run.lease == lease).values(progress=shown))
+
+    async def follow() -> None:
+        shown = None
+        while True:
+            if progress != shown:
+                shown = Progress(steps=list(progress["steps"]), text=progress["text"])
+                await asyncio.to_thread(write, shown)
+            await asyncio.sleep(EVERY_SECONDS)
+
+    following = asyncio.create_task(follow())
+    try:
+        yield
+    finally:
+        following.cancel()

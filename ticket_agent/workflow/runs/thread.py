@@ -12,9 +12,9 @@ from ticket_agent.storage.models.team import Rule
 from ticket_agent.storage.models.tickets import Author
 from ticket_agent.storage.values.decisions import Decision, Hold, Progress
 from ticket_agent.storage.values.drafts import ModelCall
-from ticket_agent.workflow.graph.assistant import RunContext
+from ticket_agent.workflow.graph.build import BoundGraph
 from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer
-from ticket_agent.workflow.graph.session import GraphSession
+from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.state import NEW_TURN, TicketState, Turn
 from ticket_agent.workflow.runs.claims import WINDOW_MESSAGES, Claim
 
@@ -30,7 +30,7 @@ class Thread:
         # Messages before the window that the summary has not seen.
         self.missed: list[tuple[int, Author, str]] = []
         self.checkpoints = CheckpointBuffer(claim.ticket_id, claim.revision, head)
-        self._graph = GraphSession(self.checkpoints)
+        self._graph = BoundGraph(self.checkpoints)
 
     @property
     def state(self) -> TicketState:
@@ -68,21 +68,24 @@ class Thread:
         """The changes that bring the state in line with the transcript, which alone knows what was delivered."""
         window = self.claim.window
         held = {message.id for message in self.state.get("messages", [])}
-        gone = held - {said.id for said in window}
+        gone = held - {message.id for message in window}
         messages = [RemoveMessage(id=str(message_id)) for message_id in gone] + [
-            {"role": "user" if said.author == "customer" else "assistant", "content": said.text, "id": said.id}
-            for said in window
-            if said.id not in held
+            {"role": "user" if message.author == "customer" else "assistant", "content": message.text, "id": message.id}
+            for message in window
+            if message.id not in held
         ]
         turn = Turn(
             subject=self.claim.ticket.subject,
-            unanswered=[said.id for said in window if said.unanswered],
+            unanswered=[message.id for message in window if message.unanswered],
             review_reason=self._why_review(),
-            caution=next((said.caution for said in reversed(window) if said.unanswered and said.caution), None),
+            caution=next(
+                (message.caution for message in reversed(window) if message.unanswered and message.caution), None
+            ),
             taken_over=self.claim.ticket.taken_over,
         )
         settled = [
-            (int(said.id), said.author, said.text) for said in takewhile(lambda said: not said.unanswered, window)
+            (int(message.id), message.author, message.text)
+            for message in takewhile(lambda message: not message.unanswered, window)
         ]
         summary = with_messages(
             self.summary,
@@ -100,6 +103,6 @@ class Thread:
         if self.claim.ticket.needs_person:
             return Why.WAS_IN_REVIEW()
         overflows = len(window) == WINDOW_MESSAGES and window[0].unanswered
-        if overflows or any(said.clipped and said.unanswered for said in window):
+        if overflows or any(message.clipped and message.unanswered for message in window):
             return Why.TOO_LONG()
         return None

@@ -35,7 +35,7 @@ class _WatchedToolbox:
         return self.toolbox.records
 
 
-class SameAnswers(Drafter):
+class CachingDrafter(Drafter):
     """Asks another drafter, but only once for each request."""
 
     def __init__(self, drafter: Drafter) -> None:

@@ -14,8 +14,7 @@ from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.models.replay import Backtest
 from ticket_agent.storage.models.replay import BacktestCase as Case
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.workflow.replay.backtests.planning import find_backtest
-from ticket_agent.workflow.replay.candidates import Candidate
+from ticket_agent.workflow.replay.backtests.planning import Candidate, find_backtest
 
 # A second opinion and a draft from each of two models, one rewrite, and one summary.
 MOST_CALLS_A_RUN = 6

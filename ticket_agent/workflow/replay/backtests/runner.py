@@ -26,13 +26,13 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Example
 from ticket_agent.storage.values.drafts import Draft
-from ticket_agent.workflow.graph.assistant import Assistant, CurrentAssistant
-from ticket_agent.workflow.graph.customer_context import Requester
+from ticket_agent.workflow.graph.context import ResourceCache, Resources
+from ticket_agent.workflow.graph.requester import Requester
 from ticket_agent.workflow.graph.state import TicketState, question_of
-from ticket_agent.workflow.replay.backtests.model_cache import SameAnswers
-from ticket_agent.workflow.replay.backtests.outcomes import PastTurn, imported_turn, last_turn, recorded_verdicts
-from ticket_agent.workflow.replay.candidates import Candidate
-from ticket_agent.workflow.replay.dry_run import asker_of, rehearse
+from ticket_agent.workflow.replay.backtests.model_cache import CachingDrafter
+from ticket_agent.workflow.replay.backtests.past_turns import PastTurn, imported_turn, last_turn, recorded_verdicts
+from ticket_agent.workflow.replay.backtests.planning import Candidate
+from ticket_agent.workflow.replay.dry_run import dry_run, requester_for_replay
 from ticket_agent.workflow.replay.history import SavedCheckpoint, read_history
 from ticket_agent.workflow.replay.sent_replies import sent_replies
 from ticket_agent.workflow.runs.claims import HAS_OTHER_TICKETS
@@ -46,11 +46,11 @@ LIVE_BACKLOG_SECONDS = 0.25
 
 
 class Sides(NamedTuple):
-    today: Assistant
-    candidate: Assistant
+    today: Resources
+    candidate: Resources
 
 
-class Outcome(NamedTuple):
+class SideResult(NamedTuple):
     category: str | None
     draft: Draft | None
     reason: Reason | None
@@ -58,8 +58,8 @@ class Outcome(NamedTuple):
 
 
 class BacktestRunner:
-    def __init__(self, database: Database, settings: Settings, assistant: CurrentAssistant) -> None:
-        self._database, self._settings, self._assistant = database, settings, assistant
+    def __init__(self, database: Database, settings: Settings, resources: ResourceCache) -> None:
+        self._database, self._settings, self._resources = database, settings, resources
         self._sides: dict[int, Sides] = {}
         self._drafters: dict[str, Drafter] = {}
         self._preparing = asyncio.Lock()
@@ -92,18 +92,18 @@ class BacktestRunner:
     async def _compare(self, case: BacktestCase) -> dict[str, Any]:
         if (past := await self._read(case)) is None:
             return {"status": "skipped"}
-        turn, asker, learned = past
+        turn, requester, learned = past
         # The classifier knows the answer for a ticket that it has learned, so such a one keeps its recorded triage.
         start: TicketState = {
             **turn.start.state,
             "steering": {"triage": turn.triage} if learned and turn.triage else None,
         }
         sides = await self._prepared(case.backtest_id)
-        drafters = {side.drafter: SameAnswers(side.drafter) for side in sides}
-        today = new = await _outcome(start, sides.today, drafters[sides.today.drafter], asker)
+        drafters = {side.drafter: CachingDrafter(side.drafter) for side in sides}
+        today = new = await _outcome(start, sides.today, drafters[sides.today.drafter], requester)
         # A model that is down says nothing about the candidate.
         if sides.candidate is not sides.today and not today.model_failed:
-            new = await _outcome(start, sides.candidate, drafters[sides.candidate.drafter], asker)
+            new = await _outcome(start, sides.candidate, drafters[sides.candidate.drafter], requester)
         return {
             "status": "failed" if new.model_failed else "done",
             "question": question_of(start),
@@ -126,7 +126,7 @@ class BacktestRunner:
                 for older in list(self._sides)[: 1 - CANDIDATES_KEPT]:
                     del self._sides[older]
                 candidate, generation = await asyncio.to_thread(self._read_candidate, backtest_id)
-                live = await self._assistant.at_least(generation)
+                live = await self._resources.at_least(generation)
                 today = changed = await asyncio.to_thread(self._apply, Candidate(), live)
                 if candidate != Candidate():
                     changed = await asyncio.to_thread(self._apply, candidate, live)
@@ -145,7 +145,7 @@ class BacktestRunner:
             candidate = Candidate.model_validate(session.get_one(Backtest, backtest_id).candidate)
             return candidate, installation(session).generation
 
-    def _apply(self, candidate: Candidate, today: Assistant) -> Assistant:
+    def _apply(self, candidate: Candidate, today: Resources) -> Resources:
         with self._database.reading() as session:
             articles, policies = candidate.proposed_articles(session), candidate.proposed_policies(session)
         snapshot = with_proposals(self._database, today.snapshot, articles)
@@ -199,24 +199,24 @@ class BacktestRunner:
 def _imported_turn(session: Session, ticket: Ticket | None) -> PastTurn | None:
     if ticket is None:
         return None
-    said = select(Message).filter_by(ticket_id=ticket.id, kind="message").order_by(Message.id).limit(50)
-    return imported_turn(ticket, session.scalars(said).all())
+    message = select(Message).filter_by(ticket_id=ticket.id, kind="message").order_by(Message.id).limit(50)
+    return imported_turn(ticket, session.scalars(message).all())
 
 
 def _as_of(ticket: Ticket, history: list[SavedCheckpoint], turn: PastTurn, has_other_tickets: bool) -> Requester:
     has_past = has_other_tickets or turn.start.revision > 1
-    asker = asker_of(ticket, history, turn.start)
-    return replace(asker, has_past=has_past, until=turn.start.created_at, may_look_up=False)
+    requester = requester_for_replay(ticket, history, turn.start)
+    return replace(requester, has_past=has_past, until=turn.start.created_at, may_look_up=False)
 
 
-async def _outcome(start: TicketState, assistant: Assistant, drafter: Drafter, asker: Requester) -> Outcome:
+async def _outcome(start: TicketState, resources: Resources, drafter: Drafter, requester: Requester) -> SideResult:
     # A shallow copy keeps the batchers, which all cases share.
-    assistant = copy(assistant)
-    assistant.drafter = drafter
-    state = (await rehearse(uuid4(), start, "classify", assistant, asker)).state
+    resources = copy(resources)
+    resources.drafter = drafter
+    state = (await dry_run(uuid4(), start, "classify", resources, requester)).state
     triage, research = state.get("triage"), state.get("research")
     failed = bool(research and research["calls"] and research["calls"][-1]["error"])
-    return Outcome(triage["category"] if triage else None, state.get("draft"), state.get("review_reason"), failed)
+    return SideResult(triage["category"] if triage else None, state.get("draft"), state.get("review_reason"), failed)
 
 
 def _differ(one: Draft | None, other: Draft | None) -> bool:

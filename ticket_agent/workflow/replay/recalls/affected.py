@@ -32,7 +32,7 @@ from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.tickets import IS_TEST, Message, Ticket, TicketWords, name_of
 from ticket_agent.storage.values.drafts import Draft
 from ticket_agent.workflow.replay.recalls.correction_states import STATE, UNSENT
-from ticket_agent.workflow.replay.recalls.mistakes import Claim, Echo, Mistake, Reading
+from ticket_agent.workflow.replay.recalls.mistakes import Comparison, Mistake, SentenceMatch, WrongSentence
 from ticket_agent.workflow.replay.sent_replies import STAFF_MESSAGE, SentReply, one_of, sent_replies
 
 Exposure = Literal["repeats", "unclear", "similar", "corrected", "clear"]
@@ -69,7 +69,7 @@ class AffectedReply:
 
 
 @dataclass(frozen=True)
-class Scope:
+class RecallScope:
     wrong: ArticleVersion
     current: ArticleVersion
     mistake: Mistake
@@ -92,7 +92,7 @@ def mistake_between(wrong: ArticleVersion, current: ArticleVersion) -> Mistake:
     return Mistake(wrong.text, current.text if current.status == "published" else "")
 
 
-def scope_of(session: Session, article: str, version: int) -> Scope:
+def scope_of(session: Session, article: str, version: int) -> RecallScope:
     history = session.scalars(
         select(ArticleVersion).filter_by(article_id=article).order_by(ArticleVersion.version)
     ).all()
@@ -105,10 +105,10 @@ def scope_of(session: Session, article: str, version: int) -> Scope:
         for one in history
         if one is wrong or (one is not history[-1] and (one.text == wrong.text or _quoted(mistake.read(one.text))))
     ]
-    return Scope(wrong, history[-1], mistake, versions)
+    return RecallScope(wrong, history[-1], mistake, versions)
 
 
-def find_affected(session: Session, scope: Scope) -> list[AffectedReply]:
+def find_affected(session: Session, scope: RecallScope) -> list[AffectedReply]:
     """By ticket number, without those that an earlier recall has dealt with."""
     citing = select(OutboxItem.ticket_id).where(_cites_mistake(scope))
     ids = {one for one in session.scalars(citing) if one} | _tickets_where_staff_echo(session, scope)
@@ -122,38 +122,38 @@ def find_affected(session: Session, scope: Scope) -> list[AffectedReply]:
     found = []
     for ticket in session.connection().execute(listed).all():
         replies = [one for one in sent[ticket.id] if ticket.id not in known_at or one.created_at > known_at[ticket.id]]
-        if told := judge.told(ticket, replies):
-            found.append(told)
+        if affected := judge.affected(ticket, replies):
+            found.append(affected)
     return found
 
 
-def count_citing(session: Session, scope: Scope) -> int:
+def count_citing(session: Session, scope: RecallScope) -> int:
     """The tickets whose replies cite the mistake, and that no recall has seen. It reads no reply, so it is quick."""
     recalled = select(Fork.ticket_id).join(Recall).where(_same_mistake(scope), Fork.ticket_id == OutboxItem.ticket_id)
     citing = select(func.count(OutboxItem.ticket_id.distinct())).where(_cites_mistake(scope), ~recalled.exists())
     return session.execute(citing).scalar_one() if scope.mistake.exists else 0
 
 
-def _cites_mistake(scope: Scope) -> ColumnElement[bool]:
+def _cites_mistake(scope: RecallScope) -> ColumnElement[bool]:
     return cites(OutboxItem.draft, scope.wrong.article_id, scope.numbers) & OutboxItem.may_have_left
 
 
-def _same_mistake(scope: Scope) -> ColumnElement[bool]:
+def _same_mistake(scope: RecallScope) -> ColumnElement[bool]:
     """For recalls that were started once this mistake had been corrected, and so have dealt with it."""
     corrected = (Recall.article_id == scope.wrong.article_id) & (Recall.corrected_version > scope.numbers[-1])
     return and_(corrected, Recall.wrong_versions.overlap(scope.numbers))
 
 
 class _Judge:
-    def __init__(self, session: Session, scope: Scope) -> None:
+    def __init__(self, session: Session, scope: RecallScope) -> None:
         self._session, self._scope = session, scope
         self._wrong_sources = [{"article": scope.wrong.article_id, "version": number} for number in scope.numbers]
-        self._readings: dict[str, Reading] = {}
-        self._true_elsewhere: dict[Claim, bool] = {}
+        self._readings: dict[str, Comparison] = {}
+        self._true_elsewhere: dict[WrongSentence, bool] = {}
 
-    def told(self, ticket: Row[*tuple[Any, ...]], replies: Sequence[SentReply]) -> AffectedReply | None:
+    def affected(self, ticket: Row[*tuple[Any, ...]], replies: Sequence[SentReply]) -> AffectedReply | None:
         found: tuple[SentReply, Exposure, str] | None = None
-        uncorrected: set[Claim] = set()
+        uncorrected: set[WrongSentence] = set()
         for reply in replies:
             if reply.text not in self._readings:
                 self._readings[reply.text] = self._scope.mistake.read(reply.text)
@@ -171,7 +171,7 @@ class _Judge:
         listed = ticket.id, ticket.number, ticket.revision, name_of(ticket.customer), ticket.subject
         return AffectedReply(*listed, found[0], found[0].checkpoint_id or ticket.checkpoint_id, found[1], found[2])
 
-    def _finding(self, reply: SentReply, reading: Reading) -> tuple[Exposure | None, str]:
+    def _finding(self, reply: SentReply, reading: Comparison) -> tuple[Exposure | None, str]:
         mistake, echoes = self._scope.mistake, list(reading.wrong.values())
         if not any(source in self._wrong_sources for source in reply.sources):
             if not (reply.by_hand and echoes and reply.created_at >= self._scope.versions[0].created_at):
@@ -191,7 +191,7 @@ class _Judge:
         may_say_it = reading.touching or reading.corrected or not reading.traced or not mistake.claims
         return "unclear" if mistake.exists and may_say_it else "clear", reading.touching
 
-    def _is_true_elsewhere(self, claim: Claim) -> bool:
+    def _is_true_elsewhere(self, claim: WrongSentence) -> bool:
         """Whether a published article still says it, in which case staff may have been speaking of that one."""
         if claim not in self._true_elsewhere:
             holding = (
@@ -202,11 +202,11 @@ class _Judge:
         return self._true_elsewhere[claim]
 
 
-def _quoted(reading: Reading) -> list[Echo]:
+def _quoted(reading: Comparison) -> list[SentenceMatch]:
     return [echo for echo in reading.wrong.values() if echo.how == "quotes"]
 
 
-def _tickets_where_staff_echo(session: Session, scope: Scope) -> set[UUID]:
+def _tickets_where_staff_echo(session: Session, scope: RecallScope) -> set[UUID]:
     """Staff also repeat an article from memory, or in another program. The search index narrows those replies down."""
     query = " | ".join(filter(None, map(_search_for, scope.mistake.claims[:MOST_SEARCHED])))
     if not query:
@@ -218,7 +218,7 @@ def _tickets_where_staff_echo(session: Session, scope: Scope) -> set[UUID]:
     return {ticket_id for ticket_id, text in session.connection().execute(written) if scope.mistake.read(text).wrong}
 
 
-def _search_for(claim: Claim) -> str:
+def _search_for(claim: WrongSentence) -> str:
     """A wrong figure beside one of the sentence's longest words, or else three of those. Words hold no operators."""
     words = sorted(
         {word for word in search_words(claim.wrong.text) if word.isalpha()}, key=lambda word: (-len(word), word)
@@ -232,7 +232,7 @@ def _search_for(claim: Claim) -> str:
     return " | ".join(" & ".join(some) for some in combinations(longest, min(len(longest), 3)))
 
 
-def _earlier_recalls(session: Session, scope: Scope) -> tuple[set[UUID], dict[UUID, datetime]]:
+def _earlier_recalls(session: Session, scope: RecallScope) -> tuple[set[UUID], dict[UUID, datetime]]:
     """The tickets that have a correction coming, and by ticket the time of the last recall of this same mistake."""
     same = _same_mistake(scope)
     query = select(Fork.ticket_id, STATE.in_((*UNSENT, "sending")), same, Recall.created_at).select_from(Fork)

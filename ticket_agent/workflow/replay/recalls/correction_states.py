@@ -16,11 +16,11 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import Status
 from ticket_agent.storage.models.tickets import Ticket, name_of
 
-State = Literal[
+CorrectionState = Literal[
     "owed", "ticket_open", "failed", "running", "in_review", "sending", "sent", "dismissed", "left_out", "unchanged"
 ]
 # The words for each state, as in "3 in review". Those that need a person come first.
-STATES: dict[State, str] = {
+STATES: dict[CorrectionState, str] = {
     "owed": "owed",
     "ticket_open": "owed on a ticket that is open again",
     "failed": "could not be drafted",
@@ -33,10 +33,10 @@ STATES: dict[State, str] = {
     "unchanged": "not needed",
 }
 # These have a draft that is not in review. Only one that is `ticket_open` gets there by itself.
-WAITING: tuple[State, ...] = ("owed", "ticket_open")
+WAITING: tuple[CorrectionState, ...] = ("owed", "ticket_open")
 # The customer has not had these, and nothing is in review for them.
-OWED: tuple[State, ...] = (*WAITING, "failed", "running")
-UNSENT: tuple[State, ...] = (*OWED, "in_review")
+OWED: tuple[CorrectionState, ...] = (*WAITING, "failed", "running")
+UNSENT: tuple[CorrectionState, ...] = (*OWED, "in_review")
 
 
 def _mark(draft: Any) -> SQLColumnExpression[str]:
@@ -74,7 +74,7 @@ _in_outbox = (
 # One that a reviewer closed unsent does not come back by itself, or closing it would never end.
 _returns_by_itself = (~Fork.adopted | (Ticket.asked_revision > Fork.ticket_revision)) & ~Ticket.spam
 # For a query that joins a recall's forks to their tickets.
-STATE: ColumnElement[State] = func.coalesce(
+STATE: ColumnElement[CorrectionState] = func.coalesce(
     case((_mark(Ticket.draft) == _fork, "in_review"), (Ticket.status == "queued", _in_run)),
     case((Fork.draft.is_not(None), _in_outbox)),
     case(
@@ -91,7 +91,7 @@ TICKET_IS_FREE = Ticket.status.in_(("answered", "closed")) & ~Ticket.spam
 class Correction(NamedTuple):
     # The id of the fork that drafts it.
     id: UUID
-    state: State
+    state: CorrectionState
     recall_id: int
     article: str
     ticket_id: UUID
@@ -127,7 +127,7 @@ def owed_corrections(session: Session, *, offset: int = 0, limit: int | None = N
     return list_corrections(session, STATE.in_(OWED), offset=offset, limit=limit)
 
 
-def unsent_on(session: Session, ticket_id: UUID) -> list[Correction]:
+def unsent_corrections(session: Session, ticket_id: UUID) -> list[Correction]:
     return list_corrections(session, Fork.ticket_id == ticket_id, STATE.in_(UNSENT))
 
 
@@ -135,7 +135,7 @@ def has_recalls(session: Session) -> bool:
     return bool(session.scalar(select(exists().select_from(Recall))))
 
 
-def state_of(session: Session, fork: Fork) -> State:
+def state_of(session: Session, fork: Fork) -> CorrectionState:
     return session.execute(select(STATE).select_from(Fork).join(Ticket).where(Fork.id == fork.id)).scalar_one()
 
 

@@ -19,7 +19,7 @@ from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.replies import is_staff_work
 from ticket_agent.tickets.verdicts import void_review
 from ticket_agent.workflow.graph.state import Steering
-from ticket_agent.workflow.replay.adoption import put_in_review
+from ticket_agent.workflow.replay.forks.adoption import put_in_review
 from ticket_agent.workflow.replay.history import read_history
 from ticket_agent.workflow.replay.recalls.affected import mistake_between
 from ticket_agent.workflow.replay.recalls.correction_states import (
@@ -134,8 +134,8 @@ def _mistake_of(session: Session, fork: Fork) -> tuple[Mistake, ArticleVersion]:
 
 def _right_sentences(mistake: Mistake, fork: Fork) -> str:
     """What the article now says in place of what this customer was told."""
-    told = mistake.read(fork.sent_text or "").wrong
-    return " ".join(dict.fromkeys(claim.right.text for claim in told if claim.right))
+    affected = mistake.read(fork.sent_text or "").wrong
+    return " ".join(dict.fromkeys(claim.right.text for claim in affected if claim.right))
 
 
 def _body(mistake: Mistake, current: ArticleVersion, fork: Fork) -> Draft | None:

@@ -26,7 +26,7 @@ _NEARLY_ALL = 0.75
 _TELLING_DIGITS = 3
 
 
-class Sentence(NamedTuple):
+class Tokenized(NamedTuple):
     text: str
     # Its words, figures and signs in order. Case and punctuation make no other sentence.
     tokens: tuple[str, ...]
@@ -38,11 +38,11 @@ class Sentence(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class WrongSentence:
     """A sentence that was wrong, and the one that took its place, if any."""
 
-    wrong: Sentence
-    right: Sentence | None
+    wrong: Tokenized
+    right: Tokenized | None
     # The wrong sentence's capitalised words, such as a product's name, that the article no longer has anywhere.
     wrong_names: frozenset[str]
 
@@ -55,20 +55,20 @@ class Claim:
         return self.wrong.figures - self.right.figures if self.right else self.wrong.figures
 
 
-class Echo(NamedTuple):
+class SentenceMatch(NamedTuple):
     """How one sentence of a text bears on one claim."""
 
-    claim: Claim
+    claim: WrongSentence
     # "quotes" is beyond doubt. "repeats" is so only in a reply that was drafted from the article.
     how: Literal["quotes", "repeats", "touches", "corrects"]
     sentence: str
 
 
 @dataclass
-class Reading:
+class Comparison:
     # The claims that the text makes, each by its clearest echo.
-    wrong: dict[Claim, Echo] = field(default_factory=dict)
-    corrected: set[Claim] = field(default_factory=set)
+    wrong: dict[WrongSentence, SentenceMatch] = field(default_factory=dict)
+    corrected: set[WrongSentence] = field(default_factory=set)
     # A sentence that speaks of a claim, and cannot be told to agree or disagree with it.
     touching: str = ""
     # Whether any of it can be traced to the article at all.
@@ -78,14 +78,14 @@ class Reading:
 class _Index:
     """Finds the sentences that share a term with another, without trying each."""
 
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
+    def __init__(self, sentences: Sequence[Tokenized]) -> None:
         self.sentences = sentences
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, sentence in enumerate(sentences):
             for term in sentence.terms:
                 self._places[term].append(place)
 
-    def near(self, sentence: Sentence, most: int = 5) -> list[int]:
+    def near(self, sentence: Tokenized, most: int = 5) -> list[int]:
         """The places of those that share most terms with it."""
         shared = Counter(place for term in sentence.terms for place in self._places.get(term, ()))
         return sorted(shared, key=lambda place: (-shared[place], place))[:most]
@@ -101,22 +101,22 @@ class Mistake:
         added = _Index(self.added)
         words_now = {token for tokens in now for token in tokens}
         self.claims = [
-            Claim(one, _successor(one, added), _names(one) - words_now)
+            WrongSentence(one, _successor(one, added), _names(one) - words_now)
             for tokens, one in before.items()
             if tokens not in now
         ]
         self._wrong = _Index([claim.wrong for claim in self.claims])
         self._kept = _Index([sentence for tokens, sentence in now.items() if tokens in before])
         # Thousands of replies share their sentences, so each is read once. The article's own need no comparing.
-        self._echoes: dict[tuple[str, ...], list[Echo]] = {tokens: [] for tokens in now}
+        self._echoes: dict[tuple[str, ...], list[SentenceMatch]] = {tokens: [] for tokens in now}
         for claim in self.claims:
-            self._echoes[claim.wrong.tokens] = [Echo(claim, "quotes", claim.wrong.text)]
+            self._echoes[claim.wrong.tokens] = [SentenceMatch(claim, "quotes", claim.wrong.text)]
             if claim.right:
-                self._echoes[claim.right.tokens].append(Echo(claim, "corrects", claim.right.text))
-        self._read: dict[str, tuple[list[Echo], bool]] = {}
+                self._echoes[claim.right.tokens].append(SentenceMatch(claim, "corrects", claim.right.text))
+        self._read: dict[str, tuple[list[SentenceMatch], bool]] = {}
 
-    def read(self, text: str) -> Reading:
-        reading, verbatim = Reading(), set()
+    def read(self, text: str) -> Comparison:
+        reading, verbatim = Comparison(), set()
         for piece in _pieces(text):
             if piece not in self._read:
                 self._read[piece] = self._read_sentence(_sentence(piece))
@@ -138,66 +138,79 @@ class Mistake:
 
     def says_what_was_added(self, text: str) -> bool:
         added = _Index(self.added)
-        return any(_related(said, self.added[place]) for said in _split(text) for place in added.near(said))
+        return any(_related(sentence, self.added[place]) for sentence in _split(text) for place in added.near(sentence))
 
-    def _read_sentence(self, said: Sentence) -> tuple[list[Echo], bool]:
-        if said.tokens in self._echoes:
-            return self._echoes[said.tokens], True
-        kept = [self._kept.sentences[place] for place in self._kept.near(said)]
-        claims = [self.claims[place] for place in self._wrong.near(said)]
-        echoes = [Echo(claim, how, said.text) for claim in claims if (how := _bearing(said, claim, kept))]
-        return echoes, bool(echoes) or any(_related(said, one) for one in [*kept, *(claim.wrong for claim in claims)])
+    def _read_sentence(self, sentence: Tokenized) -> tuple[list[SentenceMatch], bool]:
+        if sentence.tokens in self._echoes:
+            return self._echoes[sentence.tokens], True
+        kept = [self._kept.sentences[place] for place in self._kept.near(sentence)]
+        claims = [self.claims[place] for place in self._wrong.near(sentence)]
+        echoes = [
+            SentenceMatch(claim, how, sentence.text) for claim in claims if (how := _bearing(sentence, claim, kept))
+        ]
+        return echoes, bool(echoes) or any(
+            _related(sentence, one) for one in [*kept, *(claim.wrong for claim in claims)]
+        )
 
 
 def _bearing(
-    said: Sentence, claim: Claim, kept: Sequence[Sentence]
+    sentence: Tokenized, claim: WrongSentence, kept: Sequence[Tokenized]
 ) -> Literal["quotes", "repeats", "touches", "corrects"] | None:
     """`kept` are the nearest of the article's unchanged sentences, one of which may be what this one repeats."""
     wrong, right = claim.wrong, claim.right
-    shared, likeness = said.terms & wrong.terms, _likeness(said, wrong)
-    closer = [one for one in kept if _likeness(said, one) > likeness]
+    shared, likeness = sentence.terms & wrong.terms, _likeness(sentence, wrong)
+    closer = [one for one in kept if _likeness(sentence, one) > likeness]
     words = shared - wrong.figures
     nearly_all = len(shared) >= max(_NEARLY_ALL * len(wrong.terms), 2)
 
     right_figures = right.figures - wrong.figures if right else frozenset()
-    if right_figures and right_figures <= said.figures and words:
+    if right_figures and right_figures <= sentence.figures and words:
         return "corrects"
-    figures = said.figures & claim.wrong_figures
+    figures = sentence.figures & claim.wrong_figures
     if figures and not any(figures <= one.figures for one in closer):
         telling = any(sum(map(str.isdigit, figure)) >= _TELLING_DIGITS for figure in figures)
         if nearly_all or (telling and words):
             return "quotes"
         return "repeats" if telling or words or len(figures) > 1 else "touches"
 
-    if right and claim.wrong_names and claim.wrong_names <= set(said.tokens) and _leaning(said, wrong, right) > 0:
+    if (
+        right
+        and claim.wrong_names
+        and claim.wrong_names <= set(sentence.tokens)
+        and _leaning(sentence, wrong, right) > 0
+    ):
         return "quotes" if nearly_all else "repeats"
     if len(words) < 2 or any(shared <= one.terms for one in closer):
         return None
     # Where only a figure was wrong, the words around it mislead nobody, unless it was spelled out before its unit.
     if right and claim.wrong_figures and (wrong.stems - wrong.figures) <= right.stems:
         units = {after[:5] for figure, after in pairwise(wrong.tokens) if figure in wrong.figures}
-        return "touches" if not said.figures and units & said.terms and _related(said, wrong) else None
-    if not _related(said, wrong):
-        return "touches" if _related(said, wrong, _FAINTLY) and not any(_related(said, one) for one in closer) else None
+        return "touches" if not sentence.figures and units & sentence.terms and _related(sentence, wrong) else None
+    if not _related(sentence, wrong):
+        return (
+            "touches"
+            if _related(sentence, wrong, _FAINTLY) and not any(_related(sentence, one) for one in closer)
+            else None
+        )
     if right is None:
         return "quotes" if nearly_all else "repeats"
     if claim.reversal:
-        repeats = claim.reversal.is_repeated_by(said.text)
-    elif (leaning := _leaning(said, wrong, right)) > 0:
+        repeats = claim.reversal.is_repeated_by(sentence.text)
+    elif (leaning := _leaning(sentence, wrong, right)) > 0:
         repeats = True
     else:
-        repeats = False if leaning < 0 and _related(said, right, _NEARLY_ALL) else None
+        repeats = False if leaning < 0 and _related(sentence, right, _NEARLY_ALL) else None
     if repeats is None:
         # It may have taken only the part of the sentence that was right all along.
-        return None if said.terms <= wrong.terms & right.terms else "touches"
+        return None if sentence.terms <= wrong.terms & right.terms else "touches"
     return ("quotes" if nearly_all else "repeats") if repeats else "corrects"
 
 
-def _leaning(said: Sentence, wrong: Sentence, right: Sentence) -> float:
+def _leaning(sentence: Tokenized, wrong: Tokenized, right: Tokenized) -> float:
     """Above 0 if it has more of what only the wrong sentence has than of what only the right one has."""
-    features: list[frozenset[object]] = [one.stems for one in (said, wrong, right)]
+    features: list[frozenset[object]] = [one.stems for one in (sentence, wrong, right)]
     if wrong.stems == right.stems:
-        features = [frozenset(pairwise(one.tokens)) for one in (said, wrong, right)]
+        features = [frozenset(pairwise(one.tokens)) for one in (sentence, wrong, right)]
     its, wrongs, rights = features
     # If one version only lacks some words of the other, a reply follows it unless it has at least half of those words.
     wrong_share, right_share = (
@@ -206,24 +219,24 @@ def _leaning(said: Sentence, wrong: Sentence, right: Sentence) -> float:
     return wrong_share - right_share
 
 
-def _names(sentence: Sentence) -> frozenset[str]:
+def _names(sentence: Tokenized) -> frozenset[str]:
     """The first word is left out, since it has a capital whatever it is."""
     capitalised = (word for word in re.findall(r"[^\W\d_]{2,}", sentence.text)[1:] if word != word.lower())
     return frozenset(token for word in capitalised for token in search_words(word))
 
 
-def _successor(wrong: Sentence, added: _Index) -> Sentence | None:
+def _successor(wrong: Tokenized, added: _Index) -> Tokenized | None:
     """A row such as "UK: £5" has no term but its figure, so with few new sentences all are tried."""
     near = [added.sentences[place] for place in added.near(wrong)] or added.sentences[:50]
     best = max(near, key=lambda one: len(one.stems & wrong.stems) / len(one.stems | wrong.stems), default=None)
     return best if best and len(best.stems & wrong.stems) >= _RELATED * min(len(best.stems), len(wrong.stems)) else None
 
 
-def _related(one: Sentence, other: Sentence, share: float = _RELATED) -> bool:
+def _related(one: Tokenized, other: Tokenized, share: float = _RELATED) -> bool:
     return len(one.terms & other.terms) >= max(share * min(len(one.terms), len(other.terms)), 2)
 
 
-def _likeness(one: Sentence, other: Sentence) -> float:
+def _likeness(one: Tokenized, other: Tokenized) -> float:
     return len(one.terms & other.terms) / (len(one.terms | other.terms) or 1)
 
 
@@ -232,18 +245,18 @@ def _pieces(text: str) -> list[str]:
     return [piece.strip() for piece in split_sentences(_LIST_MARK.sub("", text))]
 
 
-def _split(text: str) -> Iterator[Sentence]:
+def _split(text: str) -> Iterator[Tokenized]:
     return (sentence for sentence in map(_sentence, _pieces(text)) if sentence.tokens)
 
 
-def _sentence(text: str) -> Sentence:
+def _sentence(text: str) -> Tokenized:
     tokens: list[str] = []
     for place, part in enumerate(_FIGURE_OR_SIGN.split(normalize("NFKC", text))):
         tokens += [_plain_figure(part)] if place % 2 else search_words(part)
     figures = frozenset(token for token in tokens if token[0].isdigit())
     stems = figures | {token[:5] for token in tokens if token not in figures}
     terms = figures | {stem for stem in stems if len(stem) > 3 or (stem.isalpha() and not stem.isascii())}
-    return Sentence(text, tuple(tokens), stems, figures, terms)
+    return Tokenized(text, tuple(tokens), stems, figures, terms)
 
 
 def _plain_figure(figure: str) -> str:

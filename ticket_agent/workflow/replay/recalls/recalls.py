@@ -18,7 +18,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets import reruns
-from ticket_agent.workflow.replay.recalls.affected import AffectedReply, Scope, cites, find_affected, scope_of
+from ticket_agent.workflow.replay.recalls.affected import AffectedReply, RecallScope, cites, find_affected, scope_of
 from ticket_agent.workflow.replay.recalls.correction_states import STATE, STATES, UNSENT, has_correction_in_review
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE, draft_again
 
@@ -37,7 +37,7 @@ class RecallReport:
         return f"Corrections: {', '.join(counts)}" if counts else "No replies."
 
 
-def recallable(session: Session, article: str, version: int) -> Scope:
+def recallable(session: Session, article: str, version: int) -> RecallScope:
     scope = scope_of(session, article, version)
     if scope.wrong is scope.current:
         raise InvalidInput("That is the current version. Correct or withdraw the article first.")
@@ -69,7 +69,7 @@ def start_recall(
     found, leave_out, include = find_affected(session, scope), set(leave_out), set(include)
     if both := leave_out & include:
         raise InvalidInput(f"{_name(session, min(both))} is both left out and included.")
-    if unknown := (leave_out | include) - {told.ticket_id for told in found}:
+    if unknown := (leave_out | include) - {affected.ticket_id for affected in found}:
         raise InvalidInput(
             f"{_name(session, min(unknown))} is not among the replies, or another recall has dealt with it. "
             "Nothing was started."
@@ -88,7 +88,10 @@ def start_recall(
     )
     session.add(recall)
     session.flush()
-    forks = [_fork_for(told, recall, told.ticket_id in leave_out, told.ticket_id in include) for told in found]
+    forks = [
+        _fork_for(affected, recall, affected.ticket_id in leave_out, affected.ticket_id in include)
+        for affected in found
+    ]
     if forks:
         session.connection().execute(insert_packed(Fork, list(forks[0])), {"forks": pack(forks)})
     count = sum(fork["status"] == "running" for fork in forks)
@@ -120,19 +123,19 @@ def list_recalls(session: Session, article: str) -> Sequence[Recall]:
     return session.scalars(select(Recall).filter_by(article_id=article).order_by(Recall.id.desc())).all()
 
 
-def _fork_for(told: AffectedReply, recall: Recall, left_out: bool, included: bool) -> dict[str, Any]:
+def _fork_for(affected: AffectedReply, recall: Recall, left_out: bool, included: bool) -> dict[str, Any]:
     """A reply that gets no correction has a fork too, which is not run unless someone changes their mind."""
-    is_drafted = included or (told.is_misled and not left_out)
+    is_drafted = included or (affected.is_misled and not left_out)
     return {
         "id": uuid4(),
-        "ticket_id": told.ticket_id,
-        "ticket_revision": told.revision,
-        "checkpoint_id": told.checkpoint_id,
-        "edits": {"sources": [source["article"] for source in told.reply.sources]},
+        "ticket_id": affected.ticket_id,
+        "ticket_revision": affected.revision,
+        "checkpoint_id": affected.checkpoint_id,
+        "edits": {"sources": [source["article"] for source in affected.reply.sources]},
         "articles": "today",
         "actor": recall.actor,
         "recall_id": recall.id,
-        "sent_text": told.reply.text,
+        "sent_text": affected.reply.text,
         "status": "running" if is_drafted else "done",
         "correction": "needed" if included else None if is_drafted else "left_out" if left_out else "unchanged",
     }

@@ -57,13 +57,16 @@ def last_turn(
     ticket_id: UUID, history: Sequence[SavedCheckpoint], sent: Sequence[SentReply], verdicts: Verdicts
 ) -> PastTurn | None:
     """The latest that was classified and then decided, by a person or by a policy."""
-    starts = [place for place, moment in enumerate(history) if moment.next == ["classify"]]
+    starts = [place for place, checkpoint in enumerate(history) if checkpoint.next == ["classify"]]
     for begin, end in reversed(list(zip(starts, [*starts[1:], len(history)], strict=False))):
-        start, later = history[begin], [moment for moment in history[begin + 1 : end] if moment.source != "input"]
+        start, later = (
+            history[begin],
+            [checkpoint for checkpoint in history[begin + 1 : end] if checkpoint.source != "input"],
+        )
         ending = _ending(later, sent)
         if ending is None or (triage := later[0].state.get("triage")) is None:
             continue
-        first = [moment for moment in later if moment.revision == start.revision][-1].state.get("draft")
+        first = [checkpoint for checkpoint in later if checkpoint.revision == start.revision][-1].state.get("draft")
         draft, state = first["text"] if first else None, ending.state
         sent_text = _sent_for(ending, start, history[end].created_at if end < len(history) else None, sent)
         decision, final = state.get("decision"), state.get("triage")
@@ -104,18 +107,18 @@ def imported_turn(ticket: Ticket, messages: Sequence[Message]) -> PastTurn | Non
 def _ending(later: Sequence[SavedCheckpoint], sent: Sequence[SentReply]) -> SavedCheckpoint | None:
     """The first end of the graph that stood: neither a reply that never left, nor a closing that was taken back."""
     left = {reply.checkpoint_id for reply in sent}
-    for moment, following in zip(later, [*later[1:], None], strict=False):
-        decision = moment.state.get("decision")
-        was_queued = moment.state.get("reply") and not (decision and decision.get("in_shadow"))
+    for checkpoint, following in zip(later, [*later[1:], None], strict=False):
+        decision = checkpoint.state.get("decision")
+        was_queued = checkpoint.state.get("reply") and not (decision and decision.get("in_shadow"))
         # A correction puts a closed ticket back in review too, but it takes nothing back.
         reopened = following and not following.state.get("decision") and not _holds_correction(following)
-        if not moment.next and (moment.id in left if was_queued else not reopened):
-            return moment
+        if not checkpoint.next and (checkpoint.id in left if was_queued else not reopened):
+            return checkpoint
     return None
 
 
-def _holds_correction(moment: SavedCheckpoint) -> bool:
-    return "correction" in (moment.state.get("draft") or {})
+def _holds_correction(checkpoint: SavedCheckpoint) -> bool:
+    return "correction" in (checkpoint.state.get("draft") or {})
 
 
 def _sent_for(

@@ -1,8 +1,10 @@
 """Asking for a fork, and adopting one."""
 
 from collections.abc import Sequence
+from typing import Annotated, Any
 from uuid import UUID
 
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -14,10 +16,11 @@ from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.models.triage import Category
 from ticket_agent.tickets import transitions
+from ticket_agent.tickets.decisions import LONGEST_INSTRUCTION, MOST_ARTICLES
 from ticket_agent.tickets.effects import clear_spam
+from ticket_agent.tickets.incoming import CleanText, RequiredText
 from ticket_agent.tickets.queries import find_ticket
-from ticket_agent.workflow.replay.adoption import put_in_review
-from ticket_agent.workflow.replay.edits import Edits
+from ticket_agent.workflow.replay.forks.adoption import put_in_review
 from ticket_agent.workflow.replay.history import SavedCheckpoint, read_checkpoint
 from ticket_agent.workflow.replay.recalls.corrections import dismiss_correction, put_correction_in_review
 
@@ -27,16 +30,16 @@ def start_fork(
 ) -> Fork:
     actor.require("reviewer")
     ticket = find_ticket(session, ticket_id)
-    moment = read_checkpoint(session, ticket.id, checkpoint)
+    saved = read_checkpoint(session, ticket.id, checkpoint)
     if edits.category is not None and session.get(Category, edits.category) is None:
         raise InvalidInput(f"There is no category called {edits.category[:100]!r}.")
-    usable = published_as_of(session, edits.sources or [], moment.created_at if articles == "then" else None)
+    usable = published_as_of(session, edits.sources or [], saved.created_at if articles == "then" else None)
     if unusable := set(edits.sources or []) - usable:
         raise InvalidInput(f"There is no published article {min(unusable)[:200]!r}{' then' * (articles == 'then')}.")
     fork = Fork(
         ticket_id=ticket.id,
         ticket_revision=ticket.revision,
-        checkpoint_id=moment.id,
+        checkpoint_id=saved.id,
         edits=edits.model_dump(exclude_none=True),
         articles=articles,
         actor=actor.name,
@@ -59,8 +62,8 @@ def list_forks(session: Session, ticket_id: UUID) -> Sequence[Fork]:
 
 def original_of(history: Sequence[SavedCheckpoint], fork: Fork) -> SavedCheckpoint:
     """Where the run that the fork branches from ended."""
-    source = next(moment for moment in history if moment.id == fork.checkpoint_id)
-    return [moment for moment in history if moment.revision == source.revision][-1]
+    source = next(saved for saved in history if saved.id == fork.checkpoint_id)
+    return [saved for saved in history if saved.revision == source.revision][-1]
 
 
 def why_not_adoptable(session: Session, ticket: Ticket, fork: Fork) -> str | None:
@@ -103,3 +106,23 @@ def dismiss(session: Session, actor: Actor, ticket_id: UUID, fork_id: UUID) -> T
         raise Conflict("This fork is no correction, so there is nothing to dismiss.")
     dismiss_correction(session, actor, ticket, fork)
     return ticket
+
+
+def _article_id(source: Any) -> Any:
+    """A draft's sources can be passed back as they came."""
+    return source.get("article") if isinstance(source, dict) else source
+
+
+class Edits(BaseModel):
+    """Everything that a fork can change. A decision is not among them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    category: CleanText | None = None
+    sources: list[Annotated[CleanText, BeforeValidator(_article_id)]] | None = Field(
+        None, min_length=1, max_length=MOST_ARTICLES, description="Ids of the articles to draft from."
+    )
+    text: Annotated[RequiredText, Field(max_length=8000)] | None = Field(
+        None, description="Replaces the customer's text."
+    )
+    instruction: Annotated[RequiredText, Field(max_length=LONGEST_INSTRUCTION)] | None = None

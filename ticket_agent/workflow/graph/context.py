@@ -26,11 +26,11 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.team import Rule
 from ticket_agent.storage.values.decisions import Progress
 from ticket_agent.storage.values.drafts import ModelCall
-from ticket_agent.workflow.graph.customer_context import Background, Requester, read_backgrounds
+from ticket_agent.workflow.graph.requester import Background, Requester, read_backgrounds
 
 
 @dataclass
-class Assistant:
+class Resources:
     generation: int
     policies: Policies
     guidance: str
@@ -56,7 +56,7 @@ def _understand(encoder: Encoder, classifier: Classifier, asked: list[Asked]) ->
     return list(zip(questions, classifier.classify(questions), strict=True))
 
 
-class CurrentAssistant:
+class ResourceCache:
     """Reloads what has changed, when a run needs something newer than what is in memory."""
 
     def __init__(
@@ -64,23 +64,23 @@ class CurrentAssistant:
     ) -> None:
         self._database, self._encoder, self._index, self._drafter = database, encoder, index, drafter
         self._settings, self._tools = settings, load_tools(settings)
-        self._loaded: Assistant | None = None
+        self._loaded: Resources | None = None
         self._loading = asyncio.Lock()
         # Small batches, since a long history takes a while to read for the first time.
         self._read_background = Batcher(partial(read_backgrounds, database, encoder), limit=16)
 
-    async def at_least(self, generation: int) -> Assistant:
+    async def at_least(self, generation: int) -> Resources:
         async with self._loading:
             if self._loaded is None or self._loaded.generation < generation:
                 self._loaded = await asyncio.to_thread(self._load, self._loaded)
             return self._loaded
 
-    def _load(self, previous: Assistant | None) -> Assistant:
+    def _load(self, previous: Resources | None) -> Resources:
         # The generation is read first: a change that lands during the load causes another, and is never missed.
         with self._database.reading() as session:
             current = installation(session)
             policies, rules = load_policies(session), list_rules(session)
-        return Assistant(
+        return Resources(
             generation=current.generation,
             policies=policies,
             guidance=current.guidance,
@@ -100,9 +100,9 @@ class CurrentAssistant:
 
 @dataclass
 class RunContext:
-    assistant: Assistant
+    resources: Resources
     revision: int
-    asker: Requester
+    requester: Requester
     # Passed from `classify` to `rag` here, because vectors do not belong in checkpoints.
     question: Question | None = None
     calls: list[ModelCall] = field(default_factory=list)

@@ -14,8 +14,8 @@ from ticket_agent.knowledge.search.hits import Retrieval
 from ticket_agent.storage.values.decisions import staff_draft
 from ticket_agent.storage.values.drafts import Lookup, ModelCall
 from ticket_agent.tickets.actions.history import as_records
-from ticket_agent.workflow.graph.assistant import RunContext
-from ticket_agent.workflow.graph.customer_context import Background
+from ticket_agent.workflow.graph.context import RunContext
+from ticket_agent.workflow.graph.requester import Background
 from ticket_agent.workflow.graph.state import TicketState, question_of
 
 MOST_UNTOLD = 16
@@ -39,32 +39,34 @@ class Written:
 async def write(
     state: TicketState, context: RunContext, question: Question, retrieval: Retrieval, category: str | None
 ) -> Written:
-    assistant, asker, words = context.assistant, context.asker, question_of(state)
+    resources, requester, words = context.resources, context.requester, question_of(state)
     # A reply may have been delivered after the message that is still open.
     in_order = sorted(state["messages"], key=lambda message: message.id in state["turn"]["unanswered"])
     conversation: Conversation = [("customer" if one.type == "human" else "support", one.text) for one in in_order]
     background = Background()
-    if asker.has_past and asker.verified:
-        background = await assistant.read_background((asker, question, words))
+    if requester.has_past and requester.verified:
+        background = await resources.read_background((requester, question, words))
     summary, calls = await _summarise(state, conversation, context)
-    brief = DraftRequest(
+    request = DraftRequest(
         conversation=conversation,
         subject=state["turn"]["subject"],
         language=question.language,
         hits=retrieval.hits,
-        guidance=assistant.guidance,
+        guidance=resources.guidance,
         instruction=(state.get("steering") or {}).get("instruction", ""),
-        notice=assistant.policies.notice(category),
-        records=as_records(background.ledger),
+        notice=resources.policies.notice(category),
+        records=as_records(background.past_actions),
         remembered=_remembered(summary or state.get("summary") or EMPTY_SUMMARY, background, words),
     )
-    offered = assistant.tools if asker.verified else Tools()
-    tools = ToolSession(offered, asker.customer, context.begin, asker.recorded, asker.may_look_up, background.lookups)
-    if retrieval.hits or (assistant.drafter.has_model and (tools.offer() or brief.records)):
+    offered = resources.tools if requester.verified else Tools()
+    tools = ToolSession(
+        offered, requester.customer, context.begin, requester.recorded, requester.may_look_up, background.lookups
+    )
+    if retrieval.hits or (resources.drafter.has_model and (tools.offer() or request.records)):
         context.begin(f"Drafting from “{retrieval.hits[0].title}”" if retrieval.hits else "Drafting")
-        drafted = await assistant.drafter.draft(brief, context.show_text if context.progress else None, tools)
+        drafted = await resources.drafter.draft(request, context.show_text if context.progress else None, tools)
     else:
-        drafted = DraftResult(staff_draft(brief.notice, []) if brief.notice else None, Why.NO_ARTICLE(), [])
+        drafted = DraftResult(staff_draft(request.notice, []) if request.notice else None, Why.NO_ARTICLE(), [])
     if tools.proposal:
         # A quoted article stands in for a model that failed, and announces nothing.
         drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
@@ -75,12 +77,12 @@ async def write(
         tools.lookups,
         [one.message_id for one in background.recollections],
         summary,
-        bool(tools.lookups or tools.proposal or background.recollections or background.ledger),
+        bool(tools.lookups or tools.proposal or background.recollections or background.past_actions),
     )
 
 
 def _doubt(drafted: DraftResult, retrieval: Retrieval, background: Background) -> Reason | None:
-    if any(entry.outcome != "done" for entry in background.ledger):
+    if any(entry.outcome != "done" for entry in background.past_actions):
         return Why.ACTION_UNSETTLED()
     if any(record.kind != "lookup" for record in drafted.cited_records):
         return Why.ACTION_MENTIONED()
@@ -105,7 +107,7 @@ async def _summarise(
 ) -> tuple[Summary | None, list[ModelCall]]:
     """Once a message leaves the prompt's window, all that is settled is summarised, which lasts for some turns."""
     summary = state.get("summary")
-    if summary is None or not context.assistant.drafter.has_model:
+    if summary is None or not context.resources.drafter.has_model:
         return None, []
     untold = [
         place
@@ -117,6 +119,6 @@ async def _summarise(
     if not untold or untold[0] >= leaving:
         return None, []
     context.begin("Updating the summary")
-    text, calls = await context.assistant.drafter.summarise(summary["text"], [conversation[place] for place in untold])
+    text, calls = await context.resources.drafter.summarise(summary["text"], [conversation[place] for place in untold])
     through = int(str(state["messages"][untold[-1]].id))
     return {**summary, "text": text, "text_through": through} if text else None, calls

@@ -40,7 +40,7 @@ class Requester:
 @dataclass(frozen=True)
 class Background:
     recollections: list[PastMessage] = field(default_factory=list)
-    ledger: list[PastAction] = field(default_factory=list)
+    past_actions: list[PastAction] = field(default_factory=list)
     # What staff have looked up since the customer last wrote.
     lookups: list[Lookup] = field(default_factory=list)
 
@@ -48,26 +48,28 @@ class Background:
 def read_backgrounds(
     database: Database, encoder: Encoder, asked: Sequence[tuple[Requester, Question, str]]
 ) -> list[Background]:
-    askers = [asker for asker, _, _ in asked]
-    cues = [MemoryQuery(one.key, one.ticket_id, question, words, one.until) for one, question, words in asked]
+    requesters = [requester for requester, _, _ in asked]
+    queries = [MemoryQuery(one.key, one.ticket_id, question, words, one.until) for one, question, words in asked]
     # Few have either, so the batch is asked first.
-    with_actions = select(OutboxItem.customer_key).where(OutboxItem.customer_key.in_([one.key for one in askers]))
+    with_actions = select(OutboxItem.customer_key).where(OutboxItem.customer_key.in_([one.key for one in requesters]))
     with_lookups = select(Event.ticket_id).where(
-        Event.kind == "looked_up", Event.ticket_id.in_([one.ticket_id for one in askers])
+        Event.kind == "looked_up", Event.ticket_id.in_([one.ticket_id for one in requesters])
     )
     with database.reading() as session:
         acted_for, looked_up = set(session.scalars(with_actions)), set(session.scalars(with_lookups))
-        ledgers = [past_actions(session, one.key, one.until) if one.key in acted_for else [] for one in askers]
-        lookups = [_by_hand(session, one) if one.ticket_id in looked_up and not one.until else [] for one in askers]
-    return [Background(*parts) for parts in zip(search_memory(database, encoder, cues), ledgers, lookups, strict=True)]
+        actions = [past_actions(session, one.key, one.until) if one.key in acted_for else [] for one in requesters]
+        lookups = [_by_hand(session, one) if one.ticket_id in looked_up and not one.until else [] for one in requesters]
+    return [
+        Background(*parts) for parts in zip(search_memory(database, encoder, queries), actions, lookups, strict=True)
+    ]
 
 
-def _by_hand(session: Session, asker: Requester) -> list[Lookup]:
+def _by_hand(session: Session, requester: Requester) -> list[Lookup]:
     query = (
         select(Event.detail["lookup"])
         .join(Ticket)
-        .where(Event.ticket_id == asker.ticket_id, Event.kind == "looked_up")
-        .where(Event.detail["customer"].as_string() == asker.key)
+        .where(Event.ticket_id == requester.ticket_id, Event.kind == "looked_up")
+        .where(Event.detail["customer"].as_string() == requester.key)
         .where(Event.detail["asked"].as_integer() == Ticket.asked_revision)
         .order_by(Event.id.desc())
         .limit(MOST_BY_HAND)

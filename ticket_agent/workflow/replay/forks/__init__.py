@@ -1,0 +1,1 @@
+"""Running a ticket again from one of its checkpoints, perhaps with edits."""
