@@ -8,9 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.autonomy.settings import load_autonomy
-from ticket_agent.assistant.policy import Policies, describe_policy, load_policies
-from ticket_agent.assistant.policy_settings import LONGEST_GUIDANCE
+from ticket_agent.assistant.autonomy.certificate import load_autonomy
+from ticket_agent.assistant.policy import LONGEST_GUIDANCE, Policies, describe_policy, load_policies
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.base.settings import Settings
@@ -142,7 +141,7 @@ class Candidate(Strict):
                 raise InvalidInput(f"There is no category called {name[:100]!r}.")
             now = categories[name]
             categories[name] = Category(name=name, description=now.description, priority=now.priority, **dict(change))
-        return Policies(categories, stopped=False, incidents=[], trust=load_autonomy(session))
+        return Policies(categories, stopped=False, incidents=[], autonomy=load_autonomy(session))
 
     def summary(self) -> list[str]:
         lines = [
