@@ -5,11 +5,13 @@ from sqlalchemy import Connection
 
 from ticket_agent.base.settings import load_settings
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.migrations import is_ours, model_metadata
+from ticket_agent.storage.migrations import is_own_table, model_metadata
 
 
 def run(connection: Connection) -> None:
-    context.configure(connection, target_metadata=model_metadata(), include_name=is_ours, compare_server_default=True)
+    context.configure(
+        connection, target_metadata=model_metadata(), include_name=is_own_table, compare_server_default=True
+    )
     context.run_migrations()
 
 

@@ -18,7 +18,7 @@ from ticket_agent.base.bundle import bundled
 from ticket_agent.base.settings import load_settings
 from ticket_agent.base.tables import read_table
 from ticket_agent.base.text.encoder import load_encoder
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.importing.sources import read_articles
 from ticket_agent.knowledge.saving import save_articles
@@ -81,13 +81,13 @@ def validation(encoder):
             yield row(f"{name}, small bases", 5, on_small_bases(snapshot, cases))
             yield row(f"{name}, gibberish", size, score_queries(snapshot, gibberish()))
         if name in ("shop", "covid") and PUBLIC.is_dir():
-            off_topic = [LabelledQuery(Asked(text), "") for text in by_category("clinc150/valid.csv")[""]]
+            off_topic = [LabelledQuery(RawQuestion(text), "") for text in by_category("clinc150/valid.csv")[""]]
             yield row(f"{name}, off topic", size, score_queries(snapshot, off_topic))
     for path in ("banking77/train.csv", "hint3/sofmattress-train.csv") if PUBLIC.is_dir() else ():
         # A category's first example is the article's title, its name the text, and five more examples the questions.
         found = {name: texts for name, texts in by_category(path).items() if name}
         articles = [Article(name, texts[0], name.replace("_", " ").lower()) for name, texts in found.items()]
-        cases = [LabelledQuery(Asked(text), name) for name, texts in found.items() for text in texts[1:6]]
+        cases = [LabelledQuery(RawQuestion(text), name) for name, texts in found.items() for text in texts[1:6]]
         yield row(path, len(articles), score_queries(snapshot_of(encoder, articles), cases))
 
 
@@ -109,7 +109,7 @@ def padded(cases):
     longer = []
     for case in cases:
         first, second, last = chance.sample(for_text[case.asked.text.isascii()], 3)
-        longer.append(replace(case, asked=Asked(f"{first} {second}\n\n{case.asked.text}\n\n{last}")))
+        longer.append(replace(case, asked=RawQuestion(f"{first} {second}\n\n{case.asked.text}\n\n{last}")))
     return longer
 
 
@@ -128,13 +128,14 @@ def gibberish():
     chance = random.Random(0)
     alphabets = ["abcdefghijklmnopqrstuvwxyz    ", [chr(code) for code in range(0x4E00, 0x9FA6)]]
     return [
-        LabelledQuery(Asked("".join(chance.choices(alphabets[n % 2], k=chance.randint(5, 30)))), "") for n in range(100)
+        LabelledQuery(RawQuestion("".join(chance.choices(alphabets[n % 2], k=chance.randint(5, 30)))), "")
+        for n in range(100)
     ]
 
 
 def latency(encoder, count):
     articles = catalogue.articles(count)
-    queries = [Query(question) for question in read_questions(encoder, [*map(Asked, catalogue.tickets(1000))])]
+    queries = [Query(question) for question in read_questions(encoder, [*map(RawQuestion, catalogue.tickets(1000))])]
     with (
         scratch_servers() as servers,
         tempfile.TemporaryDirectory() as home,

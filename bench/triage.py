@@ -14,7 +14,7 @@ from bench.triage_wrappers import CHINESE, DEVELOPMENT, SCORING, Padding
 from tests.support.public_data import PUBLIC_DATA
 from ticket_agent.base.settings import Settings, find_home
 from ticket_agent.base.text.encoder import Encoder, Vectors, load_encoder
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.triage.classifier import Classifier
 from ticket_agent.knowledge.triage.evaluation import ScoredRow, accuracy, at_threshold, coverage, predict, train_on
 from ticket_agent.knowledge.triage.examples import LabelledRow, read_labelled
@@ -125,7 +125,7 @@ def _padded(rows: Sequence[LabelledRow], padding: Padding) -> list[LabelledRow]:
 def _milliseconds(encoder: Encoder, classifier: Classifier, rows: Sequence[LabelledRow]) -> float:
     started = time.process_time()
     for at in range(0, len(rows), 8):
-        classifier.classify(read_questions(encoder, [Asked(row.text) for row in rows[at : at + 8]]))
+        classifier.classify(read_questions(encoder, [RawQuestion(row.text) for row in rows[at : at + 8]]))
     return 1000 * (time.process_time() - started) / len(rows)
 
 

@@ -19,7 +19,7 @@ from bench.triage import CHINESE_SET, DATA, RememberingEncoder, default_encoder
 from bench.triage_wrappers import CHINESE, DEVELOPMENT
 from ticket_agent.base.bundle import bundled
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.base.text.question import Asked, Question, read_questions
+from ticket_agent.base.text.question import Question, RawQuestion, read_questions
 from ticket_agent.base.text.sentences import sentences_of
 from ticket_agent.knowledge.triage.classifier import Classifier, Evidence
 from ticket_agent.knowledge.triage.confidence import COEFFICIENTS, Features
@@ -109,7 +109,7 @@ def _installation(
     chance: random.Random,
 ) -> Iterator[Trial]:
     def read(tickets: Sequence[str]) -> list[Question]:
-        questions = read_questions(encoder, [Asked(ticket) for ticket in tickets])
+        questions = read_questions(encoder, [RawQuestion(ticket) for ticket in tickets])
         return [replace(question, language="de") if disguised else question for question in questions]
 
     size, most = shape

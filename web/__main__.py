@@ -4,7 +4,7 @@ import sys
 import uvicorn
 
 from ticket_agent.base.errors import Refusal
-from ticket_agent.base.garbage import collect_seldom
+from ticket_agent.base.garbage_collection import tune_garbage_collector
 from ticket_agent.base.logs import configure_logging
 from ticket_agent.base.settings import load_settings
 from web.app import create_app
@@ -21,7 +21,7 @@ try:
     app = create_app(settings)
 except Refusal as refusal:
     sys.exit(str(refusal))
-collect_seldom()
+tune_garbage_collector()
 # No access log: sign-in links and searches are part of the address.
 uvicorn.run(
     app,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import uvloop
 from celery import Celery, beat
 
-from ticket_agent.base.garbage import collect_seldom
+from ticket_agent.base.garbage_collection import tune_garbage_collector
 from ticket_agent.base.logs import log_failure
 from ticket_agent.base.settings import Queue, Settings
 from ticket_agent.operations.dispatch.broker import TaskSender
@@ -82,7 +82,7 @@ class Process:
         wait_until_usable(database)
         runtime = Runtime(self._settings, database, self._queues, self._send)
         await runtime.start()
-        collect_seldom()
+        tune_garbage_collector()
         return runtime
 
     def _make_schedule(self, runtime: Runtime) -> beat.Service:

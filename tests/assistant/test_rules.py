@@ -11,7 +11,7 @@ from ticket_agent.base.errors import InvalidInput
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.migrations import migrate
-from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.rules import Rule
 
 SENDERS = {
     "a@x.example, b@x.example": ["a@x.example", "b@x.example"],

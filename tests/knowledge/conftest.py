@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.knowledge.search.retrieval import Query, search
 
@@ -14,7 +14,7 @@ def index(settings):
 @pytest.fixture(scope="session")
 def ask():
     def ask(snapshot, text, index=None, *, earlier="", **options):
-        [question] = read_questions(snapshot.encoder, [Asked(text, earlier=earlier)])
+        [question] = read_questions(snapshot.encoder, [RawQuestion(text, earlier=earlier)])
         return search(snapshot, [Query(question, **options)], index)[0]
 
     return ask

@@ -5,7 +5,7 @@ import pytest
 import urllib3
 
 from ticket_agent.base.reasons import Why
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.saving import save_articles, withdraw_articles
 from ticket_agent.knowledge.search import chroma
@@ -38,7 +38,9 @@ def records(settings, snapshot):
 
 
 def test_a_batch_costs_one_call_to_chroma(snapshot, index, encoder, monkeypatch):
-    queries = [Query(one) for one in read_questions(encoder, [Asked(FORGOT), Asked("Where can I park my car?")])]
+    queries = [
+        Query(one) for one in read_questions(encoder, [RawQuestion(FORGOT), RawQuestion("Where can I park my car?")])
+    ]
     search(snapshot, queries, index)
     calls, request = [], urllib3.PoolManager.request
     monkeypatch.setattr(urllib3.PoolManager, "request", lambda *a, **k: calls.append(a[2]) or request(*a, **k))

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from ticket_agent.base.errors import Refusal
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.migrations import is_ours, migrate, model_metadata
+from ticket_agent.storage.migrations import is_own_table, migrate, model_metadata
 
 # Alembic's comparison passes over check constraints and the conditions of partial indexes.
 RULES = text("""
@@ -28,7 +28,9 @@ def empty(servers, tmp_path):
 def test_models_and_migrations_agree(database, empty):
     model_metadata().create_all(empty.engine)
     with database.engine.connect() as migrated, empty.engine.connect() as modelled:
-        context = MigrationContext.configure(migrated, opts={"include_name": is_ours, "compare_server_default": True})
+        context = MigrationContext.configure(
+            migrated, opts={"include_name": is_own_table, "compare_server_default": True}
+        )
         assert compare_metadata(context, model_metadata()) == []
         assert set(migrated.scalars(RULES)) == set(modelled.scalars(RULES))
 

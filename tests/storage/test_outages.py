@@ -10,7 +10,7 @@ from sqlalchemy import exc, literal, select, text
 
 from tests.support.relay import Relay
 from tests.support.waiting import wait_for
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets.incoming import Submission, parse_message
@@ -41,7 +41,7 @@ def ask(database, query):
 
 def test_a_silent_connection_is_given_up_and_replaced(relay, relayed):
     relay.go_silent_at("anyone there")
-    with pytest.raises(DATABASE_AWAY):
+    with pytest.raises(DATABASE_UNREACHABLE):
         ask(relayed, select(literal("anyone there")))
     assert ask(relayed, select(literal("anyone there"))) == "anyone there"
 
@@ -59,7 +59,7 @@ def test_a_message_whose_answer_is_lost_is_stored_once(database, relay, relayed)
 
 
 def test_a_transaction_that_was_ended_for_idling_is_an_outage(database):
-    with pytest.raises(DATABASE_AWAY), database.transaction() as session:
+    with pytest.raises(DATABASE_UNREACHABLE), database.transaction() as session:
         session.execute(text("SET LOCAL idle_in_transaction_session_timeout = '50ms'"))
         time.sleep(0.5)
         session.execute(select(1))

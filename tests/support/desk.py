@@ -12,7 +12,7 @@ from ticket_agent.channels.delivery import Deliverer
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.accounts.tokens import create_token, find_token, revoke_token
-from ticket_agent.storage.audit import Event
+from ticket_agent.storage.models.audit import AuditEvent
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import BacktestCase, Fork
 from ticket_agent.storage.models.runs import Run
@@ -103,7 +103,11 @@ class Desk(Api):
 
     def events(self, ticket, kind):
         with self.database.reading() as session:
-            mine = select(Event.detail).where(Event.ticket_id == ticket, Event.kind == kind).order_by(Event.id)
+            mine = (
+                select(AuditEvent.detail)
+                .where(AuditEvent.ticket_id == ticket, AuditEvent.kind == kind)
+                .order_by(AuditEvent.id)
+            )
             return list(session.scalars(mine))
 
     def _together(self, step, items):

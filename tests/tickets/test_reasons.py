@@ -1,9 +1,11 @@
 from tests.support.shop import REFUND
-from ticket_agent.base.reasons import Why, explain, together
+from ticket_agent.base.reasons import Why, combine_reasons, explain
 
 
 def test_several_reasons_read_as_sentences_and_each_can_be_found():
-    reason = together([Why.ALWAYS_REVIEWED(category="refund {0}"), None, together([Why.WEAK_MATCH(), Why.RESTORED()])])
+    reason = combine_reasons(
+        [Why.ALWAYS_REVIEWED(category="refund {0}"), None, combine_reasons([Why.WEAK_MATCH(), Why.RESTORED()])]
+    )
     assert explain(reason) == (
         "Every refund {0} reply is reviewed. The best article is only a weak match. "
         "Restored from a backup: this may have been answered since"

@@ -12,12 +12,13 @@ from ticket_agent.assistant.autonomy.certificate import FULL_REVIEW, Autonomy, R
 from ticket_agent.assistant.incidents import open_incidents
 from ticket_agent.base.errors import InvalidInput, NotFound
 from ticket_agent.base.reasons import Reason, Why
-from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.cleaning import checked_text
 from ticket_agent.knowledge.triage.categories import MAX_NAME_LENGTH, ensure_categories, spelling_key
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.installation import Installation, announce_change, installation
-from ticket_agent.storage.models.team import Incident
+from ticket_agent.storage.installation import announce_change, installation
+from ticket_agent.storage.models.installation import Installation
+from ticket_agent.storage.models.rules import Incident
 from ticket_agent.storage.models.triage import Category, Policy, Priority
 
 
@@ -83,7 +84,7 @@ def load_policies(session: Session, only: Collection[str | None] | None = None) 
         by_name,
         row.auto_send_stopped,
         open_incidents(session),
-        Autonomy.model_validate(row.trust),
+        Autonomy.model_validate(row.autonomy),
         row.shadow,
         row.held,
     )
@@ -145,9 +146,9 @@ def set_policy(session: Session, actor: Actor, name: str, policy: Policy, thresh
 def describe_category(session: Session, actor: Actor, name: str, description: str, priority: Priority) -> Category:
     """Creates the category if it is new."""
     actor.require("admin")
-    name = " ".join(typed(name, "The name", MAX_NAME_LENGTH).split())
+    name = " ".join(checked_text(name, "The name", MAX_NAME_LENGTH).split())
     category = ensure_categories(session, [name])[spelling_key(name)]
-    category.description = typed(description, "The description", 1000) if description.strip() else ""
+    category.description = checked_text(description, "The description", 1000) if description.strip() else ""
     category.priority = priority
     audit.record(session, "category_set", actor=actor.name, category=category.name, priority=priority)
     announce_change(session)
@@ -175,7 +176,7 @@ def set_auto_send_stopped(session: Session, actor: Actor, stopped: bool) -> None
 
 def set_guidance(session: Session, actor: Actor, guidance: str) -> None:
     actor.require("admin")
-    guidance = typed(guidance, "The guidance", LONGEST_GUIDANCE) if guidance.strip() else ""
+    guidance = checked_text(guidance, "The guidance", LONGEST_GUIDANCE) if guidance.strip() else ""
     installation(session).guidance = guidance
     audit.record(session, "guidance_set", actor=actor.name, text=guidance)
     announce_change(session)

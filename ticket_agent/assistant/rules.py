@@ -10,13 +10,13 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.cleaning import checked_text
 from ticket_agent.base.text.normalization import normalize
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.accounts.users import reviewer
+from ticket_agent.storage.accounts.users import get_reviewer
 from ticket_agent.storage.installation import announce_change
-from ticket_agent.storage.models.team import Rule, RuleAction, RuleField
+from ticket_agent.storage.models.rules import Rule, RuleAction, RuleField
 
 LONGEST_SENDERS = 10_000
 LONGEST_WORDS = 300
@@ -40,7 +40,7 @@ def add_rule(
     With `ticket_id`, this blocks that ticket's sender, which reviewers may do when they mark it as spam.
     """
     actor.require("reviewer" if ticket_id and (field, action) == ("sender", "spam") else "admin")
-    assignee_id = reviewer(session, assignee_id).id if action == "assign" else None
+    assignee_id = get_reviewer(session, assignee_id).id if action == "assign" else None
     added = []
     for one in _sender_of_ticket(pattern) if ticket_id else _typed_patterns(field, pattern):
         values = {"field": field, "pattern": one, "action": action, "assignee_id": assignee_id}
@@ -63,8 +63,8 @@ def _sender_of_ticket(address: str) -> list[str]:
 
 def _typed_patterns(field: RuleField, pattern: str) -> list[str]:
     if field == "sender":
-        return read_senders(typed(pattern, "The list of senders", LONGEST_SENDERS))
-    if spaced_words(pattern := typed(pattern, "The pattern", LONGEST_WORDS)).isspace():
+        return read_senders(checked_text(pattern, "The list of senders", LONGEST_SENDERS))
+    if spaced_words(pattern := checked_text(pattern, "The pattern", LONGEST_WORDS)).isspace():
         raise InvalidInput("The pattern is empty.")
     return [pattern.casefold()]
 

@@ -13,12 +13,12 @@ def is_full(folder: Path) -> bool:
     return folder.is_dir() and shutil.disk_usage(folder).free < FULL_BYTES
 
 
-def ran_out_of_room(error: BaseException | None) -> bool:
+def is_disk_full_error(error: BaseException | None) -> bool:
     """Whether a write failed for want of disk space, here or in Postgres. Libraries wrap such errors in their own."""
     if error is None:
         return False
     here = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return here or getattr(error, "sqlstate", None) == _POSTGRES_DISK_FULL or ran_out_of_room(error.__cause__)
+    return here or getattr(error, "sqlstate", None) == _POSTGRES_DISK_FULL or is_disk_full_error(error.__cause__)
 
 
 def full_disk_notice(home: Path) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from ticket_agent.base.disk import ran_out_of_room
+from ticket_agent.base.disk import is_disk_full_error
 from ticket_agent.base.errors import Refusal
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 
 
 class JsonLines(logging.Formatter):
@@ -50,9 +50,9 @@ def hide_secrets(secrets: Iterable[str]) -> None:
 
 def describe_error(error: BaseException) -> str:
     """Other errors' messages may quote the text that caused them."""
-    if ran_out_of_room(error):
+    if is_disk_full_error(error):
         return "the disk is full"
-    if isinstance(error, DATABASE_AWAY):
+    if isinstance(error, DATABASE_UNREACHABLE):
         return "the database could not be reached"
     return str(error) if isinstance(error, Refusal) else type(error).__name__
 
@@ -66,6 +66,6 @@ def log_failure(log: logging.Logger, what: str, error: BaseException, **fields: 
 
 
 def _about(error: BaseException) -> dict[str, str]:
-    if isinstance(error, (*DATABASE_AWAY, Refusal)):
+    if isinstance(error, (*DATABASE_UNREACHABLE, Refusal)):
         return {}
     return {"error": type(error).__name__, "trace": "".join(traceback.format_tb(error.__traceback__)).rstrip()}

@@ -4,4 +4,4 @@ import psycopg
 from sqlalchemy import exc
 
 # These say nothing against the work that met them. The checkpoint saver raises the driver's own.
-DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+DATABASE_UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)

@@ -140,13 +140,13 @@ class Why(Enum):
         return any(part["code"] == self.code for part in parts_of(reason))
 
 
-def together(reasons: Iterable[Reason | None]) -> Reason | None:
+def combine_reasons(reasons: Iterable[Reason | None]) -> Reason | None:
     parts = [part for reason in reasons for part in parts_of(reason)]
     return Why.SEVERAL(reasons=parts) if len(parts) > 1 else next(iter(parts), None)
 
 
-def also(reason: Reason, other: Reason | None) -> Reason:
-    return together([reason, other]) or reason
+def add_reason(reason: Reason, other: Reason | None) -> Reason:
+    return combine_reasons([reason, other]) or reason
 
 
 def parts_of(reason: Reason | None) -> Iterator[Reason]:

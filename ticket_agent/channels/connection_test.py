@@ -17,7 +17,7 @@ from ticket_agent.channels.webhook.sender import ReplyWebhook
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.outbox import OutboxItem
-from ticket_agent.storage.values.decisions import staff_draft
+from ticket_agent.storage.types.drafts import staff_draft
 from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure
 
 TEXT = "This is a test from ticket-agent."

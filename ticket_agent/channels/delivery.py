@@ -16,7 +16,7 @@ from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.registry import senders
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.tickets import Attachment
 from ticket_agent.storage.service_health import HealthLog
@@ -77,8 +77,8 @@ class Deliverer:
             {*list(self._refused[name])[:REFUSALS], delivery.ticket_id} if failure else set()
         )
         of_one = failure is not None and (failure.permanent or failure.of_one) and len(refused) < REFUSALS
-        if self._health.is_news(name, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
-            await asyncio.to_thread(self._health.note, name, cause, of_one=of_one)
+        if self._health.should_record(name, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
+            await asyncio.to_thread(self._health.record, name, cause, one_message=of_one)
             if failure is None:
                 await asyncio.to_thread(self._catch_up, channels)
 
@@ -95,7 +95,7 @@ class Deliverer:
             attempt.files = await asyncio.to_thread(self._read_files, delivery.attachment_ids)
         # This worker may have been frozen since the claim, and the reply withdrawn meanwhile.
         if time.time() > delivery.safe_until:
-            await asyncio.to_thread(self._update_if_mine, delivery, due_at=after(self._lease_seconds))
+            await asyncio.to_thread(self._update_if_mine, delivery, due_at=seconds_from_now(self._lease_seconds))
         return await sender.send(attempt)
 
     def _update_if_mine(self, delivery: Delivery, **values: object) -> None:

@@ -75,14 +75,14 @@ def search_(
     """Show the articles that a ticket with this question would get."""
     from ticket_agent.base.text.cleaning import storable
     from ticket_agent.base.text.encoder import load_encoder
-    from ticket_agent.base.text.question import Asked, read_questions
+    from ticket_agent.base.text.question import RawQuestion, read_questions
     from ticket_agent.knowledge.search.index import ChromaIndex
     from ticket_agent.knowledge.search.retrieval import Query, search
     from ticket_agent.knowledge.search.snapshot import load_snapshot
 
     with opened_installation() as (settings, database):
         encoder = load_encoder(settings)
-        [read] = read_questions(encoder, [Asked(storable(question), earlier=storable(earlier))])
+        [read] = read_questions(encoder, [RawQuestion(storable(question), earlier=storable(earlier))])
         [found] = search(load_snapshot(database, encoder), [Query(read, category)], ChromaIndex(settings))
     say("\n".join(map(_describe_hit, found.hits)) or "No published article fits.")
     _section("Internal, for staff only", [_describe_hit(hit) for hit in found.internal])

@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from ticket_agent.base.disk import ran_out_of_room
+from ticket_agent.base.disk import is_disk_full_error
 from ticket_agent.base.errors import Refusal
 from ticket_agent.cli import accounts, backtests, chat, knowledge, mail, operations, replay, serve, triage
 
@@ -35,7 +35,7 @@ def main() -> None:
     except Refusal as refusal:
         sys.exit(str(refusal))
     except Exception as error:
-        if not ran_out_of_room(error):
+        if not is_disk_full_error(error):
             raise
         whose = "A disk" if isinstance(error, OSError) else "The database's disk"
         sys.exit(f"{whose} is full. Make room, and run this again.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.encoder import load_encoder
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.articles import Article, article_of, current_articles
 from ticket_agent.knowledge.importing.importer import ImportSummary, import_articles
 from ticket_agent.knowledge.saving import log_changes, save_articles
@@ -35,7 +35,7 @@ class Library:
         with self._loading:
             snapshot = self._snapshot = load_snapshot(self._database, self.encoder, self._snapshot)
             classifier = self._classifier = load_classifier(self._database, self.encoder, self._classifier)
-        questions = read_questions(self.encoder, [Asked(text)])
+        questions = read_questions(self.encoder, [RawQuestion(text)])
         (prediction,) = classifier.classify(questions)
         return prediction, search(snapshot, [Query(questions[0], prediction.category)], self.index)[0]
 

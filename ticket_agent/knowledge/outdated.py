@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.knowledge.articles import IS_CURRENT, among
 from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, ArticleVersion
-from ticket_agent.storage.values.drafts import Source
+from ticket_agent.storage.types.drafts import Source
 
 OUTDATED = {why.code for why in (Why.ARTICLE_CHANGED, Why.ARTICLE_INTERNAL, Why.ARTICLE_UNPUBLISHED)}
 # By status. Each completes "the article, which ...".

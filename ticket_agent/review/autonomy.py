@@ -68,7 +68,7 @@ class Certifier:
             # An admin has changed the choices meanwhile. The next round starts from theirs.
             if load_autonomy(session) != before:
                 return
-            row.trust = autonomy.model_dump(mode="json")
+            row.autonomy = autonomy.model_dump(mode="json")
             for news in _news(before, autonomy):
                 report_news(session, self._settings, news)
             announce_change(session)
@@ -148,7 +148,7 @@ def set_autonomy(
     actor.require("admin")
     row = lock_installation(session)
     choice = preview_autonomy(session, budget=budget, categories=categories, enabled=enabled)
-    row.trust = choice.autonomy.model_dump(mode="json")
+    row.autonomy = choice.autonomy.model_dump(mode="json")
     audit.record(
         session, "trust_set", actor=actor.name, budget=budget, categories=choice.autonomy.categories, enabled=enabled
     )

@@ -10,8 +10,9 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import IN_REVIEW, Message, Ticket
 from ticket_agent.tickets.outbox.enqueue import alert_channels, queue_alert, queue_notice
@@ -33,7 +34,7 @@ def set_sla(session: Session, actor: Actor, commitments: Sla) -> None:
     moved_up_to = before.moved_up_to
     if (before.hours, before.targets) != (commitments.hours, commitments.targets):
         moved_up_to = _move_deadlines(session, commitments, after=0)
-    installation(session).commitments = commitments.model_dump(mode="json") | {"moved_up_to": moved_up_to}
+    installation(session).sla = commitments.model_dump(mode="json") | {"moved_up_to": moved_up_to}
     audit.record(session, "deadlines_set", actor=actor.name)
 
 
@@ -54,12 +55,12 @@ def enforce_deadlines(database: Database, settings: Settings) -> None:
 
 def _move_more_deadlines(database: Database) -> bool:
     with database.transaction() as session:
-        stored = installation(session).commitments
+        stored = installation(session).sla
         commitments = Sla.model_validate(stored)
         if commitments.moved_up_to is None:
             return False
         further = stored | {"moved_up_to": _move_deadlines(session, commitments, after=commitments.moved_up_to)}
-        noted = update(Installation).filter_by(commitments=stored).values(commitments=further)
+        noted = update(Installation).filter_by(sla=stored).values(sla=further)
         if session.scalar(noted.returning(Installation.id)) is None:
             # An admin saved meanwhile, and these deadlines may be out of date already.
             session.rollback()

@@ -18,7 +18,7 @@ from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.articles import ArticleVersion
 from ticket_agent.storage.models.memory import Memory
 from ticket_agent.storage.models.tickets import Message, Ticket
-from ticket_agent.storage.values.drafts import Source
+from ticket_agent.storage.types.drafts import Source
 from ticket_agent.tickets.queries import find_ticket
 
 LEAST_SHARED = 0.3

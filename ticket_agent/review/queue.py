@@ -12,11 +12,11 @@ from sqlalchemy.orm import Session, defer
 
 from ticket_agent.base.errors import Conflict
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.accounts import User
+from ticket_agent.storage.models.console import Reservation
 from ticket_agent.storage.models.replay import Recall
 from ticket_agent.storage.models.statuses import Status
-from ticket_agent.storage.models.team import Reservation
 from ticket_agent.storage.models.tickets import IN_REVIEW, Message, Ticket
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.tickets import decisions, handling, transitions
@@ -35,7 +35,9 @@ def holder_of(session: Session, ticket_id: UUID) -> User | None:
 
 def reserve(session: Session, user: User, ticket_id: UUID) -> bool:
     """Takes or renews the claim, unless a colleague has it."""
-    claim = insert(Reservation).values(ticket_id=ticket_id, user_id=user.id, expires_at=after(RESERVATION_SECONDS))
+    claim = insert(Reservation).values(
+        ticket_id=ticket_id, user_id=user.id, expires_at=seconds_from_now(RESERVATION_SECONDS)
+    )
     taken = claim.on_conflict_do_update(
         index_elements=[Reservation.ticket_id],
         set_={"user_id": claim.excluded.user_id, "expires_at": claim.excluded.expires_at},

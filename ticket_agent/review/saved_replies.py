@@ -1,10 +1,10 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.cleaning import checked_text
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.models.team import SavedReply
+from ticket_agent.storage.models.console import SavedReply
 
 
 def list_saved_replies(session: Session) -> list[SavedReply]:
@@ -14,7 +14,7 @@ def list_saved_replies(session: Session) -> list[SavedReply]:
 def save_reply(session: Session, actor: Actor, reply_id: int | None, name: str, text: str) -> None:
     actor.require("admin")
     reply = (session.get(SavedReply, reply_id) if reply_id else None) or SavedReply()
-    reply.name, reply.text = typed(name, "The name", 100), typed(text, "The text", 10_000)
+    reply.name, reply.text = checked_text(name, "The name", 100), checked_text(text, "The text", 10_000)
     session.add(reply)
     audit.record(session, "saved_reply_set", actor=actor.name, name=reply.name)
 

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.reasons import Why
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.installation import Installation, announce_change, installation
+from ticket_agent.storage.installation import announce_change, installation
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import IN_REVIEW, IS_OPEN, Message, Ticket
 from ticket_agent.tickets import decisions, transitions

@@ -1,7 +1,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 
 
 class Batcher[Item, Result]:
@@ -37,7 +37,7 @@ class Batcher[Item, Result]:
             results = await asyncio.to_thread(self._process, [item for item, _ in batch])
         except Exception as error:
             # One bad item must not fail its neighbours. A database that is away fails them all alike.
-            if len(batch) > 1 and not isinstance(error, DATABASE_AWAY):
+            if len(batch) > 1 and not isinstance(error, DATABASE_UNREACHABLE):
                 for single in batch:
                     await self._answer([single])
             for _, answer in batch:

@@ -28,7 +28,7 @@ _END_STALLED = text("""
 """)
 
 
-class RowsHeld(Exception):
+class RowsLocked(Exception):
     """Another transaction, perhaps a frozen worker's, has rows that this one needs."""
 
 
@@ -104,14 +104,14 @@ class Database:
 
 
 @contextmanager
-def waiting_briefly(session: Session) -> Iterator[None]:
+def short_lock_timeout(session: Session) -> Iterator[None]:
     """Raises `RowsHeld` instead of waiting longer than an ordinary commit takes."""
     session.execute(text("SET LOCAL lock_timeout = '150ms'"))
     try:
         yield
     except DBAPIError as error:
         if isinstance(error.orig, LockNotAvailable):
-            raise RowsHeld from None
+            raise RowsLocked from None
         raise
 
 

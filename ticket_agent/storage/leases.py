@@ -5,20 +5,12 @@ from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
 from sqlalchemy import ColumnElement, Select, func, select, update
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm import Session
 
-from ticket_agent.storage.models.base import Timestamp
-
-
-class Leased:
-    due_at: Mapped[Timestamp]
-    # One value a claim. Only its holder may finish the work.
-    lease: Mapped[UUID | None]
-    attempts: Mapped[int] = mapped_column(default=0)
-    last_error: Mapped[str | None]
+from ticket_agent.storage.models.base import Leased
 
 
-def after(seconds: float) -> ColumnElement[datetime]:
+def seconds_from_now(seconds: float) -> ColumnElement[datetime]:
     return func.now() + timedelta(seconds=seconds)
 
 
@@ -38,6 +30,6 @@ def renew(session: Session, table: type[Leased], leases: Collection[UUID], secon
     # A locked row is being finished or replaced; waiting for it could deadlock with its holder.
     held = select(table.lease).where(table.lease.in_(leases)).with_for_update(skip_locked=True)
     session.execute(
-        update(table).where(table.lease.in_(held)).values(due_at=after(seconds)),
+        update(table).where(table.lease.in_(held)).values(due_at=seconds_from_now(seconds)),
         execution_options={"synchronize_session": False},
     )

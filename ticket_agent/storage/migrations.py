@@ -12,8 +12,8 @@ from sqlalchemy import MetaData
 from ticket_agent.base.bundle import bundled
 from ticket_agent.storage import models
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation
 from ticket_agent.storage.models.base import Base
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.schema import refuse_newer, stored_revision
 
 
@@ -36,11 +36,10 @@ def migrate(database: Database, *, demo: bool = False) -> None:
 def model_metadata() -> MetaData:
     for module in iter_modules(models.__path__, f"{models.__name__}."):
         import_module(module.name)
-    import_module("ticket_agent.storage.audit")
     return Base.metadata
 
 
-def is_ours(name: str | None, kind: str, _parents: object) -> bool:
+def is_own_table(name: str | None, kind: str, _parents: object) -> bool:
     """LangGraph migrates its own checkpoint tables."""
     return not (kind == "table" and str(name).startswith("checkpoint"))
 

@@ -26,7 +26,7 @@ class HealthLog:
         self._database = database
         self._written: dict[str, tuple[bool, float]] = {}
 
-    def is_news(self, name: str, error: str | None) -> bool:
+    def should_record(self, name: str, error: str | None) -> bool:
         """Quick, so that an event loop need not start a thread to find out."""
         worked, at = self._written.get(name, (None, 0))
         if worked == (error is None) and time.monotonic() < at + REPEAT_SECONDS:
@@ -34,14 +34,14 @@ class HealthLog:
         self._written[name] = error is None, time.monotonic()
         return True
 
-    def note(self, name: str, error: str | None, *, of_one: bool = False) -> None:
-        """A failure `of_one` message, such as a wrong address, says nothing against the channel."""
+    def record(self, name: str, error: str | None, *, one_message: bool = False) -> None:
+        """A failure `one_message` message, such as a wrong address, says nothing against the channel."""
         values: dict[str, Any] = {"worked_at": func.now(), "failing_since": None}
         if error is not None:
             values = {
                 "failed_at": func.now(),
                 "error": storable(error),
-                "failing_since": None if of_one else func.now(),
+                "failing_since": None if one_message else func.now(),
             }
         row = insert(ChannelHealth).values(name=name, **values)
         if error is not None:

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput
-from ticket_agent.base.text.cleaning import storable, typed
+from ticket_agent.base.text.cleaning import checked_text, storable
 from ticket_agent.knowledge.articles import published_versions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -16,8 +16,8 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.models.triage import Category
-from ticket_agent.storage.values.decisions import Action, Decision, new_decision
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.decisions import Action, Decision, new_decision
+from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.approval import ACTION_PENDING, with_pending_action
 from ticket_agent.tickets.effects import Effects, clear_spam, learn_from, mark_as_spam
@@ -154,7 +154,7 @@ def _steer(session: Session, decision: Decision, redrafting: RedraftOptions) -> 
             raise InvalidInput(f"There is no published article {min(unusable)[:200]!r}.")
         decision["articles"] = articles
     if redrafting.instruction.strip():
-        decision["instruction"] = typed(redrafting.instruction, "The instruction", LONGEST_INSTRUCTION)
+        decision["instruction"] = checked_text(redrafting.instruction, "The instruction", LONGEST_INSTRUCTION)
 
 
 def _hand_to_worker(

@@ -14,12 +14,12 @@ from ticket_agent.base.text.follow_up import is_follow_up
 from ticket_agent.knowledge.triage.examples import ReviewedTicket, learn_from_reviews
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.audit import Event
+from ticket_agent.storage.models.audit import AuditEvent
 from ticket_agent.storage.models.autonomy import RIGHT, Review, Verdict
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Category, Example
-from ticket_agent.storage.values.decisions import Decision
+from ticket_agent.storage.types.decisions import Decision
 from ticket_agent.tickets.verdicts import open_reviews, record_verdict
 
 
@@ -60,10 +60,10 @@ def note_examples(session: Session, effects: Mapping[UUID, Effects]) -> None:
         )
 
 
-def decision_event(session: Session, ticket: Ticket, revision: int) -> Event | None:
+def decision_event(session: Session, ticket: Ticket, revision: int) -> AuditEvent | None:
     """The entry of the decision that raised the ticket to this revision."""
-    decided = select(Event).filter_by(ticket_id=ticket.id, kind="decision")
-    return session.scalar(decided.where(Event.detail["revision"].as_string() == str(revision - 1)))
+    decided = select(AuditEvent).filter_by(ticket_id=ticket.id, kind="decision")
+    return session.scalar(decided.where(AuditEvent.detail["revision"].as_string() == str(revision - 1)))
 
 
 def take_back(session: Session, actor: Actor, ticket: Ticket, effects: Effects) -> None:

@@ -11,7 +11,7 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Author, Channel, Message, MessageKind, Ticket
-from ticket_agent.storage.values.decisions import new_decision
+from ticket_agent.storage.types.decisions import new_decision
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
 from ticket_agent.tickets.intake import new_ticket, searchable

@@ -7,10 +7,10 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput
-from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.cleaning import checked_text
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
-from ticket_agent.storage.accounts.users import reviewer
+from ticket_agent.storage.accounts.users import get_reviewer
 from ticket_agent.storage.models.statuses import OPEN, TicketMove
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
@@ -22,7 +22,7 @@ LONGEST_SNOOZE = timedelta(days=365)
 
 def assign(session: Session, actor: Actor, ticket_id: UUID, user_id: int | None) -> None:
     ticket = lock_for_staff(session, actor, ticket_id)
-    user = reviewer(session, user_id) if user_id else None
+    user = get_reviewer(session, user_id) if user_id else None
     ticket.assignee_id = user.id if user else None
     audit.record(session, "assigned", actor=actor.name, ticket_id=ticket.id, to=user.email if user else None)
 
@@ -42,7 +42,7 @@ def snooze(
 
 
 def add_note(session: Session, actor: Actor, ticket_id: UUID, text: str) -> None:
-    ticket, text = lock_for_staff(session, actor, ticket_id), typed(text, "The note", 50_000)
+    ticket, text = lock_for_staff(session, actor, ticket_id), checked_text(text, "The note", 50_000)
     note = Message(
         ticket_id=ticket.id, revision=ticket.revision, author="staff", actor=actor.name, kind="note", text=text
     )

@@ -20,7 +20,7 @@ from pydantic import (
 from ticket_agent.base.errors import InvalidInput, validated
 from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.storage.models.tickets import TEST_KEYS, Channel, Verifier
+from ticket_agent.storage.models.tickets import TEST_KEY_PREFIX, Channel, Verifier
 
 MOST_NAMED = 50
 
@@ -147,7 +147,7 @@ class Submission:
     @cached_property
     def customer_key(self) -> str:
         """A test may borrow a customer's identity for look-ups, but shares no memory with their real tickets."""
-        return (TEST_KEYS if self.channel == "test" else "") + self.message.customer.key
+        return (TEST_KEY_PREFIX if self.channel == "test" else "") + self.message.customer.key
 
     @property
     def writer_key(self) -> str:

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.logs import log_event
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.bulk import insert_packed, pack
-from ticket_agent.storage.database import Database, RowsHeld, waiting_briefly
+from ticket_agent.storage.database import Database, RowsLocked, short_lock_timeout
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
@@ -76,13 +76,13 @@ class Intake:
     async def __call__(self, submission: Submission) -> Receipt:
         try:
             return await self._at_once(submission)
-        except RowsHeld:
+        except RowsLocked:
             return await self._when_free(submission)
 
 
 def accept(database: Database, submissions: Sequence[Submission], *, patient: bool = True) -> list[Receipt]:
     def store_all(session: Session) -> list[Receipt]:
-        with nullcontext() if patient else waiting_briefly(session):
+        with nullcontext() if patient else short_lock_timeout(session):
             return store(session, submissions)
 
     receipts = _store_if_all_new(database, submissions) or database.retrying(store_all)

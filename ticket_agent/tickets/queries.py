@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import NotFound
 from ticket_agent.knowledge.articles import published_versions
-from ticket_agent.storage.audit import Event
+from ticket_agent.storage.models.audit import AuditEvent
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import Status
 from ticket_agent.storage.models.tickets import IS_TEST, Attachment, Message, Ticket, Unsent
@@ -65,8 +65,8 @@ def list_tickets(session: Session, *, status: Status | None, after: int, limit: 
     return _records(session, session.scalars(query.where(Ticket.status == status) if status else query).all())
 
 
-def ticket_events(session: Session, ticket_id: UUID) -> list[Event]:
-    return list(session.scalars(select(Event).where(Event.ticket_id == ticket_id).order_by(Event.id)))
+def ticket_events(session: Session, ticket_id: UUID) -> list[AuditEvent]:
+    return list(session.scalars(select(AuditEvent).where(AuditEvent.ticket_id == ticket_id).order_by(AuditEvent.id)))
 
 
 def unsent_replies(session: Session, actor: str) -> Sequence[Row[UUID, int, Unsent | None]]:
@@ -80,7 +80,7 @@ def unsent_replies(session: Session, actor: str) -> Sequence[Row[UUID, int, Unse
 def activity(session: Session, ticket_id: UUID) -> int:
     """Rises with every message and event of a ticket."""
     messages, events = (
-        select(func.count()).where(t.ticket_id == ticket_id).scalar_subquery() for t in (Message, Event)
+        select(func.count()).where(t.ticket_id == ticket_id).scalar_subquery() for t in (Message, AuditEvent)
     )
     return session.scalar(select(messages + events)) or 0
 

@@ -16,7 +16,7 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import IN_REVIEW, Ticket
-from ticket_agent.storage.values.decisions import new_decision
+from ticket_agent.storage.types.decisions import new_decision
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.actions.approval import with_pending_action
 from ticket_agent.tickets.attachments import waiting_attachments

@@ -108,7 +108,7 @@ class Sla(BaseModel):
 
 
 def load_sla(session: Session) -> Sla:
-    return Sla.model_validate(installation(session).commitments)
+    return Sla.model_validate(installation(session).sla)
 
 
 def lock_sla(session: Session) -> Sla:

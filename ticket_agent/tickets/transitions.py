@@ -10,12 +10,12 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import Conflict, NotFound
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage import audit
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import OPEN, TicketMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.decisions import Decision, Hold
+from ticket_agent.storage.types.decisions import Decision, Hold
 from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
 from ticket_agent.tickets.sla import Sla
 from ticket_agent.tickets.verdicts import void_review
@@ -192,4 +192,4 @@ def _queue(
     run.queue = "decisions" if hold or (decision and not decision.get("as_before")) else "tickets"
     run.lease, run.attempts, run.last_error, run.progress = None, 0, None, None
     if delay:
-        run.due_at = after(delay)
+        run.due_at = seconds_from_now(delay)

@@ -7,13 +7,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict
-from ticket_agent.base.reasons import Why, also
+from ticket_agent.base.reasons import Why, add_reason
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
-from ticket_agent.storage.values.decisions import Hold
+from ticket_agent.storage.types.decisions import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.effects import Effects, clear_spam, decision_event, take_back
 from ticket_agent.tickets.handling import lock_for_staff
@@ -60,7 +60,7 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
         clear_spam(session, actor.name, ticket)
     doubtful = select(OutboxItem.id).filter_by(ticket_id=ticket.id, kind="reply", state="failed", may_have_left=True)
     if session.scalar(doubtful.where(OutboxItem.revision >= ticket.asked_revision).limit(1)):
-        reason = also(reason, Why.MAY_HAVE_ARRIVED())
+        reason = add_reason(reason, Why.MAY_HAVE_ARRIVED())
     hold = Hold(reason=reason, draft=draft, keep_draft=draft is None, undoes=revision)
     transitions.return_to_review(session, ticket, hold)
     if is_slip:

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Form, Request, Response
 from ticket_agent.assistant import rules
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.accounts.users import list_users
-from ticket_agent.storage.models.team import RuleAction, RuleField
+from ticket_agent.storage.models.rules import RuleAction, RuleField
 from web.base.console_auth import Admin
 from web.base.forms import Field, RowId
 from web.base.posts import Post

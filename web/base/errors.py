@@ -11,9 +11,9 @@ from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect
 
 from ticket_agent.base import errors
-from ticket_agent.base.disk import ran_out_of_room
+from ticket_agent.base.disk import is_disk_full_error
 from ticket_agent.base.logs import log_failure
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.operations.health.problems import DISK_FULL
 from web.base.console_auth import SignInNeeded
@@ -38,7 +38,14 @@ def status_of(refusal: errors.Refusal) -> int:
 
 
 def install_error_handlers(app: FastAPI) -> None:
-    for kind in (errors.Refusal, RequestValidationError, HTTPException, ClientDisconnect, OSError, *DATABASE_AWAY):
+    for kind in (
+        errors.Refusal,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        OSError,
+        *DATABASE_UNREACHABLE,
+    ):
         app.add_exception_handler(kind, _answer)
     app.add_exception_handler(SignInNeeded, _ask_to_sign_in)
 
@@ -67,7 +74,7 @@ def _explain(request: Request, error: Exception) -> tuple[int, str, dict[str, st
             return status_of(error), str(error), {"x-unless": urlencode([error.unless])} if error.unless else {}
         case RequestValidationError():
             return 422, errors.describe_problems(error.errors()), {}
-        case OSError() | HTTPException() if ran_out_of_room(error):
+        case OSError() | HTTPException() if is_disk_full_error(error):
             log.warning("A request failed: the disk is full")
             return 503, "The server's disk is full. Try again once there is room.", {"retry-after": "60"}
         case OSError():

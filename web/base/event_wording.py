@@ -2,7 +2,7 @@
 
 from ticket_agent.assistant.policy import describe_policy
 from ticket_agent.base.reasons import explain
-from ticket_agent.storage.audit import Event
+from ticket_agent.storage.models.audit import AuditEvent
 
 SENTENCES = {
     # Tickets
@@ -91,7 +91,7 @@ SENTENCES = {
 DECISIONS = {"approve": "approved the draft", "redraft": "asked for a new draft", "close": "closed it"}
 
 
-def describe_event(event: Event) -> str:
+def describe_event(event: AuditEvent) -> str:
     detail = event.detail | {"reason": explain(event.detail.get("reason"))}
     match event.kind:
         case "decision":

@@ -101,7 +101,7 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
             "has_recalls": has_recalls(session),
             "incidents": open_incidents(session),
             "stopped": (row := installation(session)).auto_send_stopped,
-            "autonomy": Autonomy.model_validate(row.trust),
+            "autonomy": Autonomy.model_validate(row.autonomy),
             "problems": _problems(services_of(request), session),
             "shadow": row.shadow,
             "held": row.held,

@@ -55,9 +55,9 @@ class AppServices:
             cause = error.detail if isinstance(error, HTTPException) else describe_error(error)
             raise
         finally:
-            if self._health.is_news(endpoint, cause):
+            if self._health.should_record(endpoint, cause):
                 # Not awaited: the answer must not wait for it.
-                asyncio.get_running_loop().run_in_executor(None, self._health.note, endpoint, cause)
+                asyncio.get_running_loop().run_in_executor(None, self._health.record, endpoint, cause)
 
     @cached_property
     def library(self) -> Library:

@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse
 from sqlalchemy import select
 
 from ticket_agent.base.errors import NotFound
-from ticket_agent.base.mail.parsing import whole_text
+from ticket_agent.base.mail.parsing import original_text
 from ticket_agent.base.mail.thumbnails import thumbnail
 from ticket_agent.channels.email.recipients import set_recipients
 from ticket_agent.operations.dispatch.tasks import Task
@@ -31,7 +31,7 @@ def original(services: Services, _: Viewer, ticket: TicketId, message_id: RowId,
         raw = session.scalar(select(StoredMail.raw).filter_by(ticket_id=ticket, message_id=message_id))
     if raw is None:
         raise NotFound("This message is no mail.")
-    return saved_as(f"mail-{message_id}.eml", raw) if source else PlainTextResponse(whole_text(raw))
+    return saved_as(f"mail-{message_id}.eml", raw) if source else PlainTextResponse(original_text(raw))
 
 
 @router.get("/files/{file_id}/thumbnail")

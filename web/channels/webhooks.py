@@ -31,7 +31,7 @@ from web.tickets.schemas import Accepted
 
 router = APIRouter(prefix="/webhooks", tags=["channels"], responses=ERRORS)
 
-UNWRAP: dict[str, Callable[[Mapping[str, str], bytes], providers.Wrapped]] = {
+UNWRAP: dict[str, Callable[[Mapping[str, str], bytes], providers.PostedMail]] = {
     "postmark": providers.postmark,
     "sendgrid": providers.sendgrid,
     "mailgun": providers.mailgun,

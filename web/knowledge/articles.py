@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import Conflict, InvalidInput
-from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.cleaning import checked_text
 from ticket_agent.base.text.differences import differences
 from ticket_agent.knowledge.articles import LIMITS, Article, article_history, article_of, list_articles
 from ticket_agent.review.insights.gaps import REMOVED, mark_covered
@@ -82,7 +82,7 @@ def save_article(
 ) -> Response:
     sent = {"title": title, "text": text, "status": status}
     sent |= {"section": section, "category": category, "language": language, "url": url}
-    article_id = id or id_from_title(typed(title, "The title", LIMITS["title"]))
+    article_id = id or id_from_title(checked_text(title, "The title", LIMITS["title"]))
 
     def edit(present: Article | None) -> Article:
         if present and not id:
@@ -109,8 +109,8 @@ def _fields(article: Article) -> dict[str, str]:
 def _read(article_id: str, form: dict[str, Any]) -> Article:
     article = Article(
         article_id,
-        typed(form["title"], "The title", LIMITS["title"]),
-        typed(form["text"], "The text", LIMITS["text"]),
+        checked_text(form["title"], "The title", LIMITS["title"]),
+        checked_text(form["text"], "The text", LIMITS["text"]),
         status=form["status"],
         **{name: form[name].strip() or None for name in OPTIONAL},
     )

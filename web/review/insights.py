@@ -6,7 +6,7 @@ from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.review.insights import gaps
 from ticket_agent.review.insights.figures import COLUMNS, period_start, read_figures
-from ticket_agent.storage.models.autonomy import LABELS
+from ticket_agent.storage.models.autonomy import VERDICT_LABELS
 from web.base.console_auth import Viewer
 from web.base.forms import RowId
 from web.base.rendering import render_page
@@ -25,7 +25,9 @@ def insights_page(request: Request, services: Services, _: Viewer, days: Days = 
             "budget": load_autonomy(session).budget,
             "gaps": gaps.list_gaps(session, period_start(session, days)),
         }
-    return render_page(request, "review/insights.html", days=days, verdicts=[LABELS[one] for one in COLUMNS], **values)
+    return render_page(
+        request, "review/insights.html", days=days, verdicts=[VERDICT_LABELS[one] for one in COLUMNS], **values
+    )
 
 
 @router.get("/gaps/{gap}")

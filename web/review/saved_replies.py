@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.review import saved_replies
-from ticket_agent.storage.models.team import SavedReply
+from ticket_agent.storage.models.console import SavedReply
 from web.base.console_auth import Admin
 from web.base.forms import Field, RowId, Shown
 from web.base.posts import Post

@@ -9,7 +9,8 @@ from ticket_agent.base.errors import validated
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.registry import can_send
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets import decisions
 from ticket_agent.tickets import undo as undoing

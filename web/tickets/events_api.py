@@ -11,7 +11,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from ticket_agent.base.errors import NotAuthenticated, NotFound, TooManyAttempts
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.tickets import customer_feed
 from ticket_agent.tickets.queries import find_ticket
 from web.base.api_auth import Bearer, Viewer, bearer_as
@@ -68,7 +68,7 @@ async def stream_events(
     while True:
         try:
             news = await services.read_updates((ticket, last_event_id, token_id))
-        except DATABASE_AWAY:
+        except DATABASE_UNREACHABLE:
             return
         for reply in news.replies:
             last_event_id = reply.id

@@ -14,8 +14,8 @@ from ticket_agent.review.draft_sources import highlight_articles
 from ticket_agent.review.queue import holder_of, other_tickets, release_reservation, reserve
 from ticket_agent.review.saved_replies import list_saved_replies
 from ticket_agent.storage.accounts.users import list_users
-from ticket_agent.storage.audit import Event
 from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.audit import AuditEvent
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import queries
@@ -48,7 +48,7 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
     with services.database.reading() as session:
         record = queries.read_ticket(session, ticket)
         events = [event for event in queries.ticket_events(session, ticket) if event.kind not in UNLISTED_EVENTS]
-        timeline: list[Message | Event] = [*record.messages, *events]
+        timeline: list[Message | AuditEvent] = [*record.messages, *events]
         question = next((message.text for message in reversed(record.messages) if message.author == "customer"), "")
         values = {
             "ticket": record.ticket,

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ticket_agent.base.reasons import Reason, explain, parts_of, together
+from ticket_agent.base.reasons import Reason, combine_reasons, explain, parts_of
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Unsent
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.tickets.replies import ReplyOrigin
 
 # A choice among the categories, none of whose names starts with a space.
@@ -25,7 +25,7 @@ def unsent_in_words(unsent: Unsent) -> str:
 
 
 def apart_from(reason: Reason | None, other: Reason | None) -> Reason | None:
-    return together(part for part in parts_of(reason) if part not in parts_of(other))
+    return combine_reasons(part for part in parts_of(reason) if part not in parts_of(other))
 
 
 def file_name(file: int, names: Mapping[int, str]) -> str:

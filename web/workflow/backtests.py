@@ -5,7 +5,7 @@ from fastapi import APIRouter, Form, Request, Response
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import validated
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.storage.models.autonomy import LABELS
+from ticket_agent.storage.models.autonomy import VERDICT_LABELS
 from ticket_agent.storage.models.triage import Policy
 from ticket_agent.workflow.replay.backtests import planning, reports
 from ticket_agent.workflow.replay.backtests.planning import Candidate
@@ -94,7 +94,7 @@ def report_page(
         report = reports.read_report(session, number)
         cases = reports.cases_in(session, number, group, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1) if group else []
     values = {"cases": cases[:PAGE_SIZE], "more": len(cases) > PAGE_SIZE, "group": group, "page": page}
-    return render_page(request, "workflow/backtest.html", report=report, verdicts=LABELS, **values)
+    return render_page(request, "workflow/backtest.html", report=report, verdicts=VERDICT_LABELS, **values)
 
 
 @router.post("/{number}/start")

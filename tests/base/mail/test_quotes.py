@@ -2,13 +2,13 @@ import textwrap
 
 import pytest
 
-from ticket_agent.base.mail.parsing import NO_TEXT, parse_mail, read_in_thread
+from ticket_agent.base.mail.parsing import NO_TEXT, compare_with_thread, parse_mail
 
 
 def text_of(body, subject="Re: Order", subtype="plain", thread=None):
     headers = f"From: ana@example.com\nSubject: {subject}\nContent-Type: text/{subtype}; charset=utf-8\n\n"
     mail = parse_mail((headers + body).encode())
-    return (read_in_thread(mail, thread) if thread else mail).text
+    return (compare_with_thread(mail, thread) if thread else mail).text
 
 
 @pytest.mark.parametrize("gap", ["\n", "\n\n"])

@@ -11,7 +11,7 @@ from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.mail.composing import compose, message_id_for
 from ticket_agent.base.mail.message import Address, File
 from ticket_agent.base.mail.parsing import parse_mail
-from ticket_agent.base.mail.sending import Outcome, send
+from ticket_agent.base.mail.sending import SendResult, send
 
 DESK, ANA, BEN = Address("help@example.org", "Help, Shop"), Address("ana@example.com"), Address("ben@example.net")
 ID = message_id_for(UUID(int=7), DESK)
@@ -92,7 +92,7 @@ def test_what_is_no_address_is_refused(email):
 @pytest.mark.parametrize("scheme", ["smtps", "smtp+starttls", "smtp"])
 def test_a_mail_arrives_as_composed(scheme):
     with SmtpServer(scheme) as smtp:
-        assert attempt(smtp.server()) == Outcome("sent")
+        assert attempt(smtp.server()) == SendResult("sent")
     assert [(mail.sender, mail.raw) for mail in smtp.received] == [(DESK.email, reply().as_bytes())]
 
 
@@ -111,15 +111,15 @@ def test_a_mail_arrives_as_composed(scheme):
 )
 def test_a_refusal_comes_back_in_the_servers_words_even_if_a_cc_would_be_taken(smtp, point, act, state):
     smtp.script(point, act)
-    assert attempt(smtp.server(), reply(cc=[BEN])) == Outcome(
-        state, f"127.0.0.1 answered: {act}", is_recipients=point == "rcpt"
+    assert attempt(smtp.server(), reply(cc=[BEN])) == SendResult(
+        state, f"127.0.0.1 answered: {act}", recipient_refused=point == "rcpt"
     )
     assert smtp.received == []
 
 
 def test_a_refused_cc_does_not_stop_the_mail(smtp):
     smtp.script("rcpt", ACCEPT, "550 5.1.1 No such user")
-    assert attempt(smtp.server(), reply(cc=[BEN])) == Outcome("sent", refused={BEN.email: "550 5.1.1 No such user"})
+    assert attempt(smtp.server(), reply(cc=[BEN])) == SendResult("sent", refused={BEN.email: "550 5.1.1 No such user"})
     assert smtp.received[0].recipients == [ANA.email]
 
 

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ticket_agent.base.text.question import MAX_CHARACTERS, MAX_SENTENCES, Asked, read_questions
+from ticket_agent.base.text.question import MAX_CHARACTERS, MAX_SENTENCES, RawQuestion, read_questions
 
 EARLIER = "Hello, how much is shipping to Germany? Thanks"
 
 
 def read(encoder, *parts, **named):
-    return read_questions(encoder, [Asked(*parts, **named)])[0]
+    return read_questions(encoder, [RawQuestion(*parts, **named)])[0]
 
 
 def test_the_question_is_found_in_a_long_letter(encoder):
@@ -76,7 +76,7 @@ def test_a_change_of_subject_gets_none(encoder, text):
 
 
 def test_a_ticket_reads_the_same_alone_and_in_a_batch(encoder):
-    asked = [Asked("I hope you are well. My card was declined."), Asked("退款"), Asked("")]
+    asked = [RawQuestion("I hope you are well. My card was declined."), RawQuestion("退款"), RawQuestion("")]
     for together, one in zip(read_questions(encoder, asked), asked, strict=True):
         [alone] = read_questions(encoder, [one])
         assert together.text == alone.text

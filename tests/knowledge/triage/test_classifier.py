@@ -7,7 +7,7 @@ import pytest
 from bench.triage import CHINESE_SET, DATA
 from bench.triage_wrappers import DEVELOPMENT
 from ticket_agent.base.bundle import bundled
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.triage import fitting
 from ticket_agent.knowledge.triage.classifier import Classifier, Prediction
 from ticket_agent.knowledge.triage.evaluation import accuracy, predict, read_rows, train_on
@@ -30,7 +30,9 @@ def shop(encoder, rows):
 
 @pytest.fixture
 def ask(encoder, shop):
-    return lambda text, classifier=shop, **more: classifier.classify(read_questions(encoder, [Asked(text, **more)]))[0]
+    return lambda text, classifier=shop, **more: classifier.classify(
+        read_questions(encoder, [RawQuestion(text, **more)])
+    )[0]
 
 
 @pytest.mark.parametrize(

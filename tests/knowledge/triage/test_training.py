@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sqlalchemy import delete, select, update
 
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.articles import Article, current_articles
 from ticket_agent.knowledge.saving import add_versions, changes_to
 from ticket_agent.knowledge.triage.examples import ReviewedTicket, import_examples, learn_from_reviews
@@ -41,7 +41,7 @@ def train_after_rest(database, encoder):
 
 
 def category_of(database, encoder, text):
-    return load_classifier(database, encoder).classify(read_questions(encoder, [Asked(text)]))[0].category
+    return load_classifier(database, encoder).classify(read_questions(encoder, [RawQuestion(text)]))[0].category
 
 
 def review(database, text, category, ticket_id=None):

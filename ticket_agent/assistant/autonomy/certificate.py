@@ -72,7 +72,7 @@ class Autonomy(BaseModel):
 
 
 def load_autonomy(session: Session) -> Autonomy:
-    return Autonomy.model_validate(installation(session).trust)
+    return Autonomy.model_validate(installation(session).autonomy)
 
 
 def setup_of(settings: Settings, encoder_name: str, guidance: str, prompt_version: int, tools: str) -> str:

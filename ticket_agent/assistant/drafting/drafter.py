@@ -18,9 +18,10 @@ from ticket_agent.assistant.drafting.prompt import (
     triage_messages,
 )
 from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest, DraftResult, OnText, Toolbox
-from ticket_agent.base.reasons import Reason, Why, explain, together
+from ticket_agent.base.reasons import Reason, Why, combine_reasons, explain
 from ticket_agent.base.settings import Settings
-from ticket_agent.storage.values.drafts import Draft, ModelCall, Source
+from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types.drafts import Draft, Source
 
 if TYPE_CHECKING:
     from ticket_agent.assistant.drafting.model import Answer, ChatModel
@@ -145,10 +146,10 @@ def _for_review(request: DraftRequest, failed: list[Draft], calls: list[ModelCal
     with_text = [draft for draft in failed if draft["text"]]
     if not with_text:
         quoted = quote(request) if request.hits else None
-        return DraftResult(quoted, together(outages) or Why.MODEL_WROTE_NOTHING(), calls)
+        return DraftResult(quoted, combine_reasons(outages) or Why.MODEL_WROTE_NOTHING(), calls)
     # A draft that cites nothing escapes most checks, so its few findings say little. The later one wins a tie.
     best = min(reversed(with_text), key=lambda draft: (draft["text"] == draft["cited_text"], len(draft["findings"])))
-    return DraftResult(best, together([_first_fault(best, Why.CHECK_FAILED_TWICE), *outages]), calls)
+    return DraftResult(best, combine_reasons([_first_fault(best, Why.CHECK_FAILED_TWICE), *outages]), calls)
 
 
 def _outages(calls: list[ModelCall]) -> list[Reason]:

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 
 import openai
 
-from ticket_agent.base.model_responses import ResponseTooLarge
+from ticket_agent.base.openai_client import ResponseTooLarge
 
 _BY_STATUS = {
     401: "refused the API key",

@@ -21,10 +21,9 @@ from pydantic import SecretStr
 from ticket_agent.assistant.drafting.failures import describe_failure
 from ticket_agent.assistant.drafting.prompt import Messages
 from ticket_agent.assistant.drafting.request import OnText, ToolRequest
-from ticket_agent.base.model_responses import ResponseTooLarge, limit_body
+from ticket_agent.base.openai_client import ResponseTooLarge, limit_body, without_inherited_headers
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.base.text.encoder import without_inherited_headers
-from ticket_agent.storage.values.drafts import ModelCall, Purpose
+from ticket_agent.storage.types.calls import ModelCall, Purpose
 
 OPENAI_URL = "https://api.openai.com/v1"
 RETRIES = 2

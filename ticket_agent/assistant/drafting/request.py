@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from ticket_agent.base.reasons import Reason
 from ticket_agent.knowledge.search.hits import Hit
-from ticket_agent.storage.values.drafts import Draft, ModelCall
+from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types.drafts import Draft
 
 # Told the whole text so far, as a model writes it.
 OnText = Callable[[str], None]

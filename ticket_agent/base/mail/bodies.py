@@ -6,7 +6,7 @@ from itertools import islice
 from urllib.parse import unquote
 
 from ticket_agent.base.mail.charsets import decode
-from ticket_agent.base.mail.headers import visible, words
+from ticket_agent.base.mail.headers import decode_header, without_controls
 from ticket_agent.base.mail.html_text import MOST_TAGS, html_as_text
 from ticket_agent.base.mail.message import File
 from ticket_agent.base.mail.mime import Part, Splitter, from_base64
@@ -48,7 +48,7 @@ class Body:
             if part.content_type == "multipart/alternative":
                 return _best_alternative(texts)
             return "\n\n".join(text for _, text in texts if text.strip())
-        name = words(part.parameter("filename", "content-disposition") or part.parameter("name"), 1000)
+        name = decode_header(part.parameter("filename", "content-disposition") or part.parameter("name"), 1000)
         # A multipart without parts is a mail whose structure is broken, and its text is still worth showing.
         is_text = part.content_type in _TEXT or part.content_type.startswith("multipart/")
         if is_text and not part.is_attachment and (not name or part is self._root):
@@ -70,7 +70,7 @@ class Body:
             charset = charset or (declared[1].decode() if declared else "")
         ends = _ends_of(content, max(self._bytes_left, _LEAST_BYTES), max(self._tags_left, _LEAST_TAGS) * bool(is_html))
         self._bytes_left -= sum(map(len, ends))
-        texts = [visible(decode(end, charset)).replace("\r\n", "\n").replace("\r", "\n") for end in ends]
+        texts = [without_controls(decode(end, charset)).replace("\r\n", "\n").replace("\r", "\n") for end in ends]
         if is_html:
             self._tags_left -= sum(text.count("<") for text in texts)
             texts = [html_as_text(text) for text in texts]
@@ -86,7 +86,7 @@ class Body:
         if not content.strip():
             return
         name = re.split(r"[/\\]", unquote(name) if re.search(r"%[C-E][0-9A-F]%", name) else name)[-1]
-        name = visible(name).strip(". ")[-200:] or f"file{mimetypes.guess_extension(content_type) or ''}"
+        name = without_controls(name).strip(". ")[-200:] or f"file{mimetypes.guess_extension(content_type) or ''}"
         decorative = bool(_SIGNATURE.fullmatch(content_type)) or name == "smime.p7s" or (inline and _is_logo(content))
         fits = len(content) <= LARGEST_FILE and len(self.files) < MOST_FILES
         self.files.append(File(name, content_type, content if fits else None, decorative))
@@ -94,7 +94,7 @@ class Body:
 
 def forwarded_text(attached: Part, splitter: Splitter) -> str:
     mail = splitter.split(attached.content())
-    heading = [f"{name}: {words(mail.get(name.lower()), 300)}" for name in ("From", "Date", "Subject")]
+    heading = [f"{name}: {decode_header(mail.get(name.lower()), 300)}" for name in ("From", "Date", "Subject")]
     return "\n".join(["---------- Forwarded message ----------", *heading, "", Body(mail).text])
 
 
@@ -159,7 +159,7 @@ def _unflowed(text: str, *, keep_space: bool) -> str:
 
 
 def _tidy(text: str) -> str:
-    text = visible(text).replace("\xa0", " ").strip()
+    text = without_controls(text).replace("\xa0", " ").strip()
     if text.count("\n") > _MOST_LINES:
         start, end = text.split("\n", _MOST_LINES // 2)[:-1], text.rsplit("\n", _MOST_LINES // 2)[1:]
         text = _around_cut("\n".join(start), "\n".join(end))

@@ -15,7 +15,7 @@ import idna
 
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.mail import phrases
-from ticket_agent.base.mail.headers import is_address, one_line, visible
+from ticket_agent.base.mail.headers import is_address, one_line, without_controls
 from ticket_agent.base.mail.message import Address, File
 
 _MOST_REFERENCES = 20
@@ -82,7 +82,9 @@ def compose(
         if value:
             message.set_raw(name, value)
 
-    body = visible(text).strip() + (f"\n\n-- \n{visible(signature).strip()}" if signature.strip() else "")
+    body = without_controls(text).strip() + (
+        f"\n\n-- \n{without_controls(signature).strip()}" if signature.strip() else ""
+    )
     message.set_content(body, cte="quoted-printable")
     message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
     for file in attachments:

@@ -26,15 +26,15 @@ _TOKEN = re.compile(rf'{_WORD.pattern}|"(?:[^"\\]|\\.)*+"|\([^()]*+\)|<[^<>]*+>|
 _EMAIL = re.compile(r'(?:[^\s@<>(),;:"\\\[\]]{1,64}|"[^"\\<>]{1,62}")@[^\s@<>(),;:"\\\[\]]{1,189}')
 
 
-def visible(text: str) -> str:
+def without_controls(text: str) -> str:
     return _CONTROLS.sub("", storable(text))
 
 
 def one_line(text: str, longest: int) -> str:
-    return " ".join(visible(text).split())[:longest]
+    return " ".join(without_controls(text).split())[:longest]
 
 
-def words(value: str, longest: int) -> str:
+def decode_header(value: str, longest: int) -> str:
     return one_line(_RUN_OF_WORDS.sub(_decode_run, value, count=_MOST_RUNS), longest)
 
 
@@ -79,7 +79,7 @@ def _address(tokens: list[str]) -> Address | None:
         email = token.strip("<>' ").lower().removeprefix("mailto:").rstrip(".")
         if is_address(email):
             name = " ".join(_unquoted(other) for other in tokens if other != token and other != "<")
-            return Address(email, words(name, 255).strip("'\" "))
+            return Address(email, decode_header(name, 255).strip("'\" "))
     return None
 
 
@@ -88,7 +88,7 @@ def _unquoted(token: str) -> str:
 
 
 def message_ids(value: str) -> list[str]:
-    value = words(value, len(value))
+    value = decode_header(value, len(value))
     found = re.findall(r"<([^<>]*)>", value) or [word for word in re.split(r"[\s,<>]+", value) if "@" in word]
     ids = list(dict.fromkeys(f"<{bare}>" for text in found if (bare := text.replace(" ", "")).strip("@")))
     ids = [found_id for found_id in ids if len(found_id) <= LONGEST_ID]
@@ -96,7 +96,7 @@ def message_ids(value: str) -> list[str]:
     return ids if len(ids) <= MOST_IDS else ids[:1] + ids[1 - MOST_IDS :]
 
 
-def moment(value: str) -> datetime | None:
+def parse_date(value: str) -> datetime | None:
     for read in (parsedate_to_datetime, datetime.fromisoformat):
         with suppress(ValueError, OverflowError, IndexError):
             date = read(value[:100])

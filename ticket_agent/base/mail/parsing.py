@@ -10,12 +10,12 @@ from dataclasses import replace
 from ticket_agent.base.mail import automated, phrases
 from ticket_agent.base.mail.authenticity import authentication_of
 from ticket_agent.base.mail.bodies import CUT, Body, forwarded_text
-from ticket_agent.base.mail.headers import addresses, message_ids, moment, words
+from ticket_agent.base.mail.headers import addresses, decode_header, message_ids, parse_date
 from ticket_agent.base.mail.message import File, Kind, Mail
 from ticket_agent.base.mail.mime import Part, Splitter
 from ticket_agent.base.mail.quote_marks import Passage, passages_of
 from ticket_agent.base.mail.quotes import new_text
-from ticket_agent.base.mail.word_matching import Held
+from ticket_agent.base.mail.word_matching import KnownText
 
 LARGEST_MAIL = 50 * 1024 * 1024
 LONGEST_TEXT = 50_000
@@ -40,13 +40,13 @@ def parse_mail(raw: bytes) -> Mail:
     return replace(_parse(placeholder_mail(b"", "It is damaged.")), key=hashlib.sha256(raw).hexdigest())
 
 
-def read_in_thread(mail: Mail, earlier: Iterable[str]) -> Mail:
+def compare_with_thread(mail: Mail, earlier: Iterable[str]) -> Mail:
     """Compares what the mail quotes with the texts of its thread, so that words typed into a quotation are kept."""
-    own = new_text(_passages(mail.body, mail.subject, has_parents=True), Held(earlier))
+    own = new_text(_passages(mail.body, mail.subject, has_parents=True), KnownText(earlier))
     return replace(mail, text=_text([own, *mail.forwards], mail.unreadable))
 
 
-def whole_text(raw: bytes) -> str:
+def original_text(raw: bytes) -> str:
     """For staff to read: the headers as they came, and the body with all its quotations."""
     headers = re.split(rb"\r?\n\r?\n", raw[:100_000], maxsplit=1)[0].decode(errors="replace")
     return f"{headers}\n\n{Body(Splitter().split(raw)).text}"
@@ -67,7 +67,7 @@ def _parse(raw: bytes) -> Mail:
     splitter = Splitter()
     root = splitter.split(raw)
     body = Body(root)
-    subject = words(root.get("subject"), LONGEST_SUBJECT)
+    subject = decode_header(root.get("subject"), LONGEST_SUBJECT)
     sender = next(iter(addresses(root.all("from")) or addresses(root.all("sender"))), None)
     message_id = next(iter(message_ids(root.get("message-id"))), None)
     replied = message_ids(root.get("in-reply-to"))
@@ -102,7 +102,7 @@ def _parse(raw: bytes) -> Mail:
         to=addresses(root.all("to")),
         cc=addresses(root.all("cc")),
         subject=subject,
-        date=moment(root.get("date")),
+        date=parse_date(root.get("date")),
         # Until its thread shows otherwise, a mail of nothing but a quotation may have its message inside it.
         text=_text([own or body.text, *forwards], unreadable),
         body="" if bounce else body.text,
@@ -141,7 +141,7 @@ def _as_content(file: File) -> File:
 def _why_unreadable(root: Part, body: Body, splitter: Splitter) -> str | None:
     types = {part.content_type for part in root.walk()}
     if reason := root.get(_STAND_IN.lower()):
-        return words(reason, 200)
+        return decode_header(reason, 200)
     if splitter.overflowed:
         return "It has too many parts or headers, or they are nested too deeply."
     if "multipart/encrypted" in types or body.text.startswith("-----BEGIN PGP MESSAGE-----"):

@@ -28,7 +28,7 @@ _MOST_FIELDS = 1_000
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class PostedMail:
     raw: bytes
     authentication: Authentication
 
@@ -36,7 +36,7 @@ class Wrapped:
         return replace(parse_mail(self.raw), authentication=self.authentication)
 
 
-def postmark(headers: Mapping[str, str], body: bytes) -> Wrapped:
+def postmark(headers: Mapping[str, str], body: bytes) -> PostedMail:
     try:
         post = json.loads(body)
         listed = [(str(header["Name"]), str(header["Value"])) for header in post.get("Headers") or []]
@@ -86,7 +86,7 @@ def verify_mailgun(headers: Mapping[str, str], body: bytes, signing_key: str, *,
     return token.decode()
 
 
-def mailgun(headers: Mapping[str, str], body: bytes) -> Wrapped:
+def mailgun(headers: Mapping[str, str], body: bytes) -> PostedMail:
     form = _form(headers, body)
     raw = _value(form, "body-mime")
     if not raw:
@@ -107,7 +107,7 @@ def mailgun(headers: Mapping[str, str], body: bytes) -> Wrapped:
     return _judged(raw, checks)
 
 
-def sendgrid(headers: Mapping[str, str], body: bytes) -> Wrapped:
+def sendgrid(headers: Mapping[str, str], body: bytes) -> PostedMail:
     form = _form(headers, body)
     if not (_value(form, "email") or _value(form, "headers")):
         raise InvalidInput("The form has neither the email nor the headers field of SendGrid's Inbound Parse.")
@@ -136,11 +136,11 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
     return rebuild([(name.title(), decode(value)) for name, value in fields], text, html, files)
 
 
-def _judged(raw: bytes, checks: Iterable[Check]) -> Wrapped:
+def _judged(raw: bytes, checks: Iterable[Check]) -> PostedMail:
     root = Splitter().split(raw)
     found = verdict(root, list(checks))
     # A mailbox that forwards to the provider has judged the mail too, and its failure stands.
-    return Wrapped(raw, "fail" if found == "unknown" and authentication_of(root) == "fail" else found)
+    return PostedMail(raw, "fail" if found == "unknown" and authentication_of(root) == "fail" else found)
 
 
 def _form(headers: Mapping[str, str], body: bytes) -> dict[str, Part]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ticket_agent.base.mail import phrases
 from ticket_agent.base.mail.quote_marks import Passage, quoted_mails
-from ticket_agent.base.mail.word_matching import START, Held, words_of
+from ticket_agent.base.mail.word_matching import START, KnownText, comparable_words
 
 _LONGEST_QUESTION = 4
 _ASKS = re.compile("[?？؟]")
@@ -19,7 +19,7 @@ _SHORTEST_NOTICE = 70
 _STANDS_ALONE = 300
 
 
-def new_text(passages: list[Passage], held: Held | None = None) -> str:
+def new_text(passages: list[Passage], held: KnownText | None = None) -> str:
     """With `held`, quoted lines stay unless the thread holds them. Without it, only the mail's own marks can tell."""
     below = [next(filter(None, map(str.strip, passage.own)), _DASHES) for passage in passages[1:]]
     # What follows a line of dashes or underscores is a signature or a footer.
@@ -54,9 +54,9 @@ def _may_hold_answers(above: list[str]) -> bool:
     return not own or bool(phrases.ANSWERS_BELOW.search(own[:600]))
 
 
-def _additions(lines: list[str], held: Held, passage: Passage, *, wrote_above: bool) -> Iterator[str]:
+def _additions(lines: list[str], held: KnownText, passage: Passage, *, wrote_above: bool) -> Iterator[str]:
     """The lines of one quoted mail that the thread never held, each below the question that it stands under."""
-    worded = {at: words for at, words in enumerate(map(words_of, lines)) if words}
+    worded = {at: words for at, words in enumerate(map(comparable_words, lines)) if words}
     added = list(_unheld(worded, held))
     known = sorted(worded.keys() - added)
     if not known:
@@ -82,7 +82,7 @@ def _additions(lines: list[str], held: Held, passage: Passage, *, wrote_above: b
         shown = at + 1
 
 
-def _unheld(worded: dict[int, list[str]], held: Held) -> Iterator[int]:
+def _unheld(worded: dict[int, list[str]], held: KnownText) -> Iterator[int]:
     """Takes the words of each line by its number, and gives the numbers of those that the thread never held."""
     before, following = START, [*worded.values(), []][1:]
     for number, ((at, words), after) in enumerate(zip(worded.items(), following, strict=True)):

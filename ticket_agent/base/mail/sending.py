@@ -19,14 +19,14 @@ _SIGN_IN_CODES = {530, 534, 535, 538}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SendResult:
     # "unknown": the whole mail went out, and the server's answer never came.
     state: Literal["sent", "temporary", "permanent", "unknown"]
     # Shown to staff, so it holds no credential.
     cause: str = ""
     # The server's words for each Cc that it refused.
     refused: dict[str, str] = field(default_factory=dict)
-    is_recipients: bool = False
+    recipient_refused: bool = False
 
 
 async def send(
@@ -35,7 +35,7 @@ async def send(
     *,
     before_data: Callable[[], Awaitable[None]] | None = None,
     step_seconds: float = TIMEOUT_SECONDS,
-) -> Outcome:
+) -> SendResult:
     """Until `before_data` has returned, nothing can have been delivered. What it raises is passed on."""
     smtp = SMTP(hostname=server.host, port=server.port, timeout=step_seconds)
     try:
@@ -43,13 +43,13 @@ async def send(
         try:
             await _connect(smtp, server)
         except MailError as error:
-            return Outcome("temporary", str(error))
+            return SendResult("temporary", str(error))
         addressed = await _address(smtp, server, message, content)
-        if isinstance(addressed, Outcome):
+        if isinstance(addressed, SendResult):
             return addressed
         if before_data:
             await before_data()
-        outcome = await _transmit(smtp, server, content) or Outcome("sent", refused=addressed)
+        outcome = await _transmit(smtp, server, content) or SendResult("sent", refused=addressed)
         with suppress(SMTPException, OSError):
             await smtp.quit(timeout=1)
         return outcome
@@ -87,7 +87,9 @@ async def _connect(smtp: SMTP, server: MailServer) -> None:
         raise MailError(_failure(server, error).cause) from None
 
 
-async def _address(smtp: SMTP, server: MailServer, message: EmailMessage, content: bytes) -> Outcome | dict[str, str]:
+async def _address(
+    smtp: SMTP, server: MailServer, message: EmailMessage, content: bytes
+) -> SendResult | dict[str, str]:
     """A failure, or else the Cc recipients that were refused."""
     headers = dict(message.raw_items())
     sender, main, *copied = (
@@ -97,7 +99,7 @@ async def _address(smtp: SMTP, server: MailServer, message: EmailMessage, conten
     if not content.isascii():
         if not smtp.supports_extension("smtputf8"):
             foreign = ", ".join(email for email in (sender, main, *copied) if not email.isascii())
-            return Outcome("permanent", f"{server.host} does not take international addresses such as {foreign}.")
+            return SendResult("permanent", f"{server.host} does not take international addresses such as {foreign}.")
         options.append("SMTPUTF8")
     refused = {}
     try:
@@ -109,16 +111,16 @@ async def _address(smtp: SMTP, server: MailServer, message: EmailMessage, conten
             except SMTPRecipientRefused as error:
                 refused[email] = _words(server, error)
     except (SMTPException, OSError) as error:
-        return replace(_failure(server, error), is_recipients=isinstance(error, SMTPRecipientRefused))
+        return replace(_failure(server, error), recipient_refused=isinstance(error, SMTPRecipientRefused))
     except ValueError:
-        return Outcome("permanent", "An address holds characters that SMTP cannot carry.")
+        return SendResult("permanent", "An address holds characters that SMTP cannot carry.")
     return refused
 
 
-async def _transmit(smtp: SMTP, server: MailServer, content: bytes) -> Outcome | None:
+async def _transmit(smtp: SMTP, server: MailServer, content: bytes) -> SendResult | None:
     protocol = smtp.protocol
     if protocol is None:
-        return Outcome("temporary", f"{server.host} closed the connection.")
+        return SendResult("temporary", f"{server.host} closed the connection.")
     written = 0
     write = protocol.write
 
@@ -135,15 +137,17 @@ async def _transmit(smtp: SMTP, server: MailServer, content: bytes) -> Outcome |
         refusal = isinstance(error, SMTPResponseException) and 400 <= error.code < 600
         if refusal or written <= len(content):
             return _failure(server, error)
-        return Outcome("unknown", f"{server.host} got the whole mail and did not confirm it, so it may have been sent.")
+        return SendResult(
+            "unknown", f"{server.host} got the whole mail and did not confirm it, so it may have been sent."
+        )
     return None
 
 
-def _failure(server: MailServer, error: Exception) -> Outcome:
+def _failure(server: MailServer, error: Exception) -> SendResult:
     if not isinstance(error, SMTPResponseException):
-        return Outcome("temporary", server.explain(error))
+        return SendResult("temporary", server.explain(error))
     permanent = 500 <= error.code < 600 and error.code not in _SIGN_IN_CODES
-    return Outcome("permanent" if permanent else "temporary", f"{server.host} answered: {_words(server, error)}")
+    return SendResult("permanent" if permanent else "temporary", f"{server.host} answered: {_words(server, error)}")
 
 
 def _words(server: MailServer, error: SMTPResponseException) -> str:

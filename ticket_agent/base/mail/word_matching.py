@@ -15,14 +15,14 @@ _LINK = re.compile(r"https?://[!-~]+")
 START = ["", ""]
 
 
-def words_of(text: str) -> list[str]:
+def comparable_words(text: str) -> list[str]:
     return _WORD.findall(_LINK.sub(" link ", _ADDED.sub(" ", text)).replace("&nbsp;", " ").casefold())
 
 
 def says_more(text: str, than: str) -> bool:
     """Whether the other text lacks much of this one, or a sentence of it, however long a footer the two share."""
-    known = set(words_of(than))
-    lines = [words_of(line) for line in text.split("\n")]
+    known = set(comparable_words(than))
+    lines = [comparable_words(line) for line in text.split("\n")]
     for words in lines:
         missing = [word for word in words if word not in known]
         if _is_much(missing, words) and (len(missing) >= 3 or any(word.isdigit() for word in missing)):
@@ -35,11 +35,11 @@ def _is_much(some: list[str], words: list[str]) -> bool:
     return 3 * sum(map(len, some)) > sum(map(len, words))
 
 
-class Held:
+class KnownText:
     """What a thread's messages said, as every run of three words."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._runs = {run for text in texts for run in _runs(START + words_of(text))}
+        self._runs = {run for text in texts for run in _runs(START + comparable_words(text))}
 
     def has(self, words: Sequence[str]) -> bool:
         """Fewer than three words prove nothing, since "No" is in most threads somewhere."""

@@ -6,7 +6,7 @@ def storable(text: str) -> str:
     return text.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def typed(text: str, what: str, longest: int) -> str:
+def checked_text(text: str, what: str, longest: int) -> str:
     """Text from a person, ready to store. Browsers send a text area's line breaks as CRLF."""
     text = storable(text).replace("\r\n", "\n").strip()
     if not text:

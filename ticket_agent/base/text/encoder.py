@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ticket_agent.base.errors import InvalidInput, Refusal
+from ticket_agent.base.openai_client import without_inherited_headers
 from ticket_agent.base.settings import PREFIX, Settings
 from ticket_agent.base.text.masking import mask
 
@@ -135,7 +136,7 @@ class EndpointEncoder(_Prefixing):
     def __init__(self, settings: Settings) -> None:
         import openai
 
-        from ticket_agent.base.model_responses import limit_body
+        from ticket_agent.base.openai_client import limit_body
 
         key, limit = settings.encoder_api_key, partial(limit_body, largest=self.LARGEST_RESPONSE, seconds=self.SECONDS)
         # Never None, or the client would send the OPENAI_API_KEY of the environment to this address.
@@ -175,15 +176,6 @@ class EndpointEncoder(_Prefixing):
         raise EncoderUnavailable(
             f"The embeddings endpoint {problem}. Check {PREFIX}ENCODER, its _BASE_URL and its _API_KEY."
         )
-
-
-def without_inherited_headers(key: str) -> dict[str, Any]:
-    """Headers for an OpenAI client. The SDK adds some from the environment, where they were meant for OpenAI alone."""
-    import openai
-
-    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
-    names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
-    return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}
 
 
 def load_encoder(settings: Settings) -> Encoder:

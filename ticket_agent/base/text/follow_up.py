@@ -2,7 +2,7 @@
 
 import re
 
-from ticket_agent.base.text.language import words_of
+from ticket_agent.base.text.language import split_words
 from ticket_agent.base.text.sentences import is_asking
 
 _MAX_WORDS = 9
@@ -46,4 +46,4 @@ def _core(text: str) -> str:
 
 
 def _may_lean(text: str) -> bool:
-    return len(words_of(_core(text))) <= _MAX_WORDS and not _STANDS_ALONE.search(_core(text))
+    return len(split_words(_core(text))) <= _MAX_WORDS and not _STANDS_ALONE.search(_core(text))

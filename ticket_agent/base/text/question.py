@@ -21,7 +21,7 @@ _UNKNOWN_SUBSTANCE = 0.5
 
 
 @dataclass(frozen=True)
-class Asked:
+class RawQuestion:
     """`text` is every message not yet answered. `earlier` is what the customer asked before that, if anything."""
 
     text: str
@@ -30,7 +30,7 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Sentence:
+class QuestionSentence:
     text: str
     vector: Vectors
     # From about 0 for filler to about 1 for a stated need.
@@ -46,12 +46,12 @@ class Question:
     # ISO 639-1, or empty when the words do not tell.
     language: str
     # When the ticket has several: those in `text` and those taken for filler, which triage may know better.
-    sentences: Sequence[Sentence] = ()
+    sentences: Sequence[QuestionSentence] = ()
     # What a follow-up swaps into the earlier question, in lower case: "canada" of "and for Canada?".
     follow_up: str = ""
 
 
-def read_questions(encoder: Encoder, asked: Sequence[Asked]) -> list[Question]:
+def read_questions(encoder: Encoder, asked: Sequence[RawQuestion]) -> list[Question]:
     """Calls the encoder twice for the whole batch: for the sentences, then for those kept, joined."""
     bodies = [sentences_of(one.text) for one in asked]
     swaps = [swapped_in(" ".join(body)) if one.earlier else "" for body, one in zip(bodies, asked, strict=True)]
@@ -68,7 +68,7 @@ def read_questions(encoder: Encoder, asked: Sequence[Asked]) -> list[Question]:
     ]
 
 
-def _candidates(body: list[str], asked: Asked) -> dict[str, bool]:
+def _candidates(body: list[str], asked: RawQuestion) -> dict[str, bool]:
     """At least one sentence, each with whether it stands only in the subject."""
     if asked.earlier and body and is_follow_up(own := " ".join(body)):
         earlier = sentences_of(asked.earlier)
@@ -84,7 +84,7 @@ def _candidates(body: list[str], asked: Asked) -> dict[str, bool]:
     return {sentence: sentence not in body for sentence in found}
 
 
-def _language(sentences: Iterable[str], asked: Asked) -> str:
+def _language(sentences: Iterable[str], asked: RawQuestion) -> str:
     detected = (detect_language(text) for text in (" ".join(sentences), asked.text, asked.earlier))
     return next(filter(None, detected), "")
 
@@ -94,17 +94,19 @@ def _embed(encoder: Encoder, texts: Iterable[str], vectors: dict[str, Vectors]) 
         vectors.update(zip(new, encoder.encode([without_identifiers(text) for text in new]), strict=True))
 
 
-def _weigh(encoder: Encoder, texts: dict[str, bool], vectors: dict[str, Vectors], language: str) -> list[Sentence]:
+def _weigh(
+    encoder: Encoder, texts: dict[str, bool], vectors: dict[str, Vectors], language: str
+) -> list[QuestionSentence]:
     substance = [_UNKNOWN_SUBSTANCE] * len(texts)
     if len(texts) > 1 and language in ("en", ""):
         substance = substance_of(encoder, np.stack([vectors[text] for text in texts])).tolist()
     return [
-        Sentence(text, vectors[text], value + _ASKING_BONUS * is_asking(text), texts[text])
+        QuestionSentence(text, vectors[text], value + _ASKING_BONUS * is_asking(text), texts[text])
         for text, value in zip(texts, substance, strict=True)
     ]
 
 
-def _essence(sentences: list[Sentence]) -> str:
+def _essence(sentences: list[QuestionSentence]) -> str:
     """The sentences that carry the question, in their order. Never none."""
     ranked = sorted(sentences, key=lambda sentence: -sentence.substance)
     chosen, room = {ranked[0].text}, MAX_CHARACTERS - len(ranked[0].text)

@@ -11,7 +11,7 @@ from ticket_agent.base.mail.accounts import MailServer
 from ticket_agent.base.mail.mailbox import Mailbox
 from ticket_agent.base.mail.message import Mail
 from ticket_agent.base.mail.parsing import parse_mail, placeholder_mail
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import imap_server
 from ticket_agent.channels.email.intake import receive_mail
@@ -38,7 +38,7 @@ class Poller:
             return
         with self._database.exclusively("mailbox", wait=False) as held:
             if held:
-                self._health.note("imap in", self._read_folders(self._server))
+                self._health.record("imap in", self._read_folders(self._server))
 
     def _read_folders(self, server: MailServer) -> str | None:
         try:
@@ -58,7 +58,7 @@ class Poller:
             mail = parse_mail(raw) if raw is not None else None
             try:
                 self._database.retrying(partial(self._store, mail, raw or b"", moved, sent))
-            except DATABASE_AWAY:
+            except DATABASE_UNREACHABLE:
                 raise
             except Exception as error:
                 # One mail must never block the mailbox.

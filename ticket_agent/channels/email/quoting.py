@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.mail.message import Mail
-from ticket_agent.base.mail.parsing import LONGEST_TEXT, parse_mail, read_in_thread
+from ticket_agent.base.mail.parsing import LONGEST_TEXT, compare_with_thread, parse_mail
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import threads
 from ticket_agent.storage.models.channels import StoredMail
@@ -21,7 +21,7 @@ def read_on_ticket(session: Session, settings: Settings, ticket: Ticket | None, 
     """The mail, with any words that were typed into its quotations. One that quotes nothing costs no query."""
     if ticket is None or not mail.quotes:
         return mail
-    return read_in_thread(mail, _texts_of(session, settings, ticket, mail))
+    return compare_with_thread(mail, _texts_of(session, settings, ticket, mail))
 
 
 def _texts_of(session: Session, settings: Settings, ticket: Ticket, mail: Mail) -> Iterator[str]:

@@ -56,7 +56,7 @@ class MailSender:
             outcome.cause,
             permanent=outcome.state == "permanent",
             may_have_arrived=outcome.state == "unknown",
-            of_one=outcome.is_recipients,
+            of_one=outcome.recipient_refused,
         )
 
     async def _before_data(self, attempt: Attempt, message_id: str) -> None:

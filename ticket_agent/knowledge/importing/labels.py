@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.tables import Row
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.base.text.language import NAMES
+from ticket_agent.base.text.language import LANGUAGE_NAMES
 from ticket_agent.base.text.normalization import normalize
 from ticket_agent.knowledge.importing.staff_only import (
     STAFF_WORDS,
@@ -51,7 +51,7 @@ _OF_READERS = ("visibility", "folder_visibility", "internal", "private", "public
 _FRESHDESK_STATUS = {"1": "draft", "2": "published"}
 _GUARDED_FIRST: tuple[ArticleStatus, ...] = ("withdrawn", "draft", "internal")
 
-_LANGUAGES = {name.lower(): code for code, name in NAMES.items()} | {
+_LANGUAGES = {name.lower(): code for code, name in LANGUAGE_NAMES.items()} | {
     **dict.fromkeys(["cn", "中文", "简体中文", "繁體中文"], "zh"),
     **{"英文": "en", "deutsch": "de", "français": "fr", "español": "es", "日本語": "ja", "русский": "ru"},
 }

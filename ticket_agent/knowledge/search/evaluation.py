@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ticket_agent.base.tables import as_id, read_table
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.knowledge.search.retrieval import Query, rank_candidates, select_hits
 from ticket_agent.knowledge.search.snapshot import Snapshot
 
@@ -15,7 +15,7 @@ ALIASES = {"text": ("question", "query", "message", "问题"), "article": ("arti
 
 @dataclass(frozen=True)
 class LabelledQuery:
-    asked: Asked
+    asked: RawQuestion
     # Empty if no article answers it.
     article: str
     category: str | None = None
@@ -44,7 +44,9 @@ def read_queries(path: Path, mapping: Mapping[str, str] | None = None) -> list[L
     rows = read_table(path, ("text", "article"), ("subject", "earlier", "category"), mapping, ALIASES)
     return [
         LabelledQuery(
-            Asked(cell["text"], cell["subject"], cell["earlier"]), as_id(cell["article"]), cell["category"] or None
+            RawQuestion(cell["text"], cell["subject"], cell["earlier"]),
+            as_id(cell["article"]),
+            cell["category"] or None,
         )
         for cell in (row.values for row in rows)
     ]

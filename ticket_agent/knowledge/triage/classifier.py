@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ticket_agent.base.text.encoder import Vectors
 from ticket_agent.base.text.follow_up import is_follow_up
-from ticket_agent.base.text.question import Question, Sentence
+from ticket_agent.base.text.question import Question, QuestionSentence
 from ticket_agent.base.text.sentences import is_addition, is_asking
 from ticket_agent.knowledge.triage.confidence import Features, probability
 from ticket_agent.knowledge.triage.model import Model
@@ -153,7 +153,7 @@ def _log_odds(logits: Vectors, label: int) -> float:
     return float(np.clip(logits[label] - np.logaddexp.reduce(np.delete(logits, label)), -4, 12))
 
 
-def _shares(best_scores: Vectors, sentences: Sequence[Sentence]) -> Vectors:
+def _shares(best_scores: Vectors, sentences: Sequence[QuestionSentence]) -> Vectors:
     """A reading counts for more when it fits some category and does not look like filler."""
     substance = np.array([sentence.substance for sentence in sentences])
     merit = best_scores + np.append(_WHOLE_BONUS, _SUBSTANCE_WEIGHT * (substance - substance.max(initial=0)))
@@ -163,7 +163,7 @@ def _shares(best_scores: Vectors, sentences: Sequence[Sentence]) -> Vectors:
 
 
 def _side_clues(
-    sentences: Sequence[Sentence], scores: Vectors, vectors: Vectors, best: int, foreign: bool
+    sentences: Sequence[QuestionSentence], scores: Vectors, vectors: Vectors, best: int, foreign: bool
 ) -> list[Features]:
     if not sentences:
         return []

@@ -8,7 +8,7 @@ import numpy as np
 
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.base.text.question import Asked, Question, read_questions
+from ticket_agent.base.text.question import Question, RawQuestion, read_questions
 from ticket_agent.knowledge.triage.categories import first_spellings, spelling_key
 from ticket_agent.knowledge.triage.classifier import Classifier, Prediction
 from ticket_agent.knowledge.triage.examples import LabelledRow, distinct
@@ -44,7 +44,7 @@ def train_on(encoder: Encoder, rows: Sequence[LabelledRow]) -> Classifier:
 
 
 def read_rows(encoder: Encoder, rows: Sequence[LabelledRow]) -> list[Question]:
-    asked = [Asked(row.text, row.subject) for row in rows]
+    asked = [RawQuestion(row.text, row.subject) for row in rows]
     return [one for at in range(0, len(asked), _BATCH) for one in read_questions(encoder, asked[at : at + _BATCH])]
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ticket_agent.base.text.encoder import Encoder, Vectors
 from ticket_agent.base.text.filler import centred
-from ticket_agent.base.text.language import HAN, KANA, NAMES
+from ticket_agent.base.text.language import HAN, KANA, LANGUAGE_NAMES
 from ticket_agent.base.text.normalization import normalize
 from ticket_agent.base.text.question import Question
 
@@ -67,7 +67,7 @@ class FeatureSpace:
     def _is_foreign(self, question: Question) -> bool:
         if question.language:
             return question.language not in self.readable
-        if self.readable >= NAMES.keys():
+        if self.readable >= LANGUAGE_NAMES.keys():
             return False
         return self.mostly_foreign or any(letter.isalpha() and not letter.isascii() for letter in question.text)
 
@@ -107,7 +107,7 @@ def readable_languages(encoder: Encoder) -> frozenset[str]:
     english, *others = (centred(own, own.mean(axis=0)) for own in np.split(vectors, len(_PROBES)))
     agreement = [float((english * other).sum(axis=1).mean()) for other in others]
     passed = {code for code, value in zip(_PROBES, [1.0, *agreement], strict=True) if value > 0.5}
-    return frozenset(NAMES if len(passed) == len(_PROBES) else passed)
+    return frozenset(LANGUAGE_NAMES if len(passed) == len(_PROBES) else passed)
 
 
 def _scales(foreign: Flags) -> tuple[Vectors, Vectors]:

@@ -10,14 +10,15 @@ from sqlalchemy import bindparam, case, func, select, update
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.base.text.question import Asked, Question, read_questions
+from ticket_agent.base.text.question import Question, RawQuestion, read_questions
 from ticket_agent.knowledge import articles
 from ticket_agent.knowledge.triage.categories import spelling_key
 from ticket_agent.knowledge.triage.classifier import Classifier
 from ticket_agent.knowledge.triage.fitting import TrainingExample, examples_from_texts, fit, round_robin
 from ticket_agent.knowledge.triage.model import FORMAT, pack, unpack
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation, announce_change
+from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.triage import ERASED, Category, ClassifierVersion, Example
 
 TRAINING_LOCK = "train classifier"
@@ -164,7 +165,7 @@ def _read_new_examples(database: Database, encoder: Encoder, ids: Sequence[int],
             rows = session.execute(
                 select(Example.id, Example.text, Example.subject).where(Example.id.in_(unread[at : at + _BATCH]))
             ).all()
-        questions = read_questions(encoder, [Asked(row.text, row.subject) for row in rows])
+        questions = read_questions(encoder, [RawQuestion(row.text, row.subject) for row in rows])
         read = [
             {
                 "row": row.id,

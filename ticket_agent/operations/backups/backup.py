@@ -9,7 +9,8 @@ from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import Settings
 from ticket_agent.operations.backups.archive import write_archive
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.schema import known_revisions, refuse_newer, stored_revision
 
 # In the server's own time.

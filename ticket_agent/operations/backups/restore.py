@@ -19,13 +19,14 @@ from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation, announce_change
+from ticket_agent.storage.installation import announce_change
 from ticket_agent.storage.migrations import migrate
 from ticket_agent.storage.models.accounts import SignIn, SignInLink
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.runs import Run, WorkerPresence
 from ticket_agent.storage.models.tickets import IS_OPEN, Ticket
-from ticket_agent.storage.values.decisions import Hold
+from ticket_agent.storage.types.decisions import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action
 from ticket_agent.tickets.outbox.restore_hold import mark_unanswered

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Float, exists, func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.storage.leases import Leased
+from ticket_agent.storage.models.base import Leased
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import BacktestCase, Fork
 from ticket_agent.storage.models.runs import Run

@@ -8,11 +8,11 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.settings import QUEUES, Queue
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.runs import WorkerPresence
 
 PRESUMED_DEAD_AFTER = 20
-_IS_ALIVE = WorkerPresence.seen_at > after(-PRESUMED_DEAD_AFTER)
+_IS_ALIVE = WorkerPresence.seen_at > seconds_from_now(-PRESUMED_DEAD_AFTER)
 
 
 def report_alive(session: Session, worker_id: UUID, host: str, queues: Collection[Queue]) -> None:
@@ -21,7 +21,7 @@ def report_alive(session: Session, worker_id: UUID, host: str, queues: Collectio
 
 
 def report_gone(session: Session, worker_id: UUID) -> None:
-    long_dead = WorkerPresence.seen_at < after(-3600)
+    long_dead = WorkerPresence.seen_at < seconds_from_now(-3600)
     session.execute(delete(WorkerPresence).where((WorkerPresence.id == worker_id) | long_dead))
 
 

@@ -30,8 +30,7 @@ from ticket_agent.operations.dispatch.due_work import BY_MAIL, ROWS, tasks_with_
 from ticket_agent.operations.dispatch.tasks import ENCODING_QUEUES, Task, TaskFailed
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.runs import Run
-from ticket_agent.storage.values.decisions import RunQueue
+from ticket_agent.storage.models.runs import Run, RunQueue
 from ticket_agent.tickets.outbox.attempts import Delivery
 from ticket_agent.tickets.outbox.claims import claim_deliveries
 from ticket_agent.workflow.graph.context import ResourceCache

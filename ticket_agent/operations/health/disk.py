@@ -3,8 +3,8 @@
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from ticket_agent.base.disk import is_full, ran_out_of_room
-from ticket_agent.base.outages import DATABASE_AWAY
+from ticket_agent.base.disk import is_disk_full_error, is_full
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.database import Database
 
@@ -18,7 +18,7 @@ def can_write(database: Database) -> bool:
         with database.reading() as session:
             session.execute(_TRIAL_WRITE)
     except OperationalError as error:
-        if not ran_out_of_room(error):
+        if not is_disk_full_error(error):
             raise
         return False
     return True
@@ -34,7 +34,7 @@ class DatabaseDisk:
 
     def explains(self, error: BaseException) -> bool:
         """Whether this error of the database comes from a full disk. If Postgres itself said so, that is remembered."""
-        if ran_out_of_room(error):
+        if is_disk_full_error(error):
             self._write_failed = True
         return self._write_failed or self._measures_full()
 
@@ -44,7 +44,7 @@ class DatabaseDisk:
         if self._write_failed:
             try:
                 self._write_failed = not can_write(self._database)
-            except DATABASE_AWAY:
+            except DATABASE_UNREACHABLE:
                 # An outage that says nothing of the disk is not blamed on it.
                 self._write_failed = False
                 raise

@@ -13,7 +13,8 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.channels.registry import directions
 from ticket_agent.operations.dispatch.due_work import read_backlogs
 from ticket_agent.operations.dispatch.presence import queues_without_worker, worker_is_alive
-from ticket_agent.storage.installation import Installation, installation
+from ticket_agent.storage.installation import installation
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.service_health import MODEL, read_health
 
 STALLED_AFTER = timedelta(minutes=10)

@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, SQLColumnExpression, Text, cast, exists, f
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, NotFound, validated
-from ticket_agent.storage import audit
-from ticket_agent.storage.models.team import Rule
-from ticket_agent.storage.models.tickets import TEST_KEYS, Message, Ticket
+from ticket_agent.storage.models.audit import NAMING_ADDRESSES, AuditEvent
+from ticket_agent.storage.models.rules import Rule
+from ticket_agent.storage.models.tickets import TEST_KEY_PREFIX, Message, Ticket
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.search import matching
 
@@ -52,14 +52,14 @@ def mentions_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> C
 def was_recipient(session: Session, address: str) -> ColumnElement[bool]:
     """Selects the mail tickets on which the address is or was a recipient. No index helps with this."""
     takes_part = or_(*(Ticket.route.contains({part: [address]}) for part in ("participants", "cc", "reply_to")))
-    logged = select(audit.Event.ticket_id).where(audit.NAMING_ADDRESSES, mentions_any(audit.Event.detail, [address]))
+    logged = select(AuditEvent.ticket_id).where(NAMING_ADDRESSES, mentions_any(AuditEvent.detail, [address]))
     took_part = Ticket.id.in_(session.scalars(logged).all())
     return (Ticket.channel == literal_column("'email'")) & (takes_part | took_part)
 
 
 def find_customer_data(session: Session, customer: Customer) -> CustomerData:
     address = func.lower(Ticket.customer["email"].as_string())
-    theirs = Ticket.customer_key.in_([customer.key, TEST_KEYS + customer.key])
+    theirs = Ticket.customer_key.in_([customer.key, TEST_KEY_PREFIX + customer.key])
     tickets = session.execute(select(Ticket.id, address).where(theirs).order_by(Ticket.number)).all()
     # An address beside an id is only what someone typed, and gives no claim to that address's mail.
     own = {customer.email.lower()} if customer.email else set()
@@ -69,7 +69,7 @@ def find_customer_data(session: Session, customer: Customer) -> CustomerData:
     # The search index has each ticket's address, and spares a look at every ticket.
     found = or_(false(), *(matching(email.partition("@")[0]) & (address == email) for email in sorted(addresses)[:10]))
     others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
-    namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEYS) for key in session.scalars(others)))
+    namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEY_PREFIX) for key in session.scalars(others)))
     ticket_ids = [ticket_id for ticket_id, _ in tickets]
     about_them = Rule.ticket_id.in_(ticket_ids) | mentions_any(Rule.pattern, addresses)
     rules = list(session.scalars(select(Rule.id).where(about_them)))

@@ -14,13 +14,15 @@ from ticket_agent.operations.privacy.mentions import remove_mentions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.installation import Installation, announce_change
-from ticket_agent.storage.models.accounts import Receipt
+from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.models.audit import NAMING_ADDRESSES, AuditEvent
 from ticket_agent.storage.models.autonomy import Review
 from ticket_agent.storage.models.channels import ChannelHealth
+from ticket_agent.storage.models.console import Receipt
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import BacktestCase, Fork
-from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.tickets import Message, Ticket, TicketWords
 from ticket_agent.storage.models.triage import ERASED, ClassifierVersion, Example
 from ticket_agent.tickets import transitions
@@ -80,7 +82,7 @@ def prune(database: Database, settings: Settings) -> None:
         Ticket.status.in_(("answered", "closed")),
         Ticket.created_at < limit,
         ~exists().where(Message.ticket_id == Ticket.id, Message.created_at >= limit),
-        ~exists().where(audit.Event.ticket_id == Ticket.id, audit.Event.created_at >= limit),
+        ~exists().where(AuditEvent.ticket_id == Ticket.id, AuditEvent.created_at >= limit),
         ~exists().where(OutboxItem.ticket_id == Ticket.id, unsettled),
     )
     with database.exclusively("pruning", wait=False) as more:
@@ -116,8 +118,8 @@ def rebuild_from_messages(session: Session, ticket: Ticket) -> None:
     index_texts(session, [(ticket.id, text) for text in (*ticket.customer.values(), ticket.subject, *texts)])
     session.execute(update(OutboxItem).filter_by(ticket_id=ticket.id).values(checkpoint_id=None))
     # A decision keeps the example that it replaced, for its undo.
-    decisions = update(audit.Event).filter_by(ticket_id=ticket.id, kind="decision")
-    session.execute(decisions.values(detail=audit.Event.detail.delete_path(["effects", "example"])))
+    decisions = update(AuditEvent).filter_by(ticket_id=ticket.id, kind="decision")
+    session.execute(decisions.values(detail=AuditEvent.detail.delete_path(["effects", "example"])))
     ticket.checkpoint_id = None
     if ticket.status in ("queued", "review"):
         transitions.void_answers(session, ticket, Why.MESSAGE_ERASED())
@@ -129,8 +131,8 @@ def _remove_from_settings(session: Session, holdings: CustomerData) -> None:
     """Removes the customer's addresses from all that belongs to no ticket."""
     addresses = holdings.addresses
     session.execute(delete(Rule).where(Rule.id.in_(holdings.rules)))
-    about_rules = audit.NAMING_ADDRESSES, audit.Event.ticket_id.is_(None)
-    session.execute(delete(audit.Event).where(*about_rules, mentions_any(audit.Event.detail, addresses)))
+    about_rules = NAMING_ADDRESSES, AuditEvent.ticket_id.is_(None)
+    session.execute(delete(AuditEvent).where(*about_rules, mentions_any(AuditEvent.detail, addresses)))
     session.execute(update(ChannelHealth).where(mentions_any(ChannelHealth.error, addresses)).values(error="(erased)"))
     # The page that an act led to may be a search for this customer, by any of their details.
     session.execute(update(Receipt).where(Receipt.answer["path"].as_string().contains("search=")).values(answer=None))

@@ -16,7 +16,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.migrations import model_metadata
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.storage.models.memory import Memory
-from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.tickets import Attachment, Message
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.workflow.replay.history import read_history

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import select, update
 
 from ticket_agent.base.text.encoder import Encoder, Vectors
-from ticket_agent.base.text.question import Asked, read_questions
+from ticket_agent.base.text.question import RawQuestion, read_questions
 from ticket_agent.base.text.words import search_words
 from ticket_agent.review.insights.gaps import IS_GAP
 from ticket_agent.storage.database import Database
@@ -44,7 +44,7 @@ class GapFinder:
         if all(row.gap for row in rows):
             return
         new = [row for row in rows if row.id not in self._read]
-        questions = read_questions(self._encoder, [Asked(row.question) for row in new]) if new else []
+        questions = read_questions(self._encoder, [RawQuestion(row.question) for row in new]) if new else []
         self._read |= {row.id: (question.text, question.vector) for row, question in zip(new, questions, strict=True)}
         self._read = {row.id: self._read[row.id] for row in rows}
         texts, vectors = zip(*self._read.values(), strict=True)

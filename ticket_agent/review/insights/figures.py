@@ -13,7 +13,7 @@ from ticket_agent.assistant.autonomy.estimates import AuditedRate, TradeOff, aud
 from ticket_agent.assistant.autonomy.evidence import AUDITED, WAITING, in_pool, observations
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.settings import Settings
-from ticket_agent.storage.models.autonomy import LABELS, Review, Verdict
+from ticket_agent.storage.models.autonomy import VERDICT_LABELS, Review, Verdict
 from ticket_agent.storage.models.tickets import IS_TEST, Ticket
 from ticket_agent.tickets.sla import load_sla
 
@@ -110,7 +110,10 @@ def read_figures(session: Session, settings: Settings, days: int) -> Figures:
 
 
 def _category_rates(session: Session, since: datetime) -> list[CategoryRates]:
-    kinds = [[verdict for verdict in LABELS if LABELS[verdict] == LABELS[column]] for column in COLUMNS]
+    kinds = [
+        [verdict for verdict in VERDICT_LABELS if VERDICT_LABELS[verdict] == VERDICT_LABELS[column]]
+        for column in COLUMNS
+    ]
     query = (
         select(Review.category, func.count(), *(func.count().filter(Review.verdict.in_(kind)) for kind in kinds))
         .where(Review.created_at >= since, Review.draft.is_not(None), Review.verdict.not_in(("waiting", "void")))

@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, NotFound
 from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.admin_check import require_admin
 from ticket_agent.storage.accounts.hashing import digest, new_secret, passwords
 from ticket_agent.storage.accounts.roles import Actor, Role
-from ticket_agent.storage.accounts.standing import require_admin
 from ticket_agent.storage.accounts.users import add_user, end_sign_ins, get_user
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.accounts import SignInAttempt, SignInLink, User

@@ -5,8 +5,8 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.admin_check import require_admin
 from ticket_agent.storage.accounts.roles import Actor, Role
-from ticket_agent.storage.accounts.standing import require_admin
 from ticket_agent.storage.accounts.tokens import revoke_beyond_role
 from ticket_agent.storage.models.accounts import SignIn, SignInLink, User
 from ticket_agent.storage.models.tickets import Ticket
@@ -40,7 +40,7 @@ def get_user(session: Session, user_id: int) -> User:
     raise NotFound("There is no such person.")
 
 
-def reviewer(session: Session, user_id: int | None) -> User:
+def get_reviewer(session: Session, user_id: int | None) -> User:
     user = session.get(User, user_id) if user_id else None
     if user is None or not user.can_review:
         raise InvalidInput("Choose an active reviewer or admin.")

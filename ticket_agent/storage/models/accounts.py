@@ -1,16 +1,12 @@
 """Secrets that we hand out are stored only as hashes."""
 
 from datetime import datetime
-from typing import Any, Literal
 
 from sqlalchemy import ForeignKey, Index, Text, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.storage.accounts.roles import Actor, Role
 from ticket_agent.storage.models.base import Base, Serial, Timestamp
-
-# A post is "cancelled" when its page asks about it before it has arrived. It is then refused if it does arrive.
-ReceiptState = Literal["begun", "done", "cancelled"]
 
 
 class User(Base):
@@ -73,17 +69,3 @@ class ApiToken(Base):
     owner_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
     created_at: Mapped[Timestamp]
     revoked_at: Mapped[datetime | None]
-
-
-class Receipt(Base):
-    """What became of one post from the console. It lets the post be repeated, or asked about, if its answer is lost."""
-
-    __tablename__ = "receipts"
-
-    # Both digests depend on the post's id, which only the browser keeps, so they reveal nothing that was typed.
-    key: Mapped[str] = mapped_column(primary_key=True)
-    content: Mapped[str]
-    state: Mapped[ReceiptState] = mapped_column(Text)
-    # The page that the answer led to, with its toast. None if the answer had no content.
-    answer: Mapped[dict[str, Any] | None]
-    created_at: Mapped[Timestamp] = mapped_column(index=True)

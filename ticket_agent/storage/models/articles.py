@@ -6,7 +6,7 @@ from sqlalchemy import CheckConstraint, ForeignKey, Integer, Text
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ticket_agent.storage.models.base import Base, Off, Serial, Timestamp
+from ticket_agent.storage.models.base import Base, Flag, Serial, Timestamp
 from ticket_agent.storage.models.triage import Category
 
 # Only a published article may reach a customer. An internal one is shown to staff, and the others to nobody.
@@ -26,7 +26,7 @@ class ArticleHead(Base):
     source_status: Mapped[ArticleStatus | None] = mapped_column(Text)
     source_category: Mapped[str | None]
     # Whether someone chose its status in the console or the API. An import then leaves that alone.
-    status_by_staff: Mapped[Off]
+    status_by_staff: Mapped[Flag]
 
 
 class ArticleVersion(Base):

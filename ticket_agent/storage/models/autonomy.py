@@ -27,7 +27,7 @@ Verdict = Literal[
 ]
 RIGHT: tuple[Verdict, ...] = ("approved", "reworded")
 REWRITTEN: tuple[Verdict, ...] = ("edited", "rewritten")
-LABELS: dict[Verdict, str] = {
+VERDICT_LABELS: dict[Verdict, str] = {
     "waiting": "Waiting",
     "automatic": "Sent automatically",
     "approved": "Approved",

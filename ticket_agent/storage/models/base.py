@@ -1,16 +1,25 @@
 from datetime import datetime
 from typing import Annotated, Any
+from uuid import UUID
 
-from sqlalchemy import BigInteger, DateTime, Identity, MetaData, Text, false, func
+from sqlalchemy import (
+    BigInteger,
+    DateTime,
+    Identity,
+    MetaData,
+    Text,
+    false,
+    func,
+)
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.orm import DeclarativeBase, mapped_column, registry
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, registry
 
 from ticket_agent.base.reasons import Reason
 
 Serial = Annotated[int, mapped_column(BigInteger, Identity(), primary_key=True)]
 # Times come from the database's clock, so that hosts need not agree on theirs.
 Timestamp = Annotated[datetime, mapped_column(server_default=func.now())]
-Off = Annotated[bool, mapped_column(server_default=false())]
+Flag = Annotated[bool, mapped_column(server_default=false())]
 
 
 class Base(DeclarativeBase):
@@ -31,3 +40,11 @@ class Base(DeclarativeBase):
             Reason: JSONB(none_as_null=True),
         },
     )
+
+
+class Leased:
+    due_at: Mapped[Timestamp]
+    # One value a claim. Only its holder may finish the work.
+    lease: Mapped[UUID | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    last_error: Mapped[str | None]

@@ -6,11 +6,10 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, validates
 
 from ticket_agent.base.reasons import Reason, explain
-from ticket_agent.storage.leases import Leased
-from ticket_agent.storage.models.base import Base, Serial, Timestamp
-from ticket_agent.storage.models.statuses import Moving, OutboxState
+from ticket_agent.storage.models.base import Base, Leased, Serial, Timestamp
+from ticket_agent.storage.models.statuses import OutboxState, StateMachine
 from ticket_agent.storage.models.tickets import Channel, Ticket
-from ticket_agent.storage.values.drafts import Draft, Source
+from ticket_agent.storage.types.drafts import Draft, Source
 
 # A notice tells a customer that a person will answer, and a handover passes a conversation to the agents of another
 # helpdesk. An action calls a writing tool. Alerts and tests belong to no ticket.
@@ -22,7 +21,7 @@ Destination = Channel | AlertChannel | Literal["tools", "polling"]
 TO_REPLY_URL = ("webhook", "api")
 
 
-class OutboxItem(Moving, Leased, Base):
+class OutboxItem(StateMachine, Leased, Base):
     moves_by = "state", "reply"
     __tablename__ = "outbox"
     __table_args__ = (
@@ -82,7 +81,7 @@ class OutboxItem(Moving, Leased, Base):
         return self._only_by_a_move(column, state)
 
     @property
-    def trouble(self) -> str | None:
+    def failure_text(self) -> str | None:
         """In words: why it was stopped, or else why its latest attempt failed."""
         return explain(self.reason) or self.last_error
 

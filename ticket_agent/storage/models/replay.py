@@ -6,10 +6,9 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.base.reasons import Reason
-from ticket_agent.storage.leases import Leased
-from ticket_agent.storage.models.base import Base, Off, Serial, Timestamp
+from ticket_agent.storage.models.base import Base, Flag, Leased, Serial, Timestamp
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.drafts import Draft
 
 ReplayStatus = Literal["running", "done", "failed"]
 ArticlesAsOf = Literal["today", "then"]
@@ -77,13 +76,13 @@ class Backtest(Base):
     stage: Mapped[Literal["planned", "started", "cancelled"]] = mapped_column(Text, default="planned")
     uses_model: Mapped[bool]
     # The model may spend further calls on asking for look-ups.
-    uses_tools: Mapped[Off]
+    uses_tools: Mapped[Flag]
     # Earlier versions compared a candidate with what happened at the time, and so credited it with every edit since.
-    against_history: Mapped[Off]
+    against_history: Mapped[Flag]
     # The console's form that the candidate came from, which the report offers to save.
     form: Mapped[dict[str, Any] | None]
     # Of imported mail, for the guided set-up.
-    is_sample: Mapped[Off]
+    is_sample: Mapped[Flag]
     actor: Mapped[str]
     created_at: Mapped[Timestamp]
 
@@ -105,7 +104,7 @@ class BacktestCase(Leased, Base):
     sent_text: Mapped[str | None]
 
     todays_draft: Mapped[str | None]
-    sends_today: Mapped[Off]
+    sends_today: Mapped[Flag]
 
     new_draft: Mapped[str | None]
     # From today's draft.

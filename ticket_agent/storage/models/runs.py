@@ -1,13 +1,21 @@
+from typing import Literal, TypedDict
 from uuid import UUID
 
 from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ticket_agent.storage.leases import Leased
-from ticket_agent.storage.models.base import Base, Timestamp
+from ticket_agent.storage.models.base import Base, Leased, Timestamp
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.decisions import Decision, Hold, Progress, RunQueue
+from ticket_agent.storage.types.decisions import Decision, Hold
+
+# Decisions have a queue of their own, so that a reviewer never waits behind a backlog.
+RunQueue = Literal["tickets", "decisions"]
+
+
+class Progress(TypedDict):
+    steps: list[str]
+    text: str
 
 
 class Run(Leased, Base):

@@ -63,7 +63,7 @@ class OutboxMove(Move):
     CONFIRM = "confirmed", ("failed",), "delivered"
 
 
-class Moving:
+class StateMachine:
     """For a model whose state is in the table. A new row may start in any state."""
 
     # The column, and what a refusal calls the row.

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Mapped, mapped_column, validates
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.base import Base, Serial, Timestamp
-from ticket_agent.storage.models.statuses import OPEN, Moving, Status
+from ticket_agent.storage.models.statuses import OPEN, StateMachine, Status
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.drafts import Draft
 
 Channel = Literal["webhook", "api", "demo", "email", "chatwoot", "test"]
 Author = Literal["customer", "staff", "assistant"]
@@ -29,7 +29,7 @@ class Unsent(TypedDict):
     held_back: bool
 
 
-class Ticket(Moving, Base):
+class Ticket(StateMachine, Base):
     moves_by = "status", "ticket"
     __tablename__ = "tickets"
     __table_args__ = (
@@ -129,7 +129,7 @@ def name_of(customer: dict[str, Any]) -> str:
 IN_REVIEW = Ticket.status == literal_column("'review'")
 IS_OPEN = Ticket.status.in_(OPEN)
 # Begins the customer key of a test.
-TEST_KEYS = "test "
+TEST_KEY_PREFIX = "test "
 IS_TEST = Ticket.channel == "test"
 
 

@@ -14,7 +14,7 @@ from ticket_agent.assistant.tools.declarations import ActionTool
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.drafts import Call
+from ticket_agent.storage.types.calls import Call
 
 ActionOutcome = Literal["running", "done", "unknown"]
 MOST_SHOWN = 50
@@ -84,7 +84,7 @@ def _entries(session: Session, which: ColumnElement[bool]) -> list[PastAction]:
             words=describe_action(item),
             target=item.target or "",
             outcome="running" if item.state == "pending" else "done" if item.state == "delivered" else "unknown",
-            detail=item.result or item.trouble or "",
+            detail=item.result or item.failure_text or "",
             actor=item.actor or "",
             idempotency_key=item.delivery_id,
             created_at=item.created_at,

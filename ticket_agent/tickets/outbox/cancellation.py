@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.reasons import Reason, Why, also
+from ticket_agent.base.reasons import Reason, Why, add_reason
 from ticket_agent.storage import audit
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
@@ -36,7 +36,7 @@ def stop(
     if move is OutboxMove.WITHDRAW and item.may_have_left:
         move = OutboxMove.GIVE_UP
     if item.may_have_left and item.kind == "reply" and not Why.IN_DOUBT.is_in(reason):
-        reason = also(reason, Why.MAY_HAVE_ARRIVED())
+        reason = add_reason(reason, Why.MAY_HAVE_ARRIVED())
     item.move(move)
     item.lease, item.reason = None, reason
     event = f"{item.kind}_{'voided' if item.state == 'void' else 'failed'}"

@@ -11,9 +11,9 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from ticket_agent.assistant.policy import Policies, load_policies
-from ticket_agent.base.reasons import Reason, Why, together
+from ticket_agent.base.reasons import Reason, Why, combine_reasons
 from ticket_agent.knowledge.outdated import ArticleState, article_states, why_outdated
-from ticket_agent.storage.installation import Installation
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
@@ -145,7 +145,7 @@ def why_no_reply(
         route = policies.route(ticket.category, item.setup or "", item.score or 0, draw=1)
         if reason := policies.why_review(ticket.category, ticket.confidence or 0, route):
             return reason
-    return together(why_outdated(source, articles[source["article"]]) for source in item.cited)
+    return combine_reasons(why_outdated(source, articles[source["article"]]) for source in item.cited)
 
 
 class RateLimit(NamedTuple):

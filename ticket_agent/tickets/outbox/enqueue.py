@@ -11,11 +11,11 @@ from sqlalchemy.orm import Session
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage import audit
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, AlertChannel, Destination, OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.decisions import ApprovedCall, Decision, staff_draft
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.decisions import ApprovedCall, Decision
+from ticket_agent.storage.types.drafts import Draft, staff_draft
 from ticket_agent.tickets.actions.history import describe_action
 from ticket_agent.tickets.requester import addresses_of, recipients_of
 
@@ -42,7 +42,7 @@ def queue_reply(
         # People write in bursts. While an automatic reply waits, the next message can still void it.
         wait = settings.settle_seconds if ticket.conversation is not None else 0
     if wait:
-        item.due_at = after(wait)
+        item.due_at = seconds_from_now(wait)
     session.add(item)
     return item
 
@@ -60,7 +60,7 @@ def queue_action(session: Session, ticket: Ticket, approved: ApprovedCall, actor
         customer_key=ticket.customer_key,
         target=approved["target"],
         payload={"customer": ticket.customer, **approved},
-        due_at=after(wait),
+        due_at=seconds_from_now(wait),
     )
     session.add(item)
     audit.record(session, "action_approved", actor=actor, ticket_id=ticket.id, words=describe_action(item))

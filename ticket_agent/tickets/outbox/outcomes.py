@@ -8,13 +8,13 @@ from datetime import timedelta
 from sqlalchemy import Interval, func, literal, select, update
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.reasons import Reason, Why, together
+from ticket_agent.base.reasons import Reason, Why, combine_reasons
 from ticket_agent.storage import audit
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.decisions import with_action
+from ticket_agent.storage.types.drafts import with_action
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.history import describe_action
 from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure
@@ -74,7 +74,7 @@ def catch_up(session: Session, channels: Collection[str]) -> None:
     waiting = select(OutboxItem.id).where(
         OutboxItem.channel.in_(channels),
         OutboxItem.state == "pending",
-        OutboxItem.due_at > after(CATCH_UP_SECONDS),
+        OutboxItem.due_at > seconds_from_now(CATCH_UP_SECONDS),
         OutboxItem.lease.is_(None),
         OutboxItem.attempts > 0,
         OutboxItem.early_tries > 0,
@@ -112,7 +112,7 @@ def _delivered(
         transitions.reply_delivered(ticket, item.revision, more_to_send=bool(other_replies))
         if Why.NOT_DELIVERED_YET.is_in(ticket.failure):
             ticket.failure = None
-        if warning := together(outcome.warnings):
+        if warning := combine_reasons(outcome.warnings):
             record_warning(session, ticket, item.actor, warning)
 
 
@@ -122,7 +122,7 @@ def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: 
         abandon(session, ticket, item, reason, move=OutboxMove.GIVE_UP)
         return
     delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))
-    item.lease, item.due_at = None, after(delay)
+    item.lease, item.due_at = None, seconds_from_now(delay)
     if failure.retry_after or failure.of_one:
         item.early_tries = 0
     if ticket and item.kind == "reply":

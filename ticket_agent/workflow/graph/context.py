@@ -13,7 +13,7 @@ from ticket_agent.assistant.rules import list_rules
 from ticket_agent.assistant.tools.declarations import Tools, load_tools
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.base.text.question import Asked, Question, read_questions
+from ticket_agent.base.text.question import Question, RawQuestion, read_questions
 from ticket_agent.knowledge.search.hits import Retrieval
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.knowledge.search.retrieval import Query, search
@@ -23,9 +23,9 @@ from ticket_agent.knowledge.triage.training import load_classifier
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
-from ticket_agent.storage.models.team import Rule
-from ticket_agent.storage.values.decisions import Progress
-from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.storage.models.rules import Rule
+from ticket_agent.storage.models.runs import Progress
+from ticket_agent.storage.types.calls import ModelCall
 from ticket_agent.workflow.graph.requester import Background, Requester, read_backgrounds
 
 
@@ -51,7 +51,9 @@ class Resources:
         self.search: Batcher[Query, Retrieval] = Batcher(partial(search, self.snapshot, index=self.index))
 
 
-def _understand(encoder: Encoder, classifier: Classifier, asked: list[Asked]) -> list[tuple[Question, Prediction]]:
+def _understand(
+    encoder: Encoder, classifier: Classifier, asked: list[RawQuestion]
+) -> list[tuple[Question, Prediction]]:
     questions = read_questions(encoder, asked)
     return list(zip(questions, classifier.classify(questions), strict=True))
 

@@ -8,11 +8,11 @@ from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult, P
 from ticket_agent.assistant.memory.summary import EMPTY_SUMMARY, Summary, best_first
 from ticket_agent.assistant.tools.declarations import Tools
 from ticket_agent.assistant.tools.session import ToolSession
-from ticket_agent.base.reasons import Reason, Why, together
+from ticket_agent.base.reasons import Reason, Why, combine_reasons
 from ticket_agent.base.text.question import Question
 from ticket_agent.knowledge.search.hits import Retrieval
-from ticket_agent.storage.values.decisions import staff_draft
-from ticket_agent.storage.values.drafts import Lookup, ModelCall
+from ticket_agent.storage.types.calls import Lookup, ModelCall
+from ticket_agent.storage.types.drafts import staff_draft
 from ticket_agent.tickets.actions.history import as_records
 from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.requester import Background
@@ -70,7 +70,7 @@ async def write(
     if tools.proposal:
         # A quoted article stands in for a model that failed, and announces nothing.
         drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
-    problem = together([tools.review_reason, drafted.failure])
+    problem = combine_reasons([tools.review_reason, drafted.failure])
     return Written(
         replace(drafted, failure=problem, calls=calls + drafted.calls),
         tools.doubt or _doubt(drafted, retrieval, background),

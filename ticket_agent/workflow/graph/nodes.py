@@ -9,14 +9,14 @@ from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
 from ticket_agent.assistant.drafting.request import DraftResult
 from ticket_agent.assistant.policy import Policies
 from ticket_agent.base.reasons import Reason, Why
-from ticket_agent.base.text.question import Asked, Question
+from ticket_agent.base.text.question import Question, RawQuestion
 from ticket_agent.knowledge.search.hits import Retrieval
 from ticket_agent.knowledge.search.retrieval import GOOD_FIT, Query
 from ticket_agent.knowledge.triage.classifier import Prediction
 from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.storage.values.decisions import as_correction
-from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types.drafts import as_correction
 from ticket_agent.workflow.graph.context import Resources, RunContext
 from ticket_agent.workflow.graph.drafting import write
 from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage
@@ -134,7 +134,7 @@ def staff_triage(state: TicketState, name: str, policies: Policies) -> Triage:
     )
 
 
-async def _triage(context: RunContext, asked: Asked, words: str) -> Triage:
+async def _triage(context: RunContext, asked: RawQuestion, words: str) -> Triage:
     resources = context.resources
     context.question, prediction = await resources.understand(asked)
     second_opinion, calls = await _second_opinion(resources, context.question, prediction)
@@ -168,7 +168,7 @@ def _steering(state: TicketState) -> Steering:
     return state.get("steering") or {}
 
 
-def _asked(state: TicketState) -> Asked:
+def _asked(state: TicketState) -> RawQuestion:
     turn = state["turn"]
     from_customer = [message for message in state["messages"] if message.type == "human"]
     unanswered = [message.text for message in from_customer if message.id in turn["unanswered"]]
@@ -177,8 +177,8 @@ def _asked(state: TicketState) -> Asked:
     unanswered = unanswered or ([answered.pop()] if answered else [])
     # After the first answer, the subject describes the earlier question and no longer this one.
     if answered:
-        return Asked("\n\n".join(unanswered), earlier=answered[-1])
-    return Asked("\n\n".join(unanswered), turn["subject"])
+        return RawQuestion("\n\n".join(unanswered), earlier=answered[-1])
+    return RawQuestion("\n\n".join(unanswered), turn["subject"])
 
 
 async def _second_opinion(

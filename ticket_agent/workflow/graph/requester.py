@@ -12,11 +12,11 @@ from sqlalchemy.orm import Session
 from ticket_agent.assistant.memory.other_tickets import MemoryQuery, PastMessage, search_memory
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.base.text.question import Question
-from ticket_agent.storage.audit import Event
 from ticket_agent.storage.database import Database
+from ticket_agent.storage.models.audit import AuditEvent
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.drafts import Lookup
+from ticket_agent.storage.types.calls import Lookup
 from ticket_agent.tickets.actions.history import PastAction, past_actions
 
 MOST_BY_HAND = 3
@@ -52,8 +52,8 @@ def read_backgrounds(
     queries = [MemoryQuery(one.key, one.ticket_id, question, words, one.until) for one, question, words in asked]
     # Few have either, so the batch is asked first.
     with_actions = select(OutboxItem.customer_key).where(OutboxItem.customer_key.in_([one.key for one in requesters]))
-    with_lookups = select(Event.ticket_id).where(
-        Event.kind == "looked_up", Event.ticket_id.in_([one.ticket_id for one in requesters])
+    with_lookups = select(AuditEvent.ticket_id).where(
+        AuditEvent.kind == "looked_up", AuditEvent.ticket_id.in_([one.ticket_id for one in requesters])
     )
     with database.reading() as session:
         acted_for, looked_up = set(session.scalars(with_actions)), set(session.scalars(with_lookups))
@@ -66,12 +66,12 @@ def read_backgrounds(
 
 def _by_hand(session: Session, requester: Requester) -> list[Lookup]:
     query = (
-        select(Event.detail["lookup"])
+        select(AuditEvent.detail["lookup"])
         .join(Ticket)
-        .where(Event.ticket_id == requester.ticket_id, Event.kind == "looked_up")
-        .where(Event.detail["customer"].as_string() == requester.key)
-        .where(Event.detail["asked"].as_integer() == Ticket.asked_revision)
-        .order_by(Event.id.desc())
+        .where(AuditEvent.ticket_id == requester.ticket_id, AuditEvent.kind == "looked_up")
+        .where(AuditEvent.detail["customer"].as_string() == requester.key)
+        .where(AuditEvent.detail["asked"].as_integer() == Ticket.asked_revision)
+        .order_by(AuditEvent.id.desc())
         .limit(MOST_BY_HAND)
     )
     return [one for one in session.scalars(query) if not one["error"]]

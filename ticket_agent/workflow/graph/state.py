@@ -8,8 +8,9 @@ from langgraph.graph import add_messages
 from ticket_agent.assistant.memory.summary import Summary
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.storage.values.decisions import Decision
-from ticket_agent.storage.values.drafts import Draft, Lookup, ModelCall
+from ticket_agent.storage.types.calls import Lookup, ModelCall
+from ticket_agent.storage.types.decisions import Decision
+from ticket_agent.storage.types.drafts import Draft
 
 
 class Turn(TypedDict):

@@ -10,11 +10,11 @@ from sqlalchemy import ColumnElement, case, exists, func, select, true, update
 from sqlalchemy.orm import Session, aliased
 
 from ticket_agent.base.reasons import Reason
-from ticket_agent.storage.installation import Installation
-from ticket_agent.storage.leases import after
-from ticket_agent.storage.models.runs import Run
+from ticket_agent.storage.leases import seconds_from_now
+from ticket_agent.storage.models.installation import Installation
+from ticket_agent.storage.models.runs import Run, RunQueue
 from ticket_agent.storage.models.tickets import IS_TEST, Author, Message, Ticket
-from ticket_agent.storage.values.decisions import Decision, Hold, RunQueue
+from ticket_agent.storage.types.decisions import Decision, Hold
 
 # How much of the transcript a thread holds. Longer turns are drafted from their start and end, and always reviewed.
 WINDOW_MESSAGES = 20
@@ -76,7 +76,7 @@ def claim_runs(session: Session, queue: RunQueue, limit: int, lease_seconds: flo
         .execute(
             update(Run)
             .where(Run.ticket_id == due.c.ticket_id)
-            .values(lease=func.gen_random_uuid(), due_at=after(lease_seconds), attempts=Run.attempts + 1)
+            .values(lease=func.gen_random_uuid(), due_at=seconds_from_now(lease_seconds), attempts=Run.attempts + 1)
             .returning(Run.ticket_id, Run.revision, Run.lease, Run.attempts, Run.last_error, Run.decision, Run.hold)
         )
         .all()
@@ -110,7 +110,9 @@ def _text_to_clip(most: int) -> ColumnElement[str]:
 
 
 def release(session: Session, lease: UUID, *, error: str, delay: float) -> None:
-    session.execute(update(Run).where(Run.lease == lease).values(lease=None, due_at=after(delay), last_error=error))
+    session.execute(
+        update(Run).where(Run.lease == lease).values(lease=None, due_at=seconds_from_now(delay), last_error=error)
+    )
 
 
 def hand_back(session: Session, leases: Collection[UUID]) -> None:

@@ -15,8 +15,8 @@ from ticket_agent.storage import audit
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.autonomy import Review
+from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.runs import Run
-from ticket_agent.storage.models.team import Rule
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action, queue_handover, queue_reply

@@ -18,12 +18,12 @@ from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.runs import Run
-from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.rules import Rule
+from ticket_agent.storage.models.runs import Progress, Run
 from ticket_agent.storage.models.tickets import Author
 from ticket_agent.storage.service_health import MODEL, HealthLog
-from ticket_agent.storage.values.decisions import Hold, Progress, new_decision
-from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types.decisions import Hold, new_decision
 from ticket_agent.workflow.graph import checkpoints
 from ticket_agent.workflow.graph.build import STEP_LIMIT
 from ticket_agent.workflow.graph.context import ResourceCache, RunContext
@@ -61,8 +61,8 @@ class Runner:
             outcome = {"ticket": claim.ticket_id, "revision": claim.revision, "reply": reply}
             log_event(log, "run committed" if committed else "run overtaken", **outcome)
             cause = _why_model_failed(thread.calls)
-            if thread.calls and self._health.is_news(MODEL, cause):
-                await asyncio.to_thread(self._health.note, MODEL, cause)
+            if thread.calls and self._health.should_record(MODEL, cause):
+                await asyncio.to_thread(self._health.record, MODEL, cause)
             return RunResult(committed and reply, bool(thread.calls) and cause is None)
         except Exception as error:
             log_failure(log, f"Attempt {claim.attempts} at a run failed", error, ticket=claim.ticket_id)

@@ -8,10 +8,11 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from ticket_agent.assistant.memory.summary import EMPTY_SUMMARY, Summary, with_messages
 from ticket_agent.base.reasons import Reason, Why
-from ticket_agent.storage.models.team import Rule
+from ticket_agent.storage.models.rules import Rule
+from ticket_agent.storage.models.runs import Progress
 from ticket_agent.storage.models.tickets import Author
-from ticket_agent.storage.values.decisions import Decision, Hold, Progress
-from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types.decisions import Decision, Hold
 from ticket_agent.workflow.graph.build import BoundGraph
 from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer
 from ticket_agent.workflow.graph.context import RunContext

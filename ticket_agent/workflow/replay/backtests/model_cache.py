@@ -13,7 +13,7 @@ from ticket_agent.assistant.drafting.request import (
     Toolbox,
     ToolRequest,
 )
-from ticket_agent.storage.values.drafts import ModelCall
+from ticket_agent.storage.types.calls import ModelCall
 
 Said = tuple[str | None, list[ModelCall]]
 

@@ -25,7 +25,7 @@ from ticket_agent.storage.models.replay import Backtest, BacktestCase
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Example
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.workflow.graph.context import ResourceCache, Resources
 from ticket_agent.workflow.graph.requester import Requester
 from ticket_agent.workflow.graph.state import TicketState, question_of
@@ -67,7 +67,7 @@ class BacktestRunner:
         self._record = Batcher(self._record_all)
 
     def claim(self, limit: int) -> list[BacktestCase]:
-        live_work_waits = exists().where(Run.due_at <= leases.after(-LIVE_BACKLOG_SECONDS))
+        live_work_waits = exists().where(Run.due_at <= leases.seconds_from_now(-LIVE_BACKLOG_SECONDS))
         due = select(BacktestCase).filter_by(status="running").where(~live_work_waits).order_by(BacktestCase.due_at)
         with self._database.transaction() as session:
             return leases.claim(session, BacktestCase, due, limit, self._settings.lease_seconds)

@@ -30,7 +30,7 @@ from ticket_agent.storage.models.articles import ArticleHead, ArticleVersion
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.tickets import IS_TEST, Message, Ticket, TicketWords, name_of
-from ticket_agent.storage.values.drafts import Draft
+from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.workflow.replay.recalls.correction_states import STATE, UNSENT
 from ticket_agent.workflow.replay.recalls.mistakes import Comparison, Mistake, SentenceMatch, WrongSentence
 from ticket_agent.workflow.replay.sent_replies import STAFF_MESSAGE, SentReply, one_of, sent_replies

@@ -8,13 +8,12 @@ from ticket_agent.knowledge.articles import current_articles, published_versions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.leases import after
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.articles import ArticleVersion
 from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.values.decisions import as_correction
-from ticket_agent.storage.values.drafts import Draft, Source
+from ticket_agent.storage.types.drafts import Draft, Source, as_correction
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.replies import is_staff_work
 from ticket_agent.tickets.verdicts import void_review
@@ -83,7 +82,9 @@ def draft_again(session: Session, which: ColumnElement[bool], delay: float = 0) 
     """`which` may name the forks' tickets. A locked fork is passed over, since someone is acting on it."""
     chosen = select(Fork.id).join(Ticket).where(Fork.recall_id.is_not(None), which)
     if ids := session.scalars(chosen.with_for_update(of=Fork, skip_locked=True)).all():
-        again = update(Fork).values(status="running", due_at=after(delay), lease=None, attempts=0, last_error=None)
+        again = update(Fork).values(
+            status="running", due_at=seconds_from_now(delay), lease=None, attempts=0, last_error=None
+        )
         session.execute(again.where(one_of(Fork.id, ids)))
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, NotFound
-from ticket_agent.base.text.cleaning import typed
+from ticket_agent.base.text.cleaning import checked_text
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.bulk import insert_packed, pack
@@ -83,7 +83,7 @@ def start_recall(
         wrong_version=version,
         wrong_versions=scope.numbers,
         corrected_version=scope.current.version,
-        preface=typed(preface, "The opening", LONGEST_PREFACE) if preface.strip() else "",
+        preface=checked_text(preface, "The opening", LONGEST_PREFACE) if preface.strip() else "",
         actor=actor.name,
     )
     session.add(recall)

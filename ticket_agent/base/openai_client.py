@@ -1,8 +1,10 @@
 """Limits on what an OpenAI-compatible server answers. The SDK reads any response whole, an error's too."""
 
+import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
+from typing import Any
 
 import httpx2
 import openai
@@ -49,3 +51,12 @@ def limit_body(response: httpx2.Response, largest: int, seconds: float = float("
     """Call it from the client's response hook, which runs before any of the body is read."""
     response.stream = LimitedBody(response, largest, seconds)
     response.headers.pop("content-encoding", None)
+
+
+def without_inherited_headers(key: str) -> dict[str, Any]:
+    """Headers for an OpenAI client. The SDK adds some from the environment, where they were meant for OpenAI alone."""
+    import openai
+
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+    names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
+    return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}

@@ -1,22 +1,8 @@
 """What goes into a draft and what comes out. Checkpoints keep the dictionaries, so their keys are a stored format."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-Purpose = Literal["triage", "draft", "rewrite", "summary"]
-
-
-class Call(TypedDict):
-    tool: str
-    arguments: dict[str, Any]
-
-
-class Lookup(Call):
-    text: str
-    # Completes "The look-up ...".
-    error: str | None
-    seconds: float
-    # A replay took it from the run that it repeats.
-    reused: NotRequired[bool]
+from ticket_agent.storage.types.calls import Call
 
 
 class Source(TypedDict):
@@ -65,10 +51,18 @@ class Draft(TypedDict):
     correction: NotRequired[CorrectionOf]
 
 
-class ModelCall(TypedDict):
-    purpose: Purpose
-    model: str
-    input_tokens: int
-    output_tokens: int
-    seconds: float
-    error: str | None
+def staff_draft(text: str, sources: list[Source]) -> Draft:
+    return Draft(text=text, kind="staff", cited_text=text, sources=sources, findings=[])
+
+
+def with_action(draft: Draft, call: Call | None) -> Draft:
+    changed = draft.copy()
+    changed.pop("action", None)
+    return {**changed, "action": call} if call else changed
+
+
+def as_correction(draft: Draft | None, correction: CorrectionOf) -> Draft:
+    """The draft after the correction's opening. With no draft, the opening stands alone for staff to finish."""
+    draft = draft or staff_draft("", [])
+    text, cited = (f"{correction['opening']}\n\n{body}".strip() for body in (draft["text"], draft["cited_text"]))
+    return {**draft, "text": text, "cited_text": cited, "correction": correction}

@@ -5,7 +5,7 @@ import gc
 YOUNG_OBJECTS = 200_000
 
 
-def collect_seldom() -> None:
+def tune_garbage_collector() -> None:
     """For a process that has loaded its libraries, whose objects are never garbage."""
     gc.freeze()
     gc.set_threshold(YOUNG_OBJECTS)

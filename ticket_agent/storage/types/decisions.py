@@ -3,10 +3,9 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from ticket_agent.base.reasons import Reason
-from ticket_agent.storage.values.drafts import Call, CorrectionOf, Draft, Source
+from ticket_agent.storage.types.calls import Call
+from ticket_agent.storage.types.drafts import Draft, Source
 
-# Decisions have a queue of their own, so that a reviewer never waits behind a backlog.
-RunQueue = Literal["tickets", "decisions"]
 Action = Literal["approve", "redraft", "close"]
 
 
@@ -64,27 +63,5 @@ class Hold(TypedDict):
     state: NotRequired[dict[str, Any]]
 
 
-class Progress(TypedDict):
-    steps: list[str]
-    text: str
-
-
-def staff_draft(text: str, sources: list[Source]) -> Draft:
-    return Draft(text=text, kind="staff", cited_text=text, sources=sources, findings=[])
-
-
 def new_decision(actor: str, revision: int, action: Action) -> Decision:
     return Decision(revision=revision, action=action, actor=actor, draft=None, category=None, cited=[])
-
-
-def with_action(draft: Draft, call: Call | None) -> Draft:
-    changed = draft.copy()
-    changed.pop("action", None)
-    return {**changed, "action": call} if call else changed
-
-
-def as_correction(draft: Draft | None, correction: CorrectionOf) -> Draft:
-    """The draft after the correction's opening. With no draft, the opening stands alone for staff to finish."""
-    draft = draft or staff_draft("", [])
-    text, cited = (f"{correction['opening']}\n\n{body}".strip() for body in (draft["text"], draft["cited_text"]))
-    return {**draft, "text": text, "cited_text": cited, "correction": correction}

@@ -14,16 +14,6 @@ RuleField = Literal["sender", "subject"]
 RuleAction = Literal["spam", "close", "assign"]
 
 
-class Reservation(Base):
-    """Who has a ticket open. It keeps colleagues from doing the same work; the revision keeps them from clashing."""
-
-    __tablename__ = "reservations"
-
-    ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), primary_key=True)
-    user_id: Mapped[int] = mapped_column(ForeignKey(User.id))
-    expires_at: Mapped[datetime]
-
-
 class Rule(Base):
     __tablename__ = "rules"
 
@@ -34,14 +24,6 @@ class Rule(Base):
     assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
     # The ticket from which its sender was blocked.
     ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="SET NULL"), index=True)
-
-
-class SavedReply(Base):
-    __tablename__ = "saved_replies"
-
-    id: Mapped[Serial]
-    name: Mapped[str]
-    text: Mapped[str]
 
 
 class Incident(Base):
