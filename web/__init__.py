@@ -1,1 +1,1 @@
-"""The FastAPI app: webhooks, API and console."""
+"""The FastAPI app: webhooks, API and console. routes.py lists them all."""

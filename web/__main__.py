@@ -1,3 +1,5 @@
+"""The web process, which serves the app with Uvicorn."""
+
 import argparse
 import sys
 
@@ -22,7 +24,7 @@ try:
 except Refusal as refusal:
     sys.exit(str(refusal))
 tune_garbage_collector()
-# No access log: sign-in links and searches are part of the address.
+# The access log is off, because URLs hold sign-in links and searches for customers.
 uvicorn.run(
     app,
     host=address.host,
@@ -32,7 +34,7 @@ uvicorn.run(
     log_config=None,
     server_header=False,
     forwarded_allow_ips=settings.trusted_proxies,
-    # Longer than a proxy keeps an idle connection, so that none is closed under a request.
+    # This is longer than a proxy keeps an idle connection, so we never close one that the proxy is about to use.
     timeout_keep_alive=130,
     timeout_graceful_shutdown=3,
 )

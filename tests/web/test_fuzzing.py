@@ -70,7 +70,7 @@ def grafted(generated, real, random, share):
 
 
 def awkward_variants(value, place=""):
-    """Copies of it, each with one value replaced or one name added, and a word on which."""
+    """Yield copies of the value, each with one part replaced or one name added, and a description of the change."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from ((what, value | {name: one}) for what, one in awkward_variants(inner, f"{place}/{name}"))
@@ -123,7 +123,7 @@ class Fuzzer:
     def made_real(self, generated, share):
         if self.real is None:
             self.real = self.set_scene(self.desk)
-        # In an address, every value is text.
+        # In a URL, every value is text.
         real = self.real | {"path": {name: quote(str(value)) for name, value in self.real.get("path", {}).items()}}
         path = {name: str(value) for name, value in generated["path"].items()}
         return grafted(generated | {"path": path}, real, self.random, share)

@@ -1,3 +1,5 @@
+"""The commands for API tokens, password links and signing secrets."""
+
 from typing import Annotated, Literal
 
 import typer

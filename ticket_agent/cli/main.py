@@ -1,3 +1,5 @@
+"""The `ticket-agent` command. Register a new group of subcommands here."""
+
 import sys
 
 import typer

@@ -1,3 +1,5 @@
+"""The commands for an operator: doctor, backups, shadow mode, and exporting or erasing a customer."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -86,7 +88,7 @@ def shadow(
 def export(
     file: Annotated[Path, typer.Argument(help="A new zip.")], email: Email = None, id: CustomerId = None
 ) -> None:
-    """Save their tickets, files and history."""
+    """Save a customer's tickets, files and history."""
     from ticket_agent.operations.backups.archive import new_private_file
     from ticket_agent.operations.privacy.customers import identify
     from ticket_agent.operations.privacy.export import export_customer
@@ -102,7 +104,7 @@ def erase(
     id: CustomerId = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Remove their tickets, and all that was made from them."""
+    """Remove a customer's tickets, and all that was made from them."""
     from ticket_agent.operations.privacy.customers import find_customer_data, identify
     from ticket_agent.operations.privacy.erasure import erase_customer
 

@@ -1,3 +1,5 @@
+"""The commands that run the product: up, web, worker and migrate."""
+
 import os
 import socket
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -105,7 +107,7 @@ def _check_worker(settings: Settings) -> None:
 
 
 def _become(command: list[str], settings: Settings) -> NoReturn:
-    """Replaces this process, so that a container's signals reach the part itself."""
+    """Replace this process with the command, so that a container's signals reach the web process or worker itself."""
     from ticket_agent.operations.stack.environment import child_environment
 
     os.execve(command[0], command, child_environment(settings))

@@ -24,7 +24,7 @@ ColumnOption = Annotated[
 
 
 def printable(text: str) -> str:
-    """An article or a ticket must not be able to steer the terminal."""
+    """Replace control characters, so that an article or a ticket cannot send commands to the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
 
 
@@ -46,7 +46,7 @@ def opened_installation() -> Iterator[tuple[Settings, Database]]:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function to tell how many are done, and of how many."""
+    """Yield a function that takes the number of items done and their total."""
     from rich.console import Console
     from rich.progress import Progress
 
@@ -63,7 +63,7 @@ def transaction() -> Iterator[Session]:
 
 
 def wait_for_workers(seconds: float) -> None:
-    """Between two looks at work that only they can do."""
+    """Sleep between two polls of background work, and raise a Refusal if no worker is there to do it."""
     from ticket_agent.operations.dispatch.presence import queues_without_worker
 
     time.sleep(seconds)

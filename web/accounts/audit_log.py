@@ -1,3 +1,5 @@
+"""Settings → Audit log."""
+
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response

@@ -1,3 +1,5 @@
+"""Settings → People: inviting staff, changing their roles, and password links."""
+
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
@@ -15,7 +17,7 @@ from web.base.services import Services
 router = APIRouter(prefix="/settings/people")
 
 StaffRole = Literal["viewer", "reviewer", "admin"]
-# A link is stored nowhere, so a page that lost the real answer gets this instead.
+# Only a link's hash is stored, so a page that lost the first response cannot be shown the link again.
 LINK_LOST = "That went through, but the link was lost on the way. Press Password link for a new one."
 
 
@@ -78,7 +80,7 @@ def new_link(request: Request, services: Services, post: Post, staff: Admin, use
 
 
 def _page(request: Request, services: Services, path: str | None, *, guided: bool = False) -> Response:
-    """A link is shown once, in the answer to the form that made it."""
+    """`path` is a new password link. It is shown only once, in the response to the form that made it."""
     with services.database.reading() as session:
         values = {
             "people": users.list_users(session),

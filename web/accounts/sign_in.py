@@ -1,3 +1,5 @@
+"""Signing in and out, and setting a password through a one-time link."""
+
 import re
 
 from fastapi import APIRouter, Request, Response
@@ -45,7 +47,7 @@ def submit_password(
 
 
 def local_path(path: str) -> str:
-    """Only a path of our own: "//host" and "/\\host" lead elsewhere."""
+    """Return the path if it is on this site, or else "/". Browsers read "//host" and "/\\host" as other sites."""
     return path if re.fullmatch(r"/([\w?][\w\-/?=&%.+]*)?", path, re.ASCII) else "/"
 
 

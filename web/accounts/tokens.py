@@ -1,3 +1,5 @@
+"""Settings → API tokens."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
@@ -25,7 +27,7 @@ def create(
 ) -> Response:
     with post.transaction() as session:
         secret = tokens.create_token(session, staff.actor, name, role)
-        # Only a page that lost the real answer gets this one, because the secret is stored nowhere.
+        # A page that lost the first response gets this one instead, because only the secret's hash is stored.
         post.see(router.prefix, "The token was made, but its secret was lost on the way. Revoke it, and make another.")
     return _page(request, services, secret)
 

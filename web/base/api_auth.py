@@ -1,3 +1,5 @@
+"""Authenticating API requests by bearer token. A route names the role that it needs as a parameter's type."""
+
 from typing import Annotated, Any
 
 from fastapi import Depends

@@ -1,4 +1,4 @@
-"""Who is at the browser, and whether a form really came from our page."""
+"""Authenticating console requests by cookie, and protecting forms against cross-site request forgery."""
 
 import hmac
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ def remember(request: Request, response: Response, secret: str) -> Response:
 
 
 async def refuse_other_sites(request: Request) -> None:
-    """Covers the forms before sign-in too, which have no token. Browsers name the site that a request comes from."""
+    """Refuse a post that the browser says came from another site. This also covers sign-in, which has no CSRF token."""
     if request.method == "GET":
         return
     if site := request.headers.get("sec-fetch-site"):

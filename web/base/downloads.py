@@ -1,3 +1,5 @@
+"""Responses that a browser saves as a file. The console and the API share them."""
+
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -18,7 +20,7 @@ from web.base.services import AppServices
 
 
 def download(services: AppServices, ticket_id: UUID, file_id: int) -> Response:
-    """Whatever a file claims to be, a browser saves it and never shows it."""
+    """Serve an attachment as a download, whatever type it claims, so that a browser never renders it."""
     with services.database.reading() as session:
         file = read_attachment(session, ticket_id, file_id)
     return saved_as(file.name, file.content)
@@ -32,7 +34,7 @@ def backtest_csv(services: AppServices, backtest_id: int) -> Response:
 
 
 def customer_zip(services: AppServices, actor: Actor, customer: Customer) -> Response:
-    """By way of a file, since attachments may be large. It has no name, and is gone once it is closed."""
+    """The zip is built in a temporary file, since attachments may be large. Closing the file deletes it."""
     file = TemporaryFile()  # noqa: SIM115
     export_customer(services.database, actor, customer, file)
     file.seek(0)

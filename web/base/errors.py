@@ -1,4 +1,4 @@
-"""Turning refusals into answers: JSON for programs, a page for people."""
+"""Turning errors into responses: JSON for programs, and a page for browsers."""
 
 import logging
 from urllib.parse import urlencode
@@ -51,6 +51,7 @@ def install_error_handlers(app: FastAPI) -> None:
 
 
 async def _ask_to_sign_in(request: Request, error: Exception) -> Response:
+    """Redirect to the sign-in page. A request from the console's JavaScript, which sends this header, gets a 401."""
     if request.headers.get("x-csrf-token") is not None:
         return JSONResponse({"detail": str(error)}, 401)
     here = request.url.path + (f"?{request.url.query}" if request.url.query else "")

@@ -1,4 +1,4 @@
-"""Audit events in plain words. Each follows its actor's name."""
+"""The text of each kind of audit event. Pages show it after the actor's name."""
 
 from ticket_agent.assistant.policy import describe_policy
 from ticket_agent.base.reasons import explain

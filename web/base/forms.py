@@ -1,7 +1,7 @@
-"""A form carries what it showed, so that a stale page cannot undo a colleague's change.
+"""The types of form fields, and the protection that keeps a stale page from undoing a colleague's change.
 
-The macro `shown` puts a digest of each value into the form. From those the server can tell which fields the user
-changed, and which fields someone else has changed since the page was made.
+The template macro `shown` puts a digest of each displayed value into the form. From the digests the server can tell
+which fields the user changed, and which fields someone else has changed since the page was rendered.
 """
 
 import json
@@ -23,7 +23,7 @@ _DIGESTS = TypeAdapter(dict[str, str | None])
 
 
 def _as_text(value: object) -> str:
-    """The same for a stored value and for what a browser sends back when nobody has touched its field."""
+    """Normalise a value, so that a stored one equals what a browser sends back for its untouched field."""
     match value:
         case None:
             return ""
@@ -48,7 +48,7 @@ templates.filters["shown"] = digests
 
 
 class Changed(HTTPException):
-    """The header lets the page offer a choice between the user's values and the present ones."""
+    """A 409 for a conflicting edit. Its header lets the page offer a choice between the two sets of values."""
 
     def __init__(self, cause: str, present: Mapping[str, object]) -> None:
         super().__init__(409, cause, {"x-changed": digests(present)})
@@ -64,7 +64,7 @@ class ShownValues:
         return self.digests.get(name) not in (None, _digest(value))
 
     def refuse_if_changed(self, present: Mapping[str, object], cause: str) -> None:
-        """For an act, such as removing a record, that rests on what the page showed of it."""
+        """Refuse an operation, such as a deletion, if the record is no longer what the page showed."""
         if any(self.differs(name, value) for name, value in present.items()):
             raise Conflict(f"{cause} while your page was open, so nothing was done. Reload the page to see it.")
 
@@ -76,10 +76,10 @@ class ShownValues:
         labels: Mapping[str, str] | None = None,
         together: Iterable[Collection[str]] = (),
     ) -> dict[str, Any]:
-        """Returns the record's present values with the user's changes applied.
+        """Return the record's present values with the user's changes applied.
 
-        Read `present` under the record's lock, and pass None if the record is gone. A change is refused if someone
-        else has changed the same field to something else, or another field in one of its `together` groups.
+        Read `present` under the record's lock, and pass None if the record is gone. A change is refused if someone else
+        has given the same field a different value, or has changed another field in one of its `together` groups.
         """
         if present is None:
             if self.digests:
@@ -104,7 +104,7 @@ def _describe(disputed: Mapping[str, object], labels: Mapping[str, str]) -> str:
 
 
 def carried(form: FormData, action: str) -> dict[str, Any]:
-    """A whole form as JSON, to be stored with its backtest. The macro `save_carried` then offers to save it."""
+    """Return a form as JSON, to store with its backtest. The macro `save_carried` later offers to submit it."""
     fields = [(name, storable(str(value))) for name, value in form.multi_items() if name != "csrf_token"]
     return {"action": action, "fields": fields}
 

@@ -1,4 +1,4 @@
-"""What holds for every request and every response."""
+"""Middleware for every request: limits on the body's size and speed, security headers, and unhandled errors."""
 
 import asyncio
 import logging
@@ -16,9 +16,9 @@ from ticket_agent.tickets.attachments import LARGEST_TOTAL
 log = logging.getLogger("ticket_agent.web")
 
 LARGEST_BODY = 1024 * 1024
-# With room for the form around the files.
+# This leaves room for the form's other fields beside the attachments.
 LARGEST_UPLOAD = LARGEST_TOTAL + LARGEST_BODY
-# A body may pause for this long, and fall this far behind the slowest rate.
+# A body may pause for this long, or fall this many seconds behind the slowest rate that is allowed.
 PATIENCE_SECONDS = 60
 SLOWEST_BYTES_A_SECOND = 8 * 1024
 
@@ -50,14 +50,14 @@ class RequestLimits:
 
 
 def _limit_body(scope: Scope, receive: Receive) -> Receive:
-    """Starlette's own limit answers in plain text, and the API promises JSON."""
+    """Starlette's own size limit is not used, because it answers in plain text and the API promises JSON."""
     declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
     limit, seen, patience, is_whole = _limit_for(scope["path"]), 0, float(PATIENCE_SECONDS), False
 
     async def limited() -> Message:
         nonlocal seen, patience, is_whole
         if is_whole:
-            # A stream of events waits here, for hours, until its reader leaves.
+            # No timeout applies after the body: an event stream waits here for hours, until its client disconnects.
             return await receive()
         if declared <= limit:
             started = time.monotonic()

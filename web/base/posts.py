@@ -1,6 +1,6 @@
-"""A post from the console is carried out once, and its page can always learn whether it was.
+"""Making console posts idempotent, so that a page whose post got no answer can ask what happened.
 
-The page gives each post an id. A receipt for that id is committed together with the act, and holds the answer.
+The page gives each post an id. A receipt for that id is committed together with the change, and stores the response.
 """
 
 import hmac
@@ -29,7 +29,7 @@ NOTHING_DONE = "That did not get through, and nothing was done. What you typed i
 
 
 class ConsolePost:
-    """A post without an id, such as a script's, is simply carried out."""
+    """One post from the console. A post without an id, such as a script's, is carried out with no receipt."""
 
     def __init__(self, request: Request, post_id: str, content: str) -> None:
         self._request, self._services, self._id = request, services_of(request), post_id
@@ -42,7 +42,10 @@ class ConsolePost:
 
     @contextmanager
     def transaction(self, then: Task | None = None) -> Iterator[Session]:
-        """The act's transaction. End it with `return post.see(...)`. A repeat gets the first answer instead."""
+        """Open the post's transaction, and send the task `then` after it commits.
+
+        End the block with `return post.see(...)`. A repeated post skips the block and gets the first response.
+        """
         try:
             with self._services.database.transaction() as session:
                 self._refuse_repeat(session, "done")
@@ -61,7 +64,7 @@ class ConsolePost:
 
     @contextmanager
     def slow_work(self) -> Iterator[None]:
-        """As `transaction`, for an act that calls another service or has several transactions of its own."""
+        """Like `transaction`, for a post that calls another service or runs several transactions of its own."""
         database = self._services.database
         with database.exclusively(self._key) if self._id else nullcontext():
             with database.transaction() as session:
@@ -74,7 +77,7 @@ class ConsolePost:
                 raise
 
     def see(self, path: str, toast: str = "", **undo: object) -> Response:
-        """Answers as `rendering.see` does, and notes that answer on the receipt. The toast must quote no customer."""
+        """Redirect as `rendering.see` does, and store that on the receipt. The toast must not quote a customer."""
         if self._id:
             plain = {
                 name: value if isinstance(value, int | float | None) else str(value) for name, value in undo.items()
@@ -85,7 +88,7 @@ class ConsolePost:
         return see(path, toast, **undo)
 
     def outcome(self) -> Response:
-        """The post's answer. If the post has not arrived, it is cancelled, so that "nothing was done" stays true."""
+        """Return the post's response. A post that has not arrived is cancelled, so "nothing was done" stays true."""
         database = self._services.database
         with database.transaction() as session:
             self._claim(session, "cancelled")
@@ -94,13 +97,13 @@ class ConsolePost:
             with database.exclusively(self._key, wait=False) as has_ended:
                 if not has_ended:
                     return Response(status_code=202)
-        # Slow work may have ended since the first look, and its refusal may have removed the receipt.
+        # Slow work may have ended since the read above, and a refusal would have deleted its receipt.
         with database.transaction() as session:
             self._claim(session, "cancelled")
             return _first_answer(session, session.get_one(Receipt, self._key))
 
     def _claim(self, session: Session, state: ReceiptState) -> bool:
-        """Whether this is the first use of the id. It waits for a transaction that has the same id to end."""
+        """Insert the receipt, and return whether its id was new. This waits for any transaction with the same id."""
         receipt = insert(Receipt).values(key=self._key, content=self._content, state=state)
         return session.scalar(receipt.on_conflict_do_nothing().returning(Receipt.key)) is not None
 
@@ -131,7 +134,7 @@ def _first_answer(session: Session, receipt: Receipt) -> Response:
 
 async def _read_post(request: Request, x_post_id: Annotated[str, Header(max_length=100)] = "") -> ConsolePost:
     if request.headers.get("content-type", "").startswith("multipart/"):
-        # Uploads may be large, and are read only once their sender is known. Their size stands for them.
+        # Uploads may be large, and are read only after authentication. Their size stands in for their content.
         fields: object = request.headers.get("content-length")
     else:
         fields = [field for field in (await request.form()).multi_items() if field[0] != "csrf_token"]
@@ -143,5 +146,5 @@ Post = Annotated[ConsolePost, Depends(_read_post)]
 
 @router.post("/posts/outcome")
 def outcome(_: Viewer, post: Post) -> Response:
-    """For a page whose post got no answer."""
+    """Tell a page whose post got no answer what became of it."""
     return post.outcome()

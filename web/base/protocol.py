@@ -1,4 +1,7 @@
-"""Limits on a request's headers. Uvicorn's fast parser has none, and the application sees headers only once whole."""
+"""Limits on the size and speed of request headers.
+
+Uvicorn's httptools parser has none, and middleware sees the headers only once they are complete.
+"""
 
 import asyncio
 import json
@@ -14,10 +17,10 @@ _REFUSAL = (
 
 
 class LimitedProtocol(HttpToolsProtocol):
-    """A connection that is not being served is closed after the keep-alive time, whatever trickles in meanwhile."""
+    """Closes a connection that has not sent complete headers within the keep-alive time, even if bytes trickle in."""
 
     _closing: asyncio.TimerHandle | None = None
-    # The bytes of the headers that are still arriving, or None between headers.
+    # The size so far of the headers that are arriving, or None if no headers are arriving.
     _head_bytes: int | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -29,7 +32,7 @@ class LimitedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
-        # Data in which headers begin is not counted, since the end of the request before may be part of it.
+        # The chunk in which the headers begin is not counted, since it may also hold the end of the previous request.
         before = self._head_bytes
         super().data_received(data)
         if before is not None and self._head_bytes is not None:

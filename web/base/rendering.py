@@ -1,3 +1,5 @@
+"""Rendering the console's templates, with their filters, and redirecting with a toast."""
+
 import json
 import re
 import time
@@ -32,7 +34,7 @@ TOAST_COOKIE = "ticket_agent_toast"
 
 
 def span(seconds: float) -> str:
-    """A length of time in its largest unit, such as "3 h"."""
+    """Format a duration in its largest unit, such as "3 h"."""
     unit, length = next((step for step in (("d", 86400), ("h", 3600)) if seconds >= step[1]), ("min", 60))
     return f"{max(int(seconds / length + 0.05), 1)} {unit}"
 
@@ -85,7 +87,7 @@ templates.globals |= {"with_query": with_query, "differences": differences, "OUT
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    """A page without the console's frame, or a part of a page."""
+    """Render a page without the console's frame, or a part of a page."""
     page = templates.get_template(template).render(
         request=request, staff=getattr(request.state, "staff", None), demo=services_of(request).demo, **values
     )
@@ -93,7 +95,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
 
 
 def render_page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
-    """A page inside the frame: navigation, banners, and the toast that the last act left."""
+    """Render a page inside the console's frame: navigation, banners, and the toast that the last post left."""
     with services_of(request).database.reading() as session:
         frame = {
             "counts": count_views(session, request.state.staff.user),
@@ -115,13 +117,14 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
 
 
 def _problems(services: AppServices, session: Session) -> list[Problem]:
-    """The watch's last findings, but with what this request can tell for itself."""
+    """Return the monitor's last problems, except that this request checks the workers and the database afresh."""
     away = time.monotonic() > services.restarting_until and not worker_is_alive(session)
     return [NO_WORKER] * away + [one for one in services.monitor.problems if one not in (NO_WORKER, NO_DATABASE)]
 
 
 def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:
-    """`undo` is the ticket, revision and seconds of an act that the toast offers to take back."""
+    """Redirect with 303 See Other, and show `toast` there. `undo` gives its Undo button a ticket, revision and
+    seconds."""
     response = RedirectResponse(path, 303)
     if toast:
         content = quote(json.dumps({"text": toast, "undo": undo}, default=str))

@@ -30,7 +30,7 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    """For a route that reads the raw body. FastAPI does not know its models, so they are written out in place."""
+    """Return the model's JSON schema with each $ref inlined, for a route whose raw body FastAPI cannot describe."""
     schema = model.model_json_schema()
     models = schema.pop("$defs", {})
 
@@ -54,7 +54,7 @@ async def _ticket_id(ticket_id: str) -> UUID:
 
 TicketId = Annotated[UUID, Depends(_ticket_id)]
 Number = Annotated[int, Path(ge=0, lt=2**63)]
-# A stored reason, shown as its sentence.
+# A stored reason, which the API shows as its sentence.
 InWords = Annotated[str | None, BeforeValidator(lambda reason: explain(reason) if isinstance(reason, dict) else reason)]
 Ignored = Annotated[
     list[str],

@@ -1,3 +1,5 @@
+"""The objects that a web process shares between requests. A route gets them through a `Services` parameter."""
+
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
 
 class AppServices:
-    """What a web process keeps for its lifetime."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -40,14 +41,15 @@ class AppServices:
         self.tools = load_tools(settings)
         self.read_updates = Batcher(partial(read_updates, self.database), limit=500)
         self.open_streams = 0
-        # By the monotonic clock. Until then, workers are away only to take up new settings.
+        # Until this time on the monotonic clock, the workers are restarting with new settings, so their absence is
+        # normal.
         self.restarting_until = 0.0
         with self.database.reading() as session:
             self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
 
     @asynccontextmanager
     async def track_health(self, endpoint: str) -> AsyncIterator[None]:
-        """Notes in the channel's health how the request went."""
+        """Record in the channel's health whether the request to this endpoint succeeded."""
         cause = None
         try:
             yield
@@ -56,12 +58,12 @@ class AppServices:
             raise
         finally:
             if self._health.should_record(endpoint, cause):
-                # Not awaited: the answer must not wait for it.
+                # The write is not awaited, so that it does not delay the response.
                 asyncio.get_running_loop().run_in_executor(None, self._health.record, endpoint, cause)
 
     @cached_property
     def library(self) -> Library:
-        from ticket_agent.knowledge.library import Library  # the encoder and its libraries, which few requests need
+        from ticket_agent.knowledge.library import Library  # slow to import, and few requests need it
 
         return Library(self.database, self.settings)
 
@@ -71,6 +73,7 @@ def services_of(request: Request) -> AppServices:
 
 
 async def _services(request: Request) -> AppServices:
+    """This is async because FastAPI would run a plain function in a thread, for every request."""
     return services_of(request)
 
 

@@ -1,3 +1,5 @@
+"""Settings → Data: the state of backups, exporting or erasing a customer, and releasing the restore hold."""
+
 from fastapi import APIRouter, Request, Response
 
 from ticket_agent.base.errors import InvalidInput, NotFound

@@ -1,3 +1,5 @@
+"""The routes for liveness, readiness and metrics."""
+
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import PlainTextResponse
 

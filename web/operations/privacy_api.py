@@ -1,3 +1,5 @@
+"""The API for exporting or erasing a customer, the restore hold and shadow mode."""
+
 from fastapi import APIRouter, Response
 from pydantic import ConfigDict, Field, StrictBool
 

@@ -1,4 +1,4 @@
-"""The guided set-up."""
+"""The pages of the guided set-up."""
 
 import re
 import time
@@ -37,7 +37,7 @@ from web.tickets.reply_wording import OUT_OF_SCOPE
 router = APIRouter(prefix="/setup")
 
 Step = Literal["articles", "categories", "model", "channel", "past-mail", "colleagues", "start"]
-# G begins the keys that go elsewhere, and the others have a meaning on this page or on all.
+# The keyboard shortcuts for labelling. G starts the navigation shortcuts, and J, X, Y and Z have other uses.
 LABEL_KEYS = "123456789" + "".join(letter for letter in ascii_lowercase if letter not in "gjxyz")
 
 FIELD_LABELS = {
@@ -50,7 +50,7 @@ FIELD_LABELS = {
 
 
 async def _uploads(request: Request, _: Admin) -> AsyncIterator[list[tuple[str, IO[bytes]]]]:
-    """Read only once the sender is known, because they may be large."""
+    """Uploads may be large, so they are read only after the admin is authenticated."""
     async with request.form(max_files=uploads.MOST_FILES) as form:
         files = [file for file in form.getlist("uploads") if isinstance(file, UploadFile) and file.filename]
         yield [(storable(str(file.filename)), file.file) for file in files]
@@ -211,7 +211,7 @@ def start(
     with post.transaction(then=Task.RUN_TICKETS) as session:
         present = lock_installation(session).shadow
         wanted = shown.merge({"shadow": shadow}, {"shadow": present})["shadow"]
-        # Going live has a page of its own for the tickets that staff may have answered elsewhere.
+        # Going live has its own page, which asks about the tickets that staff may have answered in their old system.
         must_ask = present and not wanted and undecided(session).count > 0
         if wanted != present and not must_ask:
             set_shadow(session, staff.actor, wanted)

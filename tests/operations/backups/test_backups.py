@@ -54,7 +54,7 @@ def test_a_backup_taken_under_load_restores_into_a_new_home_and_nothing_is_sent_
             paused, by_mail = api.write(REFUND), api.mail(mail(REFUND, attach={"a.bin": ("image/png", b"\0\1photo")}))
             wait_for(lambda: is_idle(api))
 
-            # Some replies are on their way at the backup's moment, whenever that is.
+            # This keeps some replies in the outbox, whenever the backup's snapshot is taken.
             receiver.open.clear()
             stop, numbers = threading.Event(), itertools.count()
 
@@ -90,7 +90,7 @@ def test_a_backup_taken_under_load_restores_into_a_new_home_and_nothing_is_sent_
                 if ticket["id"] != later["id"]:
                     assert api.decide(ticket["id"]).status_code == 202
             wait_for(lambda: not api.tickets("queued"))
-            time.sleep(1.5)  # a sweep of the outbox
+            time.sleep(1.5)  # long enough for a worker to look at the outbox
             assert (len(receiver.posts), len(smtp.received)) == (before, 1)
             assert len(api.tickets("sending")) > 2
             assert up.cli("doctor").returncode == 0

@@ -60,7 +60,7 @@ def restored(servers, encoder, receiver, tmp_path):
 
 
 def shown(api, ticket_id):
-    """In the form of 145f418.json."""
+    """Return the ticket in the form that 145f418.json records."""
     ticket = api.read(f"/tickets/{ticket_id}?notes=true")
     plain = ("id", "channel", "status", "category", "customer", "review_reason", "failure", "spam")
     return {name: ticket[name] for name in plain} | {
@@ -198,7 +198,7 @@ def test_every_page_of_a_backup_of_145f418_opens(restored):
 
 
 def is_a_new_page(link, found_on):
-    """Filters combine without end, so only one is applied at a time. The unnamed tickets are all alike."""
+    """Whether to crawl a link. Only one filter is followed at a time, and unnamed tickets, all alike, are skipped."""
     if link.startswith("/tickets/"):
         return link.split("/")[2] in ID.values() and "?" not in link
     return "?" not in link or "?" not in found_on
@@ -270,7 +270,7 @@ def test_a_home_of_145f418_upgrades_in_place_at_up(tmp_path, encoder, receiver):
         old = start_database(supervisor, Settings(home=tmp_path))
         with open_archive(STORED / "145f418.zip") as (archive, manifest):
             load_dump(old, archive, manifest)
-        # Loading a dump holds sending back. The home that it stands for was never restored.
+        # Loading a dump sets the restore hold, but this test stands for a home that was never restored.
         with closing(Database(old)) as database, database.engine.begin() as connection:
             connection.exec_driver_sql("UPDATE installation SET held = false")
     finally:

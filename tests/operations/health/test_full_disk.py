@@ -49,7 +49,7 @@ def run_out_of_room(disk):
         fill(filler)
         expect_the_disk_to_be_named()
 
-        # A few kilobytes decide whether Postgres can start again on a full disk, so it is kept from starting.
+        # Whether Postgres can restart on a full disk depends on a few kilobytes, so the test keeps it from starting.
         hidden = (home / "postgres/PG_VERSION").rename(home / "hidden")
         os.kill(up.pids("postgres")[0], signal.SIGKILL)
         wait_for(lambda: "postgres exited" in up.output, explain=lambda: up.output)

@@ -28,7 +28,7 @@ def alerts():
 
 @pytest.fixture
 def watched(desk_with, alerts):
-    """No worker runs beside a desk, so a heartbeat stands in for one."""
+    """The test installation runs no worker process, so a heartbeat row stands in for one."""
 
     def opened(**changes):
         desk = desk_with(alert_url=alerts.url, watch_seconds=0.05, **changes)

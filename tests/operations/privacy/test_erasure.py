@@ -30,7 +30,7 @@ def train(desk):
 
 @pytest.fixture
 def marked(orders, desk_with, model):
-    """Ana's marker has been through every part of the product."""
+    """Pass a marker string of Ana's through every part of the product that stores text."""
     desk = desk_with(model=model)
     rita = Console(desk)
     desk.bens = desk.mail(mail(REFUND, BEN, id="<ben@example.net>", cc=ANA))
@@ -64,7 +64,7 @@ def test_an_erased_customer_is_in_no_store(marked, receiver):
     assert desk.count("classifier_versions WHERE weights IS NOT NULL") == 0
     desk.work()
     assert tables_holding(desk.database, MARKER) == set()
-    # Ben's own mail names her in copy, and is his.
+    # Ben's own mail has Ana in Cc, and stays because it belongs to Ben.
     assert tables_holding(desk.database, ANA) == {"mails"}
     assert desk.count("checkpoints WHERE thread_id NOT IN (SELECT id::text FROM tickets)") == 0
     assert stored_classifier(desk) not in (learnt, b"")

@@ -62,7 +62,7 @@ def test_the_demo_runs_from_an_install_outside_the_checkout(repository, wheel, t
     run(*UV, "pip", "install", "--python", tmp_path / "venv", "--no-deps", f"git+{repository.as_uri()}")
     [packages] = tmp_path.glob("venv/lib/*/site-packages")
     assert wheel <= files_in(packages)
-    # Lends the dependencies. The checkout stays out, because .pth files in a lent folder are not read.
+    # A .pth file shares our dependencies. It does not expose the checkout, because nested .pth files are not read.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     with running_installation(tmp_path / "home", demo=True, program=[tmp_path / "venv/bin/ticket-agent"]) as demo:

@@ -23,7 +23,7 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root needs another 
 
 @pytest.fixture
 def forbid(tmp_path, monkeypatch):
-    """Makes a program fail, as it does where the system does not allow what it is for."""
+    """Make a program fail, as `unshare` or `setpriv` does on a system that forbids it."""
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     return lambda name: (tmp_path / name).symlink_to(need_program("false"))
 

@@ -22,7 +22,7 @@ ONE_WORKER = {"TICKET_AGENT_WORKERS": "1"}
 
 
 def processes_of(home):
-    """Found without the supervisor's records: every child works in the home or has it in its environment."""
+    """Find a home's processes by their working directory or environment, independently of the supervisor's records."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -50,7 +50,7 @@ def run_a_ticket(api):
 
 @pytest.fixture(scope="module")
 def running():
-    # Short enough for Postgres's socket, so that the odd characters reach its path too.
+    # The path is short enough for Postgres's socket, so that the socket's path has the odd characters too.
     with tempfile.TemporaryDirectory(dir="/tmp") as closed:
         home = Path(closed).resolve() / 'Ana\'s "home" $x #1 %20 客服'
         env = {"TICKET_AGENT_WORKERS": "2", "LANGSMITH_TRACING": "true", "LANGCHAIN_TRACING_V2": "true"}

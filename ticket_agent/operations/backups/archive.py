@@ -1,4 +1,4 @@
-"""A backup's file: a zip of Postgres's own dump, which holds the attachments too, and the home's settings."""
+"""The backup file: a zip of the home's settings files and a pg_dump of the database, which includes attachments."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class Manifest:
 
 @contextmanager
 def new_private_file(path: Path) -> Iterator[IO[bytes]]:
-    """Only its owner can read it, and it appears under its name only once it is whole and on the disk."""
+    """Create a file that only its owner can read. It gets its name only once it is complete and on the disk."""
     if path.exists():
         raise Conflict(f"{path} exists. Choose another name.")
     try:
@@ -55,7 +55,7 @@ def new_private_file(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_archive(settings: Settings, revision: str, path: Path) -> None:
-    """pg_dump sees one moment throughout, and blocks no ticket."""
+    """pg_dump reads one consistent snapshot, and does not block work on tickets."""
     manifest = Manifest(FORMAT, revision, datetime.now(UTC).isoformat(timespec="seconds"))
     with new_private_file(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(MANIFEST, json.dumps(asdict(manifest)))
@@ -73,7 +73,7 @@ def write_archive(settings: Settings, revision: str, path: Path) -> None:
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
-    """Reads it through once, so that a damaged one changes nothing."""
+    """Check the whole backup before yielding it, so that a damaged one is refused before anything is changed."""
     try:
         archive = zipfile.ZipFile(path)
         _refuse_oversized(archive, path)
@@ -94,7 +94,7 @@ def open_archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
 
 
 def _refuse_oversized(archive: zipfile.ZipFile, path: Path) -> None:
-    """A database may have any size, but its dump is already compressed, so zipping it again gains little."""
+    """Refuse a zip bomb. A real dump is already compressed, so it is never much larger than the zip that holds it."""
     parts = archive.infolist()
     if any(part.filename != DUMP and part.file_size > LARGEST_CONFIG for part in parts) or (
         sum(part.file_size for part in parts) > 10 * path.stat().st_size + 3 * LARGEST_CONFIG
@@ -103,8 +103,8 @@ def _refuse_oversized(archive: zipfile.ZipFile, path: Path) -> None:
 
 
 def load_dump(settings: Settings, archive: zipfile.ZipFile, manifest: Manifest) -> None:
-    """In one transaction, which also holds sending back: an interrupted restore leaves nothing that could send."""
-    # No worker opens an older schema, which lacks the column.
+    """Load the dump and set the restore hold in one transaction, so that an interrupted restore cannot send replies."""
+    # Older schemas lack the column. They need no hold, because no worker starts before they are migrated.
     hold = b"UPDATE installation SET held = true; " if manifest.revision >= "0009" else b""
     with tempfile.NamedTemporaryFile(dir=settings.home) as copy, archive.open(DUMP) as dump:
         shutil.copyfileobj(dump, copy)
@@ -113,7 +113,7 @@ def load_dump(settings: Settings, archive: zipfile.ZipFile, manifest: Manifest) 
         quietly = "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--output={os.devnull}"
         with _running("psql", *quietly, settings=settings, stdin=subprocess.PIPE) as psql, suppress(BrokenPipeError):
             with _running("pg_restore", *script, stdout=subprocess.PIPE) as statements:
-                # Postgres knows this setting only from version 17.
+                # Servers older than Postgres 17 would refuse this setting.
                 opening = statements.stdout.read(4096).replace(b"SET transaction_timeout = 0;", b"")
                 psql.stdin.write(b"BEGIN;\n" + opening)
                 shutil.copyfileobj(statements.stdout, psql.stdin)
@@ -123,12 +123,12 @@ def load_dump(settings: Settings, archive: zipfile.ZipFile, manifest: Manifest) 
 
 @contextmanager
 def _running(program: str, *options: str, settings: Settings | None = None, **pipes: Any) -> Iterator[Any]:
-    """With `settings`, it is connected to their database."""
+    """Run a Postgres client program, connected to the database if `settings` is given. A failure raises a Refusal."""
     command, environment = [str(fetch_programs(SERVERS) / program), *options], server_environment()
     if settings:
         url = make_url(str(settings.database_url)).set(drivername="postgresql").render_as_string(hide_password=False)
         connection: dict[str, Any] = conninfo_to_dict(url)
-        # Every user can read a command line.
+        # The password goes in the environment, because every user can read a command line.
         environment["PGPASSWORD"] = connection.pop("password", "")
         command += ["--no-password", f"--dbname={make_conninfo(**connection)}"]
     with tempfile.TemporaryFile() as words:
@@ -136,10 +136,10 @@ def _running(program: str, *options: str, settings: Settings | None = None, **pi
         try:
             yield process
         finally:
-            # Closing the pipe to one that has given up fails. Its own words say why.
+            # Closing the pipe to a program that has failed raises an error. The program's stderr explains it better.
             with suppress(BrokenPipeError), process:
                 pass
         words.seek(0)
         if process.returncode:
-            # Later lines may quote a row.
+            # Only the first line is shown, because later ones may quote a customer's data.
             raise Refusal(words.readline().decode(errors="replace").strip() or f"{program} was stopped.")

@@ -13,7 +13,7 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.schema import known_revisions, refuse_newer, stored_revision
 
-# In the server's own time.
+# The nightly backup is made after this hour, in the server's time zone.
 NIGHT_HOUR = 3
 KINDS = ("nightly", "before-migration")
 
@@ -28,7 +28,7 @@ def back_up(settings: Settings, database: Database, path: Path) -> None:
 
 
 def back_up_before_migrating(settings: Settings, database: Database) -> Path | None:
-    """If this fails, so does the start: a migration cannot be undone."""
+    """Back up a private database that is about to be migrated. A failure stops the migration, which has no undo."""
     refuse_newer(revision := stored_revision(database))
     if not settings.private_database or revision in (None, known_revisions()[-1]):
         return None
@@ -36,7 +36,8 @@ def back_up_before_migrating(settings: Settings, database: Database) -> Path | N
 
 
 def back_up_if_night_has_passed(settings: Settings, database: Database, now: datetime) -> Path | None:
-    """A night that the machine slept through is made up for. Old backups go only once a new one is whole."""
+    """Make the nightly backup if it is due or was missed. Old backups are deleted only after the new one is
+    complete."""
     night = now.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)
     night -= timedelta(days=night > now)
     with database.reading() as session:

@@ -1,4 +1,4 @@
-"""Filling a new home from a backup."""
+"""Restoring a backup into a new home, without sending again what the original installation has sent since."""
 
 import shutil
 import zipfile
@@ -32,12 +32,12 @@ from ticket_agent.tickets.outbox.enqueue import queue_action
 from ticket_agent.tickets.outbox.restore_hold import mark_unanswered
 from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt_reason
 
-# With these, the copy would open the original's servers.
+# These settings are not restored, because the copy would then use the original's servers and backup folder.
 _OF_THE_OLD_HOST = [PREFIX + name for name in ("DATABASE_URL", "REDIS_URL", "CHROMA_URL", "BACKUP_FOLDER")]
 
 
 def restore(settings: Settings, path: Path) -> Manifest:
-    """`up` refuses the home until all of it is done, so that a copy can never run with its sending free."""
+    """A marker file makes `up` refuse the home until the restore is complete, so the copy never runs unheld."""
     home, unfinished = settings.home, settings.home / RESTORING_FILE
     with open_archive(path) as (archive, manifest), claim_home(home):
         if unfinished.exists():
@@ -60,31 +60,32 @@ def restore(settings: Settings, path: Path) -> Manifest:
             supervisor.stop()
         _restore_files(archive, home)
         if settings.database_url:
-            # Or an `up` from another terminal would start an empty private one.
+            # Otherwise an `up` without this environment variable would start an empty private database.
             write_settings(home / SETTINGS_FILE, {f"{PREFIX}DATABASE_URL": settings.database_url})
         unfinished.unlink()
     return manifest
 
 
 def _restore_files(archive: zipfile.ZipFile, home: Path) -> None:
-    """What the new home says wins. A setting that it lacks, such as where replies go, must not be lost."""
+    """Add the backup's settings and tools to the new home. Whatever the new home sets already is kept."""
     names = archive.namelist()
     if TOOLS_FILE in names and not (home / TOOLS_FILE).exists():
         with new_private_file(home / TOOLS_FILE) as file:
             file.write(archive.read(TOOLS_FILE))
     if SETTINGS_FILE in names:
-        # A value that is not UTF-8 is copied as it is, for `up` to name. It is no reason to refuse the data.
+        # A value that is not UTF-8 is copied unchanged, and `up` reports it. It should not stop the restore.
         old = variables_in(decode_config(archive.read(SETTINGS_FILE), f"The backup's {SETTINGS_FILE}"))
         own = read_variables(home / SETTINGS_FILE)
         write_settings(home / SETTINGS_FILE, {name: old[name] for name in old if name not in (*own, *_OF_THE_OLD_HOST)})
 
 
-# Their receivers drop a reply whose id they have seen, and a reply's id follows from its ticket and its text.
+# On these channels a repeat is harmless: a reply's id is derived from its ticket and text, and known ids are dropped.
 DROP_REPEATS = (*TO_REPLY_URL, "demo", "polling")
 CAUSE = "it was on its way when the backup was made"
 
 
 def hold_sending(database: Database) -> None:
+    """Hold all sending, and hand open tickets to staff: the original may have answered them since the backup."""
     with database.transaction() as session:
         session.execute(update(Installation).values(held=True, restored_at=func.now(), backed_up_at=func.now()))
         for table in (SignIn, SignInLink, WorkerPresence):
@@ -98,6 +99,7 @@ def hold_sending(database: Database) -> None:
 
 
 def _return_decisions(session: Session) -> None:
+    """Return to review each approval that the original may have carried out, and that is unsafe to repeat."""
     approved = select(Run, Ticket).join(Ticket).where(Run.decision["action"].as_string() == "approve")
     for run, ticket in session.execute(approved).all():
         if (decision := run.decision) and ("approved_call" in decision or ticket.channel not in DROP_REPEATS):
@@ -108,13 +110,13 @@ def _return_decisions(session: Session) -> None:
 
 
 def _doubt_the_outbox(session: Session) -> None:
-    """Actions first, since each takes its reply with it."""
+    """Treat each pending item as possibly sent. Actions go first, because abandoning one also cancels its reply."""
     pending = select(OutboxItem).filter_by(state="pending").order_by(OutboxItem.kind != "action", OutboxItem.id)
     for item in session.scalars(pending).all():
         if item.state != "pending":
             continue
         ticket = session.get(Ticket, item.ticket_id) if item.ticket_id else None
-        # As if it had been tried, so that no later message voids what may have arrived.
+        # It counts as attempted, so that a new customer message cannot void a reply that may have arrived.
         item.attempts, item.lease, item.may_have_left = max(item.attempts, 1), None, True
         if item.channel not in DROP_REPEATS:
             item.in_doubt = True

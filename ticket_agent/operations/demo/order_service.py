@@ -76,7 +76,7 @@ def serve(port: int, token: str, orders: Orders) -> None:
         do_POST = do_GET
 
         def log_message(self, format: str, *args: Any) -> None:
-            """Its addresses name customers."""
+            """Log nothing, because the request paths name customers."""
 
     HTTPServer(("127.0.0.1", port), Handler).serve_forever()
 

@@ -1,4 +1,4 @@
-"""The demo shop. A database is a demo or a real installation from its first start, and stays what it is."""
+"""Loading the demo shop, and starting the order service that its tools call."""
 
 import json
 import secrets
@@ -28,6 +28,7 @@ SHOP = bundled("kb_data")
 
 
 def prepare_demo(database: Database, settings: Settings, *, demo: bool) -> None:
+    """Load the shop if `demo` is set. A database is a demo or a real one for good, so the other mode is refused."""
     with database.transaction() as session:
         is_demo = installation(session).demo
         loaded = session.scalar(select(exists().select_from(Ticket)))
@@ -47,7 +48,7 @@ def prepare_demo(database: Database, settings: Settings, *, demo: bool) -> None:
 
 
 def _import_knowledge(database: Database, settings: Settings) -> None:
-    """Each import can be repeated, so a start that was cut short is made good by the next."""
+    """Each import is safe to repeat, so the next start completes one that was interrupted."""
     from ticket_agent.base.text.encoder import load_encoder
     from ticket_agent.knowledge.importing.importer import import_articles
     from ticket_agent.knowledge.triage.categories import import_categories
@@ -74,7 +75,7 @@ def _open_shop(database: Database) -> None:
 
 
 def start_order_service(supervisor: Supervisor, settings: Settings) -> Settings:
-    """Unless the home has tools of its own."""
+    """Return the settings with a tools file for the started service. A home with its own tools is left alone."""
     if settings.tools_file or (settings.home / TOOLS_FILE).exists():
         return settings
     port, token, file = free_port(), secrets.token_hex(16), settings.home / "demo-tools.toml"

@@ -1,1 +1,1 @@
-"""Knowing that an installation is well: problems, alerts, probes and metrics."""
+"""An installation's health: finding problems, alerting staff, `doctor` and metrics."""

@@ -8,12 +8,12 @@ from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.database import Database
 
-# About 1 MB, which is more than the space that a table or two may still have inside their files.
+# This writes about 1 MB, more than the free space that tables may still have inside their files.
 _TRIAL_WRITE = text("CREATE TEMPORARY TABLE trial_write AS SELECT generate_series(1, 30000)")
 
 
 def can_write(database: Database) -> bool:
-    """Postgres does not tell how much room it has, so this writes to its disk and takes that back."""
+    """Postgres does not report its free space, so this writes a temporary table and rolls it back."""
     try:
         with database.reading() as session:
             session.execute(_TRIAL_WRITE)
@@ -25,7 +25,7 @@ def can_write(database: Database) -> bool:
 
 
 class DatabaseDisk:
-    """A private Postgres's disk is measured. Another host's is known to be full only once a write has failed."""
+    """A private Postgres's disk is measured. An external one's is known to be full only after a write has failed."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self._folder = settings.home / "postgres" if settings.private_database else None
@@ -33,7 +33,7 @@ class DatabaseDisk:
         self._write_failed = False
 
     def explains(self, error: BaseException) -> bool:
-        """Whether this error of the database comes from a full disk. If Postgres itself said so, that is remembered."""
+        """Whether a full disk caused this database error. If Postgres says so, that is remembered for `is_full`."""
         if is_disk_full_error(error):
             self._write_failed = True
         return self._write_failed or self._measures_full()
@@ -45,7 +45,7 @@ class DatabaseDisk:
             try:
                 self._write_failed = not can_write(self._database)
             except DATABASE_UNREACHABLE:
-                # An outage that says nothing of the disk is not blamed on it.
+                # If Postgres is unreachable for another reason, the disk is no longer blamed.
                 self._write_failed = False
                 raise
         return self._write_failed

@@ -1,4 +1,4 @@
-"""`ticket-agent doctor`: every check, each with what to do if it fails."""
+"""`ticket-agent doctor`: checking each part of an installation, and saying how to fix what fails."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ def _state(settings: Settings, database: Database) -> Iterator[CheckResult]:
     if NO_WORKER not in problems:
         yield CheckResult("ok", "Workers")
     for problem in problems:
-        # The model has just been asked. Its banner lasts until the next ticket.
+        # The model was just probed above. Its problem is only a note, since it lasts until the next ticket succeeds.
         yield CheckResult(
             "note" if problem.name == MODEL else "FAIL", problem.name.capitalize(), f"{problem.text} {problem.remedy}"
         )

@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database, so every web process gives the same for all hosts."""
+"""Prometheus metrics. They are read from the database, so every web process reports the whole installation."""
 
 import shutil
 from collections.abc import Iterator, Mapping

@@ -1,5 +1,8 @@
-"""Telling staff of problems. It runs in the web process and posts by itself, since workers, their outbox and the
-database may be what has failed."""
+"""Checking for problems periodically, and alerting staff.
+
+The monitor runs in the web process and sends its alerts directly, not through the outbox, because the workers or the
+database may be what has failed.
+"""
 
 import asyncio
 import logging
@@ -26,7 +29,7 @@ from ticket_agent.tickets.outbox.enqueue import alert_channels
 
 log = logging.getLogger(__name__)
 
-# A problem must be seen this often in a row, so that a restart wakes nobody.
+# A problem must be found by this many checks in a row before an alert, so that a restart wakes nobody.
 SIGHTINGS = 3
 REMIND_SECONDS = 24 * 3600
 RETRY_CHECKS = 6
@@ -40,10 +43,10 @@ class Monitor:
         self.disk = DatabaseDisk(current_settings(), database)
         self._database, self._current_settings = database, current_settings
         self._sightings: dict[str, int] = {}
-        # When each recipient should next hear of each problem, and those who have heard.
+        # By problem name and recipient: when the next alert is due, and the problem that was last sent.
         self._due: dict[tuple[str, Recipient], float] = {}
         self._told: dict[tuple[str, Recipient], Problem] = {}
-        # Read while the database answers, for when it does not.
+        # These are refreshed at each check, so that an alert can still be sent when the database is down.
         self._senders: tuple[Settings | None, dict[str, Sender]] = None, {}
         self._recipients: list[Recipient] = []
 
@@ -66,13 +69,14 @@ class Monitor:
             self.problems = await asyncio.to_thread(self._look, poster)
         except SQLAlchemyError as error:
             no_room = full_disk(self._current_settings())
-            # What else was wrong is not known to be mended.
+            # The other problems cannot be checked without the database, so they are assumed to continue.
             others = [problem for problem in self.problems if problem not in (NO_DATABASE, no_room)]
             self.problems = [no_room if self.disk.explains(error) else NO_DATABASE, *others]
         self._sightings = {one.name: self._sightings.get(one.name, 0) + 1 for one in self.problems}
         for problem in self.problems:
             if self._sightings[problem.name] == SIGHTINGS:
-                # Not its text, in which a server may quote an address.
+                # The problem's text is not logged, because it may hold a server's error that quotes a customer's
+                # address.
                 log.warning("Problem with: %s. %s", problem.name, problem.remedy)
             if self._sightings[problem.name] >= SIGHTINGS:
                 await asyncio.gather(*(self._raise(problem, recipient) for recipient in self._recipients))
@@ -82,7 +86,7 @@ class Monitor:
                 await self._send(key[1], "health.recovered", told.name, f"Mended: {told.text}")
 
     def _look(self, poster: Poster) -> list[Problem]:
-        # Workers do this too, but the only one may be the one that is frozen, with a ticket that intake waits for.
+        # Workers do this too, but the only worker may be frozen while it locks a ticket that intake waits for.
         self._database.end_stalled_sessions()
         self._find_recipients(poster)
         no_room = [full_disk(self._current_settings())] if self.disk.is_full() else []
@@ -114,7 +118,7 @@ class Monitor:
             0, uuid4(), uuid4(), "alert", channel, None, payload, f"{text}\n\n{url}", True, [], datetime.now(UTC)
         )
         sender = self._senders[1].get(channel)
-        # Better twice than never, so there is no point of no return.
+        # A repeated alert is better than a lost one, so nothing is recorded before it is sent.
         if sender is None or await sender.send(Attempt(alert, lambda: asyncio.sleep(0))):
             log.warning("An alert could not be sent by %s", channel)
             return False

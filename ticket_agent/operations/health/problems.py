@@ -1,4 +1,4 @@
-"""What is wrong just now, as far as the database and this host can tell. It needs no worker."""
+"""Finding the installation's current problems, from the database and this host. No worker is needed."""
 
 import shutil
 from collections.abc import Iterator
@@ -19,13 +19,13 @@ from ticket_agent.storage.service_health import MODEL, read_health
 
 STALLED_AFTER = timedelta(minutes=10)
 OLD_BACKUP = timedelta(hours=36)
-# Low is under both: a small disk may be half full at this size, and a large one has room at this share.
+# A disk is low only below both limits: a small disk may be half empty at 5 GB, and a large one has room at 10%.
 LOW_BYTES, LOW_SHARE = 5 * 10**9, 0.1
 
 
 @dataclass(frozen=True)
 class Problem:
-    # The same for as long as it lasts.
+    # The name identifies a problem from one check to the next, while its text may change.
     name: str
     text: str
     remedy: str
@@ -46,7 +46,7 @@ DISK_FULL = "The database's disk is full."
 
 def full_disk(settings: Settings) -> Problem:
     where = f"the disk that holds {settings.home}" if settings.private_database else "the disk of your Postgres server"
-    # Not the name of a low disk, so that those who were told of that are told of this too.
+    # The name differs from that of a low disk, so that staff who were alerted to a low disk are alerted again.
     return Problem(
         "disk full", f"{DISK_FULL} New tickets may be refused.", f"Make room on {where}. Work then goes on by itself."
     )
@@ -89,7 +89,7 @@ def _failures(session: Session, settings: Settings, now: datetime, working: bool
     }
     if settings.model:
         watched[MODEL] = "The chat model", "Try it with `ticket-agent doctor`. Afterwards, run `ticket-agent rerun`."
-    # A server that restarts is no news.
+    # A failure must last this long, so that a server's restart is not reported.
     patience = timedelta(seconds=3 * settings.watch_seconds)
     for name, (title, remedy) in watched.items():
         state = health.get(name)

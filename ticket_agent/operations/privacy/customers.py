@@ -19,16 +19,16 @@ from ticket_agent.tickets.search import matching
 
 @dataclass(frozen=True)
 class CustomerData:
-    # Their address, if that is their identity.
+    # The customer's e-mail address, if they are identified by it. Empty for a customer who has an id.
     own_addresses: set[str]
-    # Those, and the addresses that their tickets give beside an id.
+    # `own_addresses`, and the addresses that the customer's tickets give beside an id.
     addresses: set[str]
     tickets: list[UUID]
-    # What they wrote on other customers' mail threads, and the tickets that hold it.
+    # The customer's messages on other customers' mail threads, as message id and ticket id.
     guest_messages: dict[int, UUID]
-    # Customers with an id of their own who give the same address. They are never taken for the same person.
+    # The keys of other customers who give the same address. They are never treated as the same person.
     namesakes: list[str]
-    # The rules that name one of the addresses, or were made from one of the tickets.
+    # The rules that name one of `addresses`, or were made from one of `tickets`.
     rules: list[int]
 
 
@@ -50,7 +50,7 @@ def mentions_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> C
 
 
 def was_recipient(session: Session, address: str) -> ColumnElement[bool]:
-    """Selects the mail tickets on which the address is or was a recipient. No index helps with this."""
+    """Return a condition for the mail tickets on which the address is or was a recipient. It needs a full scan."""
     takes_part = or_(*(Ticket.route.contains({part: [address]}) for part in ("participants", "cc", "reply_to")))
     logged = select(AuditEvent.ticket_id).where(NAMING_ADDRESSES, mentions_any(AuditEvent.detail, [address]))
     took_part = Ticket.id.in_(session.scalars(logged).all())
@@ -61,12 +61,12 @@ def find_customer_data(session: Session, customer: Customer) -> CustomerData:
     address = func.lower(Ticket.customer["email"].as_string())
     theirs = Ticket.customer_key.in_([customer.key, TEST_KEY_PREFIX + customer.key])
     tickets = session.execute(select(Ticket.id, address).where(theirs).order_by(Ticket.number)).all()
-    # An address beside an id is only what someone typed, and gives no claim to that address's mail.
+    # Anyone can type an address beside an id, so such an address does not make its mail this customer's.
     own = {customer.email.lower()} if customer.email else set()
     as_guest = Message.has_original & (Message.writer_key == customer.key) & ~theirs
     guest_messages = dict(session.execute(select(Message.id, Message.ticket_id).join(Ticket).where(as_guest)).all())
     addresses = own | {email for _, email in tickets if email}
-    # The search index has each ticket's address, and spares a look at every ticket.
+    # Each ticket's address is in the search index, and using that avoids a scan of all tickets.
     found = or_(false(), *(matching(email.partition("@")[0]) & (address == email) for email in sorted(addresses)[:10]))
     others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
     namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEY_PREFIX) for key in session.scalars(others)))

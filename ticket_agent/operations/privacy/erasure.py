@@ -1,4 +1,4 @@
-"""Removing tickets for good: one customer's, or those past the retention time."""
+"""Deleting tickets for good: one customer's, or those past the retention time."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -31,12 +31,12 @@ from ticket_agent.tickets.search import index_texts
 
 CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 PRUNED_AT_ONCE = 200
-# A browser remembers an unanswered post for a week, and may ask about it until then.
+# A browser may ask about an unanswered console post for a week, so its receipt is kept a day longer.
 RECEIPT_LIFETIME = timedelta(days=8)
 
 
 def erase_customer(database: Database, actor: Actor, customer: Customer) -> CustomerData:
-    """All or nothing."""
+    """Erase the customer in one transaction, which is retried after a deadlock."""
     return database.retrying(lambda session: erase(session, actor, customer))
 
 
@@ -44,14 +44,15 @@ def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
     actor.require("admin")
     holdings = find_customer_data(session, customer)
     locked = transitions.lock_by_id(session, [*holdings.tickets, *holdings.guest_messages.values()])
-    # Past tickets that were imported from a file name no customer, but may be these very messages.
+    # Training examples that were imported from a file name no customer, so they are matched by their text.
     said = select(Message.text).where(Message.ticket_id.in_(holdings.tickets), Message.author == "customer")
     theirs = Example.ticket_id.in_(locked) | (Example.ticket_id.is_(None) & Example.text.in_(said))
     learnt = delete(Example).where(theirs | mentions_any(Example.text, holdings.own_addresses))
     had_learnt = session.scalars(learnt.returning(Example.id)).all()
     session.execute(delete(Message).where(Message.id.in_(holdings.guest_messages)))
     hosts = set(holdings.guest_messages.values()) & locked.keys()
-    # Staff may have made someone else the requester of a mail that this customer forwarded. Nothing is left of it.
+    # If staff made someone else the requester of a mail that this customer forwarded, that ticket now has no customer
+    # message left, and is deleted too.
     asking = select(Message.ticket_id).where(Message.ticket_id.in_(hosts), Message.author == "customer")
     kept = set(session.scalars(asking))
     delete_tickets(session, [*holdings.tickets, *(hosts - kept)])
@@ -63,7 +64,7 @@ def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
     _remove_from_settings(session, holdings)
     if had_learnt:
         session.execute(update(Installation).values(erasures=Installation.erasures + 1))
-        # The words that it has learnt are in its weights. Whoever next needs a classifier trains a new one.
+        # The classifier's weights hold words from the examples. The next process that needs it trains a new one.
         session.execute(update(ClassifierVersion).values(weights=None, examples_digest=ERASED, training_seconds=0))
     audit.record(session, "customer_erased", actor=actor.name, count=len(holdings.tickets))
     announce_change(session)
@@ -71,7 +72,7 @@ def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
 
 
 def prune(database: Database, settings: Settings) -> None:
-    """Removes old receipts, and finished tickets on which nothing has happened for the retention time."""
+    """Delete old receipts, and finished tickets on which nothing has happened for the retention time."""
     with database.transaction() as session:
         session.execute(delete(Receipt).where(Receipt.created_at < func.now() - RECEIPT_LIFETIME))
     if settings.retention_days is None:
@@ -89,13 +90,13 @@ def prune(database: Database, settings: Settings) -> None:
         while more:
             with database.transaction() as session:
                 ids = session.scalars(old.limit(PRUNED_AT_ONCE).with_for_update(of=Ticket, skip_locked=True)).all()
-                # Asked again under the lock, in case a message has just come.
+                # The condition is checked again under the lock, in case a message has just arrived.
                 delete_tickets(session, session.scalars(old.where(Ticket.id.in_(ids))).all())
             more = len(ids) == PRUNED_AT_ONCE
 
 
 def delete_tickets(session: Session, ids: Sequence[UUID]) -> None:
-    """Every other row goes with its ticket."""
+    """Foreign keys cascade to every table that `_delete_derived` does not cover."""
     _delete_derived(session, ids)
     session.execute(delete(Ticket).where(Ticket.id.in_(ids)), execution_options={"synchronize_session": False})
 
@@ -110,14 +111,15 @@ def _delete_derived(session: Session, ids: Collection[UUID]) -> None:
 
 
 def rebuild_from_messages(session: Session, ticket: Ticket) -> None:
-    """Another customer's ticket keeps its own messages, and loses all that was made from the guest's."""
+    """After some of a ticket's messages were deleted, drop all that was derived from them, and redraft if it is
+    open."""
     _delete_derived(session, [ticket.id])
     for made in (Review, BacktestCase, TicketWords):
         session.execute(delete(made).where(made.ticket_id == ticket.id))
     texts = session.scalars(select(Message.text).filter_by(ticket_id=ticket.id)).all()
     index_texts(session, [(ticket.id, text) for text in (*ticket.customer.values(), ticket.subject, *texts)])
     session.execute(update(OutboxItem).filter_by(ticket_id=ticket.id).values(checkpoint_id=None))
-    # A decision keeps the example that it replaced, for its undo.
+    # A decision's audit event holds the training example that it replaced, for undo, which may quote the message.
     decisions = update(AuditEvent).filter_by(ticket_id=ticket.id, kind="decision")
     session.execute(decisions.values(detail=AuditEvent.detail.delete_path(["effects", "example"])))
     ticket.checkpoint_id = None
@@ -128,11 +130,11 @@ def rebuild_from_messages(session: Session, ticket: Ticket) -> None:
 
 
 def _remove_from_settings(session: Session, holdings: CustomerData) -> None:
-    """Removes the customer's addresses from all that belongs to no ticket."""
+    """Remove the customer's addresses from the rows that belong to no ticket."""
     addresses = holdings.addresses
     session.execute(delete(Rule).where(Rule.id.in_(holdings.rules)))
     about_rules = NAMING_ADDRESSES, AuditEvent.ticket_id.is_(None)
     session.execute(delete(AuditEvent).where(*about_rules, mentions_any(AuditEvent.detail, addresses)))
     session.execute(update(ChannelHealth).where(mentions_any(ChannelHealth.error, addresses)).values(error="(erased)"))
-    # The page that an act led to may be a search for this customer, by any of their details.
+    # A receipt's redirect may be a search for this customer, by any of their details.
     session.execute(update(Receipt).where(Receipt.answer["path"].as_string().contains("search=")).values(answer=None))

@@ -1,4 +1,4 @@
-"""Everything that is stored about one customer, as a zip."""
+"""Exporting everything that is stored about one customer, as a zip."""
 
 import json
 import re
@@ -21,12 +21,12 @@ from ticket_agent.storage.models.tickets import Attachment, Message
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.workflow.replay.history import read_history
 
-# An index and a lock, which say nothing of their own.
+# These tables hold a search index, locks and pending work, which add nothing to the export.
 LEFT_OUT = {"ticket_words", "reservations", "runs"}
 
 
 def export_customer(database: Database, actor: Actor, customer: Customer, file: IO[bytes]) -> int:
-    """A folder for each ticket. Returns their number."""
+    """Write a zip with one folder for each ticket, and return the number of tickets."""
     actor.require("admin")
     tables = model_metadata().tables
     with database.reading() as session, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -48,7 +48,7 @@ def export_customer(database: Database, actor: Actor, customer: Customer, file: 
 
 
 def _record_of(session: Session, tables: dict[str, Table], ticket_id: UUID) -> dict[str, Any]:
-    """Every table that names a ticket, so that a new one is not forgotten."""
+    """Read every table that has a `ticket_id`, so that a table added later is exported too."""
     record: dict[str, Any] = {"ticket": _rows(session, tables["tickets"], tables["tickets"].c.id == ticket_id)[0]}
     for name, table in sorted(tables.items()):
         if "ticket_id" in table.c and name not in LEFT_OUT:
@@ -77,7 +77,7 @@ def _write_files(
 ) -> None:
     for number, name in session.execute(select(Attachment.id, Attachment.name).where(files)).all():
         content = session.execute(select(Attachment.content).filter_by(id=number)).scalar_one()
-        # A sender chose the name.
+        # The sender chose the file's name, so it is not safe as a path.
         plain = re.sub(r"[^\w.-]+", "_", name)[-80:]
         archive.writestr(f"{folder}/attachments/{number}-{plain}", content)
     for number in session.scalars(select(StoredMail.id).where(mails, StoredMail.raw.is_not(None))).all():

@@ -1,4 +1,4 @@
-"""Listing the imports of past mail, and taking one back."""
+"""Listing the imports of past mail, and undoing one."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ class PastImport:
     number: int
     actor: str | None
     at: datetime
-    # Of its mails that are still here.
+    # These count the import's mails that are still stored.
     from_customers: int
     from_staff: int
 
@@ -36,7 +36,7 @@ class PastImport:
 @dataclass(frozen=True)
 class TakenBack:
     removed: int
-    # Mails on tickets that have been in use since.
+    # Mails are kept if their ticket has been used since the import.
     kept: int
 
     @property
@@ -46,7 +46,7 @@ class TakenBack:
 
 
 def list_imports(session: Session) -> list[PastImport]:
-    """Newest first, and only those of which something is left."""
+    """List the imports that still have stored mails, newest first."""
     customers, staff = (func.count().filter(Message.author == author) for author in ("customer", "staff"))
     listed = select(MailImport.id, MailImport.actor, MailImport.created_at, customers, staff).select_from(MailImport)
     rows = listed.join(ImportedMessage).join(Message).group_by(MailImport.id).order_by(MailImport.id.desc())
@@ -54,7 +54,7 @@ def list_imports(session: Session) -> list[PastImport]:
 
 
 def take_back(database: Database, actor: Actor, number: int) -> TakenBack:
-    """Removes its mails, with the tickets that they opened and those tickets' labels. If interrupted, repeat it."""
+    """Delete an import's mails, the tickets that they opened, and their labels. It is safe to repeat if interrupted."""
     actor.require("admin")
     its_messages = select(ImportedMessage.message_id).filter_by(import_id=number)
     with database.exclusively(IMPORTING):
@@ -72,7 +72,7 @@ def take_back(database: Database, actor: Actor, number: int) -> TakenBack:
 
 
 def _remove(session: Session, number: int, tickets: Mapping[UUID, Ticket]) -> int:
-    """Returns the number of mails removed. A ticket that holds anything but imported mail is left whole."""
+    """Return the number of mails deleted. A ticket that holds anything but imported mail is left whole."""
     found = select(Message.ticket_id, Message.id, ImportedMessage.import_id).outerjoin(ImportedMessage)
     imports: dict[UUID, dict[int, int | None]] = defaultdict(dict)
     for ticket_id, message_id, import_id in session.execute(found.where(Message.ticket_id.in_(tickets))):

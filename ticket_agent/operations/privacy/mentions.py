@@ -1,4 +1,4 @@
-"""Taking an erased address out of other customers' mail tickets, on which it was a recipient."""
+"""Removing an erased address from other customers' mail tickets, on which it was a recipient."""
 
 import re
 from collections.abc import Collection
@@ -21,12 +21,12 @@ from ticket_agent.tickets.outbox.cancellation import lock_pending
 from ticket_agent.tickets.outbox.undelivered import abandon
 from ticket_agent.workflow.graph.checkpoints import SERIALIZER
 
-# What other people wrote, and who they are, is theirs even where it names the address.
+# These fields hold other people's words and identities, so they are kept even if they name the address.
 THEIRS = {"text", "customer", "writer"}
 
 
 def remove_mentions(session: Session, tickets: Collection[Ticket], address: str) -> None:
-    """The caller holds the tickets' locks."""
+    """The caller must hold the tickets' row locks."""
     for ticket in tickets:
         _stop_replies(session, ticket, address)
     session.flush()
@@ -37,7 +37,7 @@ def remove_mentions(session: Session, tickets: Collection[Ticket], address: str)
 
 
 def _stop_replies(session: Session, ticket: Ticket, address: str) -> None:
-    """A reply to the address returns to review. One in the outbox that is only copied to it leaves without the copy."""
+    """Return to review any reply to the address. A reply in the outbox that only has it in Cc is sent without it."""
     if session.scalar(select(Run.ticket_id).where(Run.ticket_id == ticket.id, mentions_any(Run.decision, [address]))):
         # A worker may have read this decision already, so changing the stored one would not be enough.
         transitions.void_answers(session, ticket, Why.RECIPIENTS_CHANGED())
@@ -47,7 +47,7 @@ def _stop_replies(session: Session, ticket: Ticket, address: str) -> None:
 
 
 def _rewrite_rows(session: Session, ids: Collection[UUID], address: str) -> None:
-    """Looks in each JSON column of every table that names a ticket, so that a new one is not forgotten."""
+    """Search each JSON column of every table with a `ticket_id`, so that a table added later is covered too."""
     for stored in Base.metadata.tables.values():
         ticket_id = stored.c.id if stored.name == "tickets" else stored.c.get("ticket_id")
         if ticket_id is None:
@@ -61,7 +61,7 @@ def _rewrite_rows(session: Session, ids: Collection[UUID], address: str) -> None
 
 
 def _rewrite_checkpoints(session: Session, threads: Collection[UUID], address: str) -> None:
-    """Rewrites them in place, because the tickets' history and any recall of their replies still need them."""
+    """Checkpoints are rewritten instead of deleted, because the tickets' history and recalls still need them."""
     for name in ("checkpoint_blobs", "checkpoint_writes"):
         stored = table(name, column("thread_id"), column("type"), column("blob"))
         theirs = stored.c.thread_id.in_(map(str, threads))
@@ -74,7 +74,7 @@ def _rewrite_checkpoints(session: Session, threads: Collection[UUID], address: s
 
 
 def _without(value: Any, address: str) -> Any:
-    """The value without the address in its lists, and with "(erased)" in its place elsewhere."""
+    """Return the value with the address dropped from its lists, and replaced by "(erased)" in its strings."""
     match value:
         case dict():
             return {key: inner if key in THEIRS else _without(inner, address) for key, inner in value.items()}

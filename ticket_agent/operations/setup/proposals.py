@@ -1,4 +1,4 @@
-"""Categories, proposed from the sections in which articles are filed."""
+"""Proposing categories from the sections in which articles are filed, and accepting them."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Proposal:
 
 
 def propose_categories(session: Session) -> list[Proposal]:
-    """The largest first, and none that is a category already."""
+    """Propose a category for each section that is not one already, largest section first."""
     taken = {spelling_key(name) for name in session.scalars(select(Category.name))}
     filed = select(ArticleVersion.article_id, ArticleVersion.title, ArticleVersion.category, ArticleVersion.section)
     published = filed.join(ArticleHead, IS_CURRENT).where(ArticleVersion.status == "published")
@@ -57,9 +57,10 @@ class Accepted:
 
 
 def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tuple[str, str]]) -> Accepted:
-    """Takes a name and a description by section. Two sections with one name become one category.
+    """Create categories from `accepted`, which maps each section to the name and description that the admin typed.
 
-    The articles of a renamed section are filed under its category, now and in later imports.
+    Sections with the same name become one category. A renamed section's articles are filed under the new name, now and
+    in later imports.
     """
     actor.require("admin")
     with database.exclusively(ARTICLES_LOCK), database.transaction() as session:
@@ -82,7 +83,7 @@ def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tu
 
 
 def _still_open(accepted: Mapping[str, tuple[str, str]], decided: Mapping[str, str]) -> dict[str, tuple[str, str]]:
-    """Leaves out what is already so, as after a second click, and refuses what a colleague has decided otherwise."""
+    """Skip sections that are already filed as asked, as after a second click. Refuse those filed differently."""
     for section, (name, _) in accepted.items():
         if spelling_key(category := decided.get(spelling_key(section), name)) != spelling_key(name):
             raise Conflict(

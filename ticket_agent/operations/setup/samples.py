@@ -1,4 +1,4 @@
-"""Drafts for a sample of imported mail, beside the team's real answers, and labelling it. A sample is a backtest."""
+"""Drafting a sample of imported mail for staff to compare and label. The sample is stored as a backtest."""
 
 from dataclasses import dataclass
 from uuid import UUID
@@ -29,12 +29,12 @@ _cases = select(BacktestCase).join(Backtest).join(Ticket).where(Backtest.is_samp
 
 @dataclass(frozen=True)
 class Sample:
-    # Imported tickets that staff answered, and that have no label.
+    # The imported tickets that staff answered and that have no label, counted up to 1,000.
     available: int
     running: int
     drafted: int
     labelled: int
-    # Of the drafted: those for which an article was found.
+    # The drafted tickets for which an article was found.
     answerable: int
 
 
@@ -58,7 +58,7 @@ def sample_number(session: Session) -> int | None:
 
 
 def draw_sample(session: Session, actor: Actor, settings: Settings) -> None:
-    """Replaces the last one. Labels stay."""
+    """Replace the sample with a new random one. Labels that were given are kept."""
     actor.require("admin")
     session.execute(delete(Backtest).where(Backtest.is_sample))
     sample = Backtest(candidate={}, uses_model=bool(settings.model), actor=actor.name, is_sample=True)
@@ -74,14 +74,14 @@ def draw_sample(session: Session, actor: Actor, settings: Settings) -> None:
 
 
 def next_case(session: Session, after: int) -> tuple[BacktestCase, Ticket] | None:
-    """The next with no label, after the ticket with that number and then from the start."""
+    """Return the first unlabelled case after the ticket number `after`, wrapping around to the start."""
     waiting = _cases.add_columns(Ticket).where(BacktestCase.question.is_not(None), ~_LABELLED)
     row = session.execute(waiting.order_by(Ticket.number <= after, Ticket.number).limit(1)).first()
     return (row[0], row[1]) if row else None
 
 
 def label(session: Session, actor: Actor, ticket_id: UUID, category: str | None) -> int:
-    """Teaches the classifier. None is out of scope. Returns the ticket's number."""
+    """Store a training example, and return the ticket's number. A category of None means out of scope."""
     actor.require("reviewer")
     mine = _cases.add_columns(Ticket).where(Ticket.id == ticket_id).with_for_update(of=Ticket, key_share=True)
     if (row := session.execute(mine).first()) is None:

@@ -1,4 +1,4 @@
-"""How far the set-up has come, and its last step."""
+"""Which steps of the set-up are done, and what its last step does."""
 
 from uuid import UUID
 
@@ -45,7 +45,7 @@ def finish(session: Session, actor: Actor) -> None:
 
 
 def ask_as_customer(session: Session, actor: Actor, settings: Settings, text: str) -> UUID:
-    """A real ticket from the admin's own address, so that its reply takes the real way out."""
+    """Open a real ticket from the admin's own address, so that its reply tests the real channel."""
     actor.require("admin")
     message = validated(IncomingMessage, {"customer": {"email": actor.name}, "subject": "", "text": text})
     by_mail = channels(settings)["email"].can_send

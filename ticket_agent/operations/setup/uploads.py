@@ -1,4 +1,4 @@
-"""Laying uploaded files out as the folder that the importers read."""
+"""Unpacking uploaded files into a temporary folder for the importers."""
 
 import shutil
 import tempfile
@@ -18,7 +18,10 @@ MOST_FILES = 20_000
 
 @contextmanager
 def unpacked(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
-    """One file stays a file, and one folder or zip that folder. Refusals name files as their sender knows them."""
+    """Yield the path of the single uploaded file or folder, or of a folder that holds them all.
+
+    The temporary path is removed from a Refusal's message, so that it names files as the user knows them.
+    """
     if not uploads:
         raise InvalidInput("Choose a file or a folder first.")
     with tempfile.TemporaryDirectory() as name:
@@ -29,7 +32,7 @@ def unpacked(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
                 path = _path_in(root, relative)
                 # A zip inside an uploaded folder is left packed, as it is by the command line.
                 if path.suffix.lower() == ".zip" and (path.parent == root or len(uploads) == 1):
-                    # The zip's name counts as a folder's does: it may say that its pages are internal.
+                    # The folder is named after the zip, because that name may mark its articles as internal.
                     folder = root / (path.stem.strip(".") or "upload")
                     _unpack(content, folder, members)
                     root = folder if len(uploads) == 1 else root
@@ -45,12 +48,12 @@ def unpacked(uploads: Sequence[tuple[str, IO[bytes]]]) -> Iterator[Path]:
 
 
 def _unpack(content: IO[bytes], folder: Path, members: list[zipfile.ZipInfo]) -> None:
-    """Adds to `members`, which holds those of the upload's earlier zips, because the limit is for all together."""
+    """Extract a zip. `members` collects the entries of all the upload's zips, because they share one limit."""
     folder.mkdir()
     try:
         with zipfile.ZipFile(content) as archive:
             members += archive.infolist()
-            # The library reads no more than a member declares.
+            # The declared sizes can be trusted, because zipfile never reads more than an entry declares.
             if len(members) > MOST_FILES or sum(member.file_size for member in members) > 5 * LARGEST_UPLOAD:
                 raise TooLarge(f"Zips may hold {MOST_FILES:,} files, of {5 * LARGEST_UPLOAD >> 20:,} MiB in all.")
             archive.extractall(folder)

@@ -1,1 +1,1 @@
-"""Running the whole product with one command: private servers and their supervisor."""
+"""Running the whole product with one command. Start reading at up.py."""

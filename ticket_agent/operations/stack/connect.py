@@ -1,4 +1,4 @@
-"""The first contact with the database, where a wrong URL shows."""
+"""Opening the database for a command, with a clear message if its URL is wrong or Postgres is down."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -1,4 +1,4 @@
-"""Programs from conda-forge, fetched once for all of a user's homes."""
+"""Downloading Postgres and Valkey from conda-forge, into a cache that all of a user's homes share."""
 
 import asyncio
 import fcntl
@@ -15,7 +15,7 @@ SERVERS = {"postgresql": 18, "valkey-server": 9}
 
 
 def fetch_programs(packages: dict[str, int]) -> Path:
-    """The folder that holds the packages' programs, at these major versions. Only the first call needs the network."""
+    """Return the folder of the packages' programs, at these major versions. Only the first call needs the network."""
     cache = platformdirs.user_cache_path("ticket-agent", ensure_exists=True)
     prefix = cache / "-".join(f"{name}-{major}" for name, major in packages.items())
     complete = prefix / "complete"

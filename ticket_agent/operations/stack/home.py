@@ -1,4 +1,4 @@
-"""Owning a home folder, and telling other commands what runs in it."""
+"""Locking a home folder, and writing its settings files."""
 
 import fcntl
 import os
@@ -24,7 +24,7 @@ HOME_PATH_BYTES = 450
 
 @contextmanager
 def claim_home(home: Path) -> Iterator[None]:
-    """Makes the home if need be, and clears what a killed `up` left. The claim ends with the process at the latest."""
+    """Create and lock the home, and stop the processes that a killed `up` left. The lock ends if this process dies."""
     if len(os.fsencode(home)) > HOME_PATH_BYTES:
         raise Refusal(f"The home's path is longer than {HOME_PATH_BYTES} bytes. Set {PREFIX}HOME to a shorter one.")
     try:
@@ -50,14 +50,14 @@ def claim_home(home: Path) -> Iterator[None]:
         (home / RUNNING_FILE).unlink(missing_ok=True)
         stop_leftovers(home)
         for name in (SETTINGS_FILE, TOOLS_FILE):
-            with suppress(OSError):  # there is none, or it is mounted read-only
+            with suppress(OSError):  # the file may be missing, or mounted read-only
                 (home / name).chmod(0o600)
         yield
 
 
 @contextmanager
 def publish_settings(settings: Settings) -> Iterator[None]:
-    """Writes the settings for other commands. They believe the file only while it is locked, which a kill ends."""
+    """Write the settings for other commands. They trust the file only while it is locked, so not after a kill."""
     path = settings.home / RUNNING_FILE
     draft = path.with_suffix(".new")
     with open(draft, "w", encoding="utf-8", opener=_owner_only) as file:
@@ -68,13 +68,13 @@ def publish_settings(settings: Settings) -> Iterator[None]:
         try:
             yield
         finally:
-            # Unless newer settings have taken its place.
+            # A later call may have replaced the file with newer settings, which must stay.
             if path.exists() and path.stat().st_ino == os.fstat(file.fileno()).st_ino:
                 path.unlink()
 
 
 def write_settings(path: Path, variables: Mapping[str, str]) -> None:
-    """Replaces these variables in a settings file, or removes those that are empty. Its other lines stay."""
+    """Set these variables in a settings file, and remove those whose value is empty. Other lines are kept."""
     old = StringIO(read_config(path) if path.exists() else "")
     kept = [line.original.string for line in parse_stream(old) if (line.key or "").upper() not in variables]
     added = "".join(f"{name}={_quoted(value)}\n" for name, value in variables.items() if value)
@@ -87,7 +87,7 @@ def write_settings(path: Path, variables: Mapping[str, str]) -> None:
 
 
 def _has_other_uses(home: Path) -> bool:
-    """Closing /tmp or a shared project to others would do harm. What we put there is closed piece by piece."""
+    """Whether the folder looks shared, like /tmp or a project. Then only our own files in it are made private."""
     return bool(home.stat().st_mode & stat.S_ISVTX) or any(entry.is_dir() for entry in home.iterdir())
 
 

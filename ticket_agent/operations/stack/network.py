@@ -1,4 +1,4 @@
-"""Ports, and asking a local HTTP server whether it is well."""
+"""Reserving ports, and checking that a local HTTP server is up."""
 
 import errno
 import http.client
@@ -9,16 +9,16 @@ from contextlib import closing, suppress
 from ticket_agent.base.errors import Refusal
 
 LOOPBACK = "127.0.0.1"
-# Below the range of outgoing connections, any of which could otherwise take the port while its server restarts.
+# These are below the ports of outgoing connections, one of which could otherwise take a restarting server's port.
 _PRIVATE_PORTS = range(20000, 32768)
 _chance = random.SystemRandom()
 
 
 def reserve(host: str, port: int) -> socket.socket:
-    """Keeps the port from others until the socket is closed, without accepting connections."""
+    """Bind the port without listening, so that no other process can take it until the socket is closed."""
     held = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     try:
-        # On for the bind, to get past the last run's closing connections; then off, so that nobody gets past us.
+        # SO_REUSEADDR lets us bind despite the last run's closing connections. Left on, it would let others bind too.
         held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         held.bind((host, port))
         held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
@@ -38,7 +38,7 @@ def free_port() -> int:
 
 
 def responds_ok(host: str, port: int, path: str) -> bool:
-    # http.client, because it ignores proxy variables.
+    # Unlike other HTTP clients, http.client ignores the proxy variables.
     with closing(http.client.HTTPConnection(host, port, timeout=2)) as connection:
         try:
             connection.request("GET", path)

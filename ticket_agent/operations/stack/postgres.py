@@ -1,4 +1,4 @@
-"""A private Postgres, on a socket in the home folder or, where no socket fits there, on loopback."""
+"""A private Postgres. It listens on a socket in the home folder, or on loopback if that path is too long."""
 
 import os
 import secrets
@@ -22,14 +22,14 @@ NOBODY = 65534
 OPTIONS = {
     "max_connections": 300,
     "timezone": "UTC",
-    "jit": "off",  # compiling takes longer than any query here
+    "jit": "off",  # compiling a query takes longer than running any of ours
     # Failed statements and the details of errors quote customers' text.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
     "log_checkpoints": "off",
 }
-# Postgres refuses to run as root, and another user cannot enter the home. These are the ways to be neither, each with
-# the owner that the data then needs: a user namespace, or, as in Docker, `nobody` with root's access to files.
+# Postgres refuses to run as root, and another user cannot enter the home. Each of these command prefixes solves both: a
+# user namespace, or (in Docker) `nobody` with root's access to files. The value is the owner that the data needs.
 _NOT_ROOT = {
     f"unshare --user --map-user={NOBODY} --map-group={NOBODY}": 0,
     f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups --securebits=+no_setuid_fixup "
@@ -38,7 +38,7 @@ _NOT_ROOT = {
 
 
 def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Program]:
-    """Returns the URL and the server to start, after making the data folder if there is none."""
+    """Return the database's URL and the program to start. The data folder is created if it is missing."""
     data = supervisor.home / "postgres"
     runner, owner = _unprivileged(programs, supervisor.home)
     if not data.exists():
@@ -70,6 +70,7 @@ def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Progr
 
 
 def _unprivileged(programs: Path, home: Path) -> tuple[list[str], int]:
+    """Return the command prefix that runs Postgres as a user other than root, and the uid that must own its data."""
     if os.geteuid() != 0:
         return [], os.geteuid()
     for way, owner in _NOT_ROOT.items():
@@ -84,7 +85,7 @@ def _unprivileged(programs: Path, home: Path) -> tuple[list[str], int]:
 
 
 def _create(supervisor: Supervisor, initdb: list[str | Path], data: Path, owner: int) -> None:
-    # Built beside its place, so that an interrupted first start leaves no half-made database.
+    # The folder is built under another name, so that an interrupted first start leaves no half-made database.
     draft = data.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
@@ -107,7 +108,7 @@ def _stored_password(data: Path) -> str:
 
 
 def _new_password(postgres: list[str | Path], data: Path) -> str:
-    """Only `up` uses the password, so a lost one is replaced. Postgres asks for none in single-user mode."""
+    """Replace a lost password, which only `up` uses. Postgres asks for no password in single-user mode."""
     _clear_remains(data)
     password = secrets.token_hex(24)
     changed = subprocess.run(
@@ -133,7 +134,7 @@ def _hand_over(data: Path, owner: int) -> None:
 
 
 def _accepts_connections(data: Path) -> bool:
-    # The line that pg_ctl waits for.
+    # Postgres writes its status on the last line of this file, which is also what pg_ctl waits for.
     try:
         return (data / "postmaster.pid").read_bytes().split()[-1:] == [b"ready"]
     except FileNotFoundError:
@@ -141,7 +142,7 @@ def _accepts_connections(data: Path) -> bool:
 
 
 def _clear_remains(data: Path) -> None:
-    """After a kill, Postgres takes any process or zombie with its old pid for a running server, and will not start."""
+    """Remove a killed Postgres's processes and lock files. It would not start while any process has its old pid."""
     if (data / "postmaster.pid").exists():
         servers = (process for process in psutil.process_iter(["name", "cwd"]) if process.info["name"] == "postgres")
         stop_processes((process, signal.SIGQUIT) for process in servers if process.info["cwd"] == str(data.resolve()))

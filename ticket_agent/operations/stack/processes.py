@@ -1,4 +1,4 @@
-"""One child process: its log, its record on disk, and how it ends."""
+"""Starting and stopping one child process. A record on disk lets the next `up` find it after a kill."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-STOP_SECONDS = 15  # a worker drains for up to 10
+STOP_SECONDS = 15  # a worker needs up to 10 s to finish its work
 LOG_BYTES = 10_000_000
 
 
@@ -43,7 +43,7 @@ class Child:
         self.started_at = time.monotonic()
         self.program.before_start()
         with self.log.open("ab") as log:
-            # A session of its own keeps the terminal's Ctrl-C from it, so that children stop in order.
+            # In a session of its own the child misses the terminal's Ctrl-C, so we can stop the children in order.
             self._popen = subprocess.Popen(
                 self.program.command,
                 cwd=self.program.folder,
@@ -55,14 +55,14 @@ class Child:
             )
         self.process = psutil.Process(self._popen.pid)
         record = {"pid": self.process.pid, "started": self.process.create_time(), "stop": self.program.stop_signal}
-        with suppress(OSError):  # on a full disk the child must still be ours to stop
+        with suppress(OSError):  # on a full disk, raising here would leave the child unsupervised
             self._record.write_text(json.dumps(record))
 
     def exit_code(self) -> int | None:
         return self._popen.poll()
 
     def forget(self) -> None:
-        """For a child that has ended."""
+        """Collect the exit status of a child that has ended, and delete its record."""
         self._popen.wait()
         self._record.unlink(missing_ok=True)
 
@@ -71,7 +71,7 @@ class Child:
         return "\n".join([f"The end of {self.log}:", *(f"  {line}" for line in lines)])
 
     def rotate_log(self) -> None:
-        # Copied and emptied, because the child keeps the file open.
+        # The log is copied and emptied instead of renamed, because the child keeps it open.
         with suppress(OSError):
             if self.log.stat().st_size > LOG_BYTES:
                 shutil.copyfile(self.log, self.log.with_suffix(".log.1"))
@@ -79,7 +79,7 @@ class Child:
 
 
 def stop_processes(requests: Iterable[tuple[psutil.Process, int]], patience: float = STOP_SECONDS) -> None:
-    """Sends each process its signal. What is left of them and their descendants after `patience` is killed."""
+    """Send each process its signal. After `patience` seconds, kill any of them or their descendants that remain."""
     family = []
     for process, stop_signal in requests:
         with suppress(psutil.NoSuchProcess):
@@ -93,11 +93,11 @@ def stop_processes(requests: Iterable[tuple[psutil.Process, int]], patience: flo
 
 
 def stop_leftovers(home: Path) -> None:
-    """Ends what a killed `up` left behind. The start time tells it from a stranger that has the same pid since."""
+    """Stop the children of a killed `up`. Comparing start times spares an unrelated process that reuses a pid."""
     records = list((home / "run").glob("*.child"))
     leftovers = []
     for file in records:
-        with suppress(ValueError, psutil.Error):  # a record cut short, or a process that is gone
+        with suppress(ValueError, psutil.Error):  # the record is incomplete, or the process is gone
             record = json.loads(file.read_text())
             process = psutil.Process(record["pid"])
             # Linux derives start times from the boot time, which moves when the clock is corrected.

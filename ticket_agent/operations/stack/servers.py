@@ -1,4 +1,4 @@
-"""A private Postgres, Valkey and Chroma, each where the settings name no other."""
+"""Starting a private Postgres, Valkey and Chroma, each only if the settings have no URL for it."""
 
 import secrets
 import socket
@@ -13,12 +13,12 @@ from ticket_agent.operations.stack.postgres import private_postgres
 from ticket_agent.operations.stack.processes import Program
 from ticket_agent.operations.stack.supervisor import Supervisor
 
-# All that the `chroma` command does, less a second of imports that its Rust server never uses.
+# This does what the `chroma` command does, but skips a second of imports that its Rust server never uses.
 CHROMA = [sys.executable, "-P", "-c", "import sys, chromadb_rust_bindings as c; c.cli(['chroma', *sys.argv[1:]])"]
 
 
 def start_servers(supervisor: Supervisor, settings: Settings) -> Settings:
-    """Returns once they answer, with their URLs filled in."""
+    """Wait until the private servers answer, and return the settings with their URLs filled in."""
     private = {}
     if not settings.database_url:
         private["database_url"] = private_postgres(supervisor, fetch_programs(SERVERS))
@@ -44,8 +44,8 @@ def _start(supervisor: Supervisor, settings: Settings, private: dict[str, tuple[
 def _private_valkey(folder: Path, programs: Path) -> tuple[str, Program]:
     port, password = free_port(), secrets.token_hex(24)
     folder.mkdir(mode=0o700, exist_ok=True)
-    # The password is in a file because every user can read a command line.
-    # Nothing is saved: the work itself is in Postgres.
+    # The password is in a file because every user can read a command line. Valkey saves nothing to disk, since all work
+    # is recorded in Postgres.
     (folder / "valkey.conf").write_text(f'bind {LOOPBACK}\nport {port}\nrequirepass {password}\nsave ""\n')
     return f"redis://:{password}@{LOOPBACK}:{port}/0", Program(
         "valkey",
@@ -73,5 +73,5 @@ def _private_chroma(folder: Path) -> tuple[str, Program]:
         folder,
         server_environment(),
         is_ready=lambda: responds_ok(LOOPBACK, port, "/api/v2/heartbeat"),
-        before_start=lambda: folder.mkdir(mode=0o700, exist_ok=True),  # it may be wiped at any time
+        before_start=lambda: folder.mkdir(mode=0o700, exist_ok=True),  # the folder may be deleted at any time
     )

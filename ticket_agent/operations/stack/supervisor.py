@@ -1,4 +1,4 @@
-"""Starting children, bringing back those that die, and stopping them all."""
+"""Starting child processes, restarting those that die, and stopping them all."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ from ticket_agent.base.errors import Refusal
 from ticket_agent.operations.stack.processes import Child, Program, stop_processes
 
 FIRST_DELAY = 0.25
-# With a start-up and a lease on top, work still moves again within half a minute.
+# Even when a start-up and the end of a lease are added to this delay, work moves again within half a minute.
 LONGEST_DELAY = 5
 # A child that has lived this long is not in a crash loop.
 STEADY_SECONDS = 10
@@ -22,7 +22,7 @@ FAILED_STARTS = 3
 
 
 class Supervisor:
-    """One thread may start children while another tends or stops them."""
+    """It is safe for one thread to start children while another checks or stops them."""
 
     def __init__(self, home: Path, say: Callable[[str], None]) -> None:
         self.home = home
@@ -41,7 +41,7 @@ class Supervisor:
             self.children[child.program.name] = child
 
     def run(self, program: Program) -> None:
-        """Runs a program once, to its end."""
+        """Run a program to its end, and raise a Refusal if it fails."""
         [child] = self._spawn((program,))
         while child.exit_code() is None:
             time.sleep(0.02)
@@ -50,7 +50,7 @@ class Supervisor:
             raise Refusal(f"{program.name} failed. {self._why(child)}")
 
     def wait_until_ready(self, *programs: Program) -> None:
-        """Has no deadline, because Postgres takes as long as it needs to recover from a crash."""
+        """There is no deadline, because Postgres may take any time to recover from a crash."""
         children = [self.children[program.name] for program in programs]
         while not all(program.is_ready() for program in programs):
             self._refuse_if_stopped()
@@ -61,7 +61,7 @@ class Supervisor:
             time.sleep(0.05)
 
     def renew(self, program: Program, *, restart: bool) -> None:
-        """Gives a child another program for its next start. With `restart`, it is asked to stop, and comes back."""
+        """Set the program that a child runs at its next start. With `restart`, stop the child so that it starts now."""
         with self._lock, suppress(psutil.NoSuchProcess):
             child = self.children[program.name]
             child.program = program
@@ -70,6 +70,7 @@ class Supervisor:
                 child.process.send_signal(program.stop_signal)
 
     def tend(self) -> None:
+        """Restart the children that have died, and rotate their logs. Call this several times a second."""
         for child in list(self.children.values()):
             self._tend(child)
             child.rotate_log()
@@ -92,7 +93,7 @@ class Supervisor:
             return group
 
     def _why(self, child: Child) -> str:
-        """On a full disk, the log has no room for the cause."""
+        """A full disk is named first, because the child then cannot write the cause to its log."""
         return f"{full_disk_notice(self.home)} {child.last_words()}".lstrip()
 
     def _refuse_if_stopped(self) -> None:
@@ -118,5 +119,5 @@ class Supervisor:
                 del self._restart_at[name]
                 try:
                     child.start()
-                except OSError as error:  # such as no memory to fork; the next round counts it as a death
+                except OSError as error:  # perhaps no memory to fork; the next check counts this as a death
                     self._say(f"{name} could not be started: {error}")

@@ -1,4 +1,4 @@
-"""What `up` prints. A thread writes it, so that a stalled or closed terminal never holds up a restart or a stop."""
+"""The output of `up`. A thread writes it, so that a stalled or closed terminal never delays a restart or a stop."""
 
 import json
 import os
@@ -24,7 +24,7 @@ class Terminal:
         self._news.set()
 
     def follow(self, name: str, log: Path) -> None:
-        """Shows the warnings that are added to a log from now on."""
+        """Print the warnings that are added to this log from now on."""
         self._logs[name] = log.open("a+", errors="replace")
 
     def stop_following(self) -> None:
@@ -37,14 +37,14 @@ class Terminal:
 
     def _keep_writing(self) -> None:
         while not self._closed:
-            self._news.wait(0.1)  # logs are polled
+            self._news.wait(0.1)  # the logs are polled
             self._news.clear()
             self._write_news()
         self._write_news()
 
     def _write_news(self) -> None:
         for name, log in self._logs.copy().items():
-            if os.fstat(log.fileno()).st_size < log.tell():  # rotated
+            if os.fstat(log.fileno()).st_size < log.tell():  # the log was rotated
                 log.seek(0)
             for line in log.readlines():
                 if '"level": "info"' not in line:
@@ -54,7 +54,7 @@ class Terminal:
 
 
 def _readable(line: str) -> str:
-    """A crash, or a library's own printing, is not JSON."""
+    """Shorten a JSON log line for the terminal. A crash or a library's own output is not JSON, and is kept as it is."""
     try:
         entry = json.loads(line)
         return "\n".join(filter(None, [f"{entry['message']} {entry.get('ticket') or ''}".strip(), entry.get("trace")]))
@@ -63,6 +63,6 @@ def _readable(line: str) -> str:
 
 
 def _write(text: str) -> None:
-    # Not print(): Python cannot exit while a thread is stuck inside the lock of sys.stdout.
+    # print() is avoided because Python cannot exit while a thread is stuck inside the lock of sys.stdout.
     with suppress(OSError):
         os.write(sys.stdout.fileno(), f"{text}\n".encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""`ticket-agent up`: servers, migrations, web and workers, in the foreground until a signal."""
+"""`ticket-agent up`: start the servers, migrate, and supervise the web process and the workers until a signal."""
 
 import os
 import signal
@@ -23,20 +23,20 @@ from ticket_agent.operations.stack.terminal import Terminal
 
 TICK_SECONDS = 0.1
 BACKUP_CHECK_SECONDS = 600
-# An address that means "all of them" cannot be visited.
+# A browser cannot open a wildcard address, so links use the loopback address instead.
 VISITABLE = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}
 
 
 class Up:
-    """Start-up runs in a thread of its own. No signal then lands between making a child and recording it, and the
-    main thread can stop everything in the middle of a download."""
+    """Start-up runs in its own thread, while the main thread handles signals. A signal therefore never lands between
+    starting a child and recording it, and `up` can be stopped in the middle of a download."""
 
     def __init__(self, settings: Settings, host: str, port: int, *, demo: bool) -> None:
         self._host, self._port, self._demo = host, port, demo
         self._local_host = VISITABLE.get(host, host)
         address = f"[{self._local_host}]" if ":" in self._local_host else self._local_host
         self._url = settings.public_url or f"http://{address}:{port}"
-        # Other commands run in other folders.
+        # Paths are made absolute, because other commands read these settings from other working directories.
         encoder = str(Path(settings.encoder).resolve()) if Path(settings.encoder).is_dir() else settings.encoder
         told = {
             "public_url": self._url,
@@ -74,7 +74,7 @@ class Up:
                 self._supervisor.stop()
                 self._published.close()
         if not start_up.done():
-            # Python would wait for that thread. All that it does is safe to cut short.
+            # A normal exit would wait for the start-up thread. Each of its steps is safe to interrupt.
             os._exit(0)
 
     def _catch_signals(self) -> None:
@@ -92,7 +92,7 @@ class Up:
 
     def _start(self, port: socket.socket) -> None:
         servers = ThreadPoolExecutor(1).submit(start_servers, self._supervisor, self._settings)
-        # Imported while the servers start, and after the checks that should answer at once.
+        # These slow imports overlap with the servers' start, and do not delay the checks of the home and the port.
         from ticket_agent.assistant.tools.declarations import load_tools
         from ticket_agent.base.text.encoder import fetch_encoder
         from ticket_agent.operations.backups.backup import back_up_before_migrating
@@ -137,7 +137,8 @@ class Up:
         self._supervisor.wait_until_ready(*programs)
 
     def _reconnect(self) -> None:
-        """The console has saved a model or a channel. The web process knows already, and goes on serving."""
+        """Apply a model or channel that the console has saved. The web process has it already, so only workers
+        restart."""
         from ticket_agent.operations.setup.connections import CONNECTIONS
 
         self._reconnecting = False

@@ -1,4 +1,4 @@
-"""What `up` prints once everything runs."""
+"""The message that `up` prints once everything is running."""
 
 import json
 import shlex
