@@ -32,7 +32,7 @@ class Servers:
         """kill -9. It stays down until `restart`, or until the end of the test."""
         child = self._supervisor.children[name]
         stop_processes([(child.process, signal.SIGKILL)], patience=0)
-        child.forget()
+        child.reap()
 
     def restart(self, name):
         self.kill(name)

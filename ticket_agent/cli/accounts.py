@@ -49,16 +49,15 @@ def revoke_token(name: str) -> None:
 @users.command("link")
 def link(email: Annotated[str | None, typer.Argument(help="Leave out for the first admin.")] = None) -> None:
     """Print a one-time link that sets a password: for the first admin, or for someone who forgot theirs."""
-    from ticket_agent.base.settings import load_settings
     from ticket_agent.storage.accounts.links import has_users, issue_link, reset_password
     from ticket_agent.storage.accounts.users import find_user
 
-    with transaction() as session:
+    with opened_installation() as (settings, database), database.transaction() as session:
         user = find_user(session, email) if email else None
         if user is None and has_users(session):
             raise NotFound(f"Nobody has the address {email}.") if email else InvalidInput("Give the user's address.")
         path = reset_password(session, COMMAND_LINE, user.id) if user else issue_link(session, None)
-    print(load_settings().link(path))
+    print(settings.link(path))
 
 
 @commands.command("secret")

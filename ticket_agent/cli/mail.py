@@ -56,4 +56,4 @@ def take_back(number: Annotated[int, typer.Argument(min=1, max=2**62, help="From
     from ticket_agent.operations.privacy import mail_imports
 
     with opened_installation() as (_, database):
-        say(mail_imports.take_back(database, COMMAND_LINE, number).words)
+        say(mail_imports.take_back(database, COMMAND_LINE, number).summary)

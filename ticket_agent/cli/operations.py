@@ -33,11 +33,9 @@ def doctor() -> None:
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file. It will hold secrets.")]) -> None:
     """Save the whole running installation in one file."""
-    from ticket_agent.base.settings import load_settings
     from ticket_agent.operations.backups.backup import back_up
-    from ticket_agent.operations.stack.connect import open_database
 
-    with open_database(settings := load_settings()) as database:
+    with opened_installation(any_schema=True) as (settings, database):
         back_up(settings, database, file)
     say(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from ticket_agent.base.errors import Refusal
+from ticket_agent.cli.terminal import opened_installation
 
 if TYPE_CHECKING:
     from ticket_agent.base.settings import Settings
@@ -61,7 +62,7 @@ def worker(
         raise Refusal(f"--queues {error}.") from None
     settings = _settings_with_servers().model_copy(update=chosen)
     if check:
-        _check_worker(settings)
+        _check_worker()
         return
     if ENCODING_QUEUES.intersection(settings.worker_queues):
         from ticket_agent.base.text.encoder import fetch_encoder
@@ -73,12 +74,10 @@ def worker(
 @commands.command()
 def migrate() -> None:
     """Create the database's tables, or bring them up to date."""
-    from ticket_agent.base.settings import load_settings
     from ticket_agent.operations.backups.backup import back_up_before_migrating
-    from ticket_agent.operations.stack.connect import open_database
     from ticket_agent.storage import migrations
 
-    with open_database(settings := load_settings()) as database:
+    with opened_installation(any_schema=True) as (settings, database):
         back_up_before_migrating(settings, database)
         migrations.migrate(database)
     typer.echo("The database is up to date.")
@@ -96,11 +95,10 @@ def _settings_with_servers() -> Settings:
     return settings
 
 
-def _check_worker(settings: Settings) -> None:
+def _check_worker() -> None:
     from ticket_agent.operations.dispatch.presence import worker_is_alive
-    from ticket_agent.operations.stack.connect import open_database
 
-    with open_database(settings) as database, database.transaction() as session:
+    with opened_installation(any_schema=True) as (_, database), database.transaction() as session:
         if not worker_is_alive(session, host=socket.gethostname()):
             raise Refusal("No worker on this host has a fresh heartbeat.")
     typer.echo("A worker is alive on this host.")

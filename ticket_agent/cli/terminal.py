@@ -33,14 +33,15 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def opened_installation() -> Iterator[tuple[Settings, Database]]:
+def opened_installation(*, any_schema: bool = False) -> Iterator[tuple[Settings, Database]]:
     from ticket_agent.base.settings import load_settings
     from ticket_agent.operations.stack.connect import open_database
     from ticket_agent.storage.schema import require_current
 
     settings = load_settings()
     with open_database(settings) as database:
-        require_current(database)
+        if not any_schema:
+            require_current(database)
         yield settings, database
 
 

@@ -9,7 +9,7 @@ from ticket_agent.operations.demo.shop import DEMO_ADMIN
 from ticket_agent.storage.accounts import links, sign_in
 from ticket_agent.storage.installation import installation
 from web.base import posts
-from web.base.console_auth import Viewer, cookie_name, remember
+from web.base.console_auth import Viewer, cookie_name, set_sign_in_cookie
 from web.base.errors import status_of
 from web.base.forms import Field
 from web.base.rendering import render, see
@@ -29,21 +29,13 @@ def sign_in_page(request: Request, services: Services, next: str = "/") -> Respo
 def submit_password(
     request: Request, services: Services, email: Field = "", password: Field = "", next: Field = "/"
 ) -> Response:
+    address = request.client.host if request.client else ""
     try:
-        secret = sign_in.sign_in_with_password(
-            services.database, email, password, request.client.host if request.client else ""
-        )
+        secret = sign_in.sign_in_with_password(services.database, email, password, address)
     except (NotAuthenticated, TooManyAttempts) as refusal:
-        return render(
-            request,
-            "accounts/sign_in.html",
-            status_of(refusal),
-            next=next,
-            email=email,
-            problem=str(refusal),
-            has_users=True,
-        )
-    return remember(request, see(local_path(next)), secret)
+        form = {"next": next, "email": email, "problem": str(refusal)}
+        return render(request, "accounts/sign_in.html", status_of(refusal), has_users=True, **form)
+    return set_sign_in_cookie(request, see(local_path(next)), secret)
 
 
 def local_path(path: str) -> str:
@@ -76,18 +68,11 @@ def accept_link(
             guided = user.role == "admin" and not installation(session).set_up
     except InvalidInput as refusal:
         return _welcome(request, services, secret, 422, email=email, name=name, problem=str(refusal))
-    return remember(request, see("/setup" if guided else "/"), cookie)
+    return set_sign_in_cookie(request, see("/setup" if guided else "/"), cookie)
 
 
 def _welcome(request: Request, services: Services, secret: str, status: int, **form: str | None) -> Response:
     with services.database.transaction() as session:
         _, user = links.open_link(session, secret)
-    return render(
-        request,
-        "accounts/welcome.html",
-        status,
-        user=user,
-        demo_admin=DEMO_ADMIN,
-        shortest=links.SHORTEST_PASSWORD,
-        **form,
-    )
+    values = {"user": user, "demo_admin": DEMO_ADMIN, "shortest": links.SHORTEST_PASSWORD}
+    return render(request, "accounts/welcome.html", status, **values, **form)

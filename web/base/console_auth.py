@@ -38,7 +38,7 @@ def cookie_name(request: Request) -> str:
     return f"ticket_agent_{request.url.port or 'default'}"
 
 
-def remember(request: Request, response: Response, secret: str) -> Response:
+def set_sign_in_cookie(request: Request, response: Response, secret: str) -> Response:
     public_url = services_of(request).settings.public_url or ""
     response.set_cookie(
         cookie_name(request),

@@ -1,5 +1,7 @@
 """The text of each kind of audit event. Pages show it after the actor's name."""
 
+from typing import Any
+
 from ticket_agent.assistant.policy import describe_policy
 from ticket_agent.base.reasons import explain
 from ticket_agent.storage.models.audit import AuditEvent
@@ -92,7 +94,7 @@ DECISIONS = {"approve": "approved the draft", "redraft": "asked for a new draft"
 
 
 def describe_event(event: AuditEvent) -> str:
-    detail = event.detail | {"reason": explain(event.detail.get("reason"))}
+    detail: dict[str, Any] = event.detail | {"reason": explain(event.detail.get("reason"))}
     match event.kind:
         case "decision":
             act = "approved their own text" if detail["edited"] else DECISIONS[detail["action"]]

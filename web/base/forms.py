@@ -85,8 +85,8 @@ class ShownValues:
             if self.digests:
                 raise Changed("Someone removed this while your page was open, so nothing was saved.", {})
             return dict(sent)
-        mine = {name for name in sent if name not in self.digests or self.differs(name, sent[name])}
-        at_stake = mine.union(*(group for group in together if mine.intersection(group)))
+        edited = {name for name in sent if name not in self.digests or self.differs(name, sent[name])}
+        at_stake = edited.union(*(group for group in together if edited.intersection(group)))
         disputed = {
             name: value
             for name, value in present.items()
@@ -94,7 +94,7 @@ class ShownValues:
         }
         if disputed:
             raise Changed(_describe(disputed, labels or {}), disputed)
-        return {**present, **{name: sent[name] for name in mine}}
+        return {**present, **{name: sent[name] for name in edited}}
 
 
 def _describe(disputed: Mapping[str, object], labels: Mapping[str, str]) -> str:

@@ -44,9 +44,8 @@ class RequestLimits:
         except Exception as error:
             # The server would log the error's message, which may quote a customer.
             log_failure(log, f"{scope['method']} {getattr(scope.get('route'), 'path', 'request')} failed", error)
-            return await JSONResponse({"detail": "Something went wrong here. The log says where."}, 500)(
-                scope, receive, send
-            )
+            response = JSONResponse({"detail": "Something went wrong here. The log says where."}, 500)
+            return await response(scope, receive, send)
 
 
 def _limit_body(scope: Scope, receive: Receive) -> Receive:

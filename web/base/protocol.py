@@ -19,16 +19,16 @@ _REFUSAL = (
 class LimitedProtocol(HttpToolsProtocol):
     """Closes a connection that has not sent complete headers within the keep-alive time, even if bytes trickle in."""
 
-    _closing: asyncio.TimerHandle | None = None
+    _idle_timer: asyncio.TimerHandle | None = None
     # The size so far of the headers that are arriving, or None if no headers are arriving.
     _head_bytes: int | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._close_unless_asked()
+        self._start_idle_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stay_open()
+        self._cancel_idle_timer()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
@@ -49,13 +49,13 @@ class LimitedProtocol(HttpToolsProtocol):
         if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > LARGEST_HEAD:
             self._refuse()
             raise ValueError("This stops the parser.")
-        self._stay_open()
+        self._cancel_idle_timer()
         super().on_headers_complete()
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
         if self.cycle.response_complete and not self.transport.is_closing():
-            self._close_unless_asked()
+            self._start_idle_timer()
 
     def send_400_response(self, msg: str) -> None:
         if not self.transport.is_closing():
@@ -65,10 +65,10 @@ class LimitedProtocol(HttpToolsProtocol):
         self.transport.write(_REFUSAL)
         self.transport.close()
 
-    def _close_unless_asked(self) -> None:
-        self._stay_open()
-        self._closing = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
+    def _start_idle_timer(self) -> None:
+        self._cancel_idle_timer()
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
 
-    def _stay_open(self) -> None:
-        if self._closing:
-            self._closing.cancel()
+    def _cancel_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()

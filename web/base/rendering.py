@@ -39,12 +39,12 @@ def span(seconds: float) -> str:
     return f"{max(int(seconds / length + 0.05), 1)} {unit}"
 
 
-def seconds_until(moment: datetime) -> float:
-    return (moment - datetime.now(UTC)).total_seconds()
+def seconds_until(when: datetime) -> float:
+    return (when - datetime.now(UTC)).total_seconds()
 
 
-def ago(moment: datetime) -> str:
-    seconds = -seconds_until(moment)
+def ago(when: datetime) -> str:
+    seconds = -seconds_until(when)
     return "just now" if seconds < 60 else f"{span(seconds)} ago"
 
 
@@ -119,7 +119,8 @@ def render_page(request: Request, template: str, /, **values: Any) -> HTMLRespon
 def _problems(services: AppServices, session: Session) -> list[Problem]:
     """Return the monitor's last problems, except that this request checks the workers and the database afresh."""
     away = time.monotonic() > services.restarting_until and not worker_is_alive(session)
-    return [NO_WORKER] * away + [one for one in services.monitor.problems if one not in (NO_WORKER, NO_DATABASE)]
+    others = [problem for problem in services.monitor.problems if problem not in (NO_WORKER, NO_DATABASE)]
+    return [NO_WORKER, *others] if away else others
 
 
 def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:

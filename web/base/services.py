@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 
 class AppServices:
-
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings, ANSWER_SECONDS)

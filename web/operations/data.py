@@ -20,17 +20,15 @@ router = APIRouter(prefix="/settings/data")
 
 @router.get("")
 def data_page(request: Request, services: Services, _: Admin, email: QueryText = "", id: QueryText = "") -> Response:
-    holdings, problem = None, None
+    found, problem = None, None
     with services.database.reading() as session:
         backed_up_at = installation(session).backed_up_at
         try:
-            holdings = customers.find_customer_data(session, customers.identify(email, id)) if email or id else None
+            found = customers.find_customer_data(session, customers.identify(email, id)) if email or id else None
         except (InvalidInput, NotFound) as refusal:
             problem = str(refusal)
     values = {"settings": services.settings, "folder": backup_folder(services.settings), "backed_up_at": backed_up_at}
-    return render_page(
-        request, "operations/data.html", email=email, id=id, holdings=holdings, problem=problem, **values
-    )
+    return render_page(request, "operations/data.html", email=email, id=id, found=found, problem=problem, **values)
 
 
 @router.post("/export")

@@ -184,7 +184,7 @@ def import_past_mail(post: Post, services: Services, staff: Admin, files: Upload
 @router.post("/past-mail/take-back")
 def take_back_past_mail(post: Post, services: Services, staff: Admin, number: Annotated[RowId, Form()]) -> Response:
     with post.slow_work():
-        return post.see("/setup/past-mail", mail_imports.take_back(services.database, staff.actor, number).words)
+        return post.see("/setup/past-mail", mail_imports.take_back(services.database, staff.actor, number).summary)
 
 
 @router.post("/sample")

@@ -29,7 +29,7 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.operations.backups.archive import load_dump, open_archive
 from ticket_agent.operations.backups.restore import restore
 from ticket_agent.operations.stack.environment import settings_variables
-from ticket_agent.operations.stack.servers import start_database
+from ticket_agent.operations.stack.servers import start_servers
 from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage.database import Database
 
@@ -267,7 +267,7 @@ def test_the_corrections_of_145f418_are_still_corrections(restored, receiver):
 def test_a_home_of_145f418_upgrades_in_place_at_up(tmp_path, encoder, receiver):
     supervisor = Supervisor(tmp_path, print)
     try:
-        old = start_database(supervisor, Settings(home=tmp_path))
+        old = start_servers(supervisor, Settings(home=tmp_path), database_only=True)
         with open_archive(STORED / "145f418.zip") as (archive, manifest):
             load_dump(old, archive, manifest)
         # Loading a dump sets the restore hold, but this test stands for a home that was never restored.

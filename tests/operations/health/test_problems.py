@@ -27,7 +27,7 @@ def alerts():
 
 
 @pytest.fixture
-def watched(desk_with, alerts):
+def monitored(desk_with, alerts):
     """The test installation runs no worker process, so a heartbeat row stands in for one."""
 
     def opened(**changes):
@@ -42,24 +42,24 @@ def watched(desk_with, alerts):
     return opened
 
 
-def alerted(alerts, trouble, event="health.trouble"):
+def alerted(alerts, problem, event="health.trouble"):
     sent = [json.loads(post.body) for post in alerts.posts]
-    return [one["data"]["text"] for one in sent if (one["type"], one["data"]["trouble"]) == (event, trouble)]
+    return [one["data"]["text"] for one in sent if (one["type"], one["data"]["trouble"]) == (event, problem)]
 
 
-def expect_trouble(desk, alerts, trouble, words):
-    [text] = wait_for(lambda: alerted(alerts, trouble))
+def expect_problem(desk, alerts, problem, words):
+    [text] = wait_for(lambda: alerted(alerts, problem))
     assert words in text and words in desk.console.get("/articles").text
 
 
-def test_a_dead_mailbox_raises_a_banner_and_one_alert_and_its_return_ends_them(watched, alerts):
+def test_a_dead_mailbox_raises_a_banner_and_one_alert_and_its_return_ends_them(monitored, alerts):
     with Dovecot() as imap, SmtpServer() as smtp:
-        desk = watched(**reading_from(imap) | sending_through(smtp))
+        desk = monitored(**reading_from(imap) | sending_through(smtp))
         poller = Poller(desk.database, desk.settings)
         poller.poll()
         imap.stop()
         poller.poll()
-        expect_trouble(desk, alerts, "imap in", "Mailbox (IMAP) is failing")
+        expect_problem(desk, alerts, "imap in", "Mailbox (IMAP) is failing")
         to_admin = wait_for(lambda: [one for one in smtp.received if "IMAP" in one.text])[0]
         assert to_admin.message["To"] == desk.console.user.email
 
@@ -72,18 +72,18 @@ def test_a_dead_mailbox_raises_a_banner_and_one_alert_and_its_return_ends_them(w
         wait_for(lambda: "The mailbox was last read" in desk.console.get("/").text)
 
 
-def test_failing_deliveries_and_a_failing_model_are_troubles_but_one_refused_reply_is_not(
-    watched, alerts, receiver, model
+def test_failing_deliveries_and_a_failing_model_are_problems_but_one_refused_reply_is_not(
+    monitored, alerts, receiver, model
 ):
-    desk = watched(model=model)
+    desk = monitored(model=model)
     receiver.script.append(422)
     desk.ask(SHIPPING)
     model.default = Reply(status=401)
     desk.ask(SHIPPING)
-    expect_trouble(desk, alerts, "model", "refused the API key")
+    expect_problem(desk, alerts, "model", "refused the API key")
     assert alerted(alerts, "webhook out") == []
 
-    desk = watched(shop=False)
+    desk = monitored(shop=False)
     receiver.status = 500
     desk.write(SHIPPING)
     desk.run()
@@ -91,15 +91,15 @@ def test_failing_deliveries_and_a_failing_model_are_troubles_but_one_refused_rep
     wait_for(lambda: "the receiver answered 500" in str(alerted(alerts, "webhook out")))
 
 
-def test_stalled_work_dead_workers_an_old_backup_and_a_low_disk_are_troubles(watched, alerts, monkeypatch):
-    desk = watched(private_database=True)
+def test_stalled_work_dead_workers_an_old_backup_and_a_low_disk_are_problems(monitored, alerts, monkeypatch):
+    desk = monitored(private_database=True)
     desk.write(SHIPPING)
     desk.sql("UPDATE runs SET due_at = now() - interval '11 minutes'")
-    expect_trouble(desk, alerts, "stalled", "waiting for a worker for 11 minutes")
+    expect_problem(desk, alerts, "stalled", "waiting for a worker for 11 minutes")
     desk.sql("UPDATE installation SET backed_up_at = now() - interval '2 days'")
-    expect_trouble(desk, alerts, "backup", "The last backup is from")
+    expect_problem(desk, alerts, "backup", "The last backup is from")
     monkeypatch.setattr("shutil.disk_usage", lambda _: namedtuple("Usage", "total free")(50e9, 1e9))
-    expect_trouble(desk, alerts, "disk", "only 1.0 GB left")
+    expect_problem(desk, alerts, "disk", "only 1.0 GB left")
     alerts.posts.clear()
     alerts.script.append(500)
     desk.sql("DELETE FROM workers")
@@ -107,8 +107,8 @@ def test_stalled_work_dead_workers_an_old_backup_and_a_low_disk_are_troubles(wat
     assert "No worker is running" in wait_for(lambda: alerted(alerts, "workers"))[0]
 
 
-def test_an_alert_needs_no_database(watched, alerts, servers):
-    watched()
+def test_an_alert_needs_no_database(monitored, alerts, servers):
+    monitored()
     servers.kill("postgres")
     assert "cannot be reached" in wait_for(lambda: alerted(alerts, "database"))[0]
 
@@ -125,9 +125,9 @@ def test_metrics_give_the_age_of_the_oldest_waiting_work(desk):
     assert (values["ticket_agent_open_tickets", "review"], values["ticket_agent_tickets_total",]) == (1, 2)
 
 
-def test_doctor_names_each_fault_and_its_remedy(watched, model, orders):
+def test_doctor_names_each_fault_and_its_remedy(monitored, model, orders):
     with Dovecot() as imap, SmtpServer() as smtp:
-        desk = watched(model=model, **reading_from(imap) | sending_through(smtp))
+        desk = monitored(model=model, **reading_from(imap) | sending_through(smtp))
         (desk.settings.home / "tools.toml").chmod(0o600)
         well = run_cli(desk.settings, "doctor")
         assert (well.returncode, smtp.received, orders.requests) == (0, [], []), well.stdout + well.stderr
@@ -152,14 +152,14 @@ def test_doctor_names_each_fault_and_its_remedy(watched, model, orders):
     assert "wrong-password" not in ill.stdout
 
 
-def test_doctor_fails_on_a_channel_that_is_incomplete(watched, receiver):
-    ran = run_cli(watched(shop=False, chatwoot_url=receiver.url).settings, "doctor")
+def test_doctor_fails_on_a_channel_that_is_incomplete(monitored, receiver):
+    ran = run_cli(monitored(shop=False, chatwoot_url=receiver.url).settings, "doctor")
     [failed] = [line for line in ran.stdout.splitlines() if line.startswith("FAIL")]
     assert (ran.returncode, "CHATWOOT_TOKEN" in failed) == (1, True)
 
 
-def test_the_full_disk_of_another_host_is_named_until_it_has_room(watched, alerts):
-    desk = watched(shop=False)
+def test_the_full_disk_of_another_host_is_named_until_it_has_room(monitored, alerts):
+    desk = monitored(shop=False)
     desk.sql("""
         CREATE FUNCTION no_row() RETURNS trigger AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql;
         CREATE FUNCTION no_table() RETURNS event_trigger AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql;
@@ -168,7 +168,7 @@ def test_the_full_disk_of_another_host_is_named_until_it_has_room(watched, alert
     """)
     for answer in (desk.webhook({"customer": {"id": "7"}, "text": "Hi"}), desk.http.get("/readyz")):
         assert (answer.status_code, "disk is full" in answer.text) == (503, True)
-    expect_trouble(desk, alerts, "disk full", "New tickets may be refused")
+    expect_problem(desk, alerts, "disk full", "New tickets may be refused")
     assert "Make room on the disk of your Postgres server" in run_cli(desk.settings, "doctor").stdout
 
     desk.sql("DROP FUNCTION no_row, no_table CASCADE")
@@ -176,7 +176,7 @@ def test_the_full_disk_of_another_host_is_named_until_it_has_room(watched, alert
     wait_for(lambda: alerted(alerts, "disk full", "health.recovered"))
 
 
-def test_a_log_line_hides_secrets_and_an_errors_own_words(settings):
+def test_a_log_line_hides_secrets_and_an_errors_message(settings):
     secrets = settings.model_copy(update={"model_api_key": SecretStr("sk-very-secret")}).secrets
     error = ValueError("what the customer wrote")
     record = logging.LogRecord(
@@ -187,9 +187,9 @@ def test_a_log_line_hides_secrets_and_an_errors_own_words(settings):
     assert "very-secret" not in line and "customer" not in line and "redis://:***@" in line
 
 
-def test_a_receiver_that_refuses_every_reply_is_a_trouble(watched, alerts, receiver):
-    desk = watched()
+def test_a_receiver_that_refuses_every_reply_is_a_problem(monitored, alerts, receiver):
+    desk = monitored()
     receiver.status = 410
     for customer in range(3):
         desk.ask(SHIPPING, customer={"id": customer})
-    expect_trouble(desk, alerts, "webhook out", "answered 410")
+    expect_problem(desk, alerts, "webhook out", "answered 410")

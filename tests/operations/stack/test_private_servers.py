@@ -15,7 +15,7 @@ from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import Settings
 from ticket_agent.operations.stack.download import fetch_programs
 from ticket_agent.operations.stack.home import HOME_PATH_BYTES
-from ticket_agent.operations.stack.servers import start_database
+from ticket_agent.operations.stack.servers import start_servers
 from ticket_agent.operations.stack.supervisor import Supervisor
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root needs another user for Postgres")
@@ -138,7 +138,9 @@ def test_a_lost_password_is_replaced_and_the_data_stays(tmp_path):
     def run(statement):
         supervisor = Supervisor(tmp_path, print)
         try:
-            with psycopg.connect(start_database(supervisor, Settings(home=tmp_path)).database_url) as connection:
+            with psycopg.connect(
+                start_servers(supervisor, Settings(home=tmp_path), database_only=True).database_url
+            ) as connection:
                 return connection.execute(statement).rowcount
         finally:
             supervisor.stop()
@@ -151,4 +153,4 @@ def test_a_lost_password_is_replaced_and_the_data_stays(tmp_path):
 def test_an_emptied_data_folder_is_not_taken_for_a_new_home(tmp_path):
     (tmp_path / "postgres").mkdir()
     with pytest.raises(Refusal, match="postgres holds no database"):
-        start_database(Supervisor(tmp_path, print), Settings(home=tmp_path))
+        start_servers(Supervisor(tmp_path, print), Settings(home=tmp_path), database_only=True)

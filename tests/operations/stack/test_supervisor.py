@@ -15,13 +15,13 @@ from ticket_agent.operations.stack.supervisor import Supervisor
 
 
 @pytest.fixture
-def said():
+def printed():
     return []
 
 
 @pytest.fixture
-def supervisor(tmp_path, said):
-    made = Supervisor(tmp_path, said.append)
+def supervisor(tmp_path, printed):
+    made = Supervisor(tmp_path, printed.append)
     yield made
     made.stop()
 
@@ -31,34 +31,34 @@ def shell(tmp_path):
     return lambda name, script, **options: Program(name, ["sh", "-c", script], tmp_path, os.environ, **options)
 
 
-def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(supervisor, shell, said, tmp_path):
+def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(supervisor, shell, printed, tmp_path):
     supervisor.start(shell("flaky", "echo started; exit 3"))
-    wait_for(lambda: supervisor.tend() or len(said) == 3)
+    wait_for(lambda: supervisor.check_children() or len(printed) == 3)
     log = tmp_path / "logs/flaky.log"
-    assert said == [
+    assert printed == [
         f"flaky exited with code 3, and restarts in {delay} s. Its log is {log}" for delay in (0.25, 0.5, 1)
     ]
     assert log.read_text() == "started\n" * 3
 
 
-def test_a_child_that_has_died_often_is_still_back_within_seconds(supervisor, shell, said):
+def test_a_child_that_has_died_often_is_still_back_within_seconds(supervisor, shell, printed):
     supervisor.start(shell("flaky", "exit 3"))
     supervisor._deaths["flaky"] = 20
-    wait_for(lambda: supervisor.tend() or said)
-    assert "restarts in 5 s" in said[0]
+    wait_for(lambda: supervisor.check_children() or printed)
+    assert "restarts in 5 s" in printed[0]
 
 
-def test_a_restart_that_fails_is_tried_again(supervisor, said, tmp_path):
+def test_a_restart_that_fails_is_tried_again(supervisor, printed, tmp_path):
     program = tmp_path / "vanishing"
     program.symlink_to("/bin/sh")
     supervisor.start(Program("vanishing", [program, "-c", "echo started"], tmp_path, os.environ))
     program.unlink()
-    wait_for(lambda: supervisor.tend() or any("could not be started" in line for line in said))
+    wait_for(lambda: supervisor.check_children() or any("could not be started" in line for line in printed))
     program.symlink_to("/bin/sh")
-    wait_for(lambda: supervisor.tend() or (tmp_path / "logs/vanishing.log").read_text() == "started\n" * 2)
+    wait_for(lambda: supervisor.check_children() or (tmp_path / "logs/vanishing.log").read_text() == "started\n" * 2)
 
 
-def test_a_child_that_never_starts_ends_the_start_up_with_its_own_words(supervisor, shell):
+def test_a_child_that_never_starts_ends_the_start_up_with_its_log(supervisor, shell):
     broken = shell("broken", "echo the disk is full >&2; exit 1", is_ready=lambda: False)
     supervisor.start(broken)
     with pytest.raises(Refusal, match=r"(?s)broken does not start.*broken\.log.*the disk is full"):
@@ -91,7 +91,7 @@ def test_a_child_that_ignores_the_signal_is_killed_with_its_descendants(supervis
     assert not is_alive(descendant)
 
 
-def test_leftovers_are_ended_but_a_stranger_with_a_recorded_pid_is_not(supervisor, shell, tmp_path):
+def test_leftovers_are_stopped_but_another_process_with_a_recorded_pid_is_not(supervisor, shell, tmp_path):
     supervisor.start(shell("left", "exec sleep 60"))
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
         record = {"pid": stranger.pid, "started": psutil.Process(stranger.pid).create_time() - 60, "stop": 15}
@@ -103,9 +103,9 @@ def test_leftovers_are_ended_but_a_stranger_with_a_recorded_pid_is_not(superviso
     assert supervisor.children["left"].exit_code() == -signal.SIGTERM
 
 
-def test_a_long_log_is_set_aside(supervisor, shell, tmp_path, monkeypatch):
+def test_a_long_log_is_rotated(supervisor, shell, tmp_path, monkeypatch):
     monkeypatch.setattr(processes, "LOG_BYTES", 5)
     supervisor.start(shell("chatty", "echo 0123456789; exec sleep 60"))
-    wait_for(lambda: supervisor.tend() or (tmp_path / "logs/chatty.log.1").exists())
+    wait_for(lambda: supervisor.check_children() or (tmp_path / "logs/chatty.log.1").exists())
     assert (tmp_path / "logs/chatty.log.1").read_text() == "0123456789\n"
     assert (tmp_path / "logs/chatty.log").read_text() == ""

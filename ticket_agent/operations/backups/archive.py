@@ -62,12 +62,8 @@ def write_archive(settings: Settings, revision: str, path: Path) -> None:
         for name in HOME_FILES:
             if (settings.home / name).is_file():
                 archive.writestr(name, (settings.home / name).read_bytes())
-        with (
-            archive.open(DUMP, "w", force_zip64=True) as dump,
-            _running(
-                "pg_dump", "--format=custom", "--compress=zstd:1", settings=settings, stdout=subprocess.PIPE
-            ) as process,
-        ):
+        pg_dump = _running("pg_dump", "--format=custom", "--compress=zstd:1", settings=settings, stdout=subprocess.PIPE)
+        with archive.open(DUMP, "w", force_zip64=True) as dump, pg_dump as process:
             shutil.copyfileobj(process.stdout, dump)
 
 
@@ -131,15 +127,15 @@ def _running(program: str, *options: str, settings: Settings | None = None, **pi
         # The password goes in the environment, because every user can read a command line.
         environment["PGPASSWORD"] = connection.pop("password", "")
         command += ["--no-password", f"--dbname={make_conninfo(**connection)}"]
-    with tempfile.TemporaryFile() as words:
-        process = subprocess.Popen(command, env=environment, stderr=words, **pipes)
+    with tempfile.TemporaryFile() as stderr:
+        process = subprocess.Popen(command, env=environment, stderr=stderr, **pipes)
         try:
             yield process
         finally:
             # Closing the pipe to a program that has failed raises an error. The program's stderr explains it better.
             with suppress(BrokenPipeError), process:
                 pass
-        words.seek(0)
+        stderr.seek(0)
         if process.returncode:
             # Only the first line is shown, because later ones may quote a customer's data.
-            raise Refusal(words.readline().decode(errors="replace").strip() or f"{program} was stopped.")
+            raise Refusal(stderr.readline().decode(errors="replace").strip() or f"{program} was stopped.")

@@ -32,7 +32,7 @@ def back_up_before_migrating(settings: Settings, database: Database) -> Path | N
     refuse_newer(revision := stored_revision(database))
     if not settings.private_database or revision in (None, known_revisions()[-1]):
         return None
-    return _automatic(settings, database, "before-migration")
+    return _back_up_automatically(settings, database, "before-migration")
 
 
 def back_up_if_night_has_passed(settings: Settings, database: Database, now: datetime) -> Path | None:
@@ -44,7 +44,7 @@ def back_up_if_night_has_passed(settings: Settings, database: Database, now: dat
         created = installation(session).created_at
     if max([created, *map(_made_at, _files(settings, "nightly"))]) >= night:
         return None
-    made = _automatic(settings, database, "nightly")
+    made = _back_up_automatically(settings, database, "nightly")
     for file in (file for kind in KINDS for file in _files(settings, kind)):
         if file != made and _made_at(file) < now - timedelta(days=settings.backup_days):
             file.unlink()
@@ -55,12 +55,12 @@ def backup_folder(settings: Settings) -> Path:
     return settings.backup_folder or settings.home / "backups"
 
 
-def _automatic(settings: Settings, database: Database, kind: str) -> Path:
+def _back_up_automatically(settings: Settings, database: Database, kind: str) -> Path:
     folder = backup_folder(settings)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for cut_short in folder.glob(f".{kind}-*"):
-            cut_short.unlink()
+        for unfinished in folder.glob(f".{kind}-*"):
+            unfinished.unlink()
     except OSError as error:
         raise Refusal(f"Backups cannot be kept in {folder}: {error.strerror}.") from None
     back_up(settings, database, path := folder / f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.zip")

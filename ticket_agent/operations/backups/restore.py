@@ -14,7 +14,7 @@ from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settin
 from ticket_agent.operations.backups.archive import Manifest, load_dump, new_private_file, open_archive
 from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, write_settings
-from ticket_agent.operations.stack.servers import start_database
+from ticket_agent.operations.stack.servers import start_servers
 from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
@@ -33,7 +33,7 @@ from ticket_agent.tickets.outbox.restore_hold import mark_unanswered
 from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt_reason
 
 # These settings are not restored, because the copy would then use the original's servers and backup folder.
-_OF_THE_OLD_HOST = [PREFIX + name for name in ("DATABASE_URL", "REDIS_URL", "CHROMA_URL", "BACKUP_FOLDER")]
+_HOST_SPECIFIC = [PREFIX + name for name in ("DATABASE_URL", "REDIS_URL", "CHROMA_URL", "BACKUP_FOLDER")]
 
 
 def restore(settings: Settings, path: Path) -> Manifest:
@@ -48,7 +48,7 @@ def restore(settings: Settings, path: Path) -> Manifest:
         try:
             if not settings.database_url:
                 unfinished.touch()
-            running = start_database(supervisor, settings)
+            running = start_servers(supervisor, settings, database_only=True)
             with open_database(running) as database:
                 if inspect(database.engine).get_table_names():
                     raise Conflict(f"The database at {PREFIX}DATABASE_URL is not empty. Name a new one.")
@@ -76,11 +76,11 @@ def _restore_files(archive: zipfile.ZipFile, home: Path) -> None:
         # A value that is not UTF-8 is copied unchanged, and `up` reports it. It should not stop the restore.
         old = variables_in(decode_config(archive.read(SETTINGS_FILE), f"The backup's {SETTINGS_FILE}"))
         own = read_variables(home / SETTINGS_FILE)
-        write_settings(home / SETTINGS_FILE, {name: old[name] for name in old if name not in (*own, *_OF_THE_OLD_HOST)})
+        write_settings(home / SETTINGS_FILE, {name: old[name] for name in old if name not in (*own, *_HOST_SPECIFIC)})
 
 
 # On these channels a repeat is harmless: a reply's id is derived from its ticket and text, and known ids are dropped.
-DROP_REPEATS = (*TO_REPLY_URL, "demo", "polling")
+IDEMPOTENT_CHANNELS = (*TO_REPLY_URL, "demo", "polling")
 CAUSE = "it was on its way when the backup was made"
 
 
@@ -93,7 +93,7 @@ def hold_sending(database: Database) -> None:
         session.execute(update(Ticket).where(IS_OPEN).values(told_to_wait=True, unannounced=None))
         mark_unanswered(session, Why.RESTORED())
         _return_decisions(session)
-        _doubt_the_outbox(session)
+        _mark_outbox_in_doubt(session)
         audit.record(session, "restored", actor=COMMAND_LINE.name)
         announce_change(session)
 
@@ -102,14 +102,14 @@ def _return_decisions(session: Session) -> None:
     """Return to review each approval that the original may have carried out, and that is unsafe to repeat."""
     approved = select(Run, Ticket).join(Ticket).where(Run.decision["action"].as_string() == "approve")
     for run, ticket in session.execute(approved).all():
-        if (decision := run.decision) and ("approved_call" in decision or ticket.channel not in DROP_REPEATS):
+        if (decision := run.decision) and ("approved_call" in decision or ticket.channel not in IDEMPOTENT_CHANNELS):
             if "approved_call" in decision:
                 queue_action(session, ticket, decision["approved_call"], decision["actor"])
             transitions.note_dropped(session, ticket, decision, Why.RESTORED())
             transitions.return_to_review(session, ticket, Hold(reason=Why.RESTORED(), draft=decision["draft"]))
 
 
-def _doubt_the_outbox(session: Session) -> None:
+def _mark_outbox_in_doubt(session: Session) -> None:
     """Treat each pending item as possibly sent. Actions go first, because abandoning one also cancels its reply."""
     pending = select(OutboxItem).filter_by(state="pending").order_by(OutboxItem.kind != "action", OutboxItem.id)
     for item in session.scalars(pending).all():
@@ -118,6 +118,6 @@ def _doubt_the_outbox(session: Session) -> None:
         ticket = session.get(Ticket, item.ticket_id) if item.ticket_id else None
         # It counts as attempted, so that a new customer message cannot void a reply that may have arrived.
         item.attempts, item.lease, item.may_have_left = max(item.attempts, 1), None, True
-        if item.channel not in DROP_REPEATS:
+        if item.channel not in IDEMPOTENT_CHANNELS:
             item.in_doubt = True
             abandon(session, ticket, item, in_doubt_reason(item, CAUSE))

@@ -25,15 +25,15 @@ class Orders:
     def answer(self, method: str, path: str, key: str, body: bytes) -> Answer:
         match method, [unquote(step) for step in path.strip("/").split("/")]:
             case "GET", ["customers", customer, "orders"]:
-                theirs = [one for one in self._orders.values() if one["customer"] == customer]
-                return 200, {"count": len(theirs), "orders": [self._shown(one) for one in theirs]}
-            case "GET", ["customers", customer, "orders", number] if self._is_theirs(number, customer):
+                own = [one for one in self._orders.values() if one["customer"] == customer]
+                return 200, {"count": len(own), "orders": [self._shown(one) for one in own]}
+            case "GET", ["customers", customer, "orders", number] if self._belongs_to(number, customer):
                 return 200, self._shown(self._orders[number])
-            case "POST", ["customers", customer, "orders", number, "refunds"] if self._is_theirs(number, customer):
+            case "POST", ["customers", customer, "orders", number, "refunds"] if self._belongs_to(number, customer):
                 return self._refund(self._orders[number], json.loads(body)["amount"], key)
         return 404, {"error": "This customer has no such order."}
 
-    def _is_theirs(self, number: str, customer: str) -> bool:
+    def _belongs_to(self, number: str, customer: str) -> bool:
         return number in self._orders and self._orders[number]["customer"] == customer
 
     def _refunded(self, order: dict[str, Any]) -> float:

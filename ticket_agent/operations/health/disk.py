@@ -9,14 +9,14 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.storage.database import Database
 
 # This writes about 1 MB, more than the free space that tables may still have inside their files.
-_TRIAL_WRITE = text("CREATE TEMPORARY TABLE trial_write AS SELECT generate_series(1, 30000)")
+_TEST_WRITE = text("CREATE TEMPORARY TABLE test_write AS SELECT generate_series(1, 30000)")
 
 
 def can_write(database: Database) -> bool:
     """Postgres does not report its free space, so this writes a temporary table and rolls it back."""
     try:
         with database.reading() as session:
-            session.execute(_TRIAL_WRITE)
+            session.execute(_TEST_WRITE)
     except OperationalError as error:
         if not is_disk_full_error(error):
             raise

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import Float, func, select
@@ -21,8 +21,8 @@ from ticket_agent.storage.models.tickets import IN_REVIEW, IS_OPEN, Ticket
 from ticket_agent.storage.service_health import read_health
 
 
-@dataclass(eq=False)
-class _Figures(Collector):
+@dataclass
+class _Collector(Collector):
     session: Session
     settings: Settings
 
@@ -35,9 +35,9 @@ class _Figures(Collector):
         yield _labelled("open_tickets", "Tickets that wait for something.", "status", counts)
 
         backlogs = read_backlogs(session)
-        waiting = {lane: one.waiting for lane, one in backlogs.items()}
+        waiting = {name: backlog.waiting for name, backlog in backlogs.items()}
         yield _labelled("waiting_work", "Work that is due, and not in a worker's hands.", "lane", waiting)
-        ages = {lane: one.oldest_seconds for lane, one in backlogs.items()}
+        ages = {name: backlog.oldest_seconds for name, backlog in backlogs.items()}
         yield _labelled("oldest_waiting_work_seconds", "The age of the oldest such work.", "lane", ages)
         failing = {name: one.is_failing for name, one in read_health(session).items()}
         yield _labelled("channel_failing", "Whether the last use of a channel or the model failed.", "channel", failing)
@@ -64,9 +64,7 @@ class _Figures(Collector):
 
 
 def read_metrics(session: Session, settings: Settings) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_Figures(session, settings))
-    return generate_latest(registry)
+    return generate_latest(_Collector(session, settings))
 
 
 def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:

@@ -30,7 +30,7 @@ from ticket_agent.tickets.outbox.enqueue import alert_channels
 log = logging.getLogger(__name__)
 
 # A problem must be found by this many checks in a row before an alert, so that a restart wakes nobody.
-SIGHTINGS = 3
+CHECKS_BEFORE_ALERT = 3
 REMIND_SECONDS = 24 * 3600
 RETRY_CHECKS = 6
 
@@ -42,10 +42,10 @@ class Monitor:
         self.problems: list[Problem] = []
         self.disk = DatabaseDisk(current_settings(), database)
         self._database, self._current_settings = database, current_settings
-        self._sightings: dict[str, int] = {}
+        self._times_seen: dict[str, int] = {}
         # By problem name and recipient: when the next alert is due, and the problem that was last sent.
-        self._due: dict[tuple[str, Recipient], float] = {}
-        self._told: dict[tuple[str, Recipient], Problem] = {}
+        self._next_alert: dict[tuple[str, Recipient], float] = {}
+        self._alerted: dict[tuple[str, Recipient], Problem] = {}
         # These are refreshed at each check, so that an alert can still be sent when the database is down.
         self._senders: tuple[Settings | None, dict[str, Sender]] = None, {}
         self._recipients: list[Recipient] = []
@@ -66,26 +66,26 @@ class Monitor:
 
     async def _check(self, poster: Poster) -> None:
         try:
-            self.problems = await asyncio.to_thread(self._look, poster)
+            self.problems = await asyncio.to_thread(self._find_problems, poster)
         except SQLAlchemyError as error:
             no_room = full_disk(self._current_settings())
             # The other problems cannot be checked without the database, so they are assumed to continue.
             others = [problem for problem in self.problems if problem not in (NO_DATABASE, no_room)]
             self.problems = [no_room if self.disk.explains(error) else NO_DATABASE, *others]
-        self._sightings = {one.name: self._sightings.get(one.name, 0) + 1 for one in self.problems}
+        self._times_seen = {one.name: self._times_seen.get(one.name, 0) + 1 for one in self.problems}
         for problem in self.problems:
-            if self._sightings[problem.name] == SIGHTINGS:
+            if self._times_seen[problem.name] == CHECKS_BEFORE_ALERT:
                 # The problem's text is not logged, because it may hold a server's error that quotes a customer's
                 # address.
                 log.warning("Problem with: %s. %s", problem.name, problem.remedy)
-            if self._sightings[problem.name] >= SIGHTINGS:
-                await asyncio.gather(*(self._raise(problem, recipient) for recipient in self._recipients))
-        for key in [key for key in self._due if key[0] not in self._sightings]:
-            del self._due[key]
-            if told := self._told.pop(key, None):
-                await self._send(key[1], "health.recovered", told.name, f"Mended: {told.text}")
+            if self._times_seen[problem.name] >= CHECKS_BEFORE_ALERT:
+                await asyncio.gather(*(self._alert_if_due(problem, recipient) for recipient in self._recipients))
+        for key in [key for key in self._next_alert if key[0] not in self._times_seen]:
+            del self._next_alert[key]
+            if ended := self._alerted.pop(key, None):
+                await self._send(key[1], "health.recovered", ended.name, f"Mended: {ended.text}")
 
-    def _look(self, poster: Poster) -> list[Problem]:
+    def _find_problems(self, poster: Poster) -> list[Problem]:
         # Workers do this too, but the only worker may be frozen while it locks a ticket that intake waits for.
         self._database.end_stalled_sessions()
         self._find_recipients(poster)
@@ -102,13 +102,13 @@ class Monitor:
         self._recipients = [(channel, "") for channel in alert_channels(settings)]
         self._recipients += [("email", admin) for admin in admins if channels(settings)["email"].can_send]
 
-    async def _raise(self, problem: Problem, recipient: Recipient) -> None:
+    async def _alert_if_due(self, problem: Problem, recipient: Recipient) -> None:
         key = problem.name, recipient
-        if time.monotonic() >= self._due.get(key, 0):
+        if time.monotonic() >= self._next_alert.get(key, 0):
             if sent := await self._send(recipient, "health.trouble", problem.name, f"{problem.text} {problem.remedy}"):
-                self._told[key] = problem
+                self._alerted[key] = problem
             retry = RETRY_CHECKS * self._current_settings().watch_seconds
-            self._due[key] = time.monotonic() + (REMIND_SECONDS if sent else retry)
+            self._next_alert[key] = time.monotonic() + (REMIND_SECONDS if sent else retry)
 
     async def _send(self, recipient: Recipient, event: str, name: str, text: str) -> bool:
         (channel, address), url = recipient, self._current_settings().link("/settings/channels")

@@ -38,9 +38,9 @@ def identify(email: str | None, customer_id: str | None) -> Customer:
     return validated(Customer, {"email": email, "id": customer_id})
 
 
-def mentions_any(words: SQLColumnExpression[Any], addresses: Iterable[str]) -> ColumnElement[bool]:
+def mentions_any(column: SQLColumnExpression[Any], addresses: Iterable[str]) -> ColumnElement[bool]:
     """Whether the text or JSON holds one of the addresses whole: ana@example.com is not in diana@example.com."""
-    text = cast(words, Text)
+    text = cast(column, Text)
 
     def names(address: str) -> ColumnElement[bool]:
         whole = rf"(^|[^[:alnum:]._+-]){re.escape(address)}($|[^[:alnum:].-]|\.($|[^[:alnum:]]))"
@@ -59,22 +59,22 @@ def was_recipient(session: Session, address: str) -> ColumnElement[bool]:
 
 def find_customer_data(session: Session, customer: Customer) -> CustomerData:
     address = func.lower(Ticket.customer["email"].as_string())
-    theirs = Ticket.customer_key.in_([customer.key, TEST_KEY_PREFIX + customer.key])
-    tickets = session.execute(select(Ticket.id, address).where(theirs).order_by(Ticket.number)).all()
+    is_own = Ticket.customer_key.in_([customer.key, TEST_KEY_PREFIX + customer.key])
+    tickets = session.execute(select(Ticket.id, address).where(is_own).order_by(Ticket.number)).all()
     # Anyone can type an address beside an id, so such an address does not make its mail this customer's.
     own = {customer.email.lower()} if customer.email else set()
-    as_guest = Message.has_original & (Message.writer_key == customer.key) & ~theirs
+    as_guest = Message.has_original & (Message.writer_key == customer.key) & ~is_own
     guest_messages = dict(session.execute(select(Message.id, Message.ticket_id).join(Ticket).where(as_guest)).all())
     addresses = own | {email for _, email in tickets if email}
     # Each ticket's address is in the search index, and using that avoids a scan of all tickets.
     found = or_(false(), *(matching(email.partition("@")[0]) & (address == email) for email in sorted(addresses)[:10]))
-    others = select(Ticket.customer_key).where(found, ~theirs).distinct().order_by(Ticket.customer_key)
+    others = select(Ticket.customer_key).where(found, ~is_own).distinct().order_by(Ticket.customer_key)
     namesakes = list(dict.fromkeys(key.removeprefix(TEST_KEY_PREFIX) for key in session.scalars(others)))
     ticket_ids = [ticket_id for ticket_id, _ in tickets]
-    about_them = Rule.ticket_id.in_(ticket_ids) | mentions_any(Rule.pattern, addresses)
-    rules = list(session.scalars(select(Rule.id).where(about_them)))
+    about_customer = Rule.ticket_id.in_(ticket_ids) | mentions_any(Rule.pattern, addresses)
+    rules = list(session.scalars(select(Rule.id).where(about_customer)))
     in_copy = (session.scalar(select(exists().where(was_recipient(session, one)))) for one in own)
     if not (tickets or guest_messages or rules or any(in_copy)):
-        hint = f" That address is given by: {', '.join(namesakes[:10])}." if namesakes else ""
-        raise NotFound(f"This customer has no ticket and no message.{hint}")
+        advice = f" That address is given by: {', '.join(namesakes[:10])}." if namesakes else ""
+        raise NotFound(f"This customer has no ticket and no message.{advice}")
     return CustomerData(own, addresses, ticket_ids, guest_messages, namesakes, rules)

@@ -42,33 +42,33 @@ def erase_customer(database: Database, actor: Actor, customer: Customer) -> Cust
 
 def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
     actor.require("admin")
-    holdings = find_customer_data(session, customer)
-    locked = transitions.lock_by_id(session, [*holdings.tickets, *holdings.guest_messages.values()])
+    found = find_customer_data(session, customer)
+    locked = transitions.lock_by_id(session, [*found.tickets, *found.guest_messages.values()])
     # Training examples that were imported from a file name no customer, so they are matched by their text.
-    said = select(Message.text).where(Message.ticket_id.in_(holdings.tickets), Message.author == "customer")
-    theirs = Example.ticket_id.in_(locked) | (Example.ticket_id.is_(None) & Example.text.in_(said))
-    learnt = delete(Example).where(theirs | mentions_any(Example.text, holdings.own_addresses))
-    had_learnt = session.scalars(learnt.returning(Example.id)).all()
-    session.execute(delete(Message).where(Message.id.in_(holdings.guest_messages)))
-    hosts = set(holdings.guest_messages.values()) & locked.keys()
+    texts = select(Message.text).where(Message.ticket_id.in_(found.tickets), Message.author == "customer")
+    from_customer = Example.ticket_id.in_(locked) | (Example.ticket_id.is_(None) & Example.text.in_(texts))
+    delete_examples = delete(Example).where(from_customer | mentions_any(Example.text, found.own_addresses))
+    deleted_examples = session.scalars(delete_examples.returning(Example.id)).all()
+    session.execute(delete(Message).where(Message.id.in_(found.guest_messages)))
+    shared = set(found.guest_messages.values()) & locked.keys()
     # If staff made someone else the requester of a mail that this customer forwarded, that ticket now has no customer
     # message left, and is deleted too.
-    asking = select(Message.ticket_id).where(Message.ticket_id.in_(hosts), Message.author == "customer")
-    kept = set(session.scalars(asking))
-    delete_tickets(session, [*holdings.tickets, *(hosts - kept)])
+    with_messages = select(Message.ticket_id).where(Message.ticket_id.in_(shared), Message.author == "customer")
+    kept = set(session.scalars(with_messages))
+    delete_tickets(session, [*found.tickets, *(shared - kept)])
     for ticket_id in kept:
         rebuild_from_messages(session, locked[ticket_id])
-    for address in holdings.own_addresses:
-        naming = transitions.lock_tickets(session, was_recipient(session, address) | Ticket.id.in_(kept))
-        remove_mentions(session, naming, address)
-    _remove_from_settings(session, holdings)
-    if had_learnt:
+    for address in found.own_addresses:
+        mentioning = transitions.lock_tickets(session, was_recipient(session, address) | Ticket.id.in_(kept))
+        remove_mentions(session, mentioning, address)
+    _remove_from_settings(session, found)
+    if deleted_examples:
         session.execute(update(Installation).values(erasures=Installation.erasures + 1))
         # The classifier's weights hold words from the examples. The next process that needs it trains a new one.
         session.execute(update(ClassifierVersion).values(weights=None, examples_digest=ERASED, training_seconds=0))
-    audit.record(session, "customer_erased", actor=actor.name, count=len(holdings.tickets))
+    audit.record(session, "customer_erased", actor=actor.name, count=len(found.tickets))
     announce_change(session)
-    return holdings
+    return found
 
 
 def prune(database: Database, settings: Settings) -> None:
@@ -129,10 +129,10 @@ def rebuild_from_messages(session: Session, ticket: Ticket) -> None:
         transitions.start_over(session, ticket)
 
 
-def _remove_from_settings(session: Session, holdings: CustomerData) -> None:
+def _remove_from_settings(session: Session, found: CustomerData) -> None:
     """Remove the customer's addresses from the rows that belong to no ticket."""
-    addresses = holdings.addresses
-    session.execute(delete(Rule).where(Rule.id.in_(holdings.rules)))
+    addresses = found.addresses
+    session.execute(delete(Rule).where(Rule.id.in_(found.rules)))
     about_rules = NAMING_ADDRESSES, AuditEvent.ticket_id.is_(None)
     session.execute(delete(AuditEvent).where(*about_rules, mentions_any(AuditEvent.detail, addresses)))
     session.execute(update(ChannelHealth).where(mentions_any(ChannelHealth.error, addresses)).values(error="(erased)"))

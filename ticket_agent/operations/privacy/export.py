@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from collections.abc import Mapping
 from typing import IO, Any
 from uuid import UUID
 
@@ -30,32 +31,31 @@ def export_customer(database: Database, actor: Actor, customer: Customer, file: 
     actor.require("admin")
     tables = model_metadata().tables
     with database.reading() as session, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        holdings = find_customer_data(session, customer)
-        for ticket_id in holdings.tickets:
-            record = _record_of(session, dict(tables), ticket_id)
+        found = find_customer_data(session, customer)
+        for ticket_id in found.tickets:
+            record = _record_of(session, tables, ticket_id)
             folder = f"ticket-{record['ticket']['number']}"
             _write_json(archive, f"{folder}/ticket.json", record)
             _write_files(session, archive, folder, Attachment.ticket_id == ticket_id, StoredMail.ticket_id == ticket_id)
-        if ids := list(holdings.guest_messages):
+        if ids := list(found.guest_messages):
             folder = "on-other-tickets"
             _write_json(archive, f"{folder}/messages.json", _rows(session, tables["messages"], Message.id.in_(ids)))
             _write_files(session, archive, folder, Attachment.message_id.in_(ids), StoredMail.message_id.in_(ids))
-        if holdings.rules:
-            _write_json(archive, "rules.json", _rows(session, tables["rules"], Rule.id.in_(holdings.rules)))
+        if found.rules:
+            _write_json(archive, "rules.json", _rows(session, tables["rules"], Rule.id.in_(found.rules)))
     with database.transaction() as session:
-        audit.record(session, "customer_exported", actor=actor.name, count=len(holdings.tickets))
-    return len(holdings.tickets)
+        audit.record(session, "customer_exported", actor=actor.name, count=len(found.tickets))
+    return len(found.tickets)
 
 
-def _record_of(session: Session, tables: dict[str, Table], ticket_id: UUID) -> dict[str, Any]:
+def _record_of(session: Session, tables: Mapping[str, Table], ticket_id: UUID) -> dict[str, Any]:
     """Read every table that has a `ticket_id`, so that a table added later is exported too."""
     record: dict[str, Any] = {"ticket": _rows(session, tables["tickets"], tables["tickets"].c.id == ticket_id)[0]}
     for name, table in sorted(tables.items()):
         if "ticket_id" in table.c and name not in LEFT_OUT:
             record[name] = _rows(session, table, table.c.ticket_id == ticket_id)
-    record["memories"] = _rows(
-        session, tables["memories"], Memory.message_id.in_([one["id"] for one in record["messages"]])
-    )
+    message_ids = [message["id"] for message in record["messages"]]
+    record["memories"] = _rows(session, tables["memories"], Memory.message_id.in_(message_ids))
     for owner in (record["ticket"], *record["forks"]):
         owner["checkpoints"] = [{"id": one.id, "values": one.values} for one in read_history(session, owner["id"])]
     return record
@@ -63,9 +63,8 @@ def _record_of(session: Session, tables: dict[str, Table], ticket_id: UUID) -> d
 
 def _rows(session: Session, table: Table, which: ColumnElement[bool]) -> list[dict[str, Any]]:
     readable = [column for column in table.c if not isinstance(column.type, LargeBinary)]
-    return [
-        dict(row) for row in session.execute(select(*readable).where(which).order_by(*table.primary_key)).mappings()
-    ]
+    rows = session.execute(select(*readable).where(which).order_by(*table.primary_key))
+    return [dict(row) for row in rows.mappings()]
 
 
 def _write_json(archive: zipfile.ZipFile, name: str, content: object) -> None:
@@ -81,6 +80,5 @@ def _write_files(
         plain = re.sub(r"[^\w.-]+", "_", name)[-80:]
         archive.writestr(f"{folder}/attachments/{number}-{plain}", content)
     for number in session.scalars(select(StoredMail.id).where(mails, StoredMail.raw.is_not(None))).all():
-        archive.writestr(
-            f"{folder}/mail/{number}.eml", session.scalar(select(StoredMail.raw).filter_by(id=number)) or b""
-        )
+        raw = session.scalar(select(StoredMail.raw).filter_by(id=number))
+        archive.writestr(f"{folder}/mail/{number}.eml", raw or b"")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import batched
 from uuid import UUID
 
 from sqlalchemy import delete, func, select
@@ -40,7 +41,7 @@ class TakenBack:
     kept: int
 
     @property
-    def words(self) -> str:
+    def summary(self) -> str:
         kept = f" Kept {counted(self.kept, 'mail')} on tickets that have been in use." if self.kept else ""
         return f"Removed {counted(self.removed, 'mail')}.{kept}"
 
@@ -56,19 +57,19 @@ def list_imports(session: Session) -> list[PastImport]:
 def take_back(database: Database, actor: Actor, number: int) -> TakenBack:
     """Delete an import's mails, the tickets that they opened, and their labels. It is safe to repeat if interrupted."""
     actor.require("admin")
-    its_messages = select(ImportedMessage.message_id).filter_by(import_id=number)
+    imported = select(ImportedMessage.message_id).filter_by(import_id=number)
     with database.exclusively(IMPORTING):
         with database.reading() as session:
             if session.get(MailImport, number) is None:
                 raise NotFound(f"There is no import {number} of past mail.")
-            tickets = session.scalars(select(Message.ticket_id).where(Message.id.in_(its_messages)).distinct()).all()
+            tickets = session.scalars(select(Message.ticket_id).where(Message.id.in_(imported)).distinct()).all()
         removed = 0
-        for start in range(0, len(tickets), TICKETS_AT_ONCE):
+        for batch in batched(tickets, TICKETS_AT_ONCE, strict=False):
             with database.transaction() as session:
-                removed += _remove(session, number, lock_by_id(session, tickets[start : start + TICKETS_AT_ONCE]))
+                removed += _remove(session, number, lock_by_id(session, batch))
         with database.transaction() as session:
             audit.record(session, "mail_import_taken_back", actor=actor.name, number=number, count=removed)
-            return TakenBack(removed, session.scalar(select(func.count()).select_from(its_messages.subquery())) or 0)
+            return TakenBack(removed, session.scalar(select(func.count()).select_from(imported.subquery())) or 0)
 
 
 def _remove(session: Session, number: int, tickets: Mapping[UUID, Ticket]) -> int:
@@ -86,9 +87,9 @@ def _remove(session: Session, number: int, tickets: Mapping[UUID, Ticket]) -> in
             opened.append(ticket_id)
             removed += len(messages)
         else:
-            its_own = [id for id, import_id in messages.items() if import_id == number]
-            session.execute(delete(Message).where(Message.id.in_(its_own)))
+            own = [id for id, import_id in messages.items() if import_id == number]
+            session.execute(delete(Message).where(Message.id.in_(own)))
             rebuild_from_messages(session, ticket)
-            removed += len(its_own)
+            removed += len(own)
     delete_tickets(session, opened)
     return removed

@@ -22,7 +22,7 @@ from ticket_agent.tickets.outbox.undelivered import abandon
 from ticket_agent.workflow.graph.checkpoints import SERIALIZER
 
 # These fields hold other people's words and identities, so they are kept even if they name the address.
-THEIRS = {"text", "customer", "writer"}
+KEPT_FIELDS = {"text", "customer", "writer"}
 
 
 def remove_mentions(session: Session, tickets: Collection[Ticket], address: str) -> None:
@@ -53,10 +53,12 @@ def _rewrite_rows(session: Session, ids: Collection[UUID], address: str) -> None
         if ticket_id is None:
             continue
         for field in stored.c:
-            if field.name not in THEIRS and (isinstance(field.type, JSONB) or field.name == "last_error"):
-                naming = select(field, *stored.primary_key).where(ticket_id.in_(ids), mentions_any(field, [address]))
-                for value, *key in session.execute(naming).all():
-                    row = (part == its for part, its in zip(stored.primary_key, key, strict=True))
+            if field.name not in KEPT_FIELDS and (isinstance(field.type, JSONB) or field.name == "last_error"):
+                mentioning = select(field, *stored.primary_key).where(
+                    ticket_id.in_(ids), mentions_any(field, [address])
+                )
+                for value, *key in session.execute(mentioning).all():
+                    row = (part == stored_value for part, stored_value in zip(stored.primary_key, key, strict=True))
                     session.execute(update(stored).where(*row).values({field: _without(value, address)}))
 
 
@@ -64,20 +66,20 @@ def _rewrite_checkpoints(session: Session, threads: Collection[UUID], address: s
     """Checkpoints are rewritten instead of deleted, because the tickets' history and recalls still need them."""
     for name in ("checkpoint_blobs", "checkpoint_writes"):
         stored = table(name, column("thread_id"), column("type"), column("blob"))
-        theirs = stored.c.thread_id.in_(map(str, threads))
-        naming = select(stored.c.type, stored.c.blob).where(
-            theirs, func.pg_catalog.position(stored.c.blob, address.encode()) > 0
+        in_threads = stored.c.thread_id.in_(map(str, threads))
+        mentioning = select(stored.c.type, stored.c.blob).where(
+            in_threads, func.pg_catalog.position(stored.c.blob, address.encode()) > 0
         )
-        for kind, blob in session.execute(naming.distinct()).all():
+        for kind, blob in session.execute(mentioning.distinct()).all():
             new_kind, new = SERIALIZER.dumps_typed(_without(SERIALIZER.loads_typed((kind, blob)), address))
-            session.execute(update(stored).where(theirs, stored.c.blob == blob).values(type=new_kind, blob=new))
+            session.execute(update(stored).where(in_threads, stored.c.blob == blob).values(type=new_kind, blob=new))
 
 
 def _without(value: Any, address: str) -> Any:
     """Return the value with the address dropped from its lists, and replaced by "(erased)" in its strings."""
     match value:
         case dict():
-            return {key: inner if key in THEIRS else _without(inner, address) for key, inner in value.items()}
+            return {key: inner if key in KEPT_FIELDS else _without(inner, address) for key, inner in value.items()}
         case list():
             return [_without(inner, address) for inner in value if inner != address]
         case str():

@@ -50,13 +50,13 @@ def propose_categories(session: Session) -> list[Proposal]:
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedProposals:
     added: list[str]
     # Categories that existed already. Their priority, description and policy are left as they were.
     joined: list[str]
 
 
-def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tuple[str, str]]) -> Accepted:
+def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tuple[str, str]]) -> AcceptedProposals:
     """Create categories from `accepted`, which maps each section to the name and description that the admin typed.
 
     Sections with the same name become one category. A renamed section's articles are filed under the new name, now and
@@ -65,11 +65,11 @@ def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tu
     actor.require("admin")
     with database.exclusively(ARTICLES_LOCK), database.transaction() as session:
         existing = {spelling_key(name): name for name in session.scalars(select(Category.name))}
-        wanted = _still_open(accepted, existing | renamed_categories(session))
+        wanted = _not_yet_filed(accepted, existing | renamed_categories(session))
         descriptions = defaultdict(list)
         for name, description in wanted.values():
             descriptions[spelling_key(name)].append(description.strip())
-        names, result = dict(existing), Accepted([], [])
+        names, result = dict(existing), AcceptedProposals([], [])
         for name, _ in wanted.values():
             if (key := spelling_key(name)) not in names:
                 description = "; ".join(filter(None, descriptions[key]))[:1000]
@@ -82,7 +82,7 @@ def accept_proposals(database: Database, actor: Actor, accepted: Mapping[str, tu
     return result
 
 
-def _still_open(accepted: Mapping[str, tuple[str, str]], decided: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+def _not_yet_filed(accepted: Mapping[str, tuple[str, str]], decided: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Skip sections that are already filed as asked, as after a second click. Refuse those filed differently."""
     for section, (name, _) in accepted.items():
         if spelling_key(category := decided.get(spelling_key(section), name)) != spelling_key(name):

@@ -18,11 +18,14 @@ from ticket_agent.workflow.replay.backtests.planning import start_backtest
 SAMPLE_SIZE = 50
 
 _LABELLED = exists().where(Example.ticket_id == Ticket.id)
-_ANSWERED_BEFORE_US = (
-    Ticket.checkpoint_id.is_(None)
-    & (Ticket.status == "closed")
-    & exists().where(Message.ticket_id == Ticket.id, Message.author == "staff", Message.kind == "message")
-    & exists().where(Message.ticket_id == Ticket.id, Message.author == "customer", Message.kind == "message")
+# Imported mail that staff answered and that has no label yet. An imported ticket has no checkpoint, as it never ran.
+_CANDIDATES = select(Ticket.id).where(
+    Ticket.channel == "email",
+    ~_LABELLED,
+    Ticket.checkpoint_id.is_(None),
+    Ticket.status == "closed",
+    exists().where(Message.ticket_id == Ticket.id, Message.author == "staff", Message.kind == "message"),
+    exists().where(Message.ticket_id == Ticket.id, Message.author == "customer", Message.kind == "message"),
 )
 _cases = select(BacktestCase).join(Backtest).join(Ticket).where(Backtest.is_sample)
 
@@ -39,7 +42,7 @@ class Sample:
 
 
 def read_sample(session: Session) -> Sample:
-    available = select(Ticket.id).where(Ticket.channel == "email", _ANSWERED_BEFORE_US, ~_LABELLED).limit(1000)
+    available = session.scalar(select(func.count()).select_from(_CANDIDATES.limit(1000).subquery())) or 0
     done = BacktestCase.status.in_(("done", "failed")) & BacktestCase.question.is_not(None)
     count = func.count().filter
     counted = _cases.with_only_columns(
@@ -48,9 +51,7 @@ def read_sample(session: Session) -> Sample:
         count(_LABELLED),
         count(done, BacktestCase.new_draft.is_not(None)),
     )
-    return Sample(
-        session.scalar(select(func.count()).select_from(available.subquery())) or 0, *session.execute(counted).one()
-    )
+    return Sample(available, *session.execute(counted).one())
 
 
 def sample_number(session: Session) -> int | None:
@@ -64,10 +65,8 @@ def draw_sample(session: Session, actor: Actor, settings: Settings) -> None:
     sample = Backtest(candidate={}, uses_model=bool(settings.model), actor=actor.name, is_sample=True)
     session.add(sample)
     session.flush()
-    drawn = select(literal(sample.id), Ticket.id).where(Ticket.channel == "email", _ANSWERED_BEFORE_US, ~_LABELLED)
-    cases = insert(BacktestCase).from_select(
-        ["backtest_id", "ticket_id"], drawn.order_by(func.random()).limit(SAMPLE_SIZE)
-    )
+    drawn = _CANDIDATES.add_columns(literal(sample.id)).order_by(func.random()).limit(SAMPLE_SIZE)
+    cases = insert(BacktestCase).from_select(["ticket_id", "backtest_id"], drawn)
     if not session.scalars(cases.returning(BacktestCase.ticket_id)).all():
         raise InvalidInput("No imported mail with an answer from your team is left. Did you name the team's addresses?")
     start_backtest(session, actor, sample.id)
@@ -83,8 +82,8 @@ def next_case(session: Session, after: int) -> tuple[BacktestCase, Ticket] | Non
 def label(session: Session, actor: Actor, ticket_id: UUID, category: str | None) -> int:
     """Store a training example, and return the ticket's number. A category of None means out of scope."""
     actor.require("reviewer")
-    mine = _cases.add_columns(Ticket).where(Ticket.id == ticket_id).with_for_update(of=Ticket, key_share=True)
-    if (row := session.execute(mine).first()) is None:
+    in_sample = _cases.add_columns(Ticket).where(Ticket.id == ticket_id).with_for_update(of=Ticket, key_share=True)
+    if (row := session.execute(in_sample).first()) is None:
         raise NotFound("This ticket is not in the sample.")
     if category is not None and session.get(Category, category) is None:
         raise InvalidInput(f"There is no category called {category[:100]!r}.")

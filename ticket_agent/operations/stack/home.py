@@ -29,7 +29,7 @@ def claim_home(home: Path) -> Iterator[None]:
         raise Refusal(f"The home's path is longer than {HOME_PATH_BYTES} bytes. Set {PREFIX}HOME to a shorter one.")
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not _has_other_uses(home):
+        if not _looks_shared(home):
             home.chmod(0o700)
         lock = open(home / LOCK_FILE, "a+", opener=_owner_only)  # noqa: SIM115
     except OSError as error:
@@ -59,12 +59,12 @@ def claim_home(home: Path) -> Iterator[None]:
 def publish_settings(settings: Settings) -> Iterator[None]:
     """Write the settings for other commands. They trust the file only while it is locked, so not after a kill."""
     path = settings.home / RUNNING_FILE
-    draft = path.with_suffix(".new")
-    with open(draft, "w", encoding="utf-8", opener=_owner_only) as file:
+    temporary = path.with_suffix(".new")
+    with open(temporary, "w", encoding="utf-8", opener=_owner_only) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.writelines(f"{name}={_quoted(value)}\n" for name, value in settings_variables(settings).items())
         file.flush()
-        draft.rename(path)
+        temporary.rename(path)
         try:
             yield
         finally:
@@ -78,15 +78,15 @@ def write_settings(path: Path, variables: Mapping[str, str]) -> None:
     old = StringIO(read_config(path) if path.exists() else "")
     kept = [line.original.string for line in parse_stream(old) if (line.key or "").upper() not in variables]
     added = "".join(f"{name}={_quoted(value)}\n" for name, value in variables.items() if value)
-    draft = path.with_suffix(".new")
-    with open(draft, "w", encoding="utf-8", errors="surrogateescape", opener=_owner_only) as file:
+    temporary = path.with_suffix(".new")
+    with open(temporary, "w", encoding="utf-8", errors="surrogateescape", opener=_owner_only) as file:
         file.write(("".join(kept).rstrip("\n") + "\n" + added).lstrip("\n"))
         file.flush()
         os.fsync(file.fileno())
-    draft.rename(path)
+    temporary.rename(path)
 
 
-def _has_other_uses(home: Path) -> bool:
+def _looks_shared(home: Path) -> bool:
     """Whether the folder looks shared, like /tmp or a project. Then only our own files in it are made private."""
     return bool(home.stat().st_mode & stat.S_ISVTX) or any(entry.is_dir() for entry in home.iterdir())
 

@@ -11,7 +11,7 @@ from ticket_agent.base.errors import Refusal
 LOOPBACK = "127.0.0.1"
 # These are below the ports of outgoing connections, one of which could otherwise take a restarting server's port.
 _PRIVATE_PORTS = range(20000, 32768)
-_chance = random.SystemRandom()
+_random = random.SystemRandom()
 
 
 def reserve(host: str, port: int) -> socket.socket:
@@ -31,7 +31,7 @@ def reserve(host: str, port: int) -> socket.socket:
 
 
 def free_port() -> int:
-    for port in _chance.sample(_PRIVATE_PORTS, 100):
+    for port in _random.sample(_PRIVATE_PORTS, 100):
         with suppress(Refusal), reserve(LOOPBACK, port):
             return port
     raise Refusal(f"No port can be opened on {LOOPBACK}. Is the loopback interface up?")

@@ -45,7 +45,7 @@ def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Progr
         _create(supervisor, [*runner, programs / "initdb"], data, owner)
     if not (data / "PG_VERSION").exists():
         raise Refusal(f"{data} holds no database. Put its files back, or remove the folder to start with an empty one.")
-    _hand_over(data, owner)
+    _set_owner(data, owner)
     password = _stored_password(data) or _new_password([*runner, programs / "postgres"], data)
 
     # Postgres and libpq read a comma as the end of a folder's name.
@@ -64,7 +64,7 @@ def private_postgres(supervisor: Supervisor, programs: Path) -> tuple[str, Progr
         data,
         server_environment(),
         is_ready=lambda: _accepts_connections(data),
-        before_start=lambda: _clear_remains(data),
+        before_start=lambda: _clear_leftovers(data),
         stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
     )
 
@@ -73,10 +73,10 @@ def _unprivileged(programs: Path, home: Path) -> tuple[list[str], int]:
     """Return the command prefix that runs Postgres as a user other than root, and the uid that must own its data."""
     if os.geteuid() != 0:
         return [], os.geteuid()
-    for way, owner in _NOT_ROOT.items():
-        runner = way.split()
-        trial = [*runner, "test", "-x", str(programs / "postgres"), "-a", "-w", str(home)]
-        if shutil.which(runner[0]) and subprocess.run(trial, capture_output=True).returncode == 0:
+    for prefix, owner in _NOT_ROOT.items():
+        runner = prefix.split()
+        check = [*runner, "test", "-x", str(programs / "postgres"), "-a", "-w", str(home)]
+        if shutil.which(runner[0]) and subprocess.run(check, capture_output=True).returncode == 0:
             return runner, owner
     raise Refusal(
         "Postgres does not run as root, and neither `unshare` nor `setpriv` can give it another user here. "
@@ -86,20 +86,20 @@ def _unprivileged(programs: Path, home: Path) -> tuple[list[str], int]:
 
 def _create(supervisor: Supervisor, initdb: list[str | Path], data: Path, owner: int) -> None:
     # The folder is built under another name, so that an interrupted first start leaves no half-made database.
-    draft = data.with_suffix(".new")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(mode=0o700)
-    _hand_over(draft, owner)
+    temporary = data.with_suffix(".new")
+    shutil.rmtree(temporary, ignore_errors=True)
+    temporary.mkdir(mode=0o700)
+    _set_owner(temporary, owner)
     password = data.with_suffix(".password")
     password.touch(mode=0o600)
     password.write_text(secrets.token_hex(24))
     access = [f"--username={USER}", f"--pwfile={password}", "--auth=scram-sha-256"]
     # The built-in locale knows Unicode's letter cases and is the same on every system.
     text = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
-    command = [*initdb, f"--pgdata={draft}", "--no-instructions", *access, *text]
+    command = [*initdb, f"--pgdata={temporary}", "--no-instructions", *access, *text]
     supervisor.run(Program("initdb", command, supervisor.home, server_environment()))
-    password.rename(draft / "password")
-    draft.rename(data)
+    password.rename(temporary / "password")
+    temporary.rename(data)
 
 
 def _stored_password(data: Path) -> str:
@@ -109,7 +109,7 @@ def _stored_password(data: Path) -> str:
 
 def _new_password(postgres: list[str | Path], data: Path) -> str:
     """Replace a lost password, which only `up` uses. Postgres asks for no password in single-user mode."""
-    _clear_remains(data)
+    _clear_leftovers(data)
     password = secrets.token_hex(24)
     changed = subprocess.run(
         [*postgres, "--single", "-D", data, "--exit_on_error=on", "--log_min_error_statement=panic", "postgres"],
@@ -126,7 +126,7 @@ def _new_password(postgres: list[str | Path], data: Path) -> str:
     return password
 
 
-def _hand_over(data: Path, owner: int) -> None:
+def _set_owner(data: Path, owner: int) -> None:
     if os.geteuid() == 0:
         for path in [data, *data.rglob("*")]:
             if path.lstat().st_uid != owner:
@@ -141,7 +141,7 @@ def _accepts_connections(data: Path) -> bool:
         return False
 
 
-def _clear_remains(data: Path) -> None:
+def _clear_leftovers(data: Path) -> None:
     """Remove a killed Postgres's processes and lock files. It would not start while any process has its old pid."""
     if (data / "postmaster.pid").exists():
         servers = (process for process in psutil.process_iter(["name", "cwd"]) if process.info["name"] == "postgres")

@@ -26,7 +26,7 @@ class Program:
     before_start: Callable[[], None] = lambda: None
     stop_signal: int = signal.SIGTERM
 
-    def log_in(self, home: Path) -> Path:
+    def log_file(self, home: Path) -> Path:
         (home / "logs").mkdir(mode=0o700, exist_ok=True)
         return home / "logs" / f"{self.name}.log"
 
@@ -34,7 +34,7 @@ class Program:
 class Child:
     def __init__(self, program: Program, home: Path) -> None:
         self.program = program
-        self.log = program.log_in(home)
+        self.log = program.log_file(home)
         self._record = home / "run" / f"{program.name}.child"
         self._record.parent.mkdir(mode=0o700, exist_ok=True)
         self.start()
@@ -61,12 +61,12 @@ class Child:
     def exit_code(self) -> int | None:
         return self._popen.poll()
 
-    def forget(self) -> None:
+    def reap(self) -> None:
         """Collect the exit status of a child that has ended, and delete its record."""
         self._popen.wait()
         self._record.unlink(missing_ok=True)
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines()[-15:]
         return "\n".join([f"The end of {self.log}:", *(f"  {line}" for line in lines)])
 

@@ -17,24 +17,15 @@ from ticket_agent.operations.stack.supervisor import Supervisor
 CHROMA = [sys.executable, "-P", "-c", "import sys, chromadb_rust_bindings as c; c.cli(['chroma', *sys.argv[1:]])"]
 
 
-def start_servers(supervisor: Supervisor, settings: Settings) -> Settings:
+def start_servers(supervisor: Supervisor, settings: Settings, *, database_only: bool = False) -> Settings:
     """Wait until the private servers answer, and return the settings with their URLs filled in."""
     private = {}
     if not settings.database_url:
         private["database_url"] = private_postgres(supervisor, fetch_programs(SERVERS))
-    if not settings.redis_url:
+    if not (settings.redis_url or database_only):
         private["redis_url"] = _private_valkey(settings.home / "valkey", fetch_programs(SERVERS))
-    if not settings.chroma_url:
+    if not (settings.chroma_url or database_only):
         private["chroma_url"] = _private_chroma(settings.home / "chroma")
-    return _start(supervisor, settings, private)
-
-
-def start_database(supervisor: Supervisor, settings: Settings) -> Settings:
-    private = {} if settings.database_url else {"database_url": private_postgres(supervisor, fetch_programs(SERVERS))}
-    return _start(supervisor, settings, private)
-
-
-def _start(supervisor: Supervisor, settings: Settings, private: dict[str, tuple[str, Program]]) -> Settings:
     programs = [program for _, program in private.values()]
     supervisor.start(*programs)
     supervisor.wait_until_ready(*programs)

@@ -31,7 +31,7 @@ class Supervisor:
         self._groups: list[list[Child]] = []
         self._deaths: Counter[str] = Counter()
         self._restart_at: dict[str, float] = {}
-        self._renewed: set[str] = set()
+        self._replaced: set[str] = set()
         self._lock = threading.Lock()
         self._stopped = False
 
@@ -45,9 +45,9 @@ class Supervisor:
         [child] = self._spawn((program,))
         while child.exit_code() is None:
             time.sleep(0.02)
-        child.forget()
+        child.reap()
         if child.exit_code():
-            raise Refusal(f"{program.name} failed. {self._why(child)}")
+            raise Refusal(f"{program.name} failed. {self._explain_failure(child)}")
 
     def wait_until_ready(self, *programs: Program) -> None:
         """There is no deadline, because Postgres may take any time to recover from a crash."""
@@ -55,24 +55,24 @@ class Supervisor:
         while not all(program.is_ready() for program in programs):
             self._refuse_if_stopped()
             for child in children:
-                self._tend(child)
+                self._restart_if_dead(child)
                 if self._deaths[child.program.name] >= FAILED_STARTS:
-                    raise Refusal(f"{child.program.name} does not start. {self._why(child)}")
+                    raise Refusal(f"{child.program.name} does not start. {self._explain_failure(child)}")
             time.sleep(0.05)
 
-    def renew(self, program: Program, *, restart: bool) -> None:
+    def replace_program(self, program: Program, *, restart: bool) -> None:
         """Set the program that a child runs at its next start. With `restart`, stop the child so that it starts now."""
         with self._lock, suppress(psutil.NoSuchProcess):
             child = self.children[program.name]
             child.program = program
             if restart and child.exit_code() is None:
-                self._renewed.add(program.name)
+                self._replaced.add(program.name)
                 child.process.send_signal(program.stop_signal)
 
-    def tend(self) -> None:
+    def check_children(self) -> None:
         """Restart the children that have died, and rotate their logs. Call this several times a second."""
         for child in list(self.children.values()):
-            self._tend(child)
+            self._restart_if_dead(child)
             child.rotate_log()
 
     def stop(self) -> None:
@@ -81,7 +81,7 @@ class Supervisor:
         for group in reversed(self._groups):
             stop_processes((child.process, child.program.stop_signal) for child in group)
             for child in group:
-                child.forget()
+                child.reap()
 
     def _spawn(self, programs: tuple[Program, ...]) -> list[Child]:
         with self._lock:
@@ -92,29 +92,29 @@ class Supervisor:
                 group.append(Child(program, self.home))
             return group
 
-    def _why(self, child: Child) -> str:
+    def _explain_failure(self, child: Child) -> str:
         """A full disk is named first, because the child then cannot write the cause to its log."""
-        return f"{full_disk_notice(self.home)} {child.last_words()}".lstrip()
+        return f"{full_disk_notice(self.home)} {child.log_tail()}".lstrip()
 
     def _refuse_if_stopped(self) -> None:
         if self._stopped:
             raise Refusal("Stopped during start-up.")
 
-    def _tend(self, child: Child) -> None:
+    def _restart_if_dead(self, child: Child) -> None:
         name, now = child.program.name, time.monotonic()
         with self._lock:
             if self._stopped or (code := child.exit_code()) is None:
                 return
-            if name in self._renewed:
-                self._renewed.remove(name)
+            if name in self._replaced:
+                self._replaced.remove(name)
                 self._restart_at[name] = now
             elif name not in self._restart_at:
                 self._deaths[name] = 1 if now - child.started_at > STEADY_SECONDS else self._deaths[name] + 1
                 delay = min(FIRST_DELAY * 2 ** min(self._deaths[name] - 1, 10), LONGEST_DELAY)
                 self._restart_at[name] = now + delay
                 cause = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-                hint = full_disk_notice(self.home) or f"Its log is {child.log}"
-                self._say(f"{name} {cause}, and restarts in {delay:g} s. {hint}")
+                advice = full_disk_notice(self.home) or f"Its log is {child.log}"
+                self._say(f"{name} {cause}, and restarts in {delay:g} s. {advice}")
             elif now >= self._restart_at[name]:
                 del self._restart_at[name]
                 try:

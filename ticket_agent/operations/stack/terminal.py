@@ -14,14 +14,14 @@ class Terminal:
     def __init__(self) -> None:
         self._lines: deque[str] = deque(maxlen=1000)
         self._logs: dict[str, TextIO] = {}
-        self._news = threading.Event()
+        self._pending = threading.Event()
         self._closed = False
         self._writer = threading.Thread(target=self._keep_writing, daemon=True)
         self._writer.start()
 
     def say(self, text: str) -> None:
         self._lines.append(text)
-        self._news.set()
+        self._pending.set()
 
     def follow(self, name: str, log: Path) -> None:
         """Print the warnings that are added to this log from now on."""
@@ -32,17 +32,17 @@ class Terminal:
 
     def close(self) -> None:
         self._closed = True
-        self._news.set()
+        self._pending.set()
         self._writer.join(timeout=2)
 
     def _keep_writing(self) -> None:
         while not self._closed:
-            self._news.wait(0.1)  # the logs are polled
-            self._news.clear()
-            self._write_news()
-        self._write_news()
+            self._pending.wait(0.1)  # the logs are polled
+            self._pending.clear()
+            self._write_pending()
+        self._write_pending()
 
-    def _write_news(self) -> None:
+    def _write_pending(self) -> None:
         for name, log in self._logs.copy().items():
             if os.fstat(log.fileno()).st_size < log.tell():  # the log was rotated
                 log.seek(0)

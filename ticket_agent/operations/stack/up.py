@@ -24,7 +24,7 @@ from ticket_agent.operations.stack.terminal import Terminal
 TICK_SECONDS = 0.1
 BACKUP_CHECK_SECONDS = 600
 # A browser cannot open a wildcard address, so links use the loopback address instead.
-VISITABLE = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}
+LOOPBACK_FOR_WILDCARD = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}
 
 
 class Up:
@@ -33,12 +33,12 @@ class Up:
 
     def __init__(self, settings: Settings, host: str, port: int, *, demo: bool) -> None:
         self._host, self._port, self._demo = host, port, demo
-        self._local_host = VISITABLE.get(host, host)
+        self._local_host = LOOPBACK_FOR_WILDCARD.get(host, host)
         address = f"[{self._local_host}]" if ":" in self._local_host else self._local_host
         self._url = settings.public_url or f"http://{address}:{port}"
         # Paths are made absolute, because other commands read these settings from other working directories.
         encoder = str(Path(settings.encoder).resolve()) if Path(settings.encoder).is_dir() else settings.encoder
-        told = {
+        overrides = {
             "public_url": self._url,
             "encoder": encoder,
             "tools_file": settings.tools_file and settings.tools_file.resolve(),
@@ -47,7 +47,7 @@ class Up:
             "from_environment": " ".join(name for name, _ in settings if os.environ.get(PREFIX + name.upper())),
             "private_database": not settings.database_url,
         }
-        self._settings = settings.model_copy(update=told)
+        self._settings = settings.model_copy(update=overrides)
         self._terminal = Terminal()
         self._supervisor = Supervisor(settings.home, self._terminal.say)
         self._published = ExitStack()
@@ -66,7 +66,7 @@ class Up:
                         start_up.result()
                         if self._reconnecting:
                             self._reconnect()
-                    self._supervisor.tend()
+                    self._supervisor.check_children()
                     time.sleep(TICK_SECONDS)
                 self._terminal.stop_following()
                 self._terminal.say("Stopping")
@@ -84,6 +84,7 @@ class Up:
         def reconnect(_signal: int, _frame: object) -> None:
             self._reconnecting = True
 
+        # The web process sends SIGUSR1 after the console has saved a model or a channel.
         signal.signal(signal.SIGUSR1, reconnect)
         signal.signal(signal.SIGINT, stop)
         signal.signal(signal.SIGTERM, stop)
@@ -131,7 +132,7 @@ class Up:
     def _start_web_and_workers(self) -> None:
         programs = self._programs()
         for program in programs:
-            self._terminal.follow(program.name, program.log_in(self._settings.home))
+            self._terminal.follow(program.name, program.log_file(self._settings.home))
         self._terminal.say("Starting the web process and the workers")
         self._supervisor.start(*programs)
         self._supervisor.wait_until_ready(*programs)
@@ -152,7 +153,7 @@ class Up:
             return
         self._terminal.say("Restarting the workers with the new settings")
         for program in self._programs():
-            self._supervisor.renew(program, restart=program.name != "web")
+            self._supervisor.replace_program(program, restart=program.name != "web")
 
     def _back_up_nightly(self) -> None:
         from ticket_agent.base.logs import describe_error

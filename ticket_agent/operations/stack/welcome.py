@@ -34,7 +34,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             sign_in = f"Sign in:\n  {url}/sign-in"
         else:
             sign_in = f"Create the first admin (the link works once):\n  {url}{issue_link(session, None)}"
-        trust, is_held = load_autonomy(session), installation(session).held
+        autonomy, is_held = load_autonomy(session), installation(session).held
         warnings = [] if demo else channel_warnings(settings, read_health(session))
         token = _demo_token(session) if demo else "$TOKEN"
     post = dedent(f"""\
@@ -48,7 +48,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             "Post a ticket:\n  " + ("" if demo else "TOKEN=$(ticket-agent token create mine --role admin)\n  ") + post,
             _about_the_model(settings),
             *warnings,
-            *([PAUSE_WARNING] if trust.enabled else []),
+            *([PAUSE_WARNING] if autonomy.enabled else []),
             *([HELD] if is_held else []),
         ]
     )
