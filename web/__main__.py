@@ -9,6 +9,7 @@ from ticket_agent.base.errors import Refusal
 from ticket_agent.base.garbage_collection import tune_garbage_collector
 from ticket_agent.base.logs import configure_logging
 from ticket_agent.base.settings import load_settings
+from ticket_agent.operations.health.extensions import log_extension_warnings
 from web.app import create_app
 from web.base.protocol import LimitedProtocol
 
@@ -20,6 +21,7 @@ address = parser.parse_args()
 try:
     settings = load_settings()
     configure_logging(settings.secrets)
+    log_extension_warnings()
     app = create_app(settings)
 except Refusal as refusal:
     sys.exit(str(refusal))

@@ -77,7 +77,9 @@ class Process:
     async def _load(self) -> Runtime:
         # Imported here, so that `celery inspect` and Flower do not load the graph and its libraries.
         from ticket_agent.operations.dispatch.runtime import Runtime
+        from ticket_agent.operations.health.extensions import log_extension_warnings
 
+        log_extension_warnings()
         database = Database(self._settings, ANSWER_SECONDS)
         wait_until_usable(database)
         runtime = Runtime(self._settings, database, self._queues, self._send)

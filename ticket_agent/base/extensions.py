@@ -1,12 +1,27 @@
-"""Loads what installed packages offer through entry points, and records what could not be loaded."""
+"""Loads what installed packages offer through entry points, and calls their code without trusting it to return."""
 
+import asyncio
+import logging
 import traceback
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from ticket_agent.base.errors import Refusal
+from ticket_agent.base.logs import log_failure
+from ticket_agent.base.text.cleaning import storable
+from ticket_agent.base.text.masking import mask
+
+log = logging.getLogger(__name__)
+
+THREADS_PER_EXTENSION = 64
+
+
+class ExtensionFailed(Exception):
+    """The message completes "The check ...". It never quotes an error, which may hold a secret or a customer's text."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,34 @@ def load_extensions[Kind](group: str, kind: type[Kind], *, built_in: Collection[
         except (Exception, SystemExit) as error:
             found.failures.append(LoadFailure(group, entry.name, package, _cause(error)))
     return found
+
+
+async def call_extension[Result](name: str, function: Callable[[], Result], seconds: float) -> Result:
+    """Run an extension's blocking code off the event loop. Raise ExtensionFailed if it raises or takes too long."""
+
+    def guarded() -> Result:
+        try:
+            return function()
+        except BaseException as error:  # even sys.exit() must not end the worker
+            log_failure(log, f"The {name} failed", error)
+            raise ExtensionFailed(f"failed with {type(error).__name__}") from None
+
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(_threads_of(name).submit(guarded)), seconds)
+    except TimeoutError:
+        log.warning("The %s did not answer within %g s", name, seconds)
+        raise ExtensionFailed(f"did not answer within {seconds:g} s") from None
+
+
+def one_line(message: str) -> str:
+    """Make an extension's message fit to be stored and shown in a list."""
+    return mask(" ".join(storable(message[:1000]).split()))[:300]
+
+
+@cache
+def _threads_of(name: str) -> ThreadPoolExecutor:
+    """Python cannot stop a thread, so each extension has its own, and one that hangs uses up nobody else's."""
+    return ThreadPoolExecutor(THREADS_PER_EXTENSION, name)
 
 
 def _load[Kind](entry: EntryPoint, kind: type[Kind]) -> Kind:

@@ -1,6 +1,6 @@
 """The outbox's way to a writing tool. Nothing else calls one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ticket_agent.assistant.tools.declarations import Tools
 from ticket_agent.assistant.tools.requests import build_request, exchange
@@ -21,14 +21,15 @@ class ActionSender:
         delivery, call = attempt.delivery, attempt.delivery.payload["call"]
         try:
             tool = self.tools.action(call["tool"])
-            request = build_request(tool, call["arguments"], delivery.payload["customer"])
+            request = build_request(tool, call["arguments"], delivery.payload["customer"], str(delivery.delivery_id))
         except InvalidInput as refusal:
             return DeliveryFailure(str(refusal), permanent=True)
-        request = replace(request, headers=request.headers | {"Idempotency-Key": str(delivery.delivery_id)})
         await attempt.point_of_no_return()
         answer = await exchange(request, tool.timeout)
         if answer.status is None:
-            return DeliveryFailure(f"the service {answer.failure}", may_have_arrived=answer.reached)
+            return DeliveryFailure(
+                f"the service {answer.failure}", permanent=answer.refused, may_have_arrived=answer.reached
+            )
         if 200 <= answer.status < 300:
             attempt.result = as_text(tool, read_body(answer.body))
             return None

@@ -21,7 +21,12 @@ LINES_SHOWN = 200
 
 @commands.command("import")
 def import_(
-    path: Annotated[Path, typer.Argument(help="Markdown, HTML or text, a CSV, xlsx or JSON export, or a folder.")],
+    path: Annotated[
+        str,
+        typer.Argument(
+            help="Markdown, HTML or text, a CSV, xlsx or JSON export, a folder, or an address that an extension reads."
+        ),
+    ],
     column: ColumnOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
     withdraw_missing: Annotated[
@@ -34,6 +39,7 @@ def import_(
     """Add articles, and new versions of those that changed. Pages that cannot be used are listed and skipped."""
     from ticket_agent.base.tables import parse_mapping
     from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.importing.extensions import read_address
     from ticket_agent.knowledge.importing.importer import import_articles
     from ticket_agent.knowledge.saving import log_changes
 
@@ -42,7 +48,7 @@ def import_(
             database,
             settings,
             load_encoder(settings),
-            path,
+            Path(path) if Path(path).exists() else read_address(path),
             mapping=parse_mapping(column or []),
             withdraw_missing=withdraw_missing,
             restore=restore,

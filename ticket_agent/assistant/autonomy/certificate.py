@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
+from ticket_agent.assistant.checks.extensions import check_versions
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.installation import installation
 
@@ -78,4 +79,5 @@ def load_autonomy(session: Session) -> Autonomy:
 def setup_of(settings: Settings, encoder_name: str, guidance: str, prompt_version: int, tools: str) -> str:
     """Evidence counts only for the set-up under which it was gathered. A quoted draft depends on the encoder alone."""
     writing = (settings.model, settings.backup_model, guidance, prompt_version, tools) if settings.model else ()
-    return hashlib.sha256(repr((encoder_name, *writing)).encode()).hexdigest()[:16]
+    # Extensions' checks decide which drafts can be sent, so evidence gathered behind one does not hold without it.
+    return hashlib.sha256(repr((encoder_name, *writing, *check_versions())).encode()).hexdigest()[:16]

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from ticket_agent.assistant.tools.extensions import tool_extensions
 from ticket_agent.base.config_files import is_utf8, read_config
 from ticket_agent.base.errors import InvalidInput, validated
 from ticket_agent.base.settings import TOOLS_FILE, Settings
@@ -47,6 +49,8 @@ class Tool(BaseModel):
     description: str = Field(min_length=1, max_length=1000)
     method: str
     url: str = Field(repr=False)
+    # The name of the PythonTool that is called instead of an HTTP service. The url is then empty.
+    extension: str = ""
     arguments: Annotated[dict[str, Any], AfterValidator(_object_schema)] = Field({}, validate_default=True)
     headers: dict[str, str] = {}
     credentials: dict[str, str] = Field({}, repr=False)
@@ -69,6 +73,8 @@ class Tool(BaseModel):
     @cached_property
     def identities(self) -> set[str]:
         """Which of the customer's names a request carries."""
+        if self.extension:
+            return {"customer"}
         return set(PLACEHOLDER.findall(f"{self.url} {self._fixed_values}")) & IDENTITIES
 
     @cached_property
@@ -89,6 +95,8 @@ class Tool(BaseModel):
 
     @model_validator(mode="after")
     def _arguments_stay_in_their_place(self) -> Self:
+        if self.extension:
+            return self
         address, declared = urlsplit(self.url), self.arguments["properties"]
         if address.scheme not in ("http", "https") or not address.hostname or "{" in address.netloc:
             raise ValueError("url must start with http:// or https:// and a fixed host")
@@ -182,13 +190,30 @@ def load_tools(settings: Settings) -> Tools:
         if both := file.lookups.keys() & file.actions.keys():
             raise InvalidInput(f"{min(both)} is both a look-up and an action")
         return Tools(
-            {name: _declared(LookupTool, name, values) for name, values in file.lookups.items()},
-            {name: _declared(ActionTool, name, values) for name, values in file.actions.items()},
+            {name: _declared(LookupTool, name, values) for name, values in _usable(file.lookups, "lookup")},
+            {name: _declared(ActionTool, name, values) for name, values in _usable(file.actions, "action")},
         )
     except RecursionError:
         raise InvalidInput(f"{path} is nested too deeply.") from None
     except (ValueError, InvalidInput) as error:
         raise InvalidInput(f"{path}: {error}") from None
+
+
+def _usable(declared: dict[str, dict[str, Any]], kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Complete each declaration that names an extension, or leave it out if that extension failed to load."""
+    for name, values in declared.items():
+        if "extension" not in values:
+            yield name, values
+            continue
+        extension, installed = str(values["extension"]), tool_extensions()
+        if any(failure.name == extension for failure in installed.failures):
+            continue
+        # An action that was declared as a look-up would run without approval.
+        if (tool := installed.loaded.get(extension)) is None or tool.kind != kind:
+            raise InvalidInput(f"{name}: no installed extension has a tool of the kind {kind} called {extension!r}")
+        if for_http := values.keys() & {"url", "method", "headers", "credentials", "body"}:
+            raise InvalidInput(f"{name}: an extension's tool has no {min(for_http)}")
+        yield name, {"url": "", "description": tool.description, "arguments": tool.arguments} | values
 
 
 def _declared[Kind: Tool](kind: type[Kind], name: str, values: dict[str, Any]) -> Kind:

@@ -3,15 +3,19 @@
 import json
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 import aiohttp
+from pydantic_core import to_json
 from yarl import URL
 
 from ticket_agent.assistant.tools.declarations import PLACEHOLDER, Tool
-from ticket_agent.base.errors import InvalidInput
+from ticket_agent.assistant.tools.extensions import ToolCall, tool_extensions
+from ticket_agent.base.errors import InvalidInput, Refusal
+from ticket_agent.base.extensions import ExtensionFailed, call_extension, one_line
 from ticket_agent.base.text.cleaning import storable
 
 LONGEST_ARGUMENTS = 2000
@@ -26,6 +30,12 @@ class ToolHttpRequest:
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     body: dict[str, Any] | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ToolFunctionRequest:
+    extension: str
+    call: ToolCall = field(repr=False)
 
 
 def identities_of(tool: Tool, customer: Mapping[str, str]) -> dict[str, str]:
@@ -60,10 +70,16 @@ def check_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
     return arguments
 
 
-def build_request(tool: Tool, arguments: object, customer: Mapping[str, str]) -> ToolHttpRequest:
+def build_request(
+    tool: Tool, arguments: object, customer: Mapping[str, str], idempotency_key: str = ""
+) -> ToolHttpRequest | ToolFunctionRequest:
     given, known = check_arguments(tool, arguments), identities_of(tool, customer)
     if missing := tool.identities - known.keys():
         raise InvalidInput(f"It needs {{{min(missing)}}}, by which this ticket's customer is not identified.")
+    if tool.extension:
+        who = known["customer"], known.get("customer.id"), known.get("customer.email")
+        # The function gets a copy of the arguments, because the originals are stored as the record of the call.
+        return ToolFunctionRequest(tool.extension, ToolCall(*who, deepcopy(given), idempotency_key))
 
     def in_path(found: re.Match[str]) -> str:
         value = known.get(found[1]) or str(given[found[1]])
@@ -87,7 +103,7 @@ def build_request(tool: Tool, arguments: object, customer: Mapping[str, str]) ->
     return ToolHttpRequest(
         tool.method,
         address._replace(path=PLACEHOLDER.sub(in_path, address.path), query="&".join(filter(None, query))).geturl(),
-        {"Accept": "application/json"} | headers,
+        {"Accept": "application/json"} | headers | ({"Idempotency-Key": idempotency_key} if idempotency_key else {}),
         rest | {name: filled(value) for name, value in tool.body.items()} if has_body else None,
     )
 
@@ -103,9 +119,32 @@ class Exchange:
     # Completes "The service ...". It never shows the address, which may hold a credential.
     failure: str | None = None
     reached: bool = True
+    # An extension's function said that it did nothing, and why.
+    refused: bool = False
 
 
-async def exchange(request: ToolHttpRequest, seconds: float) -> Exchange:
+async def exchange(request: ToolHttpRequest | ToolFunctionRequest, seconds: float) -> Exchange:
+    """Send the request once, over HTTP or to an extension's function."""
+    if isinstance(request, ToolHttpRequest):
+        return await _exchange_over_http(request, seconds)
+    try:
+        return await call_extension(f"tool {request.extension}", lambda: _call_function(request), seconds)
+    except ExtensionFailed as failure:
+        return Exchange(None, failure=str(failure))
+
+
+def _call_function(request: ToolFunctionRequest) -> Exchange:
+    """Give the function's result as a service's answer, so that the same code reads both."""
+    try:
+        body = to_json(tool_extensions().loaded[request.extension].run(request.call))
+    except Refusal as refusal:
+        return Exchange(None, failure=f"refused ({one_line(str(refusal))})", reached=False, refused=True)
+    if len(body) > LARGEST_ANSWER:
+        return Exchange(200, failure=f"answered with more than {LARGEST_ANSWER >> 10} KiB")
+    return Exchange(200, body)
+
+
+async def _exchange_over_http(request: ToolHttpRequest, seconds: float) -> Exchange:
     """On a connection of its own: a pooled one that has died looks like a request that may have arrived."""
     status, body = None, b""
     try:

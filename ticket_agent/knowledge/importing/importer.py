@@ -40,7 +40,7 @@ def import_articles(
     database: Database,
     settings: Settings,
     encoder: Encoder,
-    path: Path,
+    origin: Path | ArticleSet,
     *,
     mapping: Mapping[str, str] | None = None,
     withdraw_missing: bool = False,
@@ -48,7 +48,7 @@ def import_articles(
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> ImportSummary:
-    source = read_articles(Path(path), mapping)
+    source = origin if isinstance(origin, ArticleSet) else read_articles(Path(origin), mapping)
 
     def plan() -> tuple[ImportSummary, dict[str, StoredArticle]]:
         with database.reading() as session:

@@ -105,6 +105,13 @@ def read_pages(root: Path, relative: str, mapping: Mapping[str, str]) -> list[Pa
     return pages
 
 
+def page_from_fields(source_name: str, fields: Mapping[str, str]) -> Page:
+    """Read a page that is in no file as if it were a table's row, with the keys as its headings."""
+    columns = Columns(REQUIRED, OPTIONAL, {}, ALIASES)
+    row = columns.row(fields["id"], list(fields.values()), columns.locate(list(fields)))
+    return _from_row(source_name, row, {})
+
+
 def refuse_all(problems: Sequence[str]) -> None:
     if problems:
         more = [f"… and {len(problems) - PROBLEMS_SHOWN} more."] if len(problems) > PROBLEMS_SHOWN else []

@@ -68,7 +68,7 @@ def read_articles(path: Path, mapping: Mapping[str, str] | None = None) -> Artic
             if file.suffix.lower() in READERS:
                 # It keeps its claim to its name, or a page of the same name elsewhere would get another id.
                 pages.append(Page(relative, relative, file.stem, relative.removesuffix(file.suffix)))
-    _gather(source, pages)
+    gather_pages(source, pages)
     source.skipped.sort(key=lambda skipped: skipped.place.partition(", ")[0])
     if not source.articles:
         refuse_all([f"{root}/{one.place}: {one.cause}" for one in source.skipped])
@@ -76,7 +76,7 @@ def read_articles(path: Path, mapping: Mapping[str, str] | None = None) -> Artic
     return source
 
 
-def _gather(source: ArticleSet, pages: list[Page]) -> None:
+def gather_pages(source: ArticleSet, pages: list[Page]) -> None:
     uses = Counter(page.id for page in pages)
     by_id = defaultdict(list)
     for page in pages:

@@ -15,6 +15,7 @@ from ticket_agent.channels.registry import channels
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
 from ticket_agent.operations.health import probes
 from ticket_agent.operations.health.disk import DatabaseDisk, can_write
+from ticket_agent.operations.health.extensions import all_extensions, extension_warnings
 from ticket_agent.operations.health.problems import NO_WORKER, find_problems, full_disk
 from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.storage.database import Database
@@ -33,6 +34,9 @@ class CheckResult:
 
 def run_checks(settings: Settings) -> Iterator[CheckResult]:
     yield _tried("Secret files", partial(_check_files, settings), "")
+    for kind, extensions in all_extensions().items():
+        yield from (CheckResult("ok", f"The {kind} {name}", package) for name, package in extensions.packages.items())
+    yield from (CheckResult("FAIL", "Extensions", warning) for warning in extension_warnings())
     try:
         with open_database(settings) as database:
             yield CheckResult("ok", "Postgres")
@@ -142,6 +146,7 @@ def _check_tools(settings: Settings) -> None:
     tools = load_tools(settings)
     for tool in (*tools.lookups.values(), *tools.actions.values()):
         try:
-            probes.probe_address(tool.url)
+            if tool.url:
+                probes.probe_address(tool.url)
         except Refusal as refusal:
             raise Refusal(f"{tool.name}: {refusal} Check its url, and the server.") from None

@@ -12,6 +12,7 @@ from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.base.settings import SETTINGS_FILE, Settings
 from ticket_agent.channels.registry import channel_warnings
 from ticket_agent.operations.demo.shop import DEMO_ADMIN
+from ticket_agent.operations.health.extensions import extension_warnings
 from ticket_agent.storage.accounts.links import has_users, issue_link
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.accounts.tokens import create_token, find_token, revoke_token
@@ -48,6 +49,7 @@ def welcome(database: Database, settings: Settings, url: str, *, demo: bool) -> 
             "Post a ticket:\n  " + ("" if demo else "TOKEN=$(ticket-agent token create mine --role admin)\n  ") + post,
             _about_the_model(settings),
             *warnings,
+            *extension_warnings(),
             *([PAUSE_WARNING] if autonomy.enabled else []),
             *([HELD] if is_held else []),
         ]

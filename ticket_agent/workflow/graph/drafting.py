@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ticket_agent.assistant.checks.extensions import apply_extension_checks
 from ticket_agent.assistant.drafting.prompt import count_before_window
 from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult, PromptMemory
 from ticket_agent.assistant.memory.summary import EMPTY_SUMMARY, Summary, best_first
@@ -67,6 +68,7 @@ async def write(
         drafted = await resources.drafter.draft(request, context.show_text if context.progress else None, tools)
     else:
         drafted = DraftResult(staff_draft(request.notice, []) if request.notice else None, Why.NO_ARTICLE(), [])
+    drafted = await apply_extension_checks(drafted, request, words, category)
     if tools.proposal:
         # A quoted article stands in for a model that failed, and announces nothing.
         drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
