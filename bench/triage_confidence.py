@@ -86,14 +86,16 @@ def fit_coefficients(trials: Sequence[Trial]) -> dict[str, dict[str, Features]]:
         single = [trial for trial in own if not trial.asks_two_things]
         in_scope = [trial for trial in single if trial.category]
         sides = [
-            (clues, trial.asks_two_things, trial.weight * (TWO_ASKS_WEIGHT if trial.asks_two_things else 1))
+            (features, trial.asks_two_things, trial.weight * (TWO_ASKS_WEIGHT if trial.asks_two_things else 1))
             for trial in own
             if trial.category
-            for clues in trial.evidence.side_clues
+            for features in trial.evidence.sentence_features
         ]
         fitted[regime] = {
-            "in_scope": _logistic([(t.evidence.clues, bool(t.category), t.weight) for t in single]),
-            "right": _logistic([(t.evidence.clues, t.evidence.ranking[0] == t.category, t.weight) for t in in_scope]),
+            "in_scope": _logistic([(t.evidence.features, bool(t.category), t.weight) for t in single]),
+            "right": _logistic(
+                [(t.evidence.features, t.evidence.ranking[0] == t.category, t.weight) for t in in_scope]
+            ),
             "separate": _logistic(sides),
         }
     return fitted
@@ -131,8 +133,8 @@ def _installation(
         taught += [(pool.pop(), "") for _ in range(min(len(pool) // 2, len(taught) // 10 + 1))]
     chance.shuffle(taught)
     questions = read([text for text, _ in taught])
-    lessons = [TrainingExample(one, category or None) for one, (_, category) in zip(questions, taught, strict=True)]
-    classifier = Classifier(fit(encoder, dict.fromkeys(chosen, ""), lessons))
+    examples = [TrainingExample(one, category or None) for one, (_, category) in zip(questions, taught, strict=True)]
+    classifier = Classifier(fit(encoder, dict.fromkeys(chosen, ""), examples))
 
     held = chance.sample(held, min(len(held), TICKETS))
     count = max(len(held) // 7, 1)
@@ -160,11 +162,11 @@ def _joined(first: str, second: str, chance_of_also: float, chance: random.Rando
 
 
 def _logistic(cases: Sequence[tuple[Features, bool, float]]) -> Features:
-    clues, outcomes, weights = zip(*cases, strict=True)
+    features, outcomes, weights = zip(*cases, strict=True)
     model = LogisticRegression(C=3, solver="newton-cholesky")
-    model.fit(np.array([list(one.values()) for one in clues]), outcomes, weights)
+    model.fit(np.array([list(one.values()) for one in features]), outcomes, weights)
     values = np.append(model.intercept_, model.coef_).round(3).tolist()
-    return dict(zip(["intercept", *clues[0]], values, strict=True))
+    return dict(zip(["intercept", *features[0]], values, strict=True))
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ def write(tmp_path):
     return write
 
 
-class Watched:
-    """A real encoder under any name. It notes the passages it is given, and can squeeze its similarities together."""
+class RecordingEncoder:
+    """A real encoder under any name. It records the passages it gets, and `squeeze` raises all its similarities."""
 
     def __init__(self, inner, name=None, squeeze=0):
         self.inner, self.name, self.squeeze, self.passages = inner, name or inner.name, squeeze, []
@@ -54,4 +54,4 @@ class Watched:
 
 @pytest.fixture
 def watched(encoder):
-    return lambda **options: Watched(encoder, **options)
+    return lambda **options: RecordingEncoder(encoder, **options)

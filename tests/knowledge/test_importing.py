@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
-from ticket_agent.knowledge import articles
+from ticket_agent.knowledge import saving
 from ticket_agent.knowledge.articles import (
     Article,
     current_articles,
@@ -122,7 +122,7 @@ def test_a_row_that_ends_before_its_status_is_refused(load):
 def test_nothing_is_half_imported(load, stored, monkeypatch):
     with pytest.raises(InvalidInput, match="line 5"):
         load(FIRST + "bad,Unsure,Text,maybe\n")
-    monkeypatch.setattr(articles, "announce_change", lambda session: 1 / 0)
+    monkeypatch.setattr(saving, "announce_change", lambda session: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         load(FIRST)
     assert stored() == {}

@@ -64,13 +64,13 @@ def test_a_snapshot_follows_edits_and_an_old_one_stays_as_it_was(database, encod
     assert ask(load_snapshot(database, encoder, edited), FORGOT, index).hits == []
 
 
-def test_upkeep_drops_what_is_withdrawn(database, settings, encoder, index, snapshot):
+def test_maintenance_drops_what_is_withdrawn(database, settings, encoder, index, snapshot):
     withdraw_articles(database, ["password"])
     maintain_index(database, encoder, index)
     assert records(settings, snapshot) == {f"{PARKING.digest}:0", f"{PARKING.digest}:1"}
 
 
-def test_a_wiped_chroma_raises_doubt_until_upkeep_refills_it(database, settings, index, snapshot, ask, watched):
+def test_a_wiped_chroma_raises_doubt_until_maintenance_refills_it(database, settings, index, snapshot, ask, watched):
     assert ask(snapshot, FORGOT, index).doubt is None
     collections = f"{settings.chroma_url}/api/v2/tenants/default_tenant/databases/default_database/collections"
     assert urllib3.request("DELETE", f"{collections}/{snapshot.collection}").status == 200
@@ -122,7 +122,7 @@ def test_a_new_encoder_searches_by_words_in_doubt_until_all_is_embedded(
     bare = load_snapshot(database, other, snapshot)
     assert outcome(ask(bare, FORGOT, index)) == ([("password", 1)], Why.NO_INDEX())
 
-    monkeypatch.setattr(index_module, "UPKEEP_SECONDS", 0)
+    monkeypatch.setattr(index_module, "MAINTENANCE_SECONDS", 0)
     maintain_index(database, other, index)
     half = load_snapshot(database, other, bare)
     assert ask(half, FORGOT, index).doubt == Why.NO_INDEX()

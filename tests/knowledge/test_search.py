@@ -143,8 +143,8 @@ def test_thresholds_hold_for_an_encoder_whose_similarities_are_all_high(shop, as
 def test_the_validation_sets_score_no_worse_than_they_did(encoder, shop):
     chinese = snapshot_of(encoder, read_articles(VALIDATION / "chinese-articles.csv").articles)
     for name, snapshot, least in [("shop", shop, 0.85), ("chinese", chinese, 0.6)]:
-        outcomes = score_queries(snapshot, read_queries(VALIDATION / f"{name}-questions.csv"))
-        right = [one.right for one in outcomes if one.case.article]
-        turned_down = [not one.matched for one in outcomes if not one.case.article]
+        scored = score_queries(snapshot, read_queries(VALIDATION / f"{name}-questions.csv"))
+        right = [one.right for one in scored if one.label.article]
+        turned_down = [not one.matched for one in scored if not one.label.article]
         assert sum(right) / len(right) > least
         assert sum(turned_down) / len(turned_down) > 0.8

@@ -1,4 +1,4 @@
-"""`kb` and `eval retrieval`."""
+"""The `kb` commands and `eval retrieval`. Each imports what it needs when it runs, so that `--help` stays quick."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,6 @@ from ticket_agent.cli.terminal import ColumnOption, opened_installation, progres
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
 if TYPE_CHECKING:
-    from ticket_agent.knowledge.importing.importer import ImportSummary
     from ticket_agent.knowledge.search.hits import Hit
 
 commands = typer.Typer(help="Import, list, search and withdraw articles.", no_args_is_help=True)
@@ -39,12 +38,12 @@ def import_(
     """Add articles, and new versions of those that changed. Pages that cannot be used are listed and skipped."""
     from ticket_agent.base.tables import parse_mapping
     from ticket_agent.base.text.encoder import load_encoder
+    from ticket_agent.knowledge.importing import importer, report
     from ticket_agent.knowledge.importing.extensions import read_address
-    from ticket_agent.knowledge.importing.importer import import_articles
     from ticket_agent.knowledge.saving import log_changes
 
     with opened_installation() as (settings, database), progress_bar("Embedding articles") as progress:
-        summary = import_articles(
+        summary = importer.import_articles(
             database,
             settings,
             load_encoder(settings),
@@ -57,7 +56,11 @@ def import_(
         )
         if not dry_run:
             log_changes(database, COMMAND_LINE.name, summary.changes)
-    _report_import(summary, dry_run=dry_run)
+    for section in report.sections(summary, dry_run=dry_run):
+        _section(f"{section.heading} ({section.option})" if section.option else section.heading, section.lines)
+    say(report.headline(summary, dry_run=dry_run))
+    if not summary.indexed:
+        say("Chroma is not answering. Workers fill it when it is back, and until then every reply waits for review.")
 
 
 @commands.command("list")
@@ -138,40 +141,22 @@ def evaluate(
 
     refuse_to_overwrite(predictions, articles, queries)
     mapping = parse_mapping(column or [])
-    of_queries = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
-    source, cases = read_articles(articles, mapping), evaluation.read_queries(queries, of_queries)
+    query_mapping = {name: mapping.pop(name) for name in mapping.keys() & {"text", "article", "subject", "earlier"}}
+    source, labelled = read_articles(articles, mapping), evaluation.read_queries(queries, query_mapping)
     known = source.articles
-    _section("Skipped", [f"{skipped.place}: {skipped.cause}" for skipped in source.skipped])
+    _section("Skipped", list(map(str, source.skipped)))
     with progress_bar("Embedding articles") as progress:
-        outcomes = evaluation.score_queries(snapshot_of(load_encoder(load_settings()), known, progress), cases)
+        scored = evaluation.score_queries(snapshot_of(load_encoder(load_settings()), known, progress), labelled)
     if predictions:
-        write_table(predictions, ["article"], [[outcome.guess] for outcome in outcomes])
+        write_table(predictions, ["article"], [[one.guess] for one in scored])
 
-    say(f"{len(cases)} questions, {len(known)} articles")
-    for measure, (count, total) in evaluation.measures(outcomes).items():
+    say(f"{len(labelled)} questions, {len(known)} articles")
+    for measure, (count, total) in evaluation.measures(scored).items():
         if total:
             say(f"{measure:34}{count / total:7.1%}  ({count} of {total})")
     findable = {"", *(article.id for article in known if article.status == "published")}
-    _section("Expected, but no published article", sorted({case.article for case in cases} - findable))
-    missed = [one for one in outcomes if not one.right and (one.case.article or one.matched)]
-    _section(
-        "Missed, the most confident first",
-        [
-            f"{one.fit:.2f}  got {one.guess or 'none'}, expected {one.case.article or 'none'}: "
-            f"{' '.join(one.case.asked.text.split())[:100]}"
-            for one in sorted(missed, key=lambda one: -one.fit)
-        ],
-    )
-
-
-def _report_import(summary: ImportSummary, *, dry_run: bool) -> None:
-    from ticket_agent.knowledge.importing import report
-
-    for listing in report.sections(summary, dry_run=dry_run):
-        _section(f"{listing.heading} ({listing.option})" if listing.option else listing.heading, listing.lines)
-    say(report.headline(summary, dry_run=dry_run))
-    if not summary.indexed:
-        say("Chroma is not answering. Workers fill it when it is back, and until then every reply waits for review.")
+    _section("Expected, but no published article", sorted({query.article for query in labelled} - findable))
+    _section("Missed, the most confident first", evaluation.describe_misses(scored))
 
 
 def _describe_hit(hit: Hit) -> str:

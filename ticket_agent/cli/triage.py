@@ -1,15 +1,11 @@
-"""`examples`, `categories` and `eval triage`."""
+"""The `examples` and `categories` commands, and `eval triage`. Imports are local so that `--help` stays quick."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ticket_agent.cli.terminal import ColumnOption, opened_installation, progress_bar, refuse_to_overwrite, say
-
-if TYPE_CHECKING:
-    from ticket_agent.knowledge.triage.evaluation import ScoredRow
 
 examples = typer.Typer(help="Teach triage with past tickets.", no_args_is_help=True)
 categories = typer.Typer(help="Import and list categories.", no_args_is_help=True)
@@ -17,9 +13,7 @@ commands = typer.Typer(no_args_is_help=True)
 commands.add_typer(examples, name="examples")
 commands.add_typer(categories, name="categories")
 
-ERROR_RATES = (0.01, 0.02, 0.05, 0.1)
-THRESHOLDS = (0.8, 0.9, 0.95)
-LINES_SHOWN = 10
+NAMES_SHOWN = 10
 
 
 @examples.command("import")
@@ -36,8 +30,8 @@ def import_examples(
         done = examples.import_examples(database, load_encoder(settings), file, parse_mapping(column or []), progress)
     say(f"Examples: {done.added:,} added, {done.repeated:,} already there, {done.replaced:,} relabelled.")
     if names := done.new_categories:
-        more = f" and {len(names) - LINES_SHOWN:,} more" if len(names) > LINES_SHOWN else ""
-        say(f"New categories, with every reply reviewed: {', '.join(names[:LINES_SHOWN])}{more}.")
+        more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+        say(f"New categories, with every reply reviewed: {', '.join(names[:NAMES_SHOWN])}{more}.")
 
 
 @categories.command("import")
@@ -84,56 +78,14 @@ def evaluate(
     from ticket_agent.knowledge.triage.examples import read_labelled
 
     mapping = parse_mapping(column or [])
-    taught, asked = read_labelled(train, mapping), read_labelled(test, mapping, to_score=True)
+    train_rows, test_rows = read_labelled(train, mapping), read_labelled(test, mapping, to_score=True)
     refuse_to_overwrite(predictions, train, test)
     encoder = load_encoder(load_settings())
     with progress_bar("Training and scoring"):
-        outcomes = evaluation.predict(encoder, evaluation.train_on(encoder, taught), asked)
+        scored = evaluation.predict(encoder, evaluation.train_on(encoder, train_rows), test_rows)
 
-    outside = sum(not row.category for row in asked)
-    say(f"Trained on {len(taught):,} rows. Scored {len(asked):,}, of which {outside:,} are out of scope.")
-    for caveat in evaluation.caveats(taught, asked):
-        say(caveat)
-    _report_scores(outcomes)
-    _report_mistakes(outcomes)
+    for line in evaluation.report(train_rows, scored):
+        say(line)
     if predictions:
-        rows = ((outcome.prediction.category, round(outcome.prediction.confidence, 6)) for outcome in outcomes)
+        rows = ((one.prediction.category, round(one.prediction.confidence, 6)) for one in scored)
         write_table(predictions, ["category", "confidence"], rows)
-
-
-def _report_scores(outcomes: Sequence[ScoredRow]) -> None:
-    from ticket_agent.knowledge.triage.evaluation import accuracy, at_threshold, coverage
-
-    say(f"\nAccuracy on rows in scope: {_percent(accuracy(outcomes))}")
-    say("\nCoverage, with the threshold picked in hindsight")
-    for rate in ERROR_RATES:
-        share, threshold = coverage(outcomes, rate)
-        above = "" if threshold is None else f", from confidence {threshold:.3f}"
-        say(f"  at most {rate:>3.0%} wrong: {share:>6.1%} of rows{above}")
-    say("\nAt fixed thresholds")
-    for least in THRESHOLDS:
-        share, wrong = at_threshold(outcomes, least)
-        say(
-            f"  confidence {least:.2f}: {share:>6.1%} of rows"
-            + ("" if wrong is None else f", {wrong:.1%} of them wrong")
-        )
-
-
-def _report_mistakes(outcomes: Sequence[ScoredRow]) -> None:
-    from ticket_agent.knowledge.triage.evaluation import confusions
-
-    if confused := confusions(outcomes):
-        say("\nMost confused")
-    for (right, chosen), count in confused[:LINES_SHOWN]:
-        say(f"  {count:>4}  {right} taken for {chosen}")
-    missed = sorted((one for one in outcomes if not one.right), key=lambda one: -one.prediction.confidence)
-    if missed:
-        say("\nMissed with the most confidence")
-    for outcome in missed[:LINES_SHOWN]:
-        row, guess = outcome.row, outcome.prediction
-        say(f"  {guess.confidence:.2f}  {row.place}: {' '.join(f'{row.subject} {row.text}'.split())[:100]}")
-        say(f"        {row.category or 'out of scope'} taken for {guess.category}")
-
-
-def _percent(share: float | None) -> str:
-    return "none to score" if share is None else f"{share:.1%}"

@@ -1,4 +1,4 @@
-"""Reading articles and adding versions. To change articles, use `saving`, which also keeps the vectors in step."""
+"""The `Article` type, and the queries that read articles. To change an article, use `saving`."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ IS_CURRENT = (ArticleHead.id == ArticleVersion.article_id) & (ArticleHead.versio
 
 @dataclass(frozen=True)
 class Article:
-    """What one version says. `text` is plain text, as a customer would be sent it."""
+    """The content of one version of an article. `text` is plain text, as a customer would be sent it."""
 
     id: str
     title: str
@@ -42,25 +42,25 @@ class Article:
 
     @cached_property
     def digest(self) -> str:
+        """Identifies the title and the text. Vectors are stored under it, so other edits need no embedding."""
         return hashlib.blake2b(f"{self.title}\0{self.text}".encode(), digest_size=12).hexdigest()
 
 
-CONTENT = [field.name for field in fields(Article) if field.name != "id"]
+CONTENT_FIELDS = [field.name for field in fields(Article) if field.name != "id"]
 
 
 def article_of(version: ArticleVersion) -> Article:
-    return Article(version.article_id, **{name: getattr(version, name) for name in CONTENT})
+    return Article(version.article_id, **{name: getattr(version, name) for name in CONTENT_FIELDS})
 
 
 def published_versions(session: Session, ids: Iterable[str]) -> dict[str, int]:
-    """Of those that are published now. The others may not be used in a customer's draft."""
+    """The current version number of each given article that is published. Drafts may use only these articles."""
     query = select(ArticleHead.id, ArticleHead.version).join(ArticleVersion, IS_CURRENT)
-    rows = session.execute(query.where(among(ArticleHead.id, ids), ArticleVersion.status == "published"))
-    return {row.id: row.version for row in rows}
+    return dict(session.execute(query.where(among(ArticleHead.id, ids), ArticleVersion.status == "published")).all())
 
 
 def read_versions(session: Session, wanted: Sequence[tuple[str, int]]) -> list[ArticleVersion]:
-    """In the order asked for, without any that does not exist."""
+    """The versions for these (id, number) pairs, in the same order. A pair that does not exist is left out."""
     ids, numbers = [id for id, _ in wanted], [number for _, number in wanted]
     pairs = func.unnest(literal(ids, ARRAY(Text)), literal(numbers, ARRAY(Integer)))
     asked = pairs.table_valued("id", "version", with_ordinality="place").render_derived()
@@ -73,29 +73,20 @@ def published_articles(session: Session) -> list[ArticleVersion]:
 
 
 def current_articles(session: Session, ids: Iterable[str] | None = None) -> dict[str, ArticleVersion]:
-    """Whatever their status."""
+    """The current version of each given article, or of every article, whatever its status."""
     query = _current() if ids is None else _current().where(among(ArticleHead.id, ids))
     return {version.article_id: version for version in session.scalars(query)}
 
 
 def knowledge_revision(session: Session) -> int:
-    """Rises with every new version of any article."""
+    """A number that rises with every new version of any article."""
     return session.scalar(select(func.sum(ArticleHead.version))) or 0
-
-
-def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElement[bool]:
-    """As IN, but with one parameter: Postgres takes no more than 65,535."""
-    return column == any_(literal(list(values), ARRAY(Text)))
-
-
-def _current() -> Select[ArticleVersion]:
-    return select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleHead.id)
 
 
 def list_articles(
     session: Session, words: str, *, limit: int, offset: int = 0, published_only: bool = False
 ) -> Sequence[ArticleVersion]:
-    """Current versions whose title or id holds every word."""
+    """A page of the current versions whose title or id contains every word, sorted by title."""
     query = select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleVersion.title, ArticleHead.id)
     for word in words.split()[:10]:
         query = query.where((ArticleVersion.title + " " + ArticleVersion.article_id).icontains(word, autoescape=True))
@@ -105,23 +96,32 @@ def list_articles(
 
 
 def article_history(session: Session, article_id: str) -> Sequence[ArticleVersion]:
-    """Newest first."""
+    """The last 50 versions of an article, newest first."""
     query = select(ArticleVersion).filter_by(article_id=article_id).order_by(ArticleVersion.version.desc())
     if versions := session.scalars(query.limit(50)).all():
         return versions
     raise NotFound("There is no such article.")
 
 
-def published_as_of(session: Session, ids: Sequence[str], moment: datetime | None) -> set[str]:
-    """Which of the articles were published at that time, or are now."""
+def published_as_of(session: Session, ids: Sequence[str], at: datetime | None) -> set[str]:
+    """The ids of the given articles that were published at that time, or that are now if no time is given."""
     versions = select(ArticleVersion.article_id, ArticleVersion.status).where(ArticleVersion.article_id.in_(ids))
-    if moment:
-        versions = versions.where(ArticleVersion.created_at <= moment)
+    if at:
+        versions = versions.where(ArticleVersion.created_at <= at)
     latest = dict(session.execute(versions.order_by(ArticleVersion.version)).all())
     return {article for article, status in latest.items() if status == "published"}
 
 
 def count_articles(session: Session) -> dict[str, int]:
-    """By status."""
+    """The number of articles with each status, most frequent first."""
     counted = select(ArticleVersion.status, func.count()).join(ArticleHead, IS_CURRENT).group_by(ArticleVersion.status)
     return dict(session.execute(counted.order_by(func.count().desc())).all())
+
+
+def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElement[bool]:
+    """Like SQL's IN, but with one array parameter, because Postgres takes at most 65,535 parameters."""
+    return column == any_(literal(list(values), ARRAY(Text)))
+
+
+def _current() -> Select[ArticleVersion]:
+    return select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleHead.id)

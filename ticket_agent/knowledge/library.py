@@ -1,4 +1,4 @@
-"""Articles as staff browse and edit them."""
+"""What staff do with articles in the console: try a question, save an edit, and import an upload."""
 
 import threading
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from ticket_agent.storage.database import Database
 
 
 class Library:
-    """The part that needs the encoder. The web process makes one when it is first wanted."""
+    """Holds the encoder, which is slow to load, so the web process makes one `Library` when it is first needed."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings
@@ -31,7 +31,7 @@ class Library:
         self._loading = threading.Lock()
 
     def preview(self, text: str) -> tuple[Prediction, Retrieval]:
-        """What a ticket with this text would find."""
+        """The category and the articles that a ticket with this text would get."""
         with self._loading:
             snapshot = self._snapshot = load_snapshot(self._database, self.encoder, self._snapshot)
             classifier = self._classifier = load_classifier(self._database, self.encoder, self._classifier)
@@ -40,7 +40,7 @@ class Library:
         return prediction, search(snapshot, [Query(questions[0], prediction.category)], self.index)[0]
 
     def save(self, actor: Actor, article_id: str, edit: Callable[[Article | None], Article]) -> bool:
-        """Saves what `edit` makes of the article as it is now, or of None. Returns whether that changed anything."""
+        """Saves `edit(current article)`, or `edit(None)` for a new article. Returns whether anything changed."""
         actor.require("admin")
         with self._database.exclusively(f"editing {article_id}"):
             with self._database.reading() as session:

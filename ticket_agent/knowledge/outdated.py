@@ -1,4 +1,4 @@
-"""What has become of an article since a draft cited it."""
+"""Telling whether an article has changed, or stopped being public, since a draft cited it."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, Art
 from ticket_agent.storage.types.drafts import Source
 
 OUTDATED = {why.code for why in (Why.ARTICLE_CHANGED, Why.ARTICLE_INTERNAL, Why.ARTICLE_UNPUBLISHED)}
-# By status. Each completes "the article, which ...".
+# For each status, the words that complete "the article, which ...".
 NO_LONGER_PUBLIC = {
     "internal": "is now internal, and for staff only",
     "withdrawn": "has been withdrawn",
@@ -28,7 +28,7 @@ class ArticleState(NamedTuple):
 
 
 def article_states(session: Session, ids: Collection[str]) -> dict[str, ArticleState]:
-    """Their current versions, whatever their status, without their text."""
+    """The current version, status and title of each given article, without the cost of reading its text."""
     columns = (getattr(ArticleVersion, name) for name in ArticleState._fields)
     query = select(*columns).join(ArticleHead, IS_CURRENT).where(among(ArticleHead.id, ids))
     return {row.article_id: ArticleState._make(row) for row in session.execute(query)} if ids else {}

@@ -1,3 +1,5 @@
+"""The console's pages for listing, trying and editing articles."""
+
 import re
 from itertools import zip_longest
 from typing import Annotated, Any
@@ -44,7 +46,7 @@ def choices(request: Request, services: Services, _: Viewer, form: QueryText, wo
     return render(request, "tickets/article_choices.html", choices=found, form=form)
 
 
-# An imported id may hold slashes and dots, so it travels in the query.
+# An imported id may contain slashes and dots, so it goes in the query string and not in the path.
 @router.get("/edit")
 def article_page(request: Request, services: Services, staff: Viewer, id: QueryText = "") -> Response:
     with services.database.reading() as session:
@@ -82,15 +84,16 @@ def save_article(
 ) -> Response:
     sent = {"title": title, "text": text, "status": status}
     sent |= {"section": section, "category": category, "language": language, "url": url}
-    article_id = id or id_from_title(checked_text(title, "The title", LIMITS["title"]))
+    article_id = id or _id_from_title(checked_text(title, "The title", LIMITS["title"]))
 
-    def edit(present: Article | None) -> Article:
-        if present and not id:
+    def edit(current: Article | None) -> Article:
+        if current and not id:
             raise Conflict(f"An article with the id {article_id!r} exists. Choose another title.")
-        # Nobody may publish words that they have not seen, or write into an article whose audience has changed.
+        # Merge these fields as one, so that nobody publishes text they have not seen, or edits an article without
+        # seeing that its status changed.
         together = [("title", "text", "status")]
-        wanted = shown.merge(sent, _fields(present) if present else None, labels={"url": "address"}, together=together)
-        return _read(article_id, wanted)
+        wanted = shown.merge(sent, _fields(current) if current else None, labels={"url": "address"}, together=together)
+        return _article_from(article_id, wanted)
 
     with post.slow_work():
         changed = services.library.save(staff.actor, article_id, edit)
@@ -101,12 +104,12 @@ def save_article(
 
 
 def _fields(article: Article) -> dict[str, str]:
-    """The article as its form shows it. `_read` is the way back."""
+    """The article as its form shows it. `_article_from` does the reverse."""
     one_line = {name: " ".join((getattr(article, name) or "").splitlines()) for name in ("title", *OPTIONAL)}
     return one_line | {"text": article.text, "status": article.status}
 
 
-def _read(article_id: str, form: dict[str, Any]) -> Article:
+def _article_from(article_id: str, form: dict[str, Any]) -> Article:
     article = Article(
         article_id,
         checked_text(form["title"], "The title", LIMITS["title"]),
@@ -119,5 +122,5 @@ def _read(article_id: str, form: dict[str, Any]) -> Article:
     return article
 
 
-def id_from_title(title: str) -> str:
+def _id_from_title(title: str) -> str:
     return re.sub(r"[\W_]+", "-", title.casefold())[:80].strip("-")

@@ -1,3 +1,5 @@
+"""The console's page for categories, their policies and the stop switch."""
+
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
@@ -66,7 +68,7 @@ def save_category(
             {"description": description, "priority": priority, "policy": policy or "review", "percent": percent},
             _fields(category) if category else None,
             labels={"percent": "confidence for auto-send"},
-            # Nobody may turn on auto-send at a confidence that they have not seen.
+            # Merge these fields as one, so that nobody turns on auto-send at a threshold that they have not seen.
             together=[("policy", "percent")] if policy == "auto" else [],
         )
         if category is None or any(wanted[one] != _fields(category)[one] for one in ("description", "priority")):

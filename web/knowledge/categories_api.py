@@ -1,3 +1,5 @@
+"""The API's routes for categories, their policies and the stop switch."""
+
 from fastapi import APIRouter
 from pydantic import Field
 

@@ -115,18 +115,18 @@ def test_past_the_limit_the_examples_that_surprise_the_model_are_kept(encoder, m
     monkeypatch.setattr(fitting, "MAX_SUPPORT", 12)
     usual = [LabelledRow("", f"Where is parcel {letter}?", "", "a") for letter in "abcdefghijklmnopqrst"]
     rows = [*usual, LabelledRow("", PASSWORD, "", "a")]
-    lessons = [TrainingExample(question, "a") for question in read_rows(encoder, rows)]
-    model = fit(encoder, {"a": "", "passwords": ""}, lessons)
+    examples = [TrainingExample(question, "a") for question in read_rows(encoder, rows)]
+    model = fit(encoder, {"a": "", "passwords": ""}, examples)
     assert len(model.labels) == 12
     assert ask(PASSWORD, Classifier(model)).category == "a"
 
 
 @pytest.fixture(scope="module")
 def model(encoder, rows):
-    lessons = [
+    examples = [
         TrainingExample(one, row.category or None) for one, row in zip(read_rows(encoder, rows), rows, strict=True)
     ]
-    return fit(encoder, {row.category: "" for row in rows if row.category}, lessons)
+    return fit(encoder, {row.category: "" for row in rows if row.category}, examples)
 
 
 def test_the_network_learns_the_examples_in_both_languages(model):

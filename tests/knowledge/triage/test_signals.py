@@ -31,7 +31,7 @@ from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
         "Соедините с оператором",
     ],
 )
-def test_a_request_for_a_person_is_heard(text):
+def test_a_request_for_a_person_is_recognised(text):
     assert asks_for_person(text)
 
 
@@ -49,12 +49,12 @@ def test_a_request_for_a_person_is_heard(text):
         "Mit welcher Karte kann ich zahlen?",
     ],
 )
-def test_false_friends_are_not(text):
+def test_similar_wording_is_not_taken_for_a_request(text):
     assert not asks_for_person(text)
 
 
 @pytest.mark.parametrize("unit", ["\n", "? ", "talk to ", "are you a ", "not "])
-def test_a_request_is_heard_at_the_end_of_a_huge_text(unit):
+def test_a_request_is_recognised_at_the_end_of_a_huge_text(unit):
     assert asks_for_person(unit * 50_000 + ". Get me a manager")
 
 

@@ -18,18 +18,18 @@ MOST_COMPARISONS = 1_000_000
 
 # For each property, the values that keep text from a reader. Struck-out text would read as still true.
 _HIDING = {"display": {"none"}, "visibility": {"hidden", "collapse"}, "text-decoration": {"line-through"}}
-# A page's linked style sheets are not at hand, and these are what the common frameworks put in them.
+# Linked style sheets are not fetched, so assume the hiding classes that the common frameworks define.
 _USUAL_STYLES = ".hidden, .hide, .is-hidden, .d-none { display: none } .invisible { visibility: hidden }"
 # Bootstrap's "d-none d-md-block" and Tailwind's "hidden md:block" hide an element on narrow screens only.
 _SHOWN_WHEN_WIDE = re.compile(r"(?:d-(?:sm|md|lg|xl)-|(?:sm|md|lg|xl):)(?:block|inline|flex|grid|table)")
 _SCREEN_WORDS = {"only", "all", "screen", "and"}
 
-# A property, whether its value hides, and whether it is marked !important.
+# A CSS property, whether its value hides the element, and whether it is marked !important.
 Declaration = tuple[str, bool, bool]
 
 
 def hidden_elements(page: Any) -> list[Any]:
-    """By the cascade of the page's style elements and attributes, as a wide screen shows it."""
+    """The elements that the page's own style sheets and style attributes hide on a wide screen."""
     styled = page.xpath("//body//*[@style]")
     sheets = [sheet.text or "" for sheet in page.xpath("//style") if _is_for_screens(sheet.get("media", ""))]
     if sum(map(len, [*sheets, *{element.get("style") for element in styled}])) > LONGEST_STYLES:
@@ -38,20 +38,20 @@ def hidden_elements(page: Any) -> list[Any]:
     for sheet in (_USUAL_STYLES, *sheets):
         _add_rules(matcher, tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True))
     elements = list(cssselect2.ElementWrapper.from_html_root(page).iter_subtree())
-    if sum(_candidates(matcher, element) for element in elements) > MOST_COMPARISONS:
+    if sum(_comparison_count(matcher, element) for element in elements) > MOST_COMPARISONS:
         raise TooLarge("The page has too many style rules for its size.")
     # A page that hides its whole body does so only until its scripts have run.
     return [one.etree_element for one in elements if one.local_name not in ("html", "body") and _hides(matcher, one)]
 
 
-def _candidates(matcher: Any, element: Any) -> int:
+def _comparison_count(matcher: Any, element: Any) -> int:
     by_class = (matcher.class_selectors.get(name, ()) for name in element.classes)
     by_tag, by_id = matcher.lower_local_name_selectors.get(element.local_name), matcher.id_selectors.get(element.id)
     return sum(map(len, (matcher.other_selectors, by_tag or (), by_id or (), *by_class)))
 
 
 def _hides(matcher: Any, element: Any) -> bool:
-    # The matches come weakest first, and the element's own style beats them all, unless they are !important.
+    # Rules are matched weakest first. The inline style beats them all, except those marked !important.
     declared = [one for _, _, pseudo, rule in matcher.match(element) if not pseudo for one in rule]
     if any(map(_SHOWN_WHEN_WIDE.match, element.classes)):
         declared.append(("display", False, False))
@@ -69,7 +69,7 @@ def _add_rules(matcher: Any, rules: Iterable[Any]) -> None:
 
 
 def _selectors(tokens: Iterable[Any]) -> Iterator[Any]:
-    """Compiles a list one by one, because browsers know selectors that the library does not, such as `:invalid`."""
+    """Compiles each selector alone, so that one unknown to cssselect2, such as `:invalid`, loses no others."""
     for is_comma, selector in groupby(tokens, lambda token: token == ","):
         if not is_comma:
             with suppress(cssselect2.SelectorError):

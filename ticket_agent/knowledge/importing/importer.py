@@ -1,4 +1,4 @@
-"""Making the stored articles agree with a folder or a file."""
+"""Bringing the stored articles in line with a source, while keeping the choices that staff have made."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.encoder import Encoder
+from ticket_agent.knowledge import Progress
 from ticket_agent.knowledge.articles import Article, article_of, current_articles, read_versions
 from ticket_agent.knowledge.importing.sources import ArticleSet, read_articles
 from ticket_agent.knowledge.saving import Change, add_versions, embed_articles, index_changes
 from ticket_agent.knowledge.search.index import ARTICLES_LOCK, ChromaIndex, complete_index
-from ticket_agent.knowledge.search.vectors import Progress
 from ticket_agent.knowledge.triage.categories import renamed_categories, spelling_key
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus
@@ -24,16 +24,24 @@ class ImportSummary:
     source: ArticleSet
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
-    # Stored articles that the source lacks and that stay as they are.
+    # Stored articles that the source lacks, and that the import leaves as they are.
     missing: list[Article] = field(default_factory=list)
-    # Withdrawn articles that the source still has, word for word.
+    # Withdrawn articles that stay withdrawn, because the source has the same title and text as before.
     left_withdrawn: list[Article] = field(default_factory=list)
-    # Internal articles and drafts that stay so, because staff chose that or the source gives no status.
+    # Articles that stay internal or a draft, because staff chose that or the source gives no status.
     left_unpublished: list[Article] = field(default_factory=list)
     # Articles that staff published although their source marks them otherwise.
     left_published: list[Article] = field(default_factory=list)
-    # False if Chroma was down.
+    # False if Chroma was down, so that the workers must index the articles later.
     indexed: bool = True
+
+
+@dataclass(frozen=True)
+class StoredArticle:
+    article: Article
+    head: ArticleHead
+    # The current status or, for a withdrawn article, the status that it had before.
+    last_status: ArticleStatus
 
 
 def import_articles(
@@ -52,7 +60,7 @@ def import_articles(
 
     def plan() -> tuple[ImportSummary, dict[str, StoredArticle]]:
         with database.reading() as session:
-            stored, renamed = read_stored(session), renamed_categories(session)
+            stored, renamed = _read_stored(session), renamed_categories(session)
         summary = _compare(source, stored, renamed, restore=restore)
         if withdraw_missing:
             gone, summary.missing = summary.missing, []
@@ -80,18 +88,18 @@ def _compare(
     source: ArticleSet, stored: Mapping[str, StoredArticle], renamed: Mapping[str, str], restore: bool
 ) -> ImportSummary:
     summary = ImportSummary(source)
-    for given in source.articles:
-        before = stored.get(given.id)
-        # An empty draft says that the article is no longer public, and has no text to replace the stored one.
-        if before and not given.text:
-            given = replace(given, text=before.article.text)
-        article = merge(given, given.id not in source.status_unstated, before, renamed)
-        # Someone took it back, and the next import of the same wrong text must not undo that.
+    for imported in source.articles:
+        before = stored.get(imported.id)
+        # An empty draft in the source unpublishes the article, and must not erase its stored text.
+        if before and not imported.text:
+            imported = replace(imported, text=before.article.text)
+        article = _merge(imported, imported.id not in source.status_unstated, before, renamed)
+        # Staff withdrew the article, so importing the same wrong text again must not bring it back.
         is_withdrawn = before and before.article.status == "withdrawn" != article.status
         if before and is_withdrawn and before.article.digest == article.digest and not restore:
             summary.left_withdrawn.append(article)
             continue
-        if article.status != given.status and article.status != "withdrawn":
+        if article.status != imported.status and article.status != "withdrawn":
             (summary.left_published if article.status == "published" else summary.left_unpublished).append(article)
         if before and article == before.article:
             summary.unchanged += 1
@@ -112,12 +120,12 @@ def _change(article: Article, before: StoredArticle | None) -> Change:
 
 
 def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, StoredArticle]) -> None:
-    """The next import compares with this, to tell a change in the source from a choice that staff made."""
+    """Stores what the source said, so that the next import can tell a change in it from a choice made by staff."""
     rows = []
     for article in source.articles:
         by_staff = False
         if before := stored.get(article.id):
-            is_overruled = before.last_status == "published" and is_newly_guarded(article.status, before.head)
+            is_overruled = before.last_status == "published" and _is_newly_restricted(article.status, before.head)
             by_staff = before.head.status_by_staff and not is_overruled
         rows.append(
             {
@@ -131,15 +139,7 @@ def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, 
     session.execute(update(ArticleHead), rows)
 
 
-@dataclass(frozen=True)
-class StoredArticle:
-    article: Article
-    head: ArticleHead
-    # Its status, or the one that it had before it was withdrawn.
-    last_status: ArticleStatus
-
-
-def read_stored(session: Session) -> dict[str, StoredArticle]:
+def _read_stored(session: Session) -> dict[str, StoredArticle]:
     versions = current_articles(session)
     withdrawn = [(id, one.version - 1) for id, one in versions.items() if one.status == "withdrawn"]
     last = {one.article_id: one.status for one in [*versions.values(), *read_versions(session, withdrawn)]}
@@ -147,22 +147,22 @@ def read_stored(session: Session) -> dict[str, StoredArticle]:
     return {id: StoredArticle(article_of(version), heads[id], last[id]) for id, version in versions.items()}
 
 
-def merge(article: Article, states_status: bool, stored: StoredArticle | None, renamed: Mapping[str, str]) -> Article:
-    """The article as the import stores it. `renamed` is from `categories.renamed_categories`."""
+def _merge(article: Article, states_status: bool, stored: StoredArticle | None, renamed: Mapping[str, str]) -> Article:
+    """The article to store: the imported one, with any category and status that staff chose for the stored one."""
     category = renamed.get(spelling_key(article.category or article.section or ""), article.category)
     if stored is None:
         return replace(article, category=category)
     if (article.category, article.section) == (stored.head.source_category, stored.article.section):
         category = stored.article.category
-    return replace(article, category=category, status=_status(article.status, states_status, stored))
+    return replace(article, category=category, status=_merged_status(article.status, states_status, stored))
 
 
-def is_newly_guarded(status: ArticleStatus, head: ArticleHead) -> bool:
-    """Staff who published an article cannot have known of a mark that its source has gained since."""
+def _is_newly_restricted(status: ArticleStatus, head: ArticleHead) -> bool:
+    """Whether the source has restricted the article since the last import. That overrules staff who published it."""
     return status not in ("published", head.source_status)
 
 
-def _status(status: ArticleStatus, is_stated: bool, stored: StoredArticle) -> ArticleStatus:
-    if is_newly_guarded(status, stored.head) or status == stored.article.status == "withdrawn":
+def _merged_status(status: ArticleStatus, is_stated: bool, stored: StoredArticle) -> ArticleStatus:
+    if _is_newly_restricted(status, stored.head) or status == stored.article.status == "withdrawn":
         return status
     return status if is_stated and not stored.head.status_by_staff else stored.last_status

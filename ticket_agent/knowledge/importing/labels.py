@@ -1,4 +1,4 @@
-"""The many ways in which exports and front matter spell a status or a language."""
+"""Reading an article's status and language, which exports and front matter spell in many ways."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,16 +8,12 @@ from ticket_agent.base.tables import Row
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.language import LANGUAGE_NAMES
 from ticket_agent.base.text.normalization import normalize
-from ticket_agent.knowledge.importing.staff_only import (
-    STAFF_WORDS,
-    ends_with_staff_label,
-    has_staff_label,
-    names_staff_folder,
-)
+from ticket_agent.knowledge.importing import staff_only
+from ticket_agent.knowledge.importing.staff_only import STAFF_WORDS
 from ticket_agent.storage.models.articles import ArticleStatus
 
-# Each status that a source gives an article, with the reason, to follow "because". Empty if it gives none.
-Marks = dict[ArticleStatus, str]
+# Each status that a source gives an article, with a reason that can follow "because". Empty if it gives no status.
+type Marks = dict[ArticleStatus, str]
 
 _YES = ("true", "yes", "y", "1", "x", "on", "是", "wahr", "vrai", "ja", "oui")
 _NO = ("false", "no", "n", "0", "off", "否", "falsch", "faux", "nein", "non")
@@ -47,9 +43,9 @@ _SEGMENTS = ("segment", "segments", "folder_segment")
 STATUS_COLUMNS = (*_MEANINGS, *_SEGMENTS, "audience")
 # Intercom's fields. They can make an article internal, and never make one public.
 SIGN_COLUMNS = ("type", "ai_chatbot_availability", "audience_ids", "owner_id", "author_id")
-_OF_READERS = ("visibility", "folder_visibility", "internal", "private", "public")
+_READER_COLUMNS = ("visibility", "folder_visibility", "internal", "private", "public")
 _FRESHDESK_STATUS = {"1": "draft", "2": "published"}
-_GUARDED_FIRST: tuple[ArticleStatus, ...] = ("withdrawn", "draft", "internal")
+_STRICTEST_FIRST: tuple[ArticleStatus, ...] = ("withdrawn", "draft", "internal")
 
 _LANGUAGES = {name.lower(): code for code, name in LANGUAGE_NAMES.items()} | {
     **dict.fromkeys(["cn", "中文", "简体中文", "繁體中文"], "zh"),
@@ -60,7 +56,7 @@ _LANGUAGES = {name.lower(): code for code, name in LANGUAGE_NAMES.items()} | {
 def folder_marks(names: Iterable[str]) -> Marks:
     marks: Marks = {}
     for name in names:
-        if names_staff_folder(name):
+        if staff_only.names_staff_folder(name):
             marks.setdefault("internal", f"of the name {storable(name)!r}")
         elif _word(name) in ("draft", "drafts"):
             marks["draft"] = ""
@@ -68,52 +64,53 @@ def folder_marks(names: Iterable[str]) -> Marks:
 
 
 def document_marks(name: str) -> Marks:
-    """A document is named after its subject, so less in its name counts as a mark than in a folder's."""
-    return {"internal": "their file names mark them so"} if ends_with_staff_label(name) else {}
+    """Stricter than `folder_marks`, because a document is named after its subject, as "internal-transfers" is."""
+    return {"internal": "their file names mark them so"} if staff_only.ends_with_staff_label(name) else {}
 
 
 def read_marks(row: Row) -> Marks:
-    """An unknown word is never taken for "published"."""
+    """The statuses that a row's cells give. An unknown word is refused, because a guess could publish the article."""
     values = _freshdesk_in_words(row.values)
-    # "Beginners" under `audience`, or "no" under `archived`, does not make an internal article public.
+    # A status column counts as stating a status, except `audience` and `archived`: "beginners" or "no" in them must not
+    # publish an internal article.
     marks: Marks = {"published": ""} if row.given.intersection(STATUS_COLUMNS) - {"audience", "archived"} else {}
     for column, meanings in _MEANINGS.items():
-        if said := _word(values[column]):
-            meant = [status for status, spellings in meanings.items() if said in spellings]
+        if word := _word(values[column]):
+            meant = [status for status, spellings in meanings.items() if word in spellings]
             if not meant:
                 choices = "published, internal, draft or withdrawn" if meanings is _STATES else "yes or no"
                 raise InvalidInput(f"{values[column][:40]!r} under {column!r} is not understood. Write {choices}.")
             if meant[0] != "published":
                 marks[meant[0]] = f"the source says {column.replace('_', ' ')}: {row.values[column][:40]}"
-    if sign := _sign_of_staff(row):
+    if sign := _why_staff_only(row):
         marks.setdefault("internal", sign)
     return marks
 
 
 def status_of(marks: Marks) -> ArticleStatus:
-    """Where marks disagree, the most guarded status wins."""
-    return next((status for status in _GUARDED_FIRST if status in marks), "published")
+    """Where marks disagree, the most restrictive status wins."""
+    return next((status for status in _STRICTEST_FIRST if status in marks), "published")
 
 
-def _sign_of_staff(row: Row) -> str:
-    said = {name: _word(row.values[name]) for name in (*STATUS_COLUMNS, *SIGN_COLUMNS)}
-    # A name is only a hint, which gives way where the export says who may read the article.
-    is_said = any(said[name] for name in _OF_READERS) or not row.given.isdisjoint(_SEGMENTS)
-    names = [] if is_said else [row.values["section"], row.values["category"]]
+def _why_staff_only(row: Row) -> str:
+    words = {name: _word(row.values[name]) for name in (*STATUS_COLUMNS, *SIGN_COLUMNS)}
+    # The name of a section or category counts only if the export does not say who may read the article.
+    states_readers = any(words[name] for name in _READER_COLUMNS) or not row.given.isdisjoint(_SEGMENTS)
+    names = [] if states_readers else [row.values["section"], row.values["category"]]
     # Intercom's list of internal articles may omit their type. They have an owner, and no state.
-    has_owner = said["owner_id"] and said["author_id"] and not said["status"]
+    has_owner = words["owner_id"] and words["author_id"] and not words["status"]
     signs = {
         "only a group of users may read them": any(
-            said[name] not in ("", "[]", "null", *_EVERYONE) for name in (*_SEGMENTS, "audience_ids")
+            words[name] not in ("", "[]", "null", *_EVERYONE) for name in (*_SEGMENTS, "audience_ids")
         ),
-        # An audience may as well be "beginners", so only the words for staff count.
-        f"their audience is {row.values['audience'][:40]}": said["audience"] in (*_STAFF, "restricted"),
-        "they are of the internal type": said["type"].startswith("internal") or has_owner,
-        "they are kept from the chatbot": said["ai_chatbot_availability"] in _NO,
-        "their titles mark them so": has_staff_label(row.values["title"][:1000]),
-        **{f"of the name {name!r}": names_staff_folder(name[:500]) for name in names},
+        # An audience can also be "beginners", so only the words for staff count.
+        f"their audience is {row.values['audience'][:40]}": words["audience"] in (*_STAFF, "restricted"),
+        "they are of the internal type": words["type"].startswith("internal") or has_owner,
+        "they are kept from the chatbot": words["ai_chatbot_availability"] in _NO,
+        "their titles mark them so": staff_only.has_staff_label(row.values["title"][:1000]),
+        **{f"of the name {name!r}": staff_only.names_staff_folder(name[:500]) for name in names},
     }
-    return next((sign for sign, is_there in signs.items() if is_there), "")
+    return next((sign for sign, applies in signs.items() if applies), "")
 
 
 def _freshdesk_in_words(values: Mapping[str, str]) -> Mapping[str, str]:
@@ -134,10 +131,10 @@ def _word(cell: str) -> str:
     return re.sub(r"[\s_.-]+", "", cell.casefold())
 
 
-def read_language(said: str) -> str | None:
-    """A lower-case tag, such as "en" or "zh-cn"."""
-    tag = normalize("NFKC", said).lower().replace("_", "-").rstrip(".")
+def read_language(cell: str) -> str | None:
+    """The language as a lower-case tag, such as "en" or "zh-cn". None for an empty cell."""
+    tag = normalize("NFKC", cell).lower().replace("_", "-").rstrip(".")
     tag = _LANGUAGES.get(tag.partition(" (")[0], tag)
     if tag and not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]+)*", tag):
-        raise InvalidInput(f"The language {said[:40]!r} is not understood. Write its code, such as en or zh-CN.")
+        raise InvalidInput(f"The language {cell[:40]!r} is not understood. Write its code, such as en or zh-CN.")
     return tag or None

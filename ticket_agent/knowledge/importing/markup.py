@@ -1,4 +1,4 @@
-"""Markdown and HTML as the plain text that a customer would be sent."""
+"""Turning Markdown and HTML into the plain text that a customer would be sent."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from ticket_agent.knowledge.importing.hidden_html import hidden_elements
 
 _markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-# Plain text may name other tags, as in "set <port>", so those count only with an attribute that can hide them.
+# Plain text can look like a tag, as in "set <port>". So a rarer tag counts only with an attribute that can hide it.
 _HTML = re.compile(
     r"</(?:p|div|span|a|li|[uo]l|h[1-6]|b|i|strong|em|table|body)>|<(?:p|br ?/?)>"
     r"|<\w+(?: [^<>]{0,500})? (?:(?:style|class)=|hidden[ =>])",
@@ -28,16 +28,16 @@ _HTML = re.compile(
 )
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 _EMBEDDED_FILE = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=]{200,}", re.ASCII)
-# Parsing costs hundreds of bytes for each piece of markup, so what no article could need is refused before that.
+# Parsing takes hundreds of bytes of memory for each piece of markup, so an oversized page is refused first.
 LONGEST_MARKDOWN = 300_000
 MOST_TAGS = 50_000
-# Struck-out text would read as still true, and a player holds only a message for old browsers.
+# Elements to drop. Struck-out text would read as still true, and a player holds only a message for old browsers.
 _NOT_CONTENT = (
     "/html/body/header[not(.//h1)] | //nav | //footer | //script | //style | //noscript | //template | //*[@hidden]"
     " | //s | //del | //strike | //video | //audio | //iframe | //dialog[not(@open)]"
 )
-_GUARDING_META = ("status", "visibility", "internal", "private", "draft")
-_GUARDING_LINE = re.compile(
+_STATUS_META = ("status", "visibility", "internal", "private", "draft")
+_RESTRICTING_LINE = re.compile(
     r'(?im)^[ \t]*"?(?:(?:status|visibility)"? ?: ?"?(?:draft|internal|private)|(?:draft|internal|private)"? ?: ?true)'
     r'"?,? *$'
 )
@@ -45,7 +45,7 @@ _GUARDING_LINE = re.compile(
 
 @dataclass(frozen=True)
 class Document:
-    # From front matter, or from the head of a page.
+    # The title, status and other fields, from the front matter or the HTML page's head.
     fields: dict[str, str]
     text: str
 
@@ -54,7 +54,7 @@ def read_markdown(source: str) -> Document:
     fields, body = _front_matter(source)
     if len(body := _EMBEDDED_FILE.sub("", body)) > LONGEST_MARKDOWN:
         raise TooLarge(f"The Markdown is over {LONGEST_MARKDOWN:,} characters long. Split it.")
-    return _titled(_parse(_markdown.render(body)), fields)
+    return _document_of(_parse(_markdown.render(body)), fields)
 
 
 def read_html(source: str) -> Document:
@@ -62,11 +62,11 @@ def read_html(source: str) -> Document:
     page = _parse(body)
     found = {"language": page.get("lang", ""), "url": page.xpath("string(//link[@rel='canonical']/@href)")}
     for meta in reversed(page.xpath("//meta[@name]")):
-        if (name := meta.get("name").strip().lower()) in _GUARDING_META:
+        if (name := meta.get("name").strip().lower()) in _STATUS_META:
             found[name] = meta.get("content", "")
     if not page.xpath("//h1"):
         found["title"] = page.xpath("string(//head/title)")
-    return _titled(page, {name: str(value) for name, value in found.items() if value} | fields)
+    return _document_of(page, {name: str(value) for name, value in found.items() if value} | fields)
 
 
 def read_plain(source: str) -> Document:
@@ -79,7 +79,7 @@ def read_plain(source: str) -> Document:
 
 
 def cell_as_text(cell: str, url: str) -> str:
-    """Help centres export bodies as HTML. Anything else is taken as it is written."""
+    """The body in a table's cell as plain text. Help centres export HTML, and anything else is taken as written."""
     if cell.startswith("&lt;"):  # escaped once more on its way into the file
         cell = unescape(cell)
     return _text(_parse(cell), url) if _HTML.search(cell) else _tidy(cell)
@@ -95,10 +95,10 @@ def _front_matter(source: str) -> tuple[dict[str, str], str]:
         raise InvalidInput("The front matter is TOML. Write it as YAML, between two lines of ---.")
     match = _FRONT_MATTER.match(source)
     if not match:
-        # Read as text, it would publish an article that is marked internal.
+        # If broken front matter were read as text, an article that it marks internal would be published.
         if re.match(r"---\s*\n\w+:", source):
             raise InvalidInput("The front matter has no closing line of ---.")
-        if line := _GUARDING_LINE.search(source[:500].partition("```")[0]):
+        if line := _RESTRICTING_LINE.search(source[:500].partition("```")[0]):
             raise InvalidInput(f"Put {line[0].strip()!r} in front matter: at the very top, between two lines of ---.")
         return {}, source
     try:
@@ -108,16 +108,16 @@ def _front_matter(source: str) -> tuple[dict[str, str], str]:
         loaded = None
     if not isinstance(loaded, dict):
         raise InvalidInput("The front matter is not lines of `name: value`. Put quotes around a value with a colon.")
-    _refuse_hidden_guards(match[1], loaded)
-    # Of a list only the first item counts, and nothing nested is followed.
+    _refuse_overlooked_status(match[1], loaded)
+    # Only the first item of a list counts, and nested values are ignored.
     values = {name: value[0] if isinstance(value, list) and value else value for name, value in loaded.items()}
     fields = {name.lower(): value for name, value in values.items() if isinstance(value, str)}
     return {name: value for name, value in fields.items() if value not in ("", "~", "null")}, source[match.end() :]
 
 
-def _refuse_hidden_guards(front_matter: str, loaded: dict[str, Any]) -> None:
-    """A mark that is nested, overridden or one of several would be passed over, and the article published."""
-    for line in _GUARDING_LINE.finditer(front_matter):
+def _refuse_overlooked_status(front_matter: str, loaded: dict[str, Any]) -> None:
+    """Refuses a status that is nested, overridden or in a list. Ignoring it would publish the article."""
+    for line in _RESTRICTING_LINE.finditer(front_matter):
         name, _, value = (part.strip(' \t",') for part in line[0].partition(":"))
         if loaded.get(name) != value:
             raise InvalidInput(f"Give {line[0].strip()!r} once in the front matter, and not beneath another name.")
@@ -130,7 +130,7 @@ def _parse(html: str) -> Any:
     if html.count("<") > MOST_TAGS:
         raise TooLarge(f"The page has over {MOST_TAGS:,} tags. Split it.")
     html = _EMBEDDED_FILE.sub("", html)
-    # As bytes with the encoding stated, because the page's own declaration is no longer true.
+    # The text is already decoded, so state the encoding and override whichever one the page declares.
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True)
     try:
         page = lxml.html.document_fromstring(html.encode(), parser)
@@ -151,7 +151,7 @@ def _parse(html: str) -> Any:
     return page
 
 
-def _titled(page: Any, fields: dict[str, str]) -> Document:
+def _document_of(page: Any, fields: dict[str, str]) -> Document:
     """The first heading is the title unless the fields give one, and is not repeated in the text."""
     articles = page.xpath("//article")
     content = next(iter((articles if len(articles) == 1 else []) + page.xpath("//main")), page)
@@ -173,7 +173,7 @@ def _text(content: Any, url: str) -> str:
         shown = address.removeprefix("mailto:")
         if address.startswith(("http://", "https://", "mailto:")) and shown not in link.text_content():
             link.tail = f" ({shown}){link.tail or ''}"
-    # Run together with the number before them, raised digits would turn $5.99 into $599.
+    # Mark superscript digits. Joined to the number before them, they would turn $5.99 into $599.
     for raised in content.xpath(".//sup"):
         if (digits := raised.text_content().strip()).isdigit():
             previous = raised.getprevious()
@@ -192,7 +192,7 @@ def _text(content: Any, url: str) -> str:
 
 
 def _refuse_long(text: str) -> None:
-    """Early and cheaply. Blank space is not counted, since tidying may remove it."""
+    """A cheap check of the length before the costly conversion. White space is not counted, as it may be removed."""
     if len(text) - sum(map(text.count, " \t\n\xa0")) > LIMITS["text"]:
         raise TooLarge(f"The body is over {LIMITS['text']:,} characters long.")
 

@@ -1,4 +1,4 @@
-"""Reading one file: a document is one page, and a table has one in each row."""
+"""Reading one file into pages, each a possible article. A document is one page, and a table has one in each row."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,17 +12,8 @@ from ticket_agent.base.tables.grids import SEPARATORS
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.normalization import normalize
 from ticket_agent.knowledge.articles import Article
-from ticket_agent.knowledge.importing import markup
-from ticket_agent.knowledge.importing.labels import (
-    SIGN_COLUMNS,
-    STATUS_COLUMNS,
-    Marks,
-    document_marks,
-    folder_marks,
-    read_language,
-    read_marks,
-    status_of,
-)
+from ticket_agent.knowledge.importing import labels, markup
+from ticket_agent.knowledge.importing.labels import SIGN_COLUMNS, STATUS_COLUMNS, Marks
 
 READERS = {
     **dict.fromkeys([".md", ".markdown"], markup.read_markdown),
@@ -32,9 +23,8 @@ READERS = {
 SUFFIXES = (*READERS, *sorted(TABLES))
 MAX_DOCUMENT_BYTES = 5_000_000
 PROBLEMS_SHOWN = 20
-NO_TEXT = "The body is empty, or holds only a video or pictures."
 
-# The keys under which an export lists what a category or a folder holds.
+# The JSON keys under which an export nests the contents of a category or a folder.
 GROUPS = ("categories", "all_folders", "folders", "sections", "articles")
 
 REQUIRED = ("title", "body")
@@ -46,7 +36,7 @@ ALIASES = {
     "section": ("section name", "folder", "folder name", "collection", "parent name", "栏目"),
     "category": ("category name", "categories", "分类", "类别"),
     "language": ("locale", "lang", "default locale", "语言"),
-    # A Zendesk export has both, and its `url` is the address in the API.
+    # "html url" comes first because a Zendesk export also has `url`, which is the address in its API.
     "url": ("html url", "public url", "article url", "url", "link", "链接"),
     "status": ("state", "status name", "状态"),
     "visibility": ("visible to",),
@@ -67,13 +57,13 @@ ALIASES = {
 
 @dataclass(frozen=True)
 class Page:
-    # Its file within the source, and that with its row.
+    # `file` is the path within the source. `place`, for messages, adds the row of a table.
     file: str
     place: str
     id: str
     # The id to take if another page has the same one.
     longer_id: str
-    # None if the page cannot be used, for the `cause`.
+    # None if the page cannot be used. `cause` then says why.
     article: Article | None = None
     cause: str = ""
     states_status: bool = False
@@ -81,16 +71,18 @@ class Page:
 
 
 def read_pages(root: Path, relative: str, mapping: Mapping[str, str]) -> list[Page]:
-    """Refuses a file that cannot be read, and a table whose cells are not what their headings say."""
+    """Raises a `Refusal` if the file cannot be read, or if any row of a table is malformed."""
     file = root / relative
     folders = [root.resolve().name, *Path(relative).parent.parts]
     try:
         if file.suffix.lower() in READERS and not _is_table_as_text(file, mapping):
-            return [_from_document(file, relative, mapping, document_marks(file.stem) | folder_marks(folders))]
+            return [
+                _from_document(file, relative, mapping, labels.document_marks(file.stem) | labels.folder_marks(folders))
+            ]
     except Refusal as refusal:
         raise InvalidInput(f"{file}: {refusal}") from None
-    # A table holds articles as a folder does, so its name may say whom they are for.
-    marks = folder_marks([*folders, file.stem])
+    # A table holds many articles, so its name is read like the name of a folder.
+    marks = labels.folder_marks([*folders, file.stem])
     pages: list[Page] = []
     problems: list[str] = []
     places: dict[str, str] = {}
@@ -133,52 +125,54 @@ def _from_document(file: Path, relative: str, mapping: Mapping[str, str], marks:
     folders = [_clean(part) for part in Path(relative).parent.parts]
     stem = _clean(file.stem)
     defaults = {"id": stem, "title": re.sub(r"[-_]+", " ", stem), "section": " / ".join(folders)}
-    line = _lines(row.values | {name: default for name, default in defaults.items() if not row.values[name]})
-    page = Page(_clean(relative), _clean(relative), line["id"], "/".join([*folders, line["id"]]))
-    return _filled(page, line, document.text, read_marks(row) | marks)
+    fields = _single_line_fields(
+        row.values | {name: default for name, default in defaults.items() if not row.values[name]}
+    )
+    page = Page(_clean(relative), _clean(relative), fields["id"], "/".join([*folders, fields["id"]]))
+    return _with_article(page, fields, document.text, labels.read_marks(row) | marks)
 
 
 def _from_row(relative: str, row: Row, marks: Marks) -> Page:
-    line = _lines(row.values | {"id": as_id(row.values["id"])})
-    if re.fullmatch(r"\d[.,]\d+E\+\d\d", line["id"]):
-        raise InvalidInput(f"A spreadsheet has rounded the id to {line['id']}. Import the export as it first came.")
-    # With a separator missing, the mark of an internal article would slip into another column.
+    fields = _single_line_fields(row.values | {"id": as_id(row.values["id"])})
+    if re.fullmatch(r"\d[.,]\d+E\+\d\d", fields["id"]):
+        raise InvalidInput(f"A spreadsheet has rounded the id to {fields['id']}. Import the export as it first came.")
+    # If a separator is missing, the cell that marks an article internal may have slipped into another column.
     if lost := sorted(row.cut_off.intersection(STATUS_COLUMNS)):
         raise InvalidInput(f"The row ends before its {lost[0]!r} cell. Add the separator, even if the cell is empty.")
     if "id" not in row.given:
-        line["id"] = "-".join(re.findall(r"\w+", row.values["title"].casefold()))[:150] or "untitled"
-    # Translations share an id.
-    longer_id = "/".join(filter(None, [read_language(line["language"]), line["id"]]))
-    page = Page(_clean(relative), f"{_clean(relative)}, {row.place}", line["id"], longer_id)
-    marks = read_marks(row) | marks
+        fields["id"] = "-".join(re.findall(r"\w+", row.values["title"].casefold()))[:150] or "untitled"
+    # Translations of an article often share an id, so the language tells them apart.
+    longer_id = "/".join(filter(None, [labels.read_language(fields["language"]), fields["id"]]))
+    page = Page(_clean(relative), f"{_clean(relative)}, {row.place}", fields["id"], longer_id)
+    marks = labels.read_marks(row) | marks
     try:
-        return _filled(page, line, markup.cell_as_text(row.values["body"], line["url"]), marks)
+        return _with_article(page, fields, markup.cell_as_text(row.values["body"], fields["url"]), marks)
     except TooLarge as refusal:
         return replace(page, cause=str(refusal))
 
 
-def _filled(page: Page, line: Mapping[str, str], text: str, marks: Marks) -> Page:
-    status = status_of(marks)
+def _with_article(page: Page, fields: Mapping[str, str], text: str, marks: Marks) -> Page:
+    status = labels.status_of(marks)
     if not text and status in ("published", "internal"):
-        return replace(page, cause=NO_TEXT)
-    if not line["title"]:
+        return replace(page, cause="The body is empty, or holds only a video or pictures.")
+    if not fields["title"]:
         return replace(page, cause="The title is empty.")
     article = Article(
-        id=line["id"],
-        title=line["title"],
+        id=fields["id"],
+        title=fields["title"],
         text=text,
-        section=line["section"] or None,
-        category=line["category"] or None,
-        language=read_language(line["language"]),
+        section=fields["section"] or None,
+        category=fields["category"] or None,
+        language=labels.read_language(fields["language"]),
         # A site generator's `url` is a path, which no customer could open.
-        url=None if line["url"].startswith("/") else line["url"] or None,
+        url=None if fields["url"].startswith("/") else fields["url"] or None,
         status=status,
     )
     why_internal = marks["internal"] if status == "internal" else ""
     return replace(page, article=article, states_status=bool(marks), why_internal=why_internal)
 
 
-def _lines(values: Mapping[str, str]) -> dict[str, str]:
+def _single_line_fields(values: Mapping[str, str]) -> dict[str, str]:
     return {name: " ".join(markup.printable(value).split()) for name, value in values.items() if name != "body"}
 
 

@@ -1,4 +1,4 @@
-"""What an import did, in the words that the command line and the console both show."""
+"""The report of an import, which the command line and the console both show."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,17 +18,17 @@ LINES_KEPT = 500
 
 
 @dataclass(frozen=True)
-class ReportSection:
+class Section:
     heading: str
     lines: Sequence[str]
-    # How to get another result at the command line.
+    # Names the command-line option that would treat these articles differently.
     option: str = ""
 
 
 def headline(summary: ImportSummary, *, dry_run: bool = False) -> str:
     statuses = Counter(change.article.status for change in summary.changes if not change.before)
     held_back = ", ".join(f"{statuses[status]:,} {status}" for status in sorted(statuses.keys() - {"published"}))
-    withdrawn, overwritten = _replaced(summary)
+    withdrawn, overwritten = _withdrawn_and_overwritten(summary)
     return (
         f"{'Dry run, nothing saved' if dry_run else 'Imported'}: "
         f"{statuses.total():,} new{f' ({held_back})' if held_back else ''}, "
@@ -37,9 +37,9 @@ def headline(summary: ImportSummary, *, dry_run: bool = False) -> str:
     )
 
 
-def sections(summary: ImportSummary, *, dry_run: bool = False) -> list[ReportSection]:
-    source, (withdrawn, overwritten) = summary.source, _replaced(summary)
-    guarded = Counter(
+def sections(summary: ImportSummary, *, dry_run: bool = False) -> list[Section]:
+    source, (withdrawn, overwritten) = summary.source, _withdrawn_and_overwritten(summary)
+    internal = Counter(
         source.why_internal[change.article.id]
         for change in summary.changes
         if change.article.status == "internal"
@@ -47,40 +47,24 @@ def sections(summary: ImportSummary, *, dry_run: bool = False) -> list[ReportSec
         and change.article.id in source.why_internal
     )
     kinds = Counter(file.suffix.lower() or "with no ending" for file in source.other_files)
+    internal_lines = [f"{counted(count, 'article')}, because {cause}" for cause, count in internal.most_common()]
+    other_files = [", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())] if kinds else []
+    overwrite, withdraw = ("Would overwrite", "Would withdraw") if dry_run else ("Overwritten", "Withdrawn")
+    missing, left_withdrawn = _titles(summary.missing), _titles(summary.left_withdrawn)
     found = [
-        ReportSection(
-            "Internal, so kept out of replies until you publish them",
-            [f"{counted(count, 'article')}, because {cause}" for cause, count in guarded.most_common()],
-        ),
-        ReportSection(
-            "Skipped (what is stored for them is left as it is)",
-            [f"{skipped.place}: {skipped.cause}" for skipped in source.skipped],
-        ),
-        ReportSection(
-            f"{'Would overwrite' if dry_run else 'Overwritten'} (earlier versions are kept)",
-            [_describe(change) for change in overwritten],
-        ),
-        ReportSection("Would withdraw" if dry_run else "Withdrawn", _titles(change.article for change in withdrawn)),
-        ReportSection(
-            "Stored but not in this source, and left as they are",
-            _titles(summary.missing),
-            "--withdraw-missing withdraws them",
-        ),
-        ReportSection(
-            "Withdrawn earlier and unchanged, so left withdrawn",
-            _titles(summary.left_withdrawn),
-            "--restore brings them back",
-        ),
-        ReportSection("Left internal or a draft, until you publish them", _titles(summary.left_unpublished)),
-        ReportSection(
+        Section("Internal, so kept out of replies until you publish them", internal_lines),
+        Section("Skipped (what is stored for them is left as it is)", list(map(str, source.skipped))),
+        Section(f"{overwrite} (earlier versions are kept)", [_describe(change) for change in overwritten]),
+        Section(withdraw, _titles(change.article for change in withdrawn)),
+        Section("Stored but not in this source, and left as they are", missing, "--withdraw-missing withdraws them"),
+        Section("Withdrawn earlier and unchanged, so left withdrawn", left_withdrawn, "--restore brings them back"),
+        Section("Left internal or a draft, until you publish them", _titles(summary.left_unpublished)),
+        Section(
             "Left published as staff chose, though the source marks them otherwise", _titles(summary.left_published)
         ),
-        ReportSection(
-            "Not read, as no kind of file that holds articles",
-            [", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())] if kinds else [],
-        ),
+        Section("Not read, as no kind of file that holds articles", other_files),
     ]
-    return [listing for listing in found if listing.lines]
+    return [section for section in found if section.lines]
 
 
 def save_upload_report(session: Session, summary: ImportSummary) -> None:
@@ -96,8 +80,7 @@ def last_upload(session: Session) -> UploadReport | None:
     return session.scalar(select(UploadReport).order_by(UploadReport.id.desc()))
 
 
-def _replaced(summary: ImportSummary) -> tuple[list[Change], list[Change]]:
-    """The changes that withdraw a stored article, and those that overwrite one."""
+def _withdrawn_and_overwritten(summary: ImportSummary) -> tuple[list[Change], list[Change]]:
     changes = [change for change in summary.changes if change.before]
     return (
         [change for change in changes if change.article.status == "withdrawn"],

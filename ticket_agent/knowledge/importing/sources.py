@@ -10,8 +10,8 @@ from ticket_agent.base.errors import InvalidInput, Refusal
 from ticket_agent.knowledge.articles import Article
 from ticket_agent.knowledge.importing.pages import READERS, SUFFIXES, Page, read_pages, refuse_all
 
-# Where a site generator keeps its templates and the packages that it runs on.
-_MACHINERY = re.compile(r"/(?:_layouts|_includes|node_modules|vendor/bundle)/")
+# The folders in which a static site generator keeps its templates and packages.
+_GENERATOR_FOLDER = re.compile(r"/(?:_layouts|_includes|node_modules|vendor/bundle)/")
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,16 @@ class Skipped:
     place: str
     cause: str
 
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
 
 @dataclass
 class ArticleSet:
     articles: list[Article] = field(default_factory=list)
-    # By id, each article's file within the source.
+    # The path of each article's file within the source, by id.
     files: dict[str, str] = field(default_factory=dict)
-    # By id, the mark that made each internal article so, to follow "because".
+    # Why each internal article is internal, by id, in words that can follow "because".
     why_internal: dict[str, str] = field(default_factory=dict)
     # The ids whose source says nothing of their status.
     status_unstated: set[str] = field(default_factory=set)
@@ -33,7 +36,7 @@ class ArticleSet:
     # The ids of skipped pages, and the files that could not be read far enough to learn theirs.
     skipped_ids: set[str] = field(default_factory=set)
     unread_files: set[str] = field(default_factory=set)
-    # The files that are of no kind that holds articles.
+    # Files that were not read, because their type holds no articles.
     other_files: list[Path] = field(default_factory=list)
 
     def may_hold(self, id: str, file: str | None) -> bool:
@@ -48,7 +51,7 @@ class ArticleSet:
 
 
 def read_articles(path: Path, mapping: Mapping[str, str] | None = None) -> ArticleSet:
-    """Refuses only if no article can be had, and then names each cause."""
+    """Reads a folder or a file. Raises a `Refusal`, with every cause, only if no article in it is usable."""
     if not path.exists():
         raise InvalidInput(f"There is no file or folder at {path}.")
     source, pages = ArticleSet(), []
@@ -66,12 +69,13 @@ def read_articles(path: Path, mapping: Mapping[str, str] | None = None) -> Artic
             source.unread_files.add(relative)
             source.skipped.append(Skipped(relative, _cause(refusal, file)))
             if file.suffix.lower() in READERS:
-                # It keeps its claim to its name, or a page of the same name elsewhere would get another id.
+                # The unreadable page still takes its id. Otherwise the id of a page with the same name in another
+                # folder would change.
                 pages.append(Page(relative, relative, file.stem, relative.removesuffix(file.suffix)))
     gather_pages(source, pages)
     source.skipped.sort(key=lambda skipped: skipped.place.partition(", ")[0])
     if not source.articles:
-        refuse_all([f"{root}/{one.place}: {one.cause}" for one in source.skipped])
+        refuse_all([f"{root}/{skipped}" for skipped in source.skipped])
         raise InvalidInput(f"{path} holds no articles. These kinds are read: {' '.join(SUFFIXES)}")
     return source
 
@@ -81,9 +85,9 @@ def gather_pages(source: ArticleSet, pages: list[Page]) -> None:
     by_id = defaultdict(list)
     for page in pages:
         by_id[page.id if uses[page.id] == 1 else page.longer_id].append(page)
-    for id, claimants in by_id.items():
-        source.skipped += [Skipped(page.place, page.cause) for page in claimants if page.cause]
-        usable = [page for page in claimants if page.article]
+    for id, same_id in by_id.items():
+        source.skipped += [Skipped(page.place, page.cause) for page in same_id if page.cause]
+        usable = [page for page in same_id if page.article]
         # Exports that are fetched page by page can overlap, so an exact repeat is harmless.
         if len({page.article for page in usable}) != 1:
             source.skipped_ids.add(id)
@@ -107,26 +111,28 @@ def _files_in(folder: Path, source: ArticleSet) -> Iterator[Path]:
     files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not _is_litter(file.relative_to(folder))]
     # Where a repository keeps its pages in folders, README, LICENSE and the like are about the repository.
     is_repository = any(folder.glob(".git*")) and any(file.parent != folder for file in files if file.suffix == ".md")
-    machinery: set[str] = set()
+    generator_folders: set[str] = set()
     for file in files:
         relative = f"/{file.relative_to(folder).as_posix()}"
-        if inside := _MACHINERY.search(relative):
-            machinery.add(relative[1 : inside.end()])
+        if inside := _GENERATOR_FOLDER.search(relative):
+            generator_folders.add(relative[1 : inside.end()])
         elif is_repository and file.parent == folder and file.stem.isupper() and file.stem not in ("FAQ", "FAQS"):
             source.skipped.append(Skipped(file.name, "It is about the repository. Import it by name if you want it."))
         elif file.name == "robots.txt":
             source.other_files.append(file)
         else:
             yield file
-    source.skipped += [Skipped(name, "The folder holds a site's templates or packages.") for name in sorted(machinery)]
+    source.skipped += [
+        Skipped(name, "The folder holds a site's templates or packages.") for name in sorted(generator_folders)
+    ]
 
 
 def _is_litter(relative: Path) -> bool:
-    """What editors, version control and archivers leave behind."""
+    """Whether the file is one that an editor, version control or an archiver left behind."""
     return any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
 
 
 def _cause(refusal: Refusal, file: Path) -> str:
-    """On one line, and without the file's name, which the listing gives."""
+    """The refusal's message on one line, without the file's name, which the report gives anyway."""
     cause = " ".join(line.removeprefix(str(file)).lstrip(":, ") for line in str(refusal).splitlines()[:3])
     return cause[:1].upper() + cause[1:]

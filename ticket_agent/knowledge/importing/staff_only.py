@@ -1,4 +1,4 @@
-"""Names that say that their contents are for staff, as opposed to names that are about staff."""
+"""Recognising folder names and titles that mean "for staff only", as opposed to those that are about staff."""
 
 import re
 from itertools import pairwise
@@ -8,20 +8,8 @@ _READERS = {"staff", "agent", "agents", "employee", "employees", "private"}
 # Words that name no subject: they only say that documents are kept here, and for whom.
 _FILLERS = {
     *("only", "for", "use", "support", "team"),
-    *(
-        "kb",
-        "knowledge",
-        "base",
-        "wiki",
-        "docs",
-        "notes",
-        "articles",
-        "handbook",
-        "playbook",
-        "guide",
-        "guides",
-        "manual",
-    ),
+    *("kb", "knowledge", "base", "wiki", "docs", "notes", "articles"),
+    *("handbook", "playbook", "guide", "guides", "manual"),
 }
 STAFF_WORDS = _SECRET | _READERS
 
@@ -61,6 +49,6 @@ def _subject(name: str) -> list[str]:
 
 
 def _words(name: str) -> list[str]:
-    """Without numbers. Words that are run together, as in "InternalKB" and "staffonly", are parted."""
+    """The lower-case words of a name, without numbers. "InternalKB" and "staffonly" are each split in two."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?=(?:only|docs|notes|kb)\b))", " ", name)
     return [word for word in re.findall(r"[^\W_]+", spaced.casefold()) if not word.isdigit()]

@@ -1,10 +1,12 @@
-"""Chroma's HTTP API, version 2.
+"""A small client for version 2 of Chroma's HTTP API.
 
-The `chromadb` client has no timeout, not even in its constructor, and runs whichever embedding function a collection
-names. Importing it also costs each worker a second and some 60 MB.
+The official `chromadb` client is not used, for three reasons. It has no timeout, not even in its constructor, so a
+Chroma that hangs would block every search. It runs whichever embedding function a collection names, although the server
+has no authentication. And importing it costs each worker a second and about 60 MB.
 """
 
 from contextlib import suppress
+from itertools import batched
 from typing import Any
 
 import orjson
@@ -27,7 +29,7 @@ class NoSuchCollection(ChromaError):
 
 
 class Chroma:
-    """Collections are addressed by the id that `find` or `create` gives. A wiped server forgets that id."""
+    """Most methods take the collection id that `find` or `create` returns. The id is void once Chroma is wiped."""
 
     def __init__(self, url: str) -> None:
         self._collections = f"{url.rstrip('/')}/api/v2/tenants/default_tenant/databases/default_database/collections"
@@ -52,7 +54,7 @@ class Chroma:
         return set(ids)
 
     def has_all(self, collection: str, ids: list[str]) -> bool:
-        pages = (ids[at : at + PAGE] for at in range(0, len(ids), PAGE))
+        pages = batched(ids, PAGE, strict=False)
         return all(len(self._call(f"/{collection}/get", {"ids": p, "include": []})["ids"]) == len(p) for p in pages)
 
     def nearest(self, collection: str, vectors: Vectors, count: int) -> list[list[str]]:
@@ -60,14 +62,14 @@ class Chroma:
         return list(self._call(f"/{collection}/query", query)["ids"])
 
     def add(self, collection: str, ids: list[str], vectors: Vectors) -> None:
-        # In small calls, because searches of the collection wait behind each.
+        # Add a few records at a time, because searches of the collection wait for each call.
         for at in range(0, len(ids), 250):
             records = {"ids": ids[at : at + 250], "embeddings": vectors[at : at + 250]}
             self._call(f"/{collection}/add", records, WRITE_SECONDS)
 
     def delete(self, collection: str, ids: list[str]) -> None:
-        for at in range(0, len(ids), PAGE):
-            self._call(f"/{collection}/delete", {"ids": ids[at : at + PAGE]}, WRITE_SECONDS)
+        for page in batched(ids, PAGE, strict=False):
+            self._call(f"/{collection}/delete", {"ids": page}, WRITE_SECONDS)
 
     def drop(self, name: str) -> None:
         with suppress(NoSuchCollection):

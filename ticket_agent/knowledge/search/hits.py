@@ -1,4 +1,4 @@
-"""What a search returns."""
+"""What a search returns. These types are kept apart so that importing them loads none of the search code."""
 
 from dataclasses import dataclass
 

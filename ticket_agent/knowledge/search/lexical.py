@@ -1,4 +1,4 @@
-"""Evidence from shared words and letters. It needs no dictionary, so it works for any language and any encoder."""
+"""Lexical search, by shared words and letters. It needs no dictionary, so it works in any language."""
 
 import re
 import zlib
@@ -11,23 +11,23 @@ from numpy.typing import NDArray
 from ticket_agent.base.text.normalization import normalize
 
 # Hashed terms, with repeats. An odd hash marks a minor term, which counts for less.
-Terms = NDArray[np.uint32]
+type Terms = NDArray[np.uint32]
 
 MINOR_WEIGHT = 0.5
-# Imagined documents without the term. Otherwise no word could be rare in a base of two articles.
+# Added to the number of documents. Otherwise no word could count as rare among only two articles.
 UNSEEN_DOCUMENTS = 5
-# A question with more terms than this shares more of them with any document by chance, and is scaled down.
+# A question with more terms than this matches more of them by chance, so its scores are scaled down.
 USUAL_TERMS = 40
 # BM25's k1 and b.
 SATURATION, LENGTH_EFFECT = 1.2, 0.6
 
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces, and Hangul joins its particles to words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-# The vowel signs of Indian scripts are no letters to \w.
+# A run of letters. The vowel signs of Indian scripts are listed because \w does not match them.
 _RUN = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-# Common in questions and rare in articles, so that a small base would take them for telling words.
+# These are common in questions and rare in articles, so BM25 would overrate them in a small knowledge base.
 _CHINESE_FUNCTION_WORDS = re.compile(
     "请问|你好|您好|谢谢|怎么办|怎么样|怎么|怎样|如何|为什么|什么|是不是|能不能|有没有|可不可以|可以|是否|我们|你们|一下|这个|那个|"
     "需要|[我你您的了吗呢吧啊呀是在和或请想要能会把被就都也还很]"
@@ -49,10 +49,10 @@ def letter_terms(text: str) -> Terms:
 
 
 def is_mentioned(text: str, document: Terms) -> bool:
-    """Whether the document has most of the text's terms. Minor ones prove nothing: "us" is in "US$" too."""
+    """Whether the document has most of the text's terms. Minor terms are ignored: "us" is in "US$" too."""
     terms = word_terms(text)
-    telling = terms[terms & 1 == 0]
-    return bool(2 * np.isin(telling, document).sum() > len(telling))
+    major = terms[terms & 1 == 0]
+    return bool(2 * np.isin(major, document).sum() > len(major))
 
 
 def _runs(text: str) -> list[str]:
@@ -67,11 +67,11 @@ def _runs(text: str) -> list[str]:
 def _hash_word(run: str) -> bytes:
     if _IS_UNSPACED.match(run):
         common = [character for character in run if character in _COMMON_CHARACTERS]
-        telling = [character for character in run if character not in _COMMON_CHARACTERS]
-        return _hashed(telling) + _hashed([*common, *_slices(run, 2)], minor=True)
+        major = [character for character in run if character not in _COMMON_CHARACTERS]
+        return _hashed(major) + _hashed([*common, *_slices(run, 2)], minor=True)
     if not run.isalpha():
         return _hashed([run])
-    # A word's beginning stands in for its stem. In most languages the shortest words say the least.
+    # The first letters of a word stand in for its stem. Short words say little in most languages, so they are minor.
     return _hashed([run[:4]], minor=len(run) < 4) + _hashed([run[:7]] if len(run) > 4 else [], minor=True)
 
 
@@ -95,20 +95,20 @@ def _joined(hashes: Iterable[bytes]) -> Terms:
 
 
 class TermIndex:
-    """BM25, divided by the length of the question's own vector of weights so that scores compare across bases."""
+    """BM25, divided by the norm of the question's term weights so that scores compare across knowledge bases."""
 
     def __init__(self, documents: Sequence[Terms]) -> None:
         self._size = len(documents)
         lengths = np.array([len(terms) for terms in documents], np.int64)
-        # A term in the high half of a number and its document in the low: one sort groups the postings by term.
+        # Pack each term into the high 32 bits and its document into the low, so that one sort groups them by term.
         pairs = np.concatenate([np.zeros(0, np.uint64), *documents]) << np.uint64(32)
         pairs |= np.repeat(np.arange(self._size, dtype=np.uint64), lengths)
         pairs, counts = np.unique(pairs, return_counts=True)
-        terms, spread = np.unique((pairs >> np.uint64(32)).astype(np.uint32), return_counts=True)
+        terms, frequencies = np.unique((pairs >> np.uint64(32)).astype(np.uint32), return_counts=True)
         # A last entry with no postings stands for every term that no document has.
         self._terms = np.append(terms, np.uint32(0xFFFFFFFF))
-        self._spread = np.append(spread, 0)
-        self._starts = self._spread.cumsum() - self._spread
+        self._frequencies = np.append(frequencies, 0)
+        self._starts = self._frequencies.cumsum() - self._frequencies
         self._documents = pairs.astype(np.uint32)
         damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * lengths * self._size / max(float(lengths.sum()), 1))
         self._presence = (counts / (counts + damping[self._documents])).astype(np.float32)
@@ -116,11 +116,13 @@ class TermIndex:
     def scores(self, question: Terms) -> NDArray[np.float64]:
         terms = np.unique(question)
         places = np.searchsorted(self._terms, terms)
-        spread = np.where(self._terms[places] == terms, self._spread[places], 0)
-        if not spread.any():
+        frequencies = np.where(self._terms[places] == terms, self._frequencies[places], 0)
+        if not frequencies.any():
             return np.zeros(self._size)
-        weights = np.log((self._size + UNSEEN_DOCUMENTS) / (spread + 0.5)) * np.where(terms & 1, MINOR_WEIGHT, 1)
+        weights = np.log((self._size + UNSEEN_DOCUMENTS) / (frequencies + 0.5)) * np.where(terms & 1, MINOR_WEIGHT, 1)
         weights /= np.sqrt(weights @ weights * max(1, len(terms) / USUAL_TERMS))
-        postings = np.repeat(self._starts[places] - spread.cumsum() + spread, spread) + np.arange(spread.sum())
-        evidence = self._presence[postings] * np.repeat(weights, spread)
+        postings = np.repeat(self._starts[places] - frequencies.cumsum() + frequencies, frequencies) + np.arange(
+            frequencies.sum()
+        )
+        evidence = self._presence[postings] * np.repeat(weights, frequencies)
         return np.bincount(self._documents[postings], evidence, self._size).astype(np.float64, copy=False)

@@ -1,4 +1,4 @@
-"""Finding the articles that answer a question, or that none does."""
+"""The entry point of a search: find candidates, rank them, and decide which of them answer the question."""
 
 from collections.abc import Sequence
 
@@ -16,16 +16,16 @@ __all__ = ["GOOD_FIT", "Query", "rank_candidates", "search", "select_hits"]
 
 NEAREST_VECTORS = 24
 MOST_HITS = 4
-# An article that scores this far under the best would only distract a model.
+# An article that scores this far below the best is left out, because it would only distract the chat model.
 FAR_BEHIND = 6.0
-# Under the first fit an article is no hit, and under the second a reply from it is reviewed.
+# An article with less than MIN_FIT is not a hit. With less than GOOD_FIT, a reply drafted from it is reviewed.
 MIN_FIT, GOOD_FIT = 0.35, 0.65
-# A rival whose score is this near the best one's is at least a quarter as likely.
+# An article within this margin of the best score is at least a quarter as likely, which makes the match ambiguous.
 AMBIGUOUS_MARGIN = 1.4
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None) -> list[Retrieval]:
-    """One call to Chroma for all the queries. With no index, or one that is down or behind, the snapshot is scanned."""
+    """Asks Chroma once for all the queries. If the index is absent, down or behind, scans the snapshot instead."""
     rankings, degraded = rank_candidates(snapshot, queries, index)
     return [
         select_hits(snapshot, ranked, query, degraded=degraded) for ranked, query in zip(rankings, queries, strict=True)
@@ -35,7 +35,7 @@ def search(snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | No
 def rank_candidates(
     snapshot: Snapshot, queries: Sequence[Query], index: ChromaIndex | None
 ) -> tuple[list[list[Ranked]], bool]:
-    """Each query's articles, best first however badly they fit, and whether the index failed."""
+    """Each query's candidates, best first however badly they fit, and whether the index was unusable."""
     if not snapshot.entries or not queries:
         return [[] for _ in queries], False
     if not snapshot.vectors:
@@ -60,7 +60,7 @@ def select_hits(snapshot: Snapshot, ranked: Sequence[Ranked], query: Query, *, d
         by_id = {one.entry.article.id: one for one in published}
         chosen = [_hit(snapshot, by_id[id], question) for id in dict.fromkeys(query.articles) if id in by_id]
         return Retrieval(chosen, _hits(snapshot, internal, question))
-    # If the best article does not fit, a lesser one that passes by a hair is no answer either.
+    # If the best article does not fit, a lower-ranked one that barely fits is not an answer either.
     hits = _hits(snapshot, published, question) if published and published[0].fit >= MIN_FIT else []
     doubt = Why.NO_INDEX() if degraded else _doubt(published, question) if hits else None
     return Retrieval(hits, _hits(snapshot, internal, question), doubt)

@@ -1,7 +1,7 @@
-"""What an encoder's similarities mean.
+"""Putting any encoder's similarities on a common scale.
 
-Unrelated texts score about 0.05 with one model and 0.75 with another, and an English model finds all Chinese alike.
-So each encoder is measured on a few fixed texts before its similarities are weighed or held against a threshold.
+Unrelated texts score about 0.05 with one model and 0.75 with another, and an English model finds all Chinese alike. So
+each encoder is measured on a few fixed texts before its similarities are weighted or compared with a threshold.
 """
 
 import unicodedata
@@ -52,22 +52,22 @@ class Scale:
     # The usual similarity of a question to a title or a passage that has nothing to do with it.
     title_floor: float
     passage_floor: float
-    # How far above that an answer lies, in a language that the encoder reads.
+    # How far above the floor an answer lies, in a language that the encoder can read.
     title_span: float
     passage_span: float
     # From 0 to 1: how well the encoder tells answers from other texts in this kind of language.
-    trust: float
-    # How far unrelated passages scatter around the floor, in spans.
+    reliability: float
+    # The standard deviation of unrelated passages around the floor, as a share of `passage_span`.
     noise: float
 
 
-NO_VECTORS = Scale(0, 0, 1, 1, trust=0, noise=0)
+NO_VECTORS = Scale(0, 0, 1, 1, reliability=0, noise=0)
 
 
 def kind_of_language(text: str, language: str) -> str:
     sample = [letter for letter in text[:300] if letter.isalpha()]
     foreign = sum(not letter.isascii() and "LATIN" not in unicodedata.name(letter, "") for letter in sample)
-    # A text with no letters too: a model that cannot read an emoji finds it like all else that it cannot read.
+    # A text without letters is "other" too, because a model that cannot read an emoji treats it like a foreign script.
     if 3 * foreign >= len(sample):
         return "other"
     return "english" if language == "en" else "latin"
@@ -91,7 +91,7 @@ def measure_scales(encoder: Encoder) -> dict[str, Scale]:
             passage_floor=float(_unrelated(passages[kind]).mean()),
             title_span=title_span,
             passage_span=passage_span,
-            trust=float(np.clip((separation - 0.8) / 1.5, 0, 1)),
+            reliability=float(np.clip((separation - 0.8) / 1.5, 0, 1)),
             noise=scatter / passage_span,
         )
     return scales

@@ -1,8 +1,8 @@
 """An article's vectors: making them, and keeping them in Postgres under the encoder's name."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,13 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.text.encoder import Encoder
+from ticket_agent.knowledge import Progress
 from ticket_agent.knowledge.articles import IS_CURRENT, Article, among
 from ticket_agent.storage.models.articles import SEARCHED, ArticleHead, ArticleVectors, ArticleVersion
 
-# Told how many articles are embedded so far, and of how many.
-Progress = Callable[[int, int], None]
-
-# In bytes, which follow a text's tokens across scripts better than characters do.
+# Passages are measured in bytes, which track the number of tokens across scripts better than characters do.
 _splitter = TextSplitter.from_callback(lambda text: len(text.encode()), 450)
-ARTICLES_A_CALL = 16
+ARTICLES_PER_CALL = 16
 
 
 @dataclass(frozen=True)
@@ -32,11 +30,11 @@ class Embedding:
 
 
 def embed(encoder: Encoder, articles: Sequence[Article], progress: Progress | None) -> Iterator[dict[str, Embedding]]:
-    """By digest, a few articles at a time."""
-    remaining, done = iter(articles), 0
-    while batch := list(islice(remaining, ARTICLES_A_CALL)):
+    """Yields the embeddings by digest, a few articles at a time."""
+    done = 0
+    for batch in batched(articles, ARTICLES_PER_CALL, strict=False):
         passages = [_splitter.chunk_indices(article.text) for article in batch]
-        # A title is compared with a question as another question.
+        # A title reads like a question, so it is encoded as one and not as a passage.
         titles = encoder.encode([article.title for article in batch])
         texts = [f"{one.title[:200]}\n{text}" for one, found in zip(batch, passages, strict=True) for _, text in found]
         bodies = np.split(encoder.encode_passages(texts), np.cumsum([len(found) for found in passages])[:-1])
@@ -73,7 +71,7 @@ def stored_digests(session: Session, encoder: Encoder, digests: Iterable[str]) -
 
 @dataclass(frozen=True)
 class SearchableArticle:
-    """The current version of an article that searches can find. It has no `passages` until it is embedded."""
+    """The current version of a published or internal article. `passages` counts them, and is None until embedded."""
 
     id: str
     version: int

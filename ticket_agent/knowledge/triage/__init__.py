@@ -1,1 +1,1 @@
-"""What a ticket is about, how urgent it is, and how sure we are."""
+"""Triage: a ticket's category and priority, and the confidence in that category."""

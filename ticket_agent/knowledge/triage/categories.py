@@ -1,4 +1,4 @@
-"""Categories: their names, and importing them."""
+"""Creating, importing and listing categories, and matching the different spellings of their names."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class CategoryImport:
 
 
 def spelling_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing or a closing full stop."""
+    """A key that is equal for names that differ only in case, spacing or a closing full stop."""
     key = "".join(normalize("NFKC", name).casefold().split())
     return key.rstrip(".。") or key
 
@@ -54,25 +54,25 @@ def first_spellings(names: Iterable[str]) -> dict[str, str]:
 
 
 def ensure_categories(session: Session, names: Iterable[str]) -> dict[str, Category]:
-    """Creates those that are missing, on the `review` policy. Returns all categories by their `spelling_key`."""
+    """Creates the missing categories, with the `review` policy. Returns all categories by their `spelling_key`."""
     categories = {spelling_key(category.name): category for category in session.scalars(select(Category))}
     for key, name in first_spellings([*(category.name for category in categories.values()), *names]).items():
         if key not in categories:
             categories[key] = Category(name=name)
             session.add(categories[key])
-            # A name that is a category's own no longer stands for another.
+            # If an earlier category was renamed from this name, the name now means the new category instead.
             session.execute(delete(RenamedCategory).filter_by(key=key))
     session.flush()
     return categories
 
 
 def renamed_categories(session: Session) -> dict[str, str]:
-    """By the `spelling_key` of each name that the set-up renamed or joined, the category that it became."""
+    """The current name of each category that the set-up renamed or merged, by the `spelling_key` of its old name."""
     return {one.key: one.category for one in session.scalars(select(RenamedCategory))}
 
 
 def import_categories(session: Session, path: Path, mapping: Mapping[str, str] | None = None) -> CategoryImport:
-    """Adds and updates from a table of `name,description,priority`. An empty cell and the policy change nothing."""
+    """Adds and updates from a table of `name,description,priority`. Empty cells and policies are left as they are."""
     rows: dict[str, Row] = {}
     for row in read_table(path, ["name"], ["description", "priority"], mapping, {"name": ["category"]}):
         if not (key := spelling_key(category_name(path, row, "name"))):

@@ -1,7 +1,11 @@
-"""Choosing a question's category, by kernel ridge regression over the examples and a small network beside it."""
+"""Choosing a question's category, by kernel ridge regression over the examples and by a small neural network.
+
+Each question is scored whole and sentence by sentence. These are its "readings", and their scores are blended.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 from scipy import sparse
@@ -16,18 +20,18 @@ from ticket_agent.knowledge.triage.similarity import ReferencePoints
 
 ALTERNATIVES = 5
 _NEIGHBOURS = 3
-# The network's logits beside the regression's scores: enough to settle close calls.
+# The weight of the network's logits beside the regression's scores. It is just enough to settle close calls.
 _NETWORK_WEIGHT = 0.03
-# Scores times this are read as logits.
+# Multiplying the regression's scores by this turns them into logits.
 _SCORE_SCALE = 10
-# The confidence model has seen no larger category.
+# The confidence models were fitted on categories with at most this many examples.
 _LARGE_CATEGORY = 100
 
-# How the readings of a ticket are blended: the whole question, and each sentence alone.
+# These set how the readings of a question are blended. See `_reading_weights`.
 _FOCUS = 8
 _WHOLE_BONUS = 0.15
 _SUBSTANCE_WEIGHT = 0.5
-# A sentence with less substance than this, and a lower score for every other category, is only an aside.
+# A sentence is only an aside if its substance, and its score for every other category, are below these.
 _ASIDE_SUBSTANCE, _ASIDE_SCORE, _FOREIGN_ASIDE_SCORE = 0.55, 0.3, 0.15
 _SUBJECT_SCORE = 0.7
 
@@ -43,18 +47,23 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Evidence:
+    """What a prediction rests on. The names of the features are the keys of confidence.json."""
+
     ranking: list[str]
     foreign: bool
-    clues: Features
-    # About each further sentence that might ask for something else.
-    side_clues: list[Features]
+    features: Features
+    # The features of each further sentence that might ask for something else.
+    sentence_features: list[Features]
 
     @property
     def confidence(self) -> float:
         return (
-            probability("in_scope", self.clues, foreign=self.foreign)
-            * probability("right", self.clues, foreign=self.foreign)
-            * min((1 - probability("separate", clues, foreign=self.foreign) for clues in self.side_clues), default=1)
+            probability("in_scope", self.features, foreign=self.foreign)
+            * probability("right", self.features, foreign=self.foreign)
+            * min(
+                (1 - probability("separate", features, foreign=self.foreign) for features in self.sentence_features),
+                default=1,
+            )
         )
 
 
@@ -63,13 +72,13 @@ class Classifier:
 
     def __init__(self, model: Model | None = None, version: int | None = None) -> None:
         self.version = version
-        self._judge = _Judge(model) if model else None
+        self._scorer = _Scorer(model) if model else None
 
     def classify(self, questions: Sequence[Question]) -> list[Prediction]:
-        if self._judge is None:
+        if self._scorer is None:
             return [Prediction(None, 0.0, []) for _ in questions]
         return [
-            # To an encoder, all texts without a word look alike.
+            # A text without a letter or digit gets no confidence, because all such texts look alike to an encoder.
             Prediction(
                 found.ranking[0], found.confidence if any(map(str.isalnum, question.text)) else 0.0, found.ranking
             )
@@ -77,27 +86,27 @@ class Classifier:
         ]
 
     def examine(self, questions: Sequence[Question]) -> list[Evidence]:
-        """What `classify` rests on, or nothing without a model."""
-        if self._judge is None:
+        """The evidence for each question, or an empty list if there is no model."""
+        if self._scorer is None:
             return []
-        # A few at a time, since each sentence is compared with every example.
-        return [found for at in range(0, len(questions), 32) for found in self._judge.examine(questions[at : at + 32])]
+        # Small batches bound the memory, because each sentence is compared with every example.
+        return [found for batch in batched(questions, 32, strict=False) for found in self._scorer.examine(batch)]
 
 
-class _Judge:
+class _Scorer:
     def __init__(self, model: Model) -> None:
         self._categories, self._space, self._network = model.categories, model.space, model.network
         self._weights, self._usual_nearness = model.weights, model.usual_nearness
-        self._known = ReferencePoints(model.support)
-        # Where each category's examples start, and then where the last one's end.
+        self._examples = ReferencePoints(model.support)
+        # The examples of category n are the rows from `_bounds[n]` up to `_bounds[n + 1]`.
         self._bounds = np.searchsorted(model.labels, np.arange(len(model.categories) + 1))
         self._familiar_terms = _familiar_terms(model)
 
     def examine(self, questions: Sequence[Question]) -> list[Evidence]:
         points = self._space.place([reading for question in questions for reading in _readings(question)])
-        likeness = self._known.compare(points)
-        scores, logits = likeness.kernel @ self._weights, self._network.logits(points)
-        nearest_spelling = np.maximum.reduceat(likeness.spelling[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
+        similarities = self._examples.compare(points)
+        scores, logits = similarities.kernel @ self._weights, self._network.logits(points)
+        nearest_spelling = np.maximum.reduceat(similarities.spelling[:, : self._bounds[-1]], self._bounds[:-1], axis=1)
         # The share of each reading's wording that each category has seen, in any of its examples.
         familiarity = (points.wording.power(2) @ self._familiar_terms).toarray()
 
@@ -105,16 +114,16 @@ class _Judge:
         for question in questions:
             rows = slice(start, start + 1 + len(question.sentences))
             start, foreign = rows.stop, bool(points.foreign[rows.start])
-            shares = _shares(scores[rows, :-1].max(axis=1), question.sentences)
-            blended, spelling = shares @ scores[rows], shares @ nearest_spelling[rows]
-            second_view, familiar = shares @ logits[rows], shares @ familiarity[rows]
-            order = np.argsort(-(blended + _NETWORK_WEIGHT * second_view)[:-1], kind="stable")[:ALTERNATIVES]
+            weights = _reading_weights(scores[rows, :-1].max(axis=1), question.sentences)
+            blended, spelling = weights @ scores[rows], weights @ nearest_spelling[rows]
+            blended_logits, familiar = weights @ logits[rows], weights @ familiarity[rows]
+            order = np.argsort(-(blended + _NETWORK_WEIGHT * blended_logits)[:-1], kind="stable")[:ALTERNATIVES]
             best = order[0]
             members = slice(self._bounds[best], self._bounds[best + 1])
-            own = (likeness.spelling if foreign else likeness.meaning)[rows, members]
-            nearest = shares @ np.sort(own, axis=1)[:, -_NEIGHBOURS:]
+            own = (similarities.spelling if foreign else similarities.meaning)[rows, members]
+            nearest = weights @ np.sort(own, axis=1)[:, -_NEIGHBOURS:]
             score, runner_up = float(blended[best]), float(blended[order[1:]].max(initial=0))
-            clues = {
+            features = {
                 "score": min(score, 1.0),
                 "weak_score": min(score, 0.25),
                 "runner_up": runner_up,
@@ -129,16 +138,16 @@ class _Judge:
                 "familiar": float(familiar[best]),
                 "familiar_elsewhere": float(np.delete(familiar, best).max(initial=0)),
                 "lead": _log_odds(_SCORE_SCALE * blended, best),
-                "network_lead": _log_odds(second_view, best),
+                "network_lead": _log_odds(blended_logits, best),
                 "examples": float(np.log(min(members.stop - members.start, _LARGE_CATEGORY))),
             }
-            sides = _side_clues(question.sentences, scores[rows], points.vectors[rows][1:], best, foreign)
-            found.append(Evidence([self._categories[label] for label in order], foreign, clues, sides))
+            others = _sentence_features(question.sentences, scores[rows], points.vectors[rows][1:], best, foreign)
+            found.append(Evidence([self._categories[label] for label in order], foreign, features, others))
         return found
 
 
 def _familiar_terms(model: Model) -> sparse.csr_array:
-    """A row a term and a column a category: a half if one example has the term, and nearly 1 if many have."""
+    """A matrix of terms by categories: 0.5 if one example in the category has the term, and nearly 1 if many do."""
     membership = sparse.eye_array(len(model.categories) + 1, len(model.categories), dtype=np.float32, format="csr")
     counts = (model.support.wording.sign().T @ membership[model.labels]).tocsr()
     counts.data /= counts.data + 1
@@ -153,29 +162,29 @@ def _log_odds(logits: Vectors, label: int) -> float:
     return float(np.clip(logits[label] - np.logaddexp.reduce(np.delete(logits, label)), -4, 12))
 
 
-def _shares(best_scores: Vectors, sentences: Sequence[QuestionSentence]) -> Vectors:
+def _reading_weights(best_scores: Vectors, sentences: Sequence[QuestionSentence]) -> Vectors:
     """A reading counts for more when it fits some category and does not look like filler."""
     substance = np.array([sentence.substance for sentence in sentences])
     merit = best_scores + np.append(_WHOLE_BONUS, _SUBSTANCE_WEIGHT * (substance - substance.max(initial=0)))
     odds = np.exp(_FOCUS * (merit - merit.max()))
-    shares: Vectors = odds / odds.sum()
-    return shares
+    weights: Vectors = odds / odds.sum()
+    return weights
 
 
-def _side_clues(
+def _sentence_features(
     sentences: Sequence[QuestionSentence], scores: Vectors, vectors: Vectors, best: int, foreign: bool
 ) -> list[Features]:
     if not sentences:
         return []
     whole, scores = scores[0], scores[1:]
     main = int(np.argmax(scores[:, best]))
-    sides, aside_score = [], _FOREIGN_ASIDE_SCORE if foreign else _ASIDE_SCORE
+    others, aside_score = [], _FOREIGN_ASIDE_SCORE if foreign else _ASIDE_SCORE
     for at, sentence in enumerate(sentences):
         rival = float(np.delete(scores[at, :-1], best).max(initial=0))
         aside = sentence.substance < _ASIDE_SUBSTANCE and rival < aside_score
-        # A vague subject is common, and no second question. One that plainly names another category may be.
+        # A vague subject line is common, so it counts as a second question only if it plainly names another category.
         if at != main and not aside and not (sentence.in_subject and rival < _SUBJECT_SCORE):
-            sides.append(
+            others.append(
                 {
                     "substance": min(sentence.substance, 1.0),
                     "asking": float(is_asking(sentence.text)),
@@ -191,4 +200,4 @@ def _side_clues(
                     "same_subject": 0.0 if foreign else float(vectors[at] @ vectors[main]),
                 }
             )
-    return sides
+    return others

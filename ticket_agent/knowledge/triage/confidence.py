@@ -1,29 +1,28 @@
-"""From the evidence for a category to the probability that it is right.
+"""Turning the classifier's features into calibrated probabilities.
 
-Three logistic models, each fitted once over many sets, sizes and numbers of categories by `bench.triage_confidence`.
-No installation refits them, so 0.9 means the same for every version of its classifier.
+There are three logistic models. `bench.triage_confidence` fitted each once, over many data sets and sizes. No
+installation refits them, so a confidence of 0.9 means the same for every version of every classifier.
 """
 
 import json
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+type Features = dict[str, float]
+
 COEFFICIENTS = Path(__file__).with_name("confidence.json")
-
-Features = dict[str, float]
-# The ticket belongs to some category; if so, to this one; a further sentence asks for something else.
-Claim = Literal["in_scope", "right", "separate"]
+_coefficients: dict[str, dict[str, Features]] = json.loads(COEFFICIENTS.read_bytes())
 
 
-def probability(claim: Claim, clues: Features, *, foreign: bool) -> float:
-    weights = _coefficients()["foreign" if foreign else "readable"][claim]
-    logit = weights["intercept"] + sum(weights[name] * value for name, value in clues.items())
+def probability(event: Literal["in_scope", "right", "separate"], features: Features, *, foreign: bool) -> float:
+    """The probability of an event, in a language that the encoder can read or in a `foreign` one.
+
+    in_scope: the ticket belongs to some category.
+    right: given that it does, the best category is the right one.
+    separate: a further sentence asks for something else.
+    """
+    weights = _coefficients["foreign" if foreign else "readable"][event]
+    logit = weights["intercept"] + sum(weights[name] * value for name, value in features.items())
     return float(0.5 + 0.5 * np.tanh(logit / 2))
-
-
-@cache
-def _coefficients() -> dict[str, dict[str, Features]]:
-    return dict(json.loads(COEFFICIENTS.read_bytes()))

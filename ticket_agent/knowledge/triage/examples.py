@@ -1,8 +1,9 @@
-"""Examples: past tickets from a file, and reviewers' decisions."""
+"""Storing the examples that triage learns from: past tickets from a file, and reviewers' decisions."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 from uuid import UUID
@@ -15,8 +16,9 @@ from ticket_agent.base.tables import read_table
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.base.text.sentences import shortened
+from ticket_agent.knowledge import Progress
 from ticket_agent.knowledge.triage.categories import category_name, ensure_categories, renamed_categories, spelling_key
-from ticket_agent.knowledge.triage.training import TRAINING_LOCK, Progress, train
+from ticket_agent.knowledge.triage.training import TRAINING_LOCK, train
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.triage import Category, Example
 
@@ -33,7 +35,7 @@ class LabelledRow:
     place: str
     text: str
     subject: str
-    # Empty: out of scope.
+    # Empty if the ticket is out of scope.
     category: str
 
 
@@ -48,7 +50,7 @@ class ExampleImport:
 
 
 def read_labelled(path: Path, mapping: Mapping[str, str] | None = None, *, to_score: bool = False) -> list[LabelledRow]:
-    """A table of `text,category`, and perhaps `subject`. An empty ticket can be scored, but teaches nothing."""
+    """Reads a table of `text,category` and perhaps `subject`. An empty ticket is allowed only for scoring."""
     labelled = []
     for row in read_table(path, ["text", "category"], ["subject"], mapping, _ALIASES):
         if not (row.values["text"] or row.values["subject"] or to_score):
@@ -95,7 +97,7 @@ class ReviewedTicket(NamedTuple):
 
 
 def learn_from_reviews(session: Session, reviewed: Sequence[ReviewedTicket]) -> None:
-    """Keeps one example a ticket."""
+    """Stores each ticket as an example, in place of any earlier example from the same ticket."""
     session.execute(delete(Example).where(Example.ticket_id.in_([one.ticket_id for one in reviewed])))
     for one in reviewed:
         text, subject = storable(shortened(one.text)), storable(one.subject)
@@ -109,7 +111,7 @@ def _digest(row: LabelledRow) -> str:
 
 
 def _store(session: Session, wanted: Mapping[tuple[str, str | None], LabelledRow]) -> tuple[int, int]:
-    """A file has the last word on the texts in it, so fixing a label and importing again fixes the example."""
+    """Returns how many examples were added and removed. A text that the file relabels loses its old example."""
     imported = session.execute(select(Example.id, Example.digest, Example.category).where(Example.digest.is_not(None)))
     stored = {(row.digest, row.category): row.id for row in imported}
     in_file = {digest for digest, _ in wanted}
@@ -119,8 +121,8 @@ def _store(session: Session, wanted: Mapping[tuple[str, str | None], LabelledRow
         for (digest, category), row in wanted.items()
         if (digest, category) not in stored
     ]
-    for at in range(0, len(outdated), _BATCH):
-        session.execute(delete(Example).where(Example.id.in_(outdated[at : at + _BATCH])))
-    for at in range(0, len(new), _BATCH):
-        session.connection().execute(insert(Example), new[at : at + _BATCH])
+    for ids in batched(outdated, _BATCH, strict=False):
+        session.execute(delete(Example).where(Example.id.in_(ids)))
+    for batch in batched(new, _BATCH, strict=False):
+        session.connection().execute(insert(Example), list(batch))
     return len(new), len(outdated)

@@ -1,3 +1,5 @@
+"""A trained model, and its stored form: plain NumPy arrays, which hold no code and no customer's text."""
+
 import io
 from dataclasses import dataclass
 
@@ -9,26 +11,25 @@ from ticket_agent.base.text.encoder import Vectors
 from ticket_agent.knowledge.triage.network import Network
 from ticket_agent.knowledge.triage.similarity import FeatureSpace, Points, Vocabulary
 
+# Raise this when the meaning of stored weights or examples' vectors changes. Both are then made again.
+FORMAT = 2
+
 
 @dataclass(frozen=True)
 class Model:
-    """What training makes. A label is a place in `categories`, or one past the last for out of scope."""
+    """A label is an index into `categories`. The label after the last category means "out of scope"."""
 
     categories: list[str]
     space: FeatureSpace
     # The examples that the weights refer to, sorted by label. Every category has at least one.
     support: Points
     labels: NDArray[np.intp]
-    # A row an example and a column a label.
+    # The regression's weights, with a row for each example and a column for each label.
     weights: Vectors
     network: Network
-    # How near an example usually is to another of its category: a row for readable and one for foreign text, with a
-    # column for each category and a last one for all. A broad category is given more room than a narrow one.
+    # How near an example usually is to another in its category, so that a broad category is given more room than a
+    # narrow one. The rows are for readable and foreign text. Each category has a column, and the last is for all.
     usual_nearness: Vectors
-
-
-# Raise it when stored weights or examples' vectors would mean something else, so that both are made again.
-FORMAT = 2
 
 
 def pack(model: Model) -> bytes:

@@ -1,4 +1,4 @@
-"""What a customer's wording says, whatever the category: that they want a person, or that it is urgent."""
+"""Patterns that tell, in any category, whether a customer asks for a person and how urgent the ticket is."""
 
 import re
 
@@ -6,7 +6,7 @@ from ticket_agent.base.text.normalization import normalize
 from ticket_agent.storage.models.triage import Priority
 
 # A few words further on in the same sentence.
-_SOON = r"[^.!?\n。]{0,40}?"
+_NEARBY = r"[^.!?\n。]{0,40}?"
 
 # Patterns are written in lower case and without accents, as `_plain` leaves the text.
 _STAFF = (
@@ -18,7 +18,7 @@ _WANTS_PERSON = re.compile(
     "|".join(
         [
             rf"\b(?:speak|talk|chat|connect|deal)(?:ing)?(?: \w+){{0,2}} (?:to|with|2)(?: \w+){{0,3}} {_STAFF}\b",
-            rf"\b(?:connect|transfer|put|pass|hand|forward|refer|switch) (?:me|us)\b{_SOON}\b{_STAFF}\b",
+            rf"\b(?:connect|transfer|put|pass|hand|forward|refer|switch) (?:me|us)\b{_NEARBY}\b{_STAFF}\b",
             r"\b(?:real|live|actual|living) (?:person|people|agent|rep|representative|operator|chat|support)\b",
             r"\bhumans?\b(?! (?:hair|error|resources|rights|consumption|body|grade))",
             r"\b(?:want|need|like|get|give|demand|reach|request|call|contact)(?: me)?(?: an?| the| your| some)? "
@@ -28,7 +28,7 @@ _WANTS_PERSON = re.compile(
             r"\b(?:call|phone|ring) me\b(?! (?:an?|crazy|old|naive|stupid)\b)|\bcall ?back\b|\bescalat(?:e|ion)\b",
             r"\b(?:give me|need|want|request|arrange|schedule) a (?:phone )?call\b",
             r"\b(?:have|can|could|would|need|want|like) (?:some ?one|some ?body|an? (?:person|agent|manager)|a member"
-            rf" of)\b{_SOON}\b(?:call|phone|ring|contact|review|handle|personally|get in touch)\b",
+            rf" of)\b{_NEARBY}\b(?:call|phone|ring|contact|review|handle|personally|get in touch)\b",
             r"\b(?:no|not|stop|enough|don'?t want|do not want|tired of|sick of)(?: \w+){0,4} (?:(?:chat ?|ro)?bots?"
             r"|ai|(?:automat(?:ed|ic)|canned|auto)[ -]?(?:repl|respon|answer|messag)\w*)\b(?! vacuum)",
             rf"\b{_STAFF} (?:(?:that |who )?(?:i|we) (?:can|could|may) |to )(?:speak|talk|chat)\b",
@@ -41,11 +41,11 @@ _WANTS_PERSON = re.compile(
             r"(?:不要|不想|别|別).{0,5}(?:机器人|機器人|自动回复|自動回覆)",
             # German, Dutch, Swedish, Danish and Norwegian
             r"\b(?:mit|met|med)(?: \w{1,30}){0,2} (?:mensch|person|mitarbeiter|berater|jemand|vorgesetzt|kundenservice"
-            rf"|mens|medewerker|iemand|manniska|nagon|medarbe|noen|nogen)\w*{_SOON}"
+            rf"|mens|medewerker|iemand|manniska|nagon|medarbe|noen|nogen)\w*{_NEARBY}"
             r"\b(?:sprechen|reden|schreiben|telefonieren|verb[iu]nden|spreken|praten)",
             r"\b(?:echte\w?|richtige\w?|riktig|rigtigt?|ekte) (?:mensch|person|mitarbeiter|mens|manniska)",
             r"\b(?:mitarbeiter\w*|menschen|vorgesetzten|medewerker|mens|iemand) (?:sprechen|spreken|bitte|graag)",
-            rf"\bverbinden? (?:sie )?mich\b|\bruckruf\b|\brufen sie mich\b|\bmich{_SOON}(?:an|zuruck)rufen\b",
+            rf"\bverbinden? (?:sie )?mich\b|\bruckruf\b|\brufen sie mich\b|\bmich{_NEARBY}(?:an|zuruck)rufen\b",
             r"\b(?:bel (?:me|mij)|terugbellen|doorverbinden|(?:prata|tala|tale|snakke) med)\b",
             # French, Spanish, Italian and Portuguese
             r"\b(?:parler|discuter|echanger|hablar|comunicar\w*|parlare|falar|conversar) (?:\w+ )?(?:a|au|avec|con|com)"
@@ -65,7 +65,7 @@ _WANTS_PERSON = re.compile(
     ),
     re.MULTILINE,
 )
-# Wondering who is answering, or telling of an earlier talk, asks for nobody.
+# These phrases only ask who is answering, mention an earlier talk, or decline a person. They are removed first.
 _NOT_A_REQUEST = re.compile(
     r"\b(?:are (?:you|u)|you(?:'re| are)|am i (?:\w+ing) (?:to|with)|is this)"
     r"(?: (?:an?|the|really|actually|even|just|real|live|actual|human|person|someone|being"
@@ -84,27 +84,27 @@ _URGENT = re.compile(
     r"|(?:ete|est|sont|etre|fait|ont|compte|carte) pirate[esr]{0,2}|pirate m(?:on|a|es)"
     r"|roubad[oa]|advogado)\b|被盗|被盜|盗刷|盜刷|诈骗|詐騙|律师|律師|起诉|起訴|起火|着火|漏电|漏電|受伤|受傷"
 )
-_PRESSING = re.compile(
+_HIGH_PRIORITY = re.compile(
     r"\b(?:urgent\w*|asap|emergency|immediately|(?:second|third|fourth|fifth) time|unacceptable|formal complaint"
     r"|dringend\w*|sofort|urgence|urgencia|pilne|срочно)\b|紧急|緊急|加急|着急|很急|急用|投诉|投訴"
 )
-_CALM = re.compile(
+_NEGATED = re.compile(
     r"\b(?:not|non|no|nothing|isn'?t|wasn'?t|nicht|pas|nao|не)[ -](?:(?:an?|very|so|that|too|super|es|e) )?\w+"
     r"|不(?:是很|太|是)?(?:紧急|緊急|着急)"
 )
 
 
 def asks_for_person(text: str) -> bool:
-    """Errs toward yes: a false alarm costs one review, while a miss answers by machine someone who refused that."""
+    """Errs toward yes: a false alarm costs one review, but a miss auto-replies to someone who asked for a person."""
     return bool(_WANTS_PERSON.search(_NOT_A_REQUEST.sub("_", _plain(text))))
 
 
 def priority_of(text: str, category_priority: Priority) -> Priority:
     """The category's priority, raised by words of harm or haste. Wording never lowers it."""
-    claimed = _CALM.sub(" ", _plain(text))
-    if category_priority == "urgent" or _URGENT.search(claimed):
+    affirmed = _NEGATED.sub(" ", _plain(text))
+    if category_priority == "urgent" or _URGENT.search(affirmed):
         return "urgent"
-    return "high" if _PRESSING.search(claimed) else category_priority
+    return "high" if _HIGH_PRIORITY.search(affirmed) else category_priority
 
 
 def _plain(text: str) -> str:

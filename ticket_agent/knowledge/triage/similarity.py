@@ -1,4 +1,8 @@
-"""Measuring how alike two texts are, by meaning and by spelling."""
+"""Measuring how alike two texts are, by meaning (the encoder's vectors) and by spelling (TF-IDF).
+
+Spelling works in any language, and for words that the encoder never saw. A text is "foreign" if the encoder cannot read
+its language, and spelling then counts for more than meaning.
+"""
 
 import re
 import zlib
@@ -17,13 +21,16 @@ from ticket_agent.base.text.language import HAN, KANA, LANGUAGE_NAMES
 from ticket_agent.base.text.normalization import normalize
 from ticket_agent.base.text.question import Question
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
+_TOKEN = re.compile(rf"[{KANA}{HAN}]|\d+|[^\W\d_{KANA}{HAN}]{{1,30}}")
+_MAX_CHARACTERS = 600
 _BLOCK = 384
 _SHARPNESS = 1.6
-# The weight of spelling beside meaning, and the other way round for a language that the encoder cannot read.
+# The weight of spelling where meaning has 1. For a foreign text, the two weights are swapped.
 _MINOR_WEIGHT = 0.15
 
+# The same four sentences in each language, for `readable_languages`.
 _PROBES = {
     "en": ["I forgot my password", "The parcel is damaged", "How much does it cost?", "Please cancel the booking"],
     "zh": ["我忘记了密码", "包裹损坏了", "这个多少钱？", "请取消预订"],
@@ -34,18 +41,17 @@ _PROBES = {
 
 @dataclass(frozen=True)
 class Points:
-    """Texts, a row each."""
+    """The features of some texts, with a row for each text."""
 
     vectors: Vectors
     wording: sparse.csr_array
-    # Whether the encoder cannot read the text's language, so that its vector says little.
     foreign: Flags
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Points:
         return Points(self.vectors[rows], self.wording[rows], self.foreign[rows])
 
     def blocks(self) -> list[slice]:
-        """Few enough rows at a time to compare with thousands of others."""
+        """Slices of the rows, each small enough to compare with thousands of other points at once."""
         return [slice(at, at + _BLOCK) for at in range(0, len(self.foreign), _BLOCK)]
 
 
@@ -54,7 +60,7 @@ class FeatureSpace:
     centre: Vectors
     vocabulary: Vocabulary
     readable: frozenset[str]
-    # Whether most examples are foreign, and so most likely a text whose language is not known.
+    # Whether most examples are foreign. A text of unknown language is then taken to be foreign too.
     mostly_foreign: bool
 
     def place(self, questions: Sequence[Question]) -> Points:
@@ -74,7 +80,7 @@ class FeatureSpace:
 
 @dataclass(frozen=True)
 class Similarities:
-    """A row for each text compared, and a column for each known one."""
+    """Matrices with a row for each text compared, and a column for each reference point."""
 
     meaning: Vectors
     spelling: Vectors
@@ -102,7 +108,7 @@ class ReferencePoints:
 
 
 def readable_languages(encoder: Encoder) -> frozenset[str]:
-    """Asks the encoder itself: it reads a language if it tells sentences apart there as it does in English."""
+    """The languages in which the encoder relates the probe sentences as in English. Every language, if all four pass."""
     vectors = encoder.encode([text for texts in _PROBES.values() for text in texts])
     english, *others = (centred(own, own.mean(axis=0)) for own in np.split(vectors, len(_PROBES)))
     agreement = [float((english * other).sum(axis=1).mean()) for other in others]
@@ -113,10 +119,6 @@ def readable_languages(encoder: Encoder) -> frozenset[str]:
 def _scales(foreign: Flags) -> tuple[Vectors, Vectors]:
     minor, major = np.float32(_MINOR_WEIGHT**0.5), np.float32(1)
     return np.where(foreign, minor, major), np.where(foreign, major, minor)
-
-
-_TOKEN = re.compile(rf"[{KANA}{HAN}]|\d+|[^\W\d_{KANA}{HAN}]{{1,30}}")
-_MAX_CHARACTERS = 600
 
 
 def terms_of(text: str) -> NDArray[np.uint32]:
@@ -148,7 +150,7 @@ class Vocabulary:
         return cls(terms, (1 + np.log((1 + len(texts)) / (1 + counts))).astype(np.float32))
 
     def rows(self, texts: Sequence[str]) -> sparse.csr_array:
-        """A row a text, of unit length but for its unseen terms: what is new about a text makes it less like any."""
+        """A unit-length row for each text, less its unseen terms. So new words make a text less like any example."""
         found = [terms_of(text) for text in texts]
         terms = np.concatenate(found)
         owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(own) for own in found])
