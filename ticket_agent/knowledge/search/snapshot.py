@@ -37,7 +37,7 @@ class SnapshotEntry:
     version: int
     # None after a change of encoder, until maintenance has embedded the article again.
     embedded: Embedding | None
-    word_terms: Terms
+    words: Terms
     title_letters: Terms
 
 

@@ -108,7 +108,7 @@ class ReferencePoints:
 
 
 def readable_languages(encoder: Encoder) -> frozenset[str]:
-    """The languages in which the encoder relates the probe sentences as in English. Every language, if all four pass."""
+    """The languages whose probes the encoder relates as it does the English ones. Every language, if all pass."""
     vectors = encoder.encode([text for texts in _PROBES.values() for text in texts])
     english, *others = (centred(own, own.mean(axis=0)) for own in np.split(vectors, len(_PROBES)))
     agreement = [float((english * other).sum(axis=1).mean()) for other in others]
