@@ -33,7 +33,7 @@ WALK = "workflow/test_any_interleaving.py"
 ACTIONS, DATABASE, LOCKS = "tickets/test_actions.py", "ticket_agent/storage/database.py", "storage/test_locks.py"
 GUARDS = [
     Guard(1, TICKETS + "intake.py", "pack(runs)", "pack([])", INTAKE, "stored_before_the_answer"),
-    Guard(1, TICKETS + "intake.py", 'delivered.get((submission.submitter, key)) or delivered.get(("", key))', "None", INTAKE, "repeated_delivery"),
+    Guard(1, TICKETS + "intake.py", 'self._earlier.get((submission.submitter, key)) or self._earlier.get(("", key))', "None", INTAKE, "repeated_delivery"),
     Guard(2, "ticket_agent/workflow/runs/claims.py", "Run.due_at <= func.now()", "Run.lease.is_(None)", RECOVERY, "exclusive"),
     Guard(2, "ticket_agent/workflow/runs/runner.py", "if claim.attempts > ATTEMPTS", "if False", RECOVERY, "keeps_failing"),
     Guard(2, DATABASE, "_end_when_silent(connection, LOCK_SILENCE_SECONDS)", "pass", LOCKS, "frozen_one"),

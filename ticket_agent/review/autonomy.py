@@ -24,12 +24,12 @@ from ticket_agent.storage.installation import announce_change, installation
 from ticket_agent.storage.models.triage import Category
 from ticket_agent.tickets.outbox.enqueue import queue_alert
 
-# Certifying may take up this part of a worker's time.
-DUTY = 0.05
+# The share of a worker's time that certifying may take.
+TIME_SHARE = 0.05
 
 
 class Certifier:
-    """A worker's chore. The ledger is read again from the start, since a label can change long after its draft."""
+    """The chore that renews the certificate. It rereads all the evidence, because an old verdict can change."""
 
     def __init__(self, database: Database, settings: Settings, encoder_name: str) -> None:
         self._tools = load_tools(settings).fingerprint
@@ -47,57 +47,47 @@ class Certifier:
         before = load_autonomy(session)
         if before.certificate and time.monotonic() < self._rest_until:
             return
-        autonomy = before.model_copy(
-            update={"setup": setup_of(self._settings, self._encoder_name, row.guidance, PROMPT_VERSION, self._tools)}
-        )
-        autonomy.stalled = autonomy.enabled and evidence.audits_are_stalled(
-            session, autonomy.setup, autonomy.categories
-        )
-        seen = (
-            evidence.last_change(session),
-            autonomy.setup,
-            autonomy.budget,
-            reviewed_categories(session, autonomy.categories),
-        )
+        setup = setup_of(self._settings, self._encoder_name, row.guidance, PROMPT_VERSION, self._tools)
+        autonomy = before.model_copy(update={"setup": setup})
+        autonomy.stalled = autonomy.enabled and evidence.audits_are_stalled(session, setup, autonomy.categories)
+        seen = evidence.last_change(session), setup, autonomy.budget, reviewed_categories(session, autonomy.categories)
         if seen != self._seen or before.certificate is None:
             started = time.monotonic()
             autonomy.certificate = certify(session, autonomy)
-            self._rest_until = started + (time.monotonic() - started) / DUTY
+            self._rest_until = started + (time.monotonic() - started) / TIME_SHARE
         if autonomy != before:
             session.refresh(row, with_for_update=True)
-            # An admin has changed the choices meanwhile. The next round starts from theirs.
+            # An admin has changed the settings meanwhile. The next renewal starts from the new settings.
             if load_autonomy(session) != before:
                 return
             row.autonomy = autonomy.model_dump(mode="json")
-            for news in _news(before, autonomy):
-                report_news(session, self._settings, news)
+            for news in _changes_to_report(before, autonomy):
+                _report(session, self._settings, news)
             announce_change(session)
         self._seen = seen
 
 
 def certify(session: Session, autonomy: Autonomy, *only: ColumnElement[bool]) -> Certificate:
-    ledger = Calibration(autonomy.budget)
+    calibration = Calibration(autonomy.budget)
     pool = evidence.in_pool(autonomy.setup, reviewed_categories(session, autonomy.categories))
-    ledger.add(evidence.observations(session, pool, *only))
-    return ledger.certificate()
+    calibration.add(evidence.observations(session, pool, *only))
+    return calibration.certificate()
 
 
 def reviewed_categories(session: Session, names: Sequence[str]) -> list[str]:
-    """A fixed threshold hides its best drafts from review, and "always a person" means what it says."""
+    """Only categories on review can earn autonomy. A fixed threshold would hide its best drafts from review."""
     return sorted(session.scalars(select(Category.name).filter_by(policy="review").where(Category.name.in_(names))))
 
 
-def report_news(session: Session, settings: Settings, news: str) -> None:
+def _report(session: Session, settings: Settings, news: str) -> None:
     audit.record(session, "autonomy", words=news)
     queue_alert(session, settings, "autonomy.changed", {"text": news, "url": settings.link("/settings/autonomy")})
 
 
-def _news(before: Autonomy, now: Autonomy) -> list[str]:
+def _changes_to_report(before: Autonomy, now: Autonomy) -> list[str]:
     if not (before.certificate and now.certificate):
         return []
-    had, has = (
-        autonomy.certificate is not None and autonomy.certificate.threshold is not None for autonomy in (before, now)
-    )
+    had, has = before.certificate.threshold is not None, now.certificate.threshold is not None
     news = {
         "Earned sending is paused: the model, encoder, guidance or tools changed, which needs fresh evidence": (
             before.is_sending and not has and before.setup != now.setup
@@ -120,25 +110,24 @@ def _news(before: Autonomy, now: Autonomy) -> list[str]:
 @dataclass(frozen=True)
 class AutonomyChange:
     autonomy: Autonomy
-    # Set if replies are being sent without review, and this choice holds them back though it leaves the switch on.
+    # Set if the change holds back replies that are being sent automatically, although autonomy stays on.
     warning: str | None
 
 
 def preview_autonomy(session: Session, *, budget: float, categories: Sequence[str], enabled: bool) -> AutonomyChange:
-    """Changes nothing."""
-    Calibration(budget)
+    """Works out what these settings would do, without saving them."""
+    Calibration(budget)  # refuses a budget that is out of range
     if refused := set(categories) - set(reviewed_categories(session, categories)):
         raise InvalidInput(
             f"{min(refused)[:100]!r} is not a category on “review each reply”, so it cannot earn autonomy."
         )
     before = load_autonomy(session)
     autonomy = before.model_copy(update={"budget": budget, "categories": sorted(set(categories)), "enabled": enabled})
-    # The old certificate says nothing about another budget or pool. Without one, no worker has named the set-up yet.
+    # Another budget or other categories need a new certificate. If there is none yet, the first renewal makes it.
     if before.certificate and (autonomy.budget, autonomy.categories) != (before.budget, before.categories):
         autonomy.certificate = certify(session, autonomy)
-    holds_back = (
-        before.is_sending and enabled and autonomy.categories and _bar(autonomy.certificate) > _bar(before.certificate)
-    )
+    is_stricter = _threshold(autonomy.certificate) > _threshold(before.certificate)
+    holds_back = before.is_sending and enabled and autonomy.categories and is_stricter
     return AutonomyChange(autonomy, _warning(session, before, autonomy) if holds_back else None)
 
 
@@ -153,25 +142,25 @@ def set_autonomy(
         session, "trust_set", actor=actor.name, budget=budget, categories=choice.autonomy.categories, enabled=enabled
     )
     if choice.warning:
-        report_news(session, settings, f"The settings for earned autonomy were changed. {choice.warning}")
+        _report(session, settings, f"The settings for earned autonomy were changed. {choice.warning}")
     announce_change(session)
     return choice
 
 
-def _bar(certificate: Certificate | None) -> float:
+def _threshold(certificate: Certificate | None) -> float:
     """The score that a reply needs in order to be sent."""
     return math.inf if certificate is None or certificate.threshold is None else certificate.threshold
 
 
 def _warning(session: Session, before: Autonomy, autonomy: Autonomy) -> str:
-    was, now = _bar(before.certificate), _bar(autonomy.certificate)
+    was, now = _threshold(before.certificate), _threshold(autonomy.certificate)
     effect = (
         f"raises the score that a reply needs from {was:.2f} to {now:.2f}"
         if autonomy.is_sending
         else "stops earned sending"
     )
     waiting = sum(waiting_drafts(session, autonomy.setup, autonomy.categories).values())
-    if waiting and _bar(certify(session, autonomy, ~WAITING)) < now:
+    if waiting and _threshold(certify(session, autonomy, ~WAITING)) < now:
         cause = f"Drafts count as wrong until they are decided, and these categories have {waiting:,} waiting."
     else:
         cause = "Their decisions so far support no more at this budget."

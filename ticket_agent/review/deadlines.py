@@ -1,4 +1,4 @@
-"""Acting on the passing of time. Nothing here ever approves a reply."""
+"""Enforcing the SLA: deadlines, escalation, waiting notices and alerts to staff. Nothing here approves a reply."""
 
 from datetime import timedelta
 from typing import Any
@@ -18,24 +18,15 @@ from ticket_agent.storage.models.tickets import IN_REVIEW, Message, Ticket
 from ticket_agent.tickets.outbox.enqueue import alert_channels, queue_alert, queue_notice
 from ticket_agent.tickets.sla import Sla, load_sla
 
-# Tickets a transaction. The rest wait for the next.
+# The most tickets that one transaction changes.
 PASS_SIZE = 500
+DIGEST_INTERVAL = timedelta(minutes=5)
+TICKETS_PER_DIGEST = 10
 _SET_DEADLINES = text("""
     UPDATE tickets SET due_at = moved.due_at
     FROM unnest(CAST(:ids AS uuid[]), CAST(:deadlines AS timestamptz[])) AS moved (id, due_at)
     WHERE tickets.id = moved.id
 """)
-
-
-def set_sla(session: Session, actor: Actor, commitments: Sla) -> None:
-    """New hours or targets move the deadlines of one pass at once, and `keep_time` moves the rest."""
-    actor.require("admin")
-    before = load_sla(session)
-    moved_up_to = before.moved_up_to
-    if (before.hours, before.targets) != (commitments.hours, commitments.targets):
-        moved_up_to = _move_deadlines(session, commitments, after=0)
-    installation(session).sla = commitments.model_dump(mode="json") | {"moved_up_to": moved_up_to}
-    audit.record(session, "deadlines_set", actor=actor.name)
 
 
 def enforce_deadlines(database: Database, settings: Settings) -> None:
@@ -44,22 +35,33 @@ def enforce_deadlines(database: Database, settings: Settings) -> None:
             while _move_more_deadlines(database):
                 pass
             with database.transaction() as session:
-                commitments = load_sla(session)
-                # Or a ticket would be late by a deadline that no longer holds.
-                if commitments.moved_up_to is None:
-                    _escalate_overdue(session, commitments)
-                _tell_waiting_customers(session, commitments, settings)
+                sla = load_sla(session)
+                # Wait until all deadlines are moved, or a ticket could be late by a deadline that no longer holds.
+                if sla.moved_up_to is None:
+                    _escalate_overdue(session, sla)
+                _tell_waiting_customers(session, sla, settings)
                 if not installation(session).shadow:
-                    queue_digest(session, settings)
+                    _queue_digest(session, settings)
+
+
+def set_sla(session: Session, actor: Actor, sla: Sla) -> None:
+    """Saves the SLA. New hours or targets move the first deadlines at once, and `enforce_deadlines` the rest."""
+    actor.require("admin")
+    before = load_sla(session)
+    moved_up_to = before.moved_up_to
+    if (before.hours, before.targets) != (sla.hours, sla.targets):
+        moved_up_to = _move_deadlines(session, sla, after=0)
+    installation(session).sla = sla.model_dump(mode="json") | {"moved_up_to": moved_up_to}
+    audit.record(session, "deadlines_set", actor=actor.name)
 
 
 def _move_more_deadlines(database: Database) -> bool:
     with database.transaction() as session:
         stored = installation(session).sla
-        commitments = Sla.model_validate(stored)
-        if commitments.moved_up_to is None:
+        sla = Sla.model_validate(stored)
+        if sla.moved_up_to is None:
             return False
-        further = stored | {"moved_up_to": _move_deadlines(session, commitments, after=commitments.moved_up_to)}
+        further = stored | {"moved_up_to": _move_deadlines(session, sla, after=sla.moved_up_to)}
         noted = update(Installation).filter_by(sla=stored).values(sla=further)
         if session.scalar(noted.returning(Installation.id)) is None:
             # An admin saved meanwhile, and these deadlines may be out of date already.
@@ -67,56 +69,53 @@ def _move_more_deadlines(database: Database) -> bool:
         return True
 
 
-def _move_deadlines(session: Session, commitments: Sla, *, after: int) -> int | None:
-    """One pass over the tickets past that number. Returns where the next starts, if one is needed."""
+def _move_deadlines(session: Session, sla: Sla, *, after: int) -> int | None:
+    """Recalculates one batch of deadlines, after this ticket number. Returns where the next batch starts, if any."""
     open_to_change = IN_REVIEW & ~Ticket.escalated
     following = select(Ticket.number).where(open_to_change, Ticket.number > after).order_by(Ticket.number)
     numbers = session.scalars(following.limit(PASS_SIZE)).all()
     tickets = select(Ticket.id, Ticket.waiting_since, Ticket.priority).where(open_to_change, Ticket.number.in_(numbers))
     if rows := session.execute(tickets.order_by(Ticket.id).with_for_update(key_share=True)).all():
-        deadlines = [commitments.deadline(row.waiting_since, row.priority) for row in rows]
+        deadlines = [sla.deadline(row.waiting_since, row.priority) for row in rows]
         session.execute(_SET_DEADLINES, {"ids": [row.id for row in rows], "deadlines": deadlines})
     return numbers[-1] if len(numbers) == PASS_SIZE else None
 
 
-def _escalate_overdue(session: Session, commitments: Sla) -> None:
-    lead = session.get(User, commitments.escalate_to) if commitments.escalate_to else None
-    lead = lead if lead and lead.can_review else None
-    for ticket in _waiting(session, Ticket.due_at <= func.now(), ~Ticket.escalated):
+def _escalate_overdue(session: Session, sla: Sla) -> None:
+    assignee = session.get(User, sla.escalate_to) if sla.escalate_to else None
+    assignee = assignee if assignee and assignee.can_review else None
+    for ticket in _lock_in_review(session, Ticket.due_at <= func.now(), ~Ticket.escalated):
         ticket.escalated, ticket.priority, ticket.snoozed_until, ticket.unannounced = True, "urgent", None, "overdue"
         ticket.was_late = True
-        if lead:
-            ticket.assignee_id = lead.id
-        audit.record(session, "escalated", ticket_id=ticket.id, to=lead.email if lead else None)
+        if assignee:
+            ticket.assignee_id = assignee.id
+        audit.record(session, "escalated", ticket_id=ticket.id, to=assignee.email if assignee else None)
 
 
-def _tell_waiting_customers(session: Session, commitments: Sla, settings: Settings) -> None:
+def _tell_waiting_customers(session: Session, sla: Sla, settings: Settings) -> None:
     row = installation(session)
-    if (notice := commitments.notice) is None or row.auto_send_stopped:
+    if (notice := sla.notice) is None or row.auto_send_stopped:
         return
     waited = Ticket.waiting_since.between(notice.since, func.now() - timedelta(minutes=notice.after_minutes))
-    # Not where a person is already in the conversation, nor to a sender who may be a machine or forged.
+    # No notice goes where staff have taken over, or to a sender who may be a machine or forged.
     under_caution = exists().where(Message.ticket_id == Ticket.id, Message.caution.is_not(None))
-    for ticket in _waiting(session, waited, ~or_(Ticket.told_to_wait, Ticket.taken_over, under_caution)):
-        # In shadow mode too, so that its end does not write to everyone who has waited meanwhile.
+    for ticket in _lock_in_review(session, waited, ~or_(Ticket.told_to_wait, Ticket.taken_over, under_caution)):
+        # Set this in shadow mode too, so that going live does not notify everyone who waited meanwhile.
         ticket.told_to_wait = True
         if not row.shadow:
             queue_notice(session, ticket, notice.text, settings)
 
 
-def _waiting(session: Session, *conditions: ColumnElement[bool]) -> list[Ticket]:
+def _lock_in_review(session: Session, *conditions: ColumnElement[bool]) -> list[Ticket]:
     query = (
         select(Ticket).where(IN_REVIEW, *conditions).limit(PASS_SIZE).with_for_update(key_share=True, skip_locked=True)
     )
     return list(session.scalars(query))
 
 
-LEAST_GAP = timedelta(minutes=5)
-LISTED = 10
-
-
-def queue_digest(session: Session, settings: Settings) -> None:
-    recent = exists().where(OutboxItem.kind == "alert", OutboxItem.created_at > func.now() - LEAST_GAP)
+def _queue_digest(session: Session, settings: Settings) -> None:
+    """Alerts staff to new and overdue reviews. The alert names tickets by number and quotes no customer."""
+    recent = exists().where(OutboxItem.kind == "alert", OutboxItem.created_at > func.now() - DIGEST_INTERVAL)
     if not alert_channels(settings) or session.scalar(select(recent)):
         return
     unannounced = (
@@ -150,6 +149,6 @@ def _digest(settings: Settings, tickets: list[Any]) -> dict[str, Any]:
                 "overdue": ticket.unannounced == "overdue",
                 "url": settings.link(f"/tickets/{ticket.id}"),
             }
-            for ticket in tickets[:LISTED]
+            for ticket in tickets[:TICKETS_PER_DIGEST]
         ],
     }

@@ -22,7 +22,7 @@ from ticket_agent.storage.types.drafts import Source
 from ticket_agent.tickets.queries import find_ticket
 
 LEAST_SHARED = 0.3
-# An article with more sentences shows only the marked ones and their neighbours.
+# An article with more sentences than this shows only the marked sentences and their neighbours.
 SHOWN_WHOLE = 14
 
 
@@ -36,25 +36,25 @@ class HighlightedArticle:
 
 
 def highlight_articles(session: Session, ticket: Ticket, question: str) -> list[HighlightedArticle]:
-    """What the draft cites, then what else the search found."""
+    """The articles that the draft cites, then the search's other matches, with the relevant sentences marked."""
     draft = ticket.draft
     cited = [(source["article"], source["version"]) for source in draft["sources"]] if draft else []
     found = [(match["article"], match["version"]) for match in ticket.matches or []]
     current = article_states(session, [article for article, _ in cited])
-    evidence = []
+    articles = []
     for article in read_versions(session, list(dict.fromkeys(cited + found))):
         is_cited = (article.article_id, article.version) in cited
-        # A quoted draft is the article itself, so there the useful mark is on what answers the question.
+        # A quoted draft is the article itself, so mark the sentences that answer the question instead.
         claims = SENTENCE_END.split(draft["text"]) if draft and is_cited and draft["kind"] != "quoted" else None
         pieces = _marked(article.text, claims[:50], LEAST_SHARED) if claims else _marked(article.text, [question], 0)
         source = Source(article=article.article_id, version=article.version)
         outdated = why_outdated(source, current[article.article_id]) if is_cited else None
-        evidence.append(HighlightedArticle(article, pieces, is_cited, outdated))
-    return evidence
+        articles.append(HighlightedArticle(article, pieces, is_cited, outdated))
+    return articles
 
 
 def supporting(sentences: list[str], claims: list[str], least_shared: float = LEAST_SHARED) -> set[int]:
-    """For each claim, the place of the sentence that shares most of its words, if it shares enough."""
+    """For each claim, the index of the sentence that shares most of its words, if it shares enough."""
     vocabularies = [_stems(sentence) for sentence in sentences]
     places = set()
     for claim in filter(None, map(_stems, claims)):
@@ -78,7 +78,7 @@ def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str
 
 
 def _stems(text: str) -> set[str]:
-    """Rough, but the same for every language. Short Latin words are mostly grammar."""
+    """Cuts words to five letters, as a rough stem for any language. Short Latin words are mostly grammar."""
     return {word[:5] for word in search_words(text[:8000]) if len(word) > 3 or not word.isascii() or word.isdigit()}
 
 
@@ -97,8 +97,8 @@ def forget_past_message(session: Session, actor: Actor, ticket_id: UUID, message
     """Keeps one of this customer's messages out of every other ticket's drafts. It stays on its own ticket."""
     actor.require("reviewer")
     ticket = find_ticket(session, ticket_id)
-    theirs = select(Ticket.number).join(Message).where(Message.id == message_id)
-    number = session.scalar(theirs.where(Ticket.customer_key == ticket.customer_key))
+    its_ticket = select(Ticket.number).join(Message).where(Message.id == message_id)
+    number = session.scalar(its_ticket.where(Ticket.customer_key == ticket.customer_key))
     if number is None:
         raise NotFound("This customer has no such message.")
     forget_messages(session, Message.id == message_id)

@@ -24,34 +24,12 @@ from ticket_agent.tickets.queries import with_outdated_drafts
 from ticket_agent.tickets.search import matching
 from ticket_agent.workflow.replay.recalls.correction_states import has_correction_in_review
 
-# Browsers wake a hidden tab about once a minute.
+View = Literal["review", "mine", "unassigned", "snoozed", "failed", "all"]
+BulkAct = Literal["close", "spam", "assign"]
+PAGE_SIZE = 50
+# Opening a ticket reserves it, and the open page renews that. Browsers wake a hidden tab about once a minute.
 RESERVATION_SECONDS = 90
 IS_RESERVED = Reservation.expires_at > func.now()
-
-
-def holder_of(session: Session, ticket_id: UUID) -> User | None:
-    return session.scalar(select(User).join(Reservation).where(Reservation.ticket_id == ticket_id, IS_RESERVED))
-
-
-def reserve(session: Session, user: User, ticket_id: UUID) -> bool:
-    """Takes or renews the claim, unless a colleague has it."""
-    claim = insert(Reservation).values(
-        ticket_id=ticket_id, user_id=user.id, expires_at=seconds_from_now(RESERVATION_SECONDS)
-    )
-    taken = claim.on_conflict_do_update(
-        index_elements=[Reservation.ticket_id],
-        set_={"user_id": claim.excluded.user_id, "expires_at": claim.excluded.expires_at},
-        where=(Reservation.user_id == claim.excluded.user_id) | ~IS_RESERVED,
-    )
-    return session.scalar(taken.returning(Reservation.user_id)) is not None
-
-
-def release_reservation(session: Session, user: User, ticket_id: UUID) -> None:
-    session.execute(delete(Reservation).where(Reservation.ticket_id == ticket_id, Reservation.user_id == user.id))
-
-
-View = Literal["review", "mine", "unassigned", "snoozed", "failed", "all"]
-PAGE_SIZE = 50
 SNOOZED = func.coalesce(Ticket.snoozed_until > func.now(), False)
 WAITING = IN_REVIEW & ~SNOOZED
 FAILED = Ticket.failure.is_not(None)
@@ -94,16 +72,16 @@ class QueueRow:
     snippet: str
     assignee: str | None
     holder: str | None
-    # Its draft cites an article that has changed since.
+    # The ticket's draft cites an article that has changed since.
     outdated: bool
 
 
 def list_queue(session: Session, user: User, selection: Selection, page: int = 0) -> tuple[list[QueueRow], bool]:
-    """One page, and whether another follows."""
+    """Returns one page of the queue, and whether another follows."""
     order = (Ticket.number.desc(),) if selection.view in ("all", "failed") else BY_URGENCY
     chosen = select(Ticket.id).where(selection.condition(user)).order_by(*order)
     ids = session.scalars(chosen.offset(page * PAGE_SIZE).limit(PAGE_SIZE + 1)).all()
-    return _rows(session, _described.where(Ticket.id.in_(ids[:PAGE_SIZE])).order_by(*order)), len(ids) > PAGE_SIZE
+    return _rows(session, _QUEUE_ROWS.where(Ticket.id.in_(ids[:PAGE_SIZE])).order_by(*order)), len(ids) > PAGE_SIZE
 
 
 def has_tickets(session: Session) -> bool:
@@ -117,7 +95,7 @@ def count_views(session: Session, user: User) -> dict[View, int]:
 
 
 def reserve_next(session: Session, user: User, selection: Selection, after: Ticket | None = None) -> UUID | None:
-    """Claims the most urgent ticket that no colleague holds or is assigned. `after` is one to pass over."""
+    """Reserves the most urgent ticket that no colleague holds or is assigned. `after` is a ticket to skip past."""
     held = exists().where(Reservation.ticket_id == Ticket.id, Reservation.user_id != user.id, IS_RESERVED)
     free = select(Ticket.id).where(WAITING, selection.condition(user), ~held).order_by(*BY_URGENCY).limit(20)
     if not selection.assignee:
@@ -135,9 +113,43 @@ def reserve_next(session: Session, user: User, selection: Selection, after: Tick
 
 
 def other_tickets(session: Session, ticket: Ticket, limit: int = 8) -> list[QueueRow]:
-    """The same customer's, newest first."""
-    theirs = _described.where(Ticket.customer_key == ticket.customer_key, Ticket.id != ticket.id)
-    return _rows(session, theirs.order_by(Ticket.number.desc()).limit(limit))
+    """The same customer's other tickets, newest first."""
+    of_customer = _QUEUE_ROWS.where(Ticket.customer_key == ticket.customer_key, Ticket.id != ticket.id)
+    return _rows(session, of_customer.order_by(Ticket.number.desc()).limit(limit))
+
+
+def holder_of(session: Session, ticket_id: UUID) -> User | None:
+    return session.scalar(select(User).join(Reservation).where(Reservation.ticket_id == ticket_id, IS_RESERVED))
+
+
+def reserve(session: Session, user: User, ticket_id: UUID) -> bool:
+    """Takes or renews the reservation, and returns false if a colleague has it."""
+    expiry = seconds_from_now(RESERVATION_SECONDS)
+    reservation = insert(Reservation).values(ticket_id=ticket_id, user_id=user.id, expires_at=expiry)
+    taken = reservation.on_conflict_do_update(
+        index_elements=[Reservation.ticket_id],
+        set_={"user_id": reservation.excluded.user_id, "expires_at": reservation.excluded.expires_at},
+        where=(Reservation.user_id == reservation.excluded.user_id) | ~IS_RESERVED,
+    )
+    return session.scalar(taken.returning(Reservation.user_id)) is not None
+
+
+def release_reservation(session: Session, user: User, ticket_id: UUID) -> None:
+    session.execute(delete(Reservation).where(Reservation.ticket_id == ticket_id, Reservation.user_id == user.id))
+
+
+def act_on_many(session: Session, actor: Actor, act: BulkAct, revisions: Mapping[UUID, int], assign_to: int) -> int:
+    """Returns how many tickets it acted on. It skips any that is gone, and closes none that has changed."""
+    if act != "assign":
+        return decisions.close_many(session, actor, revisions, as_spam=act == "spam")
+    tickets, done = transitions.lock_by_id(session, list(revisions)), 0
+    # Without autoflush, the tickets are written together at the end.
+    with session.no_autoflush:
+        for ticket_id in tickets:
+            with suppress(Conflict):
+                handling.assign(session, actor, ticket_id, assign_to)
+                done += 1
+    return done
 
 
 def _views(user: User) -> dict[View, ColumnElement[bool]]:
@@ -151,7 +163,7 @@ def _views(user: User) -> dict[View, ColumnElement[bool]]:
     }
 
 
-_described = select(
+_QUEUE_ROWS = select(
     Ticket,
     select(func.left(Message.text, 160))
     .where(Message.ticket_id == Ticket.id, Message.author == "customer")
@@ -167,20 +179,3 @@ def _rows(session: Session, query: Select[Ticket, str, str, str]) -> list[QueueR
     rows = session.execute(query).all()
     outdated = with_outdated_drafts(session, [row[0] for row in rows])
     return [QueueRow(*row, row[0].id in outdated) for row in rows]
-
-
-BulkAct = Literal["close", "spam", "assign"]
-
-
-def act_on_many(session: Session, actor: Actor, act: BulkAct, revisions: Mapping[UUID, int], assign_to: int) -> int:
-    """Returns how many it acted on. One that is gone is passed over, and one that has changed is not closed."""
-    if act != "assign":
-        return decisions.close_many(session, actor, revisions, as_spam=act == "spam")
-    tickets, done = transitions.lock_by_id(session, list(revisions)), 0
-    # Their rows are written together at the end.
-    with session.no_autoflush:
-        for ticket_id in tickets:
-            with suppress(Conflict):
-                handling.assign(session, actor, ticket_id, assign_to)
-                done += 1
-    return done

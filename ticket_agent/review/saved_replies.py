@@ -1,3 +1,5 @@
+"""Saved replies: texts that an admin stores for reviewers to insert."""
+
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 

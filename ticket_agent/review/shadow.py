@@ -1,6 +1,7 @@
 """Shadow mode, in which tickets are drafted and nothing is sent, and going live after it."""
 
 from dataclasses import dataclass
+from itertools import batched
 
 from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
@@ -22,7 +23,7 @@ class Undecided:
     """The tickets in review, which staff may have answered elsewhere while shadow mode was on."""
 
     count: int
-    # The id of the latest message at the time. A ticket that has a newer one is not among them.
+    # The latest message when they were counted. Going live closes no ticket that has a newer message.
     latest_message: int
 
 
@@ -32,9 +33,10 @@ def undecided(session: Session) -> Undecided:
 
 
 def set_shadow(session: Session, actor: Actor, on: bool, *, close_up_to: int | None = None) -> int:
-    """Returns how many tickets it closed. Nothing that was decided in shadow mode is sent when it ends.
+    """Turns shadow mode on or off, and returns how many tickets that closed.
 
-    Going live closes the tickets in review that have no message after `close_up_to`, and marks every other open one.
+    Going live closes the tickets in review that have no message after `close_up_to`, and marks every other open ticket.
+    Nothing that was decided in shadow mode is sent.
     """
     actor.require("admin")
     if installation(session).shadow == on:
@@ -53,21 +55,19 @@ def _close_undecided(session: Session, actor: Actor, latest_message: int) -> int
     newer = exists().where(Message.ticket_id == Ticket.id, Message.author == "customer", Message.id > latest_message)
     tickets = transitions.lock_tickets(session, IN_REVIEW & ~newer)
     closed = 0
-    for start in range(0, len(tickets), decisions.MOST_AT_ONCE):
-        some = tickets[start : start + decisions.MOST_AT_ONCE]
+    for batch in batched(tickets, decisions.MOST_AT_ONCE, strict=False):
         # Nobody judged these drafts, so closing them is no evidence against them.
-        void_reviews(session, some)
-        closed += decisions.close_many(session, actor, {one.id: one.revision for one in some}, as_spam=False)
+        void_reviews(session, batch)
+        closed += decisions.close_many(session, actor, {one.id: one.revision for one in batch}, as_spam=False)
     return closed
 
 
 def _mark_open_tickets(session: Session) -> None:
-    """They get no waiting notice and no automatic reply, and a page that was open before must be read again."""
+    """Keeps waiting notices and automatic replies from open tickets, and makes any open ticket page stale."""
     reason, unsynchronised = Why.FROM_SHADOW_MODE(), {"synchronize_session": False}
     locked = select(Ticket.id).where(IS_OPEN).order_by(Ticket.id).with_for_update(key_share=True)
-    session.execute(
-        update(Ticket).where(Ticket.id.in_(locked)).values(told_to_wait=True), execution_options=unsynchronised
-    )
+    notified = update(Ticket).where(Ticket.id.in_(locked)).values(told_to_wait=True)
+    session.execute(notified, execution_options=unsynchronised)
     mark_unanswered(session, reason)
     # A run that is under way read its messages before they were marked, so it starts again.
     under_way = update(Run).where(Run.lease.is_not(None), Run.decision.is_(None), Run.hold.is_(None))

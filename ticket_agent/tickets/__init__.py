@@ -1,1 +1,1 @@
-"""Tickets and the acts that change them."""
+"""Tickets and everything that changes them. Start at `intake.accept` and `decisions.decide`."""

@@ -1,4 +1,4 @@
-"""Files that go with a reply. One waits on its ticket until a reply that names it is delivered."""
+"""The files that staff attach. A file belongs to no message until a reply that lists it is delivered."""
 
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
@@ -16,13 +16,13 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Attachment, Ticket
 from ticket_agent.tickets import transitions
 
-# All of one reply's files together.
+# These limits are for all the files of one reply together.
 LARGEST_TOTAL = 10 * 1024 * 1024
 MOST_FILES = 20
 
 
 def waiting_attachments(session: Session, ticket_id: UUID) -> list[Attachment]:
-    """Those that a reply can take: not sent, and not part of one that is on its way."""
+    """The files that a new reply can take: neither sent, nor listed by a reply that is on its way."""
     run = session.get(Run, ticket_id)
     on_their_way = [run.decision["draft"]] if run and run.decision else []
     on_their_way += session.scalars(select(OutboxItem.draft).filter_by(ticket_id=ticket_id, state="pending"))
@@ -32,7 +32,7 @@ def waiting_attachments(session: Session, ticket_id: UUID) -> list[Attachment]:
 
 
 def files_for_reply(session: Session, ticket: Ticket, chosen: Collection[int] | None) -> list[int]:
-    """With none `chosen`, those of the ticket's draft that staff have not removed."""
+    """Checks the chosen files. If `chosen` is None, takes the draft's files that staff have not removed."""
     wanted = set(ticket.draft.get("files", []) if ticket.draft else []) if chosen is None else set(chosen)
     files = [file for file in waiting_attachments(session, ticket.id) if file.id in wanted] if wanted else []
     if chosen is not None and len(files) < len(wanted):
@@ -42,7 +42,7 @@ def files_for_reply(session: Session, ticket: Ticket, chosen: Collection[int] | 
 
 
 def copy_for_resending(session: Session, ids: Collection[int]) -> list[int]:
-    """The transcript keeps the files of a reply that bounced, so the next try needs copies."""
+    """The files of a bounced reply stay in the transcript, so sending it again needs copies of them."""
     names = ["ticket_id", "name", "content_type", "size", "is_photo", "content"]
     sent = select(*(getattr(Attachment, name) for name in names)).where(Attachment.id.in_(ids)).order_by(Attachment.id)
     return sorted(session.scalars(insert(Attachment).from_select(names, sent).returning(Attachment.id)))
@@ -72,7 +72,7 @@ def attach(session: Session, actor: Actor, ticket_id: UUID, name: str, content_t
 def detach(session: Session, actor: Actor, ticket_id: UUID, attachment_id: int) -> None:
     actor.require("reviewer")
     transitions.lock_ticket(session, ticket_id)
-    # Where a colleague was quicker, there is nothing left to do.
+    # A file that a colleague has already removed or sent is no error.
     for file in waiting_attachments(session, ticket_id):
         if file.id == attachment_id:
             session.delete(file)

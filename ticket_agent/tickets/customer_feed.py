@@ -20,7 +20,7 @@ KEY_SECONDS = 24 * 3600
 
 @dataclass(frozen=True)
 class Updates:
-    # None for an erased ticket, and for a test, whose drafts count as said without approval.
+    # None for an erased ticket, and for a test ticket, whose transcript holds drafts that nobody approved.
     status: Status | None
     replies: list[Message]
     # The token behind the stream, or behind its link, has been revoked. The listener is told nothing more.
@@ -28,9 +28,9 @@ class Updates:
 
 
 def read_updates(database: Database, wanted: Sequence[tuple[UUID, int, int | None]]) -> list[Updates]:
-    """For each ticket, message id and token id, gives the replies after that message, if the token is still valid.
+    """Answers many streams at once. Each of `wanted` is a ticket, the last message id seen, and a token id.
 
-    A ticket's replies are stored under its lock, and so in order.
+    Replies are stored under their ticket's lock, so a reply with a lower id cannot appear later.
     """
     since: dict[UUID, int] = {}
     for ticket_id, after, _ in wanted:
@@ -43,8 +43,8 @@ def read_updates(database: Database, wanted: Sequence[tuple[UUID, int, int | Non
     )
     replies = defaultdict(list)
     with database.reading() as session:
-        asking = ApiToken.id.in_({token_id for _, _, token_id in wanted})
-        valid = set(session.scalars(select(ApiToken.id).where(asking, ApiToken.revoked_at.is_(None))))
+        is_wanted = ApiToken.id.in_({token_id for _, _, token_id in wanted})
+        valid = set(session.scalars(select(ApiToken.id).where(is_wanted, ApiToken.revoked_at.is_(None))))
         statuses = dict(session.execute(select(Ticket.id, Ticket.status).where(Ticket.id.in_(since), ~IS_TEST)).all())
         for message in session.scalars(delivered.order_by(Message.id)):
             replies[message.ticket_id].append(message)
@@ -60,19 +60,19 @@ def read_updates(database: Database, wanted: Sequence[tuple[UUID, int, int | Non
 
 
 def issue_key(secret: str, ticket_id: UUID, token_id: int | None) -> str:
-    """Opens this one ticket's feed for a day, or until the token is revoked. A customer's browser may be given it."""
+    """A key for a customer's browser. It opens one ticket's feed for a day, or until the token is revoked."""
     return _signed(secret, ticket_id, f"{int(time.time()) + KEY_SECONDS}.{token_id}")
 
 
 def check_key(secret: str, ticket_id: UUID, key: str) -> int | None:
-    """Returns the id of the token that made the key. A key from 0.1.0 names none, and lasts until it expires."""
-    claims = key.rpartition(".")[0]
-    expiry, _, token_id = claims.partition(".")
-    is_ours = key.isascii() and hmac.compare_digest(key, _signed(secret, ticket_id, claims))
+    """Returns the id of the token that made the key. Keys from version 0.1.0 name no token."""
+    payload = key.rpartition(".")[0]
+    expiry, _, token_id = payload.partition(".")
+    is_ours = key.isascii() and hmac.compare_digest(key, _signed(secret, ticket_id, payload))
     if not is_ours or int(expiry) < time.time():
         raise NotAuthenticated("This key is wrong, or has expired.")
     return int(token_id) if token_id else None
 
 
-def _signed(secret: str, ticket_id: UUID, claims: str) -> str:
-    return f"{claims}.{hmac.new(secret.encode(), f'feed {ticket_id} {claims}'.encode(), 'sha256').hexdigest()}"
+def _signed(secret: str, ticket_id: UUID, payload: str) -> str:
+    return f"{payload}.{hmac.new(secret.encode(), f'feed {ticket_id} {payload}'.encode(), 'sha256').hexdigest()}"

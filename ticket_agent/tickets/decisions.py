@@ -1,4 +1,4 @@
-"""What staff decide. A decision is recorded here, and a worker carries it through the graph."""
+"""Decisions: what a reviewer does with a ticket. A decision is recorded here, and a worker carries it out."""
 
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
@@ -20,20 +20,14 @@ from ticket_agent.storage.types.decisions import Action, Decision, new_decision
 from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.approval import ACTION_PENDING, with_pending_action
-from ticket_agent.tickets.effects import Effects, clear_spam, learn_from, mark_as_spam
+from ticket_agent.tickets.effects import Effects, clear_spam, learn_from_decisions, mark_as_spam
 from ticket_agent.tickets.handling import check_revision, lock_at_revision
 from ticket_agent.tickets.replies import SendOptions, approve
 
 LONGEST_INSTRUCTION = 1000
 MOST_ARTICLES = 3
-# Postgres takes no more than 65,535 parameters in a statement.
+# The most tickets for one `close_many`, because Postgres takes only 65,535 parameters in a statement.
 MOST_AT_ONCE = 2000
-
-
-@dataclass(frozen=True)
-class RedraftOptions:
-    articles: Sequence[str] = ()
-    instruction: str = ""
 
 
 def decide(
@@ -50,51 +44,57 @@ def decide(
     reworded: bool | None = None,
     out_of_scope: bool = False,
 ) -> Ticket:
-    """`category` is None for the one that the draft came back with, if any, and empty to leave it as it is."""
+    """Records a reviewer's decision on a ticket in review, and queues the run that carries it out.
+
+    `category` corrects the ticket's category. Empty leaves it alone, and None takes any that came with the draft.
+    """
     sending = sending or SendOptions()
-    if action == "close" and text and text.strip():
-        raise InvalidInput("`close` sends nothing, so it takes no text. To send the text, use `approve`.")
-    if action != "approve" and sending.action:
-        raise InvalidInput(f"`{action}` runs no action. A call goes only with `approve`.")
-    ticket = _lock_for(session, actor, ticket_id, revision, TicketMove.DECIDE)
+    _refuse_unused_input(action, text, sending)
+    ticket = _lock_for_move(session, actor, ticket_id, revision, TicketMove.DECIDE)
     decision, effects = new_decision(actor.name, ticket.revision + 1, action), Effects()
-    if category is None and not out_of_scope and ticket.draft and "category" in ticket.draft:
-        chosen = ticket.draft["category"]
-        category, out_of_scope = chosen if chosen and session.get(Category, chosen) else None, chosen is None
+    if category is None and not out_of_scope:
+        category, out_of_scope = _category_of_draft(session, ticket.draft)
     decision["category"] = _corrected_category(session, ticket, category)
     if action == "approve":
-        reply, effects = _approve(session, actor, ticket, decision, text, sending)
+        reply, effects = _approve_reply(session, actor, ticket, decision, text, sending)
         if decision["category"] or out_of_scope:
             reply["category"] = None if out_of_scope else decision["category"]
     elif action == "redraft" and redrafting:
-        _steer(session, decision, redrafting)
-    learn_from(session, {ticket: decision}, {ticket.id: effects}, reworded=reworded, out_of_scope=out_of_scope)
-    _hand_to_worker(session, TicketMove.DECIDE, {ticket: decision}, {ticket.id: effects})
+        _add_redraft_options(session, decision, redrafting)
+    decisions, effects_by_id = {ticket: decision}, {ticket.id: effects}
+    learn_from_decisions(session, decisions, effects_by_id, reworded=reworded, out_of_scope=out_of_scope)
+    _log_and_queue(session, TicketMove.DECIDE, decisions, effects_by_id)
     return ticket
+
+
+@dataclass(frozen=True)
+class RedraftOptions:
+    articles: Sequence[str] = ()
+    instruction: str = ""
 
 
 def write_reply(
     session: Session, actor: Actor, ticket_id: UUID, *, revision: int, text: str, sending: SendOptions | None = None
 ) -> Ticket:
-    """For a ticket that is not in review."""
-    ticket = _lock_for(session, actor, ticket_id, revision, TicketMove.WRITE)
+    """Records staff's own reply on a ticket that is not in review, and queues the run that sends it."""
+    ticket = _lock_for_move(session, actor, ticket_id, revision, TicketMove.WRITE)
     if (run := session.get(Run, ticket.id)) and (run.decision or run.hold):
         raise Conflict("The last act on this ticket is still being carried out. Try again in a moment.")
     decision = new_decision(actor.name, ticket.revision + 1, "approve")
-    _, effects = _approve(session, actor, ticket, decision, text, sending or SendOptions())
-    _hand_to_worker(session, TicketMove.WRITE, {ticket: decision}, {ticket.id: effects})
+    _, effects = _approve_reply(session, actor, ticket, decision, text, sending or SendOptions())
+    _log_and_queue(session, TicketMove.WRITE, {ticket: decision}, {ticket.id: effects})
     return ticket
 
 
 def mark_spam(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, block: bool = False) -> Ticket:
-    """Closes the ticket, and whatever else is written on it. With `block`, the sender's future tickets too."""
-    ticket = _lock_for(session, actor, ticket_id, revision, TicketMove.DECIDE)
+    """Closes the ticket, and keeps it closed if more is written. `block` also closes the sender's future tickets."""
+    ticket = _lock_for_move(session, actor, ticket_id, revision, TicketMove.DECIDE)
     _close(session, actor, [ticket], as_spam=True, block=block)
     return ticket
 
 
 def close_many(session: Session, actor: Actor, revisions: Mapping[UUID, int], *, as_spam: bool) -> int:
-    """Returns how many it closed. It passes over those that are gone, or that `decide` would refuse."""
+    """Returns how many tickets were closed. It skips those that are gone, or that `decide` would refuse."""
     actor.require("reviewer")
     tickets = transitions.lock_by_id(session, list(revisions)).values()
     acting, closing = with_pending_action(session, tickets), []
@@ -107,7 +107,14 @@ def close_many(session: Session, actor: Actor, revisions: Mapping[UUID, int], *,
     return len(closing)
 
 
-def _lock_for(session: Session, actor: Actor, ticket_id: UUID, revision: int, move: TicketMove) -> Ticket:
+def _refuse_unused_input(action: Action, text: str | None, sending: SendOptions) -> None:
+    if action == "close" and text and text.strip():
+        raise InvalidInput("`close` sends nothing, so it takes no text. To send the text, use `approve`.")
+    if action != "approve" and sending.action:
+        raise InvalidInput(f"`{action}` runs no action. A call goes only with `approve`.")
+
+
+def _lock_for_move(session: Session, actor: Actor, ticket_id: UUID, revision: int, move: TicketMove) -> Ticket:
     ticket = lock_at_revision(session, actor, ticket_id, revision)
     _check_move(ticket, move, with_pending_action(session, [ticket]))
     return ticket
@@ -119,7 +126,7 @@ def _check_move(ticket: Ticket, move: TicketMove, acting: Container[UUID | None]
         raise Conflict(ACTION_PENDING)
 
 
-def _approve(
+def _approve_reply(
     session: Session, actor: Actor, ticket: Ticket, decision: Decision, text: str | None, sending: SendOptions
 ) -> tuple[Draft, Effects]:
     chosen_before = (ticket.route or {}).get("to")
@@ -133,12 +140,18 @@ def _approve(
 def _close(session: Session, actor: Actor, tickets: Sequence[Ticket], *, as_spam: bool, block: bool = False) -> None:
     decisions = {ticket: new_decision(actor.name, ticket.revision + 1, "close") for ticket in tickets}
     effects = {one.id: mark_as_spam(session, actor, one, block=block) if as_spam else Effects() for one in tickets}
-    learn_from(session, decisions, effects, reworded=None, out_of_scope=as_spam)
-    _hand_to_worker(session, TicketMove.DECIDE, decisions, effects)
+    learn_from_decisions(session, decisions, effects, reworded=None, out_of_scope=as_spam)
+    _log_and_queue(session, TicketMove.DECIDE, decisions, effects)
+
+
+def _category_of_draft(session: Session, draft: Draft | None) -> tuple[str | None, bool]:
+    """The category that staff chose with a draft that has come back, and whether they found that none fits."""
+    chosen = draft.get("category", "") if draft else ""
+    return chosen if chosen and session.get(Category, chosen) else None, chosen is None
 
 
 def _corrected_category(session: Session, ticket: Ticket, category: str | None) -> str | None:
-    """One that came with the draft, as from a fork, is a correction even though the ticket shows it already."""
+    """A category that came with the draft, as from a fork, counts as a correction even if the ticket has it."""
     if not category or (category == ticket.category and category != (ticket.draft and ticket.draft.get("category"))):
         return None
     if storable(category) != category or session.get(Category, category) is None:
@@ -146,7 +159,7 @@ def _corrected_category(session: Session, ticket: Ticket, category: str | None) 
     return category
 
 
-def _steer(session: Session, decision: Decision, redrafting: RedraftOptions) -> None:
+def _add_redraft_options(session: Session, decision: Decision, redrafting: RedraftOptions) -> None:
     if articles := list(dict.fromkeys(map(storable, redrafting.articles))):
         if len(articles) > MOST_ARTICLES:
             raise InvalidInput(f"Pick up to {MOST_ARTICLES} articles.")
@@ -157,7 +170,7 @@ def _steer(session: Session, decision: Decision, redrafting: RedraftOptions) -> 
         decision["instruction"] = checked_text(redrafting.instruction, "The instruction", LONGEST_INSTRUCTION)
 
 
-def _hand_to_worker(
+def _log_and_queue(
     session: Session, move: TicketMove, decisions: Mapping[Ticket, Decision], effects: Mapping[UUID, Effects]
 ) -> None:
     for ticket, decision in decisions.items():

@@ -1,4 +1,4 @@
-"""What a decision changes besides the ticket's status. Its entry in the log records this, and an undo takes it back."""
+"""A decision's side effects, such as a verdict, a training example or a spam mark, and how an undo reverts them."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -36,11 +36,10 @@ class EarlierVerdict(TypedDict):
 
 
 class Effects(TypedDict, total=False):
-    """Only what the decision changed is present, with the value that it had before."""
+    """The earlier value of each thing that a decision changed. It is stored in the decision's audit event."""
 
-    # The ticket's example for the classifier. None if it had none.
+    # The ticket's training example, or None if it had none.
     example: EarlierExample | None
-    # The evidence for autonomy.
     verdict: EarlierVerdict
     spam: bool
     # Whether the sender was blocked.
@@ -49,19 +48,83 @@ class Effects(TypedDict, total=False):
     to: str | None
 
 
-def note_examples(session: Session, effects: Mapping[UUID, Effects]) -> None:
-    """Call this before the examples of these tickets are replaced or removed."""
+def learn_from_decisions(
+    session: Session,
+    decisions: Mapping[Ticket, Decision],
+    effects: Mapping[UUID, Effects],
+    *,
+    reworded: bool | None,
+    out_of_scope: bool,
+) -> None:
+    """Records a verdict on each draft and teaches the classifier, noting in `effects` what an undo needs."""
+    reviews, categories = open_reviews(session, decisions), {}
+    for ticket, decision in decisions.items():
+        if review := reviews.get(ticket.id):
+            effects[ticket.id]["verdict"] = {"review": review.id, "verdict": review.verdict, "answer": review.answer}
+        verdict = record_verdict(review, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
+        # A right draft confirms effect category. A ticket that is merely closed or rewritten says nothing about it.
+        if out_of_scope or decision["category"] or (verdict in RIGHT and session.get(Category, ticket.category or "")):
+            categories[ticket] = None if out_of_scope else decision["category"] or ticket.category
+    if categories:
+        _save_earlier_examples(session, {ticket.id: effects[ticket.id] for ticket in categories})
+        _add_training_examples(session, categories)
+
+
+def _add_training_examples(session: Session, categories: Mapping[Ticket, str | None]) -> None:
+    unanswered: dict[UUID, list[str]] = defaultdict(list)
+    for ticket_id, text in session.execute(
+        select(Message.ticket_id, Message.text)
+        .join(Ticket)
+        .where(Ticket.id.in_([ticket.id for ticket in categories]))
+        .where(Message.author == "customer", Message.revision > Ticket.settled_revision)
+        .order_by(Message.id)
+    ):
+        unanswered[ticket_id].append(text)
+    reviewed = []
+    for ticket, category in categories.items():
+        # A follow-up such as "And for Canada?" teaches nothing without the question before it.
+        text, first_turn = "\n\n".join(unanswered[ticket.id]), ticket.settled_revision == 0
+        if text and (first_turn or not is_follow_up(text)):
+            reviewed.append(ReviewedTicket(ticket.id, text, category, ticket.subject if first_turn else ""))
+    learn_from_reviews(session, reviewed)
+
+
+def mark_as_spam(session: Session, actor: Actor, ticket: Ticket, *, block: bool) -> Effects:
+    effects = Effects(spam=ticket.spam)
+    ticket.spam = True
+    audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
+    if block and add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam", ticket_id=ticket.id):
+        effects["blocked"] = False
+    return effects
+
+
+def clear_spam(session: Session, actor: str, ticket: Ticket) -> Effects:
+    """Removes the spam mark, the training example that came from it, and any block of the sender's own address."""
+    unblocked = unblock(session, actor, ticket.customer.get("email", ""))
+    if not (ticket.spam or unblocked):
+        return Effects()
+    effects = Effects(spam=ticket.spam, blocked=True) if unblocked else Effects(spam=ticket.spam)
+    if ticket.spam:
+        _save_earlier_examples(session, {ticket.id: effects})
+        session.execute(delete(Example).filter_by(ticket_id=ticket.id, category=None))
+        ticket.spam = False
+    audit.record(session, "not_spam", actor=actor, ticket_id=ticket.id, unblocked=unblocked)
+    return effects
+
+
+def _save_earlier_examples(session: Session, effects: Mapping[UUID, Effects]) -> None:
+    """Copies each ticket's training example into its effects. Call this before the example is changed."""
     examples = select(Example.ticket_id, Example.text, Example.subject, Example.category)
     found = {row.ticket_id: row for row in session.execute(examples.where(Example.ticket_id.in_(effects)))}
-    for ticket_id, its in effects.items():
+    for ticket_id, effect in effects.items():
         row = found.get(ticket_id)
-        its.setdefault(
+        effect.setdefault(
             "example", EarlierExample(text=row.text, subject=row.subject, category=row.category) if row else None
         )
 
 
 def decision_event(session: Session, ticket: Ticket, revision: int) -> AuditEvent | None:
-    """The entry of the decision that raised the ticket to this revision."""
+    """The audit event of the decision that raised the ticket to this revision."""
     decided = select(AuditEvent).filter_by(ticket_id=ticket.id, kind="decision")
     return session.scalar(decided.where(AuditEvent.detail["revision"].as_string() == str(revision - 1)))
 
@@ -87,67 +150,3 @@ def take_back(session: Session, actor: Actor, ticket: Ticket, effects: Effects) 
         dropped.where(OutboxItem.reason["code"].astext == Why.NOBODY_WAITS.code).returning(OutboxItem.id)
     ):
         ticket.told_to_wait = False
-
-
-def learn_from(
-    session: Session,
-    decisions: Mapping[Ticket, Decision],
-    effects: Mapping[UUID, Effects],
-    *,
-    reworded: bool | None,
-    out_of_scope: bool,
-) -> None:
-    """Adds to each ticket's `effects` what an undo needs."""
-    reviews, categories = open_reviews(session, decisions), {}
-    for ticket, decision in decisions.items():
-        if review := reviews.get(ticket.id):
-            effects[ticket.id]["verdict"] = {"review": review.id, "verdict": review.verdict, "answer": review.answer}
-        verdict = record_verdict(review, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
-        # A right draft confirms its category. A ticket that is merely closed or rewritten says nothing about it.
-        if out_of_scope or decision["category"] or (verdict in RIGHT and session.get(Category, ticket.category or "")):
-            categories[ticket] = None if out_of_scope else decision["category"] or ticket.category
-    if categories:
-        note_examples(session, {ticket.id: effects[ticket.id] for ticket in categories})
-        _teach(session, categories)
-
-
-def _teach(session: Session, categories: Mapping[Ticket, str | None]) -> None:
-    unanswered: dict[UUID, list[str]] = defaultdict(list)
-    for ticket_id, text in session.execute(
-        select(Message.ticket_id, Message.text)
-        .join(Ticket)
-        .where(Ticket.id.in_([ticket.id for ticket in categories]))
-        .where(Message.author == "customer", Message.revision > Ticket.settled_revision)
-        .order_by(Message.id)
-    ):
-        unanswered[ticket_id].append(text)
-    reviewed = []
-    for ticket, category in categories.items():
-        # "And for Canada?" says nothing without the question before it.
-        text, first_turn = "\n\n".join(unanswered[ticket.id]), ticket.settled_revision == 0
-        if text and (first_turn or not is_follow_up(text)):
-            reviewed.append(ReviewedTicket(ticket.id, text, category, ticket.subject if first_turn else ""))
-    learn_from_reviews(session, reviewed)
-
-
-def mark_as_spam(session: Session, actor: Actor, ticket: Ticket, *, block: bool) -> Effects:
-    effects = Effects(spam=ticket.spam)
-    ticket.spam = True
-    audit.record(session, "spam", actor=actor.name, ticket_id=ticket.id)
-    if block and add_rule(session, actor, "sender", ticket.customer.get("email", ""), "spam", ticket_id=ticket.id):
-        effects["blocked"] = False
-    return effects
-
-
-def clear_spam(session: Session, actor: str, ticket: Ticket) -> Effects:
-    """Removes the mark, what the classifier learned from it, and any block of the sender's own address."""
-    unblocked = unblock(session, actor, ticket.customer.get("email", ""))
-    if not (ticket.spam or unblocked):
-        return Effects()
-    effects = Effects(spam=ticket.spam, blocked=True) if unblocked else Effects(spam=ticket.spam)
-    if ticket.spam:
-        note_examples(session, {ticket.id: effects})
-        session.execute(delete(Example).filter_by(ticket_id=ticket.id, category=None))
-        ticket.spam = False
-    audit.record(session, "not_spam", actor=actor, ticket_id=ticket.id, unblocked=unblocked)
-    return effects

@@ -1,4 +1,4 @@
-"""What happens to a conversation outside the console: staff answer in another program, or a machine writes."""
+"""Recording what happens outside the console: staff answer or close in another program, or a machine writes."""
 
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -11,10 +11,8 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Author, Channel, Message, MessageKind, Ticket
-from ticket_agent.storage.types.decisions import new_decision
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
-from ticket_agent.tickets.intake import new_ticket, searchable
 from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
 from ticket_agent.tickets.search import index_texts
 from ticket_agent.tickets.verdicts import record_external_verdict, void_review
@@ -23,15 +21,16 @@ from ticket_agent.tickets.verdicts import record_external_verdict, void_review
 def staff_replied(
     session: Session, ticket: Ticket, actor: str, text: str, *, answers: bool, delivery_key: str | None = None
 ) -> Message:
-    """Voids whatever we were about to say. If the customer has written since, their newer message is still open."""
+    """Records a reply that staff sent from another program, and stops any reply of ours.
+
+    `answers` is false if the customer has written since. Their newer message then stays open, for a person.
+    """
     if ticket.can(TicketMove.SETTLE_ELSEWHERE):
         transitions.void_answers(session, ticket, Why.ANSWERED_ELSEWHERE())
         ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
         if answers:
             record_external_verdict(session, ticket, text)
-            decision = new_decision(actor, ticket.revision + 1, "close")
-            decision["answered_elsewhere"] = True
-            transitions.staff_decided(session, TicketMove.SETTLE_ELSEWHERE, {ticket: decision})
+            transitions.settle_externally(session, ticket, actor, "answered_elsewhere")
         else:
             void_review(session, ticket)
             ticket.needs_person = True
@@ -40,7 +39,7 @@ def staff_replied(
         for item in lock_pending(session, [ticket.id], OutboxItem.kind == "reply"):
             stop(session, ticket, item, Why.ANSWERED_ELSEWHERE())
         transitions.amend(ticket)
-        # Another program may report its closing before the reply that went with it.
+        # The other program may report that a conversation was closed before it reports the closing reply.
         if answers and ticket.can(TicketMove.CLOSE_AS_ANSWERED) and not ticket.spam:
             ticket.first_reply_at = ticket.first_reply_at or datetime.now(UTC)
             transitions.close(ticket, answered=True)
@@ -52,26 +51,24 @@ def staff_replied(
 
 def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
     run = session.get(Run, ticket.id)
-    # Closing after their own reply leaves the ticket answered, also if no worker has recorded that reply yet.
+    # If staff replied before they closed, the ticket counts as answered, even before a worker has recorded that.
     if ticket.can(TicketMove.SETTLE_ELSEWHERE) and not (run and run.is_answered_elsewhere):
         record_external_verdict(session, ticket, None)
         transitions.void_answers(session, ticket, Why.CLOSED_ELSEWHERE())
         audit.record(session, "closed_elsewhere", actor=actor, ticket_id=ticket.id)
-        decision = new_decision(actor, ticket.revision + 1, "close")
-        decision["closed_elsewhere"] = True
-        transitions.staff_decided(session, TicketMove.SETTLE_ELSEWHERE, {ticket: decision})
+        transitions.settle_externally(session, ticket, actor, "closed_elsewhere")
 
 
 def create_closed_ticket(
     session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None
 ) -> Ticket:
-    """A ticket for something that is kept but not answered. A customer's message on it opens it as usual."""
-    ticket = Ticket(**new_ticket(uuid4(), Submission(first, channel, route={})), status="closed", settled_revision=1)
+    """Creates a ticket for a message that is kept but not answered. A customer's next message reopens it."""
+    ticket = Ticket(**Submission(first, channel, route={}).ticket_row(uuid4()), status="closed", settled_revision=1)
     if at:
         ticket.created_at = at
     session.add(ticket)
     session.flush()
-    index_texts(session, [(ticket.id, searchable(first))])
+    index_texts(session, [(ticket.id, first.searchable_text)])
     return ticket
 
 
@@ -85,7 +82,7 @@ def add_without_run(
     at: datetime | None = None,
     writer: Customer | None = None,
 ) -> Message:
-    """Changes neither the status nor the revision, so a waiting draft stays valid."""
+    """Adds a message and leaves the status and the revision alone, so that a waiting draft stays valid."""
     message = Message(ticket_id=ticket.id, revision=ticket.settled_revision, author=author, kind=kind, text=text)
     if writer:
         message.writer, message.writer_key = writer.stored, writer.key

@@ -1,4 +1,4 @@
-"""What staff do to a ticket short of answering it."""
+"""What staff do to a ticket short of deciding on it, and the locks that every act of staff starts with."""
 
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -51,7 +51,7 @@ def add_note(session: Session, actor: Actor, ticket_id: UUID, text: str) -> None
 
 
 def take_over(session: Session, actor: Actor, ticket_id: UUID, taken: bool) -> None:
-    """While taken over, nothing is drafted unasked, and the outbox refuses automatic replies already on their way."""
+    """While a ticket is taken over, it is drafted only on request, and its automatic replies are stopped."""
     ticket = lock_for_staff(session, actor, ticket_id)
     ticket.taken_over = taken
     if taken and actor.user_id:
@@ -60,12 +60,23 @@ def take_over(session: Session, actor: Actor, ticket_id: UUID, taken: bool) -> N
 
 
 def dismiss_failure(session: Session, actor: Actor, ticket_id: UUID) -> None:
-    """Staff have seen that a reply did not go out, or not to everyone. What is still being tried stays on show."""
+    """Hides the warning that a reply did not reach everyone. An open ticket's failure stays until it is resolved."""
     ticket = lock_for_staff(session, actor, ticket_id)
     ticket.unsent = None
     if ticket.failure and ticket.status not in OPEN:
         ticket.failure = None
         audit.record(session, "failure_dismissed", actor=actor.name, ticket_id=ticket.id)
+
+
+def confirm_identity(session: Session, actor: Actor, ticket_id: UUID, *, revision: int) -> Ticket:
+    """Verifies the requester's messages so far. A later message needs its own proof."""
+    ticket = lock_at_revision(session, actor, ticket_id, revision)
+    transitions.amend(ticket)
+    ticket.verified = True
+    unverified = update(Message).filter_by(ticket_id=ticket.id, writer_key=ticket.customer_key, verified_by=None)
+    session.execute(unverified.values(verified_by="staff"))
+    audit.record(session, "identity_confirmed", actor=actor.name, ticket_id=ticket.id)
+    return ticket
 
 
 def lock_for_staff(session: Session, actor: Actor, ticket_id: UUID) -> Ticket:
@@ -76,8 +87,8 @@ def lock_for_staff(session: Session, actor: Actor, ticket_id: UUID) -> Ticket:
 
 
 def lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
-    actor.require("reviewer")
-    ticket = transitions.lock_ticket(session, ticket_id)
+    """Refuses if the ticket has changed since the reviewer saw it at `revision`."""
+    ticket = lock_for_staff(session, actor, ticket_id)
     check_revision(session, ticket, revision)
     return ticket
 
@@ -92,14 +103,3 @@ def check_revision(session: Session, ticket: Ticket, revision: int) -> None:
         winner = decision_event(session, ticket, revision + 1)
         cause = f"{winner.actor} decided first" if winner else "The ticket has changed"
     raise Conflict(f"{cause}, so revision {revision} is stale. The ticket is now at revision {ticket.revision}.")
-
-
-def confirm_identity(session: Session, actor: Actor, ticket_id: UUID, *, revision: int) -> Ticket:
-    """Covers the messages that the reviewer has seen. A later one needs its own proof."""
-    ticket = lock_at_revision(session, actor, ticket_id, revision)
-    transitions.amend(ticket)
-    ticket.verified = True
-    theirs = update(Message).filter_by(ticket_id=ticket.id, writer_key=ticket.customer_key, verified_by=None)
-    session.execute(theirs.values(verified_by="staff"))
-    audit.record(session, "identity_confirmed", actor=actor.name, ticket_id=ticket.id)
-    return ticket

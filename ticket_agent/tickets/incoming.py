@@ -1,4 +1,4 @@
-"""The message that webhook and API callers post."""
+"""A customer's message as a caller posts it, and the submission in which a channel hands it to intake."""
 
 import json
 from dataclasses import dataclass
@@ -22,15 +22,15 @@ from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.models.tickets import TEST_KEY_PREFIX, Channel, Verifier
 
-MOST_NAMED = 50
+MOST_UNKNOWN_FIELDS = 50
 
 
-def _cleaned(value: Any) -> Any:
+def clean_if_text(value: Any) -> Any:
     return storable(value).strip() if isinstance(value, str) else value
 
 
 def _identifier(value: Any) -> Any:
-    # Cleaning could make two customers' identifiers equal, so these are refused instead.
+    # Cleaning could make two customers' identifiers equal, so an unclean identifier is refused instead.
     if isinstance(value, str) and storable(value) != value:
         raise ValueError("must not hold NUL or an unpaired surrogate")
     if isinstance(value, int) and not isinstance(value, bool):
@@ -44,14 +44,14 @@ def _not_empty(text: str) -> str:
     return text
 
 
-# These only describe. The validators refuse, in words of their own.
+# These two only describe the rules in the OpenAPI schema. The validators enforce them, with clearer messages.
 NOT_BLANK: dict[str, Any] = {"minLength": 1, "pattern": r"\S"}
 IDENTITIES: list[Any] = [
     {"required": ["id"], "properties": {"id": {"type": "string", **NOT_BLANK}}},
     {"required": ["email"], "properties": {"email": {"type": "string", "format": "email"}}},
 ]
 
-CleanText = Annotated[str, BeforeValidator(_cleaned)]
+CleanText = Annotated[str, BeforeValidator(clean_if_text)]
 RequiredText = Annotated[CleanText, AfterValidator(_not_empty), Field(json_schema_extra=NOT_BLANK)]
 Identifier = Annotated[Annotated[str, Field(max_length=255)] | None, BeforeValidator(_identifier)]
 
@@ -94,19 +94,25 @@ class IncomingMessage(BaseModel):
     subject: Annotated[CleanText, Field(max_length=2000)] | None = None
     text: RequiredText
 
+    @property
+    def searchable_text(self) -> str:
+        return " ".join(
+            filter(None, [self.customer.id, self.customer.email, self.customer.name, self.subject, self.text])
+        )
+
 
 def parse_message(body: bytes) -> tuple[IncomingMessage, list[str]]:
-    """Also gives the names of the fields that mean nothing here, so that the caller can be told."""
+    """Returns the message, and the names of the unknown fields so that the caller can be told they were ignored."""
     posted = read_json(body)
     message = validated(IncomingMessage, posted)
     unknown = [name for name in posted if name not in IncomingMessage.model_fields]
     unknown += [f"customer.{name}" for name in posted["customer"] if name not in Customer.model_fields]
-    return message, [storable(name[:100]) for name in unknown[:MOST_NAMED]]
+    return message, [storable(name[:100]) for name in unknown[:MOST_UNKNOWN_FIELDS]]
 
 
 def read_json(body: bytes) -> Any:
     try:
-        # Unlike pydantic's parser, json accepts half an emoji, which is no reason to lose a ticket.
+        # Unlike pydantic's parser, json accepts an unpaired surrogate. A truncated emoji must not lose a ticket.
         return json.loads(body)
     except RecursionError:
         raise InvalidInput("The body is JSON nested too deeply.") from None
@@ -125,6 +131,8 @@ ConversationKey = tuple[str, str | None]
 
 
 class EarlierMessage(NamedTuple):
+    """A stored message whose delivery key has come again."""
+
     ticket_id: UUID
     fingerprint: int | None
     content: tuple[str, str | None, str]
@@ -137,16 +145,16 @@ class Submission:
     delivery_key: str | None = None
     route: dict[str, Any] | None = None
     caution: Reason | None = None
-    # Who wrote it, if that is not the message's customer.
+    # Who wrote the message, if that is not the ticket's requester.
     writer: Customer | None = None
     # For a channel that verifies some of its messages only.
     verified_by: Verifier | None = None
-    # The token whose key `delivery_key` is.
+    # The API token that sent `delivery_key`. Each token has keys of its own.
     submitter: str = ""
 
     @cached_property
     def customer_key(self) -> str:
-        """A test may borrow a customer's identity for look-ups, but shares no memory with their real tickets."""
+        """A test may borrow a customer's identity for look-ups. The prefix keeps it out of that customer's memory."""
         return (TEST_KEY_PREFIX if self.channel == "test" else "") + self.message.customer.key
 
     @property
@@ -162,12 +170,12 @@ class Submission:
         return self.verifier is not None and self.writer_key == self.customer_key
 
     @property
-    def thread(self) -> ConversationKey:
+    def conversation_key(self) -> ConversationKey:
         return self.customer_key, self.message.conversation
 
     @property
     def content(self) -> tuple[str, str | None, str]:
-        return *self.thread, self.message.text
+        return *self.conversation_key, self.message.text
 
     @cached_property
     def fingerprint(self) -> int:
@@ -175,5 +183,32 @@ class Submission:
         return int.from_bytes(digest, signed=True)
 
     def repeats(self, earlier: EarlierMessage) -> bool:
-        """A message of format 1 has no fingerprint, and is compared as far as it was stored."""
+        """Messages that were stored before fingerprints existed are compared by their content alone."""
         return earlier.content == self.content and earlier.fingerprint in (None, self.fingerprint)
+
+    def ticket_row(self, ticket_id: UUID) -> dict[str, Any]:
+        return {
+            "id": ticket_id,
+            "channel": self.channel,
+            "customer_key": self.customer_key,
+            "customer": self.message.customer.stored,
+            "verified": self.verifies_requester,
+            "conversation": self.message.conversation,
+            "subject": self.message.subject or "",
+            "route": self.route,
+        }
+
+    def message_row(self, ticket_id: UUID, revision: int) -> dict[str, Any]:
+        return {
+            "ticket_id": ticket_id,
+            "revision": revision,
+            "author": "customer",
+            "text": self.message.text,
+            "writer": (self.writer or self.message.customer).stored,
+            "writer_key": self.writer_key,
+            "verified_by": self.verifier,
+            "delivery_key": self.delivery_key,
+            "submitter": self.submitter,
+            "fingerprint": self.fingerprint,
+            "caution": self.caution,
+        }

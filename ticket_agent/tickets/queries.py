@@ -23,7 +23,7 @@ class TicketRecord:
     ticket: Ticket
     messages: list[Message]
     replies: list[OutboxItem]
-    # By message id.
+    # By message id. Files that no delivered reply carries yet are under None.
     files: Mapping[int | None, list[Attachment]]
     outdated: bool
 
@@ -32,7 +32,7 @@ class TicketRecord:
         return {file.id: file.name for file in self.files.get(None, [])}
 
     def delivery_of(self, message: Message) -> OutboxItem | None:
-        """None for a message that did not leave from here."""
+        """The outbox item that delivered a reply. None for a message that this installation did not send."""
         if message.author == "customer" or message.has_original or message.delivery_key:
             return None
         return next((one for one in self.replies if one.revision == message.revision and one.state != "void"), None)
@@ -45,7 +45,7 @@ def find_ticket(session: Session, ticket_id: UUID) -> Ticket:
 
 
 def ticket_called(session: Session, name: str) -> Ticket:
-    """By its number or its id."""
+    """Finds a ticket by its number or its id."""
     if re.fullmatch(r"#?\d{1,18}", name, re.ASCII):
         if ticket := session.scalar(select(Ticket).filter_by(number=int(name.lstrip("#")))):
             return ticket
@@ -60,7 +60,7 @@ def read_ticket(session: Session, ticket_id: UUID) -> TicketRecord:
 
 
 def list_tickets(session: Session, *, status: Status | None, after: int, limit: int) -> list[TicketRecord]:
-    """Oldest first, from the ticket number `after`. With no tests: a caller that polls would deliver their replies."""
+    """Oldest first, after the given number. Test tickets are left out, or a polling caller would deliver them."""
     query = select(Ticket).where(Ticket.number > after, ~IS_TEST).order_by(Ticket.number).limit(limit)
     return _records(session, session.scalars(query.where(Ticket.status == status) if status else query).all())
 
@@ -70,15 +70,15 @@ def ticket_events(session: Session, ticket_id: UUID) -> list[AuditEvent]:
 
 
 def unsent_replies(session: Session, actor: str) -> Sequence[Row[UUID, int, Unsent | None]]:
-    """The latest few tickets on which this person's reply has come back."""
-    theirs = Ticket.unsent.is_not(None) & (Ticket.unsent["actor"].astext == actor)
+    """The latest few tickets on which this person's reply was stopped or has failed."""
+    by_actor = Ticket.unsent.is_not(None) & (Ticket.unsent["actor"].astext == actor)
     return session.execute(
-        select(Ticket.id, Ticket.number, Ticket.unsent).where(theirs).order_by(Ticket.number.desc()).limit(4)
+        select(Ticket.id, Ticket.number, Ticket.unsent).where(by_actor).order_by(Ticket.number.desc()).limit(4)
     ).all()
 
 
 def activity(session: Session, ticket_id: UUID) -> int:
-    """Rises with every message and event of a ticket."""
+    """Counts a ticket's messages and events, so that an open page can tell when to refresh."""
     messages, events = (
         select(func.count()).where(t.ticket_id == ticket_id).scalar_subquery() for t in (Message, AuditEvent)
     )
@@ -86,7 +86,7 @@ def activity(session: Session, ticket_id: UUID) -> int:
 
 
 def with_outdated_drafts(session: Session, tickets: Sequence[Ticket]) -> set[UUID]:
-    """Those whose draft cites an article that has changed since."""
+    """The ids of the tickets whose draft cites an article that has changed since."""
     cited = [(ticket.id, source) for ticket in tickets if ticket.draft for source in ticket.draft["sources"]]
     versions = published_versions(session, {source["article"] for _, source in cited}) if cited else {}
     return {ticket_id for ticket_id, source in cited if versions.get(source["article"]) != source["version"]}
@@ -97,8 +97,8 @@ def _records(session: Session, tickets: Sequence[Ticket]) -> list[TicketRecord]:
     messages, replies, files = defaultdict(list), defaultdict(list), defaultdict(list)
     for message in session.scalars(select(Message).where(Message.ticket_id.in_(ids)).order_by(Message.id)):
         messages[message.ticket_id].append(message)
-    theirs = select(OutboxItem).where(OutboxItem.ticket_id.in_(ids), OutboxItem.kind == "reply")
-    for item in session.scalars(theirs.order_by(OutboxItem.id)):
+    outgoing = select(OutboxItem).where(OutboxItem.ticket_id.in_(ids), OutboxItem.kind == "reply")
+    for item in session.scalars(outgoing.order_by(OutboxItem.id)):
         replies[item.ticket_id].append(item)
     for file in session.scalars(select(Attachment).where(Attachment.ticket_id.in_(ids)).order_by(Attachment.id)):
         files[file.message_id].append(file)

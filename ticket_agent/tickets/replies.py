@@ -1,9 +1,10 @@
-"""Putting a person's reply together as one value, and refusing it if the facts are no longer those that they saw."""
+"""Assembling the reply that a reviewer approves, and refusing it if what they saw is no longer true."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput
@@ -17,28 +18,21 @@ from ticket_agent.storage.types.decisions import Decision
 from ticket_agent.storage.types.drafts import CorrectionOf, Draft, Source, staff_draft, with_action
 from ticket_agent.tickets.actions.approval import RequestedAction, approve_call, check_amounts, check_reply_against
 from ticket_agent.tickets.attachments import files_for_reply
-from ticket_agent.tickets.incoming import CleanText
+from ticket_agent.tickets.incoming import clean_if_text
 from ticket_agent.tickets.requester import addresses_of, recipients_of
 
 LONGEST_REPLY = 50_000
 
 
-# These repeat `Source` and `Correction` as models, because they arrive from a form and must be checked and cleaned.
-class _Source(BaseModel):
-    article: CleanText
-    version: int
-
-
-class _Correction(BaseModel):
-    fork: CleanText
-    opening: CleanText
+def _clean_values(fields: Any) -> Any:
+    return {name: clean_if_text(value) for name, value in fields.items()} if isinstance(fields, dict) else fields
 
 
 class ReplyOrigin(BaseModel):
-    """What a text was written from. It stays with the text when that is set aside or put back."""
+    """What a reply's text was written from. The reply form posts it back with the text, so it needs cleaning."""
 
-    sources: list[_Source] = Field([], max_length=20)
-    correction: _Correction | None = None
+    sources: list[Annotated[Source, BeforeValidator(_clean_values)]] = Field([], max_length=20)
+    correction: Annotated[CorrectionOf, BeforeValidator(_clean_values)] | None = None
 
     @classmethod
     def of(cls, draft: Draft | None) -> ReplyOrigin:
@@ -47,34 +41,34 @@ class ReplyOrigin(BaseModel):
 
 @dataclass(frozen=True)
 class SendOptions:
-    """All of a reply but its text, and what the page promised when it was approved."""
+    """Everything about a reply but its text, and what the ticket page showed when the reviewer approved it."""
 
-    # For these two, None stands for the draft's own.
+    # For `files` and `origin`, None means those of the draft.
     files: Sequence[int] | None = None
     origin: ReplyOrigin | None = None
-    # What must succeed before it leaves.
+    # The action that must succeed before the reply leaves.
     action: RequestedAction | None = None
     # Which of the ticket's addresses a mail goes to.
     to: str | None = None
     # How long the reply waits in the outbox before its first attempt.
     undo_seconds: float = 0
-    # An address for replies is set, so that nothing else may count as delivering it.
+    # A reply URL is configured, so only a post to that URL counts as delivering the reply.
     has_receiver: bool = False
-    # The page said that it would be posted to that address.
+    # The page warnings the reviewer that the reply would be posted to the reply URL.
     promised_receiver: bool = False
-    # Nobody has looked at the ticket: a rerun sends a reply again that was approved before.
+    # A bulk rerun is sending an approved reply again, and nobody has looked at the ticket.
     is_rerun: bool = False
-    # Whether the page said that nothing would be sent. None if the caller names no mode.
+    # Whether the page showed shadow mode as on. None skips that check.
     shadow: bool | None = None
-    # The new versions of cited articles that the reviewer was told of. None for a caller with no page, which is told
-    # through the reason for the review.
+    # The newer versions of cited articles that the page warned of. None for an API caller, who is taken to know the
+    # versions that the ticket's review reason names.
     known_versions: Mapping[str, int] | None = None
 
 
 def approve(
     session: Session, actor: Actor, ticket: Ticket, decision: Decision, text: str | None, sending: SendOptions
 ) -> Draft:
-    """Fills the decision in, and returns the reply."""
+    """Checks the reply with its files, recipients and action. Puts it in `decision`, and returns it."""
     shadow = installation(session).shadow
     if sending.shadow not in (None, shadow):
         raise Conflict(
@@ -100,7 +94,7 @@ def approve(
     elif approved:
         decision["approved_call"] = approved
     decision["draft"] = reply = with_action(reply, approved["call"] if approved else None)
-    decision["cited"] = _cited(session, ticket, reply["sources"], sending.known_versions)
+    decision["cited"] = _cited_versions(session, ticket, reply["sources"], sending.known_versions)
     decision["undo_seconds"], decision["for_receiver"] = sending.undo_seconds, sending.has_receiver
     return reply
 
@@ -119,19 +113,21 @@ def _with_text(draft: Draft | None, text: str | None, origin: ReplyOrigin | None
         raise InvalidInput("This ticket has no draft. Give the text of the reply.")
     is_unchanged = draft is not None and draft["text"] == text
     origin = ReplyOrigin.of(draft) if is_unchanged or origin is None else origin
-    reply = staff_draft(text, [Source(article=one.article, version=one.version) for one in origin.sources])
+    reply = staff_draft(text, origin.sources)
     if draft and is_unchanged:
         reply.update({"kind": draft["kind"], "cited_text": draft["cited_text"], "findings": draft["findings"]})
     if origin.correction:
-        reply["correction"] = CorrectionOf(fork=origin.correction.fork, opening=origin.correction.opening)
+        reply["correction"] = origin.correction
     return reply
 
 
-def _cited(session: Session, ticket: Ticket, sources: list[Source], known: Mapping[str, int] | None) -> list[Source]:
-    """The versions that must be current when the reply leaves. A change that the reviewer knows of is accepted."""
+def _cited_versions(
+    session: Session, ticket: Ticket, sources: list[Source], known: Mapping[str, int] | None
+) -> list[Source]:
+    """The article versions that must still be current at sending. A change that the reviewer knows of is accepted."""
     current = article_states(session, [source["article"] for source in sources])
-    told = [part["data"] for part in parts_of(ticket.review_reason) if part["code"] in OUTDATED]
-    accepted = {one["article"]: one["version"] for one in told} if known is None else known
+    warnings = [part["data"] for part in parts_of(ticket.review_reason) if part["code"] in OUTDATED]
+    accepted = {one["article"]: one["version"] for one in warnings} if known is None else known
     cited = []
     for source in sources:
         if (article := current.get(source["article"])) is None:

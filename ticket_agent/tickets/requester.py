@@ -1,4 +1,4 @@
-"""A ticket changes hands. Its messages keep their writers."""
+"""A ticket's requester, and the addresses that replies to them go to."""
 
 from sqlalchemy.orm import Session
 
@@ -11,21 +11,21 @@ from ticket_agent.tickets.search import index_texts
 
 
 def change_requester(session: Session, ticket: Ticket, customer: Customer) -> None:
-    """The caller holds the ticket's lock."""
+    """Gives the ticket to another customer. Its messages keep their writers. The caller holds the ticket's lock."""
     ticket.customer, ticket.customer_key = customer.stored, customer.key
     index_texts(session, [(ticket.id, " ".join(customer.stored.values()))])
     forget_replies(session, ticket)
 
 
 def addresses_of(ticket: Ticket) -> list[str]:
-    """Those that a reviewer can choose from: the requester's own, then any that their mail asks replies to go to."""
+    """The addresses that a reviewer can choose from: the requester's own, then any that their mail asks for."""
     if ticket.channel != "email":
         return []
     return list(dict.fromkeys(filter(None, [ticket.customer.get("email"), *(ticket.route or {}).get("reply_to", [])])))
 
 
 def usual_address(ticket: Ticket) -> str | None:
-    """None while there are several, and none has been chosen."""
+    """The chosen address, or the only one. None while there are several and none has been chosen."""
     addresses, chosen = addresses_of(ticket), (ticket.route or {}).get("to")
     return chosen if chosen in addresses else addresses[0] if len(addresses) == 1 else None
 

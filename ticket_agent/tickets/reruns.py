@@ -1,7 +1,8 @@
-"""Running many waiting tickets again in one act."""
+"""Running many tickets in review again at once, after an outage or a recall."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import batched
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
@@ -25,8 +26,8 @@ from ticket_agent.tickets.replies import SendOptions, is_staff_work
 from ticket_agent.tickets.requester import recipients_of
 from ticket_agent.tickets.verdicts import void_review
 
-AT_A_TIME = 20
-_replies = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)
+BATCH_SIZE = 20
+_LAST_REPLY = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)
 
 
 @dataclass
@@ -41,17 +42,17 @@ class Rerun:
 
 
 def rerun_failed(database: Database, actor: Actor) -> Rerun:
-    """For after an outage. Approved replies that did not arrive go again under their old id; the rest is redrafted."""
+    """Sends approved replies that did not arrive again, under their old ids, and redrafts other failed tickets."""
     actor.require("admin")
     rerun = Rerun()
     for session, ticket in _each_in_review(database, Ticket.failure.is_not(None)):
-        last = session.scalar(_replies.filter_by(ticket_id=ticket.id))
+        last = session.scalar(_LAST_REPLY.filter_by(ticket_id=ticket.id))
         last = last if last and last.draft == ticket.draft else None
-        # Whether it arrived is for a person to find out, and a new draft would hide the question.
-        # In shadow mode, sending it again would close the ticket unanswered.
+        # A person must find out whether a reply in doubt arrived, and a new draft would hide that question. In shadow
+        # mode, approving a reply again would close the ticket unanswered.
         if (last and (last.in_doubt or installation(session).shadow)) or with_pending_action(session, [ticket]):
             rerun.kept += 1
-        elif last and _may_go_again(session, ticket, last):
+        elif last and _can_resend(session, ticket, last):
             sending = SendOptions(last.files, is_rerun=True, has_receiver=last.channel in TO_REPLY_URL)
             decisions.decide(session, actor, ticket.id, revision=ticket.revision, action="approve", sending=sending)
             rerun.sent_again += 1
@@ -77,19 +78,17 @@ def redraft_all(database: Database, actor: Actor, which: ColumnElement[bool]) ->
 
 
 def _each_in_review(database: Database, which: ColumnElement[bool]) -> Iterator[tuple[Session, Ticket]]:
-    """A few a transaction: a message for a locked ticket holds up all intake."""
+    """Locks only a few tickets in each transaction, because intake must wait for a locked ticket."""
     with database.reading() as session:
         ids = session.scalars(select(Ticket.id).where(IN_REVIEW, which)).all()
-    for start in range(0, len(ids), AT_A_TIME):
+    for batch in batched(ids, BATCH_SIZE, strict=False):
         with database.transaction() as session:
-            for ticket in transitions.lock_tickets(
-                session, Ticket.id.in_(ids[start : start + AT_A_TIME]) & IN_REVIEW & which
-            ):
+            for ticket in transitions.lock_tickets(session, Ticket.id.in_(batch) & IN_REVIEW & which):
                 yield session, ticket
 
 
-def _may_go_again(session: Session, ticket: Ticket, last: OutboxItem) -> bool:
-    """Only a reply that the receiver did not take, and whose authority still holds."""
+def _can_resend(session: Session, ticket: Ticket, last: OutboxItem) -> bool:
+    """Whether the receiver refused the reply, and its approval, files and recipients all still hold."""
     waiting = {file.id for file in waiting_attachments(session, ticket.id)}
     recipients = last.draft.get("recipients") if last.draft else None
     same_recipients = recipients is None or recipients == recipients_of(ticket)

@@ -1,5 +1,7 @@
-"""Full-text search. Words are cut here rather than by Postgres, whose parser knows neither Chinese nor, in some
-locales, any letter beyond ASCII."""
+"""Full-text search of tickets.
+
+Words are split here because Postgres's parser handles neither Chinese nor, in some locales, non-ASCII letters.
+"""
 
 import re
 from collections import defaultdict
@@ -15,18 +17,18 @@ from ticket_agent.base.text.words import search_words
 from ticket_agent.storage.bulk import insert_packed, pack
 from ticket_agent.storage.models.tickets import Ticket, TicketWords
 
-WORDS_A_TEXT = 4000
-WORDS_A_TICKET = 6000
-TERMS_A_SEARCH = 32
+WORDS_PER_TEXT = 4000
+WORDS_PER_TICKET = 6000
+TERMS_PER_SEARCH = 32
 
 
 def adding_words(*only_if: ColumnElement[bool]) -> Insert:
-    """Takes `packed_words`."""
+    """The statement that adds words to the index. Execute it with the result of `packed_words`."""
     add = insert_packed(TicketWords, ["ticket_id", "words"], *only_if)
     return add.on_conflict_do_update(
         index_elements=[TicketWords.ticket_id],
         set_={"words": TicketWords.words.concat(add.excluded.words)},
-        where=func.length(TicketWords.words) < WORDS_A_TICKET,
+        where=func.length(TicketWords.words) < WORDS_PER_TICKET,
     )
 
 
@@ -38,19 +40,19 @@ def index_texts(session: Session, texts: Iterable[tuple[UUID, str]]) -> None:
 
 
 def packed_words(texts: Iterable[tuple[UUID, str]]) -> dict[str, str]:
-    """One row a ticket, since a statement can change a row only once."""
+    """Merges each ticket's texts into one row, because an upsert cannot change a row twice."""
     words: dict[UUID, set[str]] = defaultdict(set)
     for ticket_id, text in texts:
-        if len(words[ticket_id]) < WORDS_A_TICKET:
+        if len(words[ticket_id]) < WORDS_PER_TICKET:
             words[ticket_id] |= _indexed_words(text)
     return {TicketWords.__tablename__: pack([{"ticket_id": one, "words": " ".join(words[one])} for one in words])}
 
 
 def matching(search: str) -> ColumnElement[bool]:
-    """Tickets that hold every word, the last perhaps unfinished. `#12` finds ticket 12."""
+    """Selects tickets that hold every word, the last perhaps as a prefix. `#12` finds ticket 12."""
     if number := re.fullmatch(r"#(\d{1,18})", search.strip(), re.ASCII):
         return Ticket.number == int(number[1])
-    terms = list(islice(search_words(search), TERMS_A_SEARCH))
+    terms = list(islice(search_words(search), TERMS_PER_SEARCH))
     if not terms:
         return false()
     # Each term is letters and digits only, so none can be read as an operator.
@@ -62,6 +64,6 @@ def _indexed_words(text: str) -> set[str]:
     words: set[str] = set()
     for word in search_words(text[:200_000], singles=True):
         words.add(word)
-        if len(words) == WORDS_A_TEXT:
+        if len(words) == WORDS_PER_TEXT:
             break
     return words

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.triage import Priority
 
+Hours = Annotated[float, Field(gt=0, le=1000)]
 DAY = timedelta(days=1)
 
 
@@ -57,7 +58,7 @@ class BusinessHours(BaseModel):
 
     def deadline(self, start: datetime, target: timedelta) -> datetime:
         zone = ZoneInfo(self.zone)
-        # From the day before, whose hours may run past midnight.
+        # Start with the previous day, whose hours may run past midnight.
         day, now = start.astimezone(zone).date() - DAY, start.astimezone(UTC)
         while True:
             if (opening := self.week.get(day.weekday())) and day not in self.holidays:
@@ -69,14 +70,6 @@ class BusinessHours(BaseModel):
                 if now < closes:
                     now, target = closes, target - (closes - now)
             day += DAY
-
-
-@cache
-def zone_names() -> list[str]:
-    return sorted(available_timezones())
-
-
-Hours = Annotated[float, Field(gt=0, le=1000)]
 
 
 class Targets(BaseModel):
@@ -91,7 +84,7 @@ class Targets(BaseModel):
 class WaitingNotice(BaseModel):
     text: str = Field(min_length=1, max_length=2000)
     after_minutes: int = Field(ge=0, le=10_000)
-    # Turning it on must not write to everyone in an old backlog.
+    # When the notice was turned on. Customers who were already waiting then do not get it.
     since: datetime
 
 
@@ -100,11 +93,16 @@ class Sla(BaseModel):
     targets: Targets = Targets()
     escalate_to: int | None = Field(None, ge=1, lt=2**63)
     notice: WaitingNotice | None = None
-    # While tickets in review past this number still have the deadlines of earlier hours or targets.
+    # Set while deadlines are being recalculated: tickets after this number still have their old deadlines.
     moved_up_to: int | None = None
 
     def deadline(self, waiting_since: datetime, priority: Priority) -> datetime:
         return self.hours.deadline(waiting_since, timedelta(hours=getattr(self.targets, priority)))
+
+
+@cache
+def zone_names() -> list[str]:
+    return sorted(available_timezones())
 
 
 def load_sla(session: Session) -> Sla:
@@ -112,6 +110,6 @@ def load_sla(session: Session) -> Sla:
 
 
 def lock_sla(session: Session) -> Sla:
-    """Lets one admin at a time change them. Locking their row before the tickets could cause a deadlock."""
+    """Lets one admin at a time change the SLA. A row lock, taken before the tickets' locks, could deadlock."""
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext("commitments"))))
     return load_sla(session)

@@ -1,7 +1,11 @@
-"""What goes with each move of a ticket in the table of `moves.py`. The caller holds the ticket's row lock."""
+"""Each change of a ticket's status, with what must change along with it.
+
+`TicketMove` lists the allowed moves. Callers lock the ticket first, with one of the `lock_` functions here.
+"""
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from typing import Literal
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, func, select
@@ -15,18 +19,19 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import OPEN, TicketMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import Decision, Hold
+from ticket_agent.storage.types.decisions import Decision, Hold, new_decision
 from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
 from ticket_agent.tickets.sla import Sla
 from ticket_agent.tickets.verdicts import void_review
 
-# A message that lands on a waiting run is part of a burst: give the customer a moment to finish.
+# Seconds that a waiting run is put off when another message arrives, since the customer may still be writing.
 BURST_PAUSE = 1.0
+type ExternalOutcome = Literal["answered_elsewhere", "closed_elsewhere", "arrived_late"]
 
 
 def lock_tickets(session: Session, where: ColumnElement[bool]) -> list[Ticket]:
-    """Always in the same order, and before a ticket's other rows, so that two batches cannot deadlock."""
-    # The weaker lock lets others insert rows that refer to the ticket. A ticket read before the lock is read anew.
+    """Locks in the order of ids, so that batches cannot deadlock. Lock a ticket before any of its other rows."""
+    # FOR NO KEY UPDATE lets others insert rows that refer to the ticket. A ticket that was loaded is refreshed.
     locked = select(Ticket).where(where).order_by(Ticket.id).with_for_update(key_share=True)
     return list(session.scalars(locked, execution_options={"populate_existing": True}))
 
@@ -47,11 +52,12 @@ def refuse_tests(ticket: Ticket) -> None:
 
 
 def customer_wrote(session: Session, ticket: Ticket) -> None:
+    """Voids the draft, the decision and any reply that was not attempted yet, and queues a new run."""
     was_waiting = _void_decision(session, ticket, Why.CUSTOMER_WROTE_AGAIN())
     for item in lock_pending(session, [ticket.id], ANSWERS):
         if not item.attempts:
             stop(session, ticket, item, Why.CUSTOMER_WROTE_AGAIN())
-        # A reply that is still being tried answers the earlier messages, and the assistant would answer them again.
+        # A person must take over from a person, or from a reply under way, which the assistant would duplicate.
         ticket.needs_person |= item.actor is not None or item.attempts > 0
     ticket.was_reopened |= ticket.status == "answered"
     void_review(session, ticket)
@@ -60,7 +66,7 @@ def customer_wrote(session: Session, ticket: Ticket) -> None:
 
 
 def void_answers(session: Session, ticket: Ticket, reason: Reason) -> None:
-    """Stops whatever we were about to say or do. Only an action that may have started goes on to its outcome."""
+    """Stops the pending decision, replies and actions. An action that may have started is left to finish."""
     _void_decision(session, ticket, reason)
     for item in lock_pending(session, [ticket.id], ANSWERS):
         if item.kind == "reply" or not item.may_have_left:
@@ -69,6 +75,7 @@ def void_answers(session: Session, ticket: Ticket, reason: Reason) -> None:
 
 
 def staff_decided(session: Session, move: TicketMove, decisions: Mapping[Ticket, Decision]) -> None:
+    """Stops any automatic reply that has not left, and queues a run for each decision."""
     by_id: dict[UUID | None, Ticket] = {ticket.id: ticket for ticket in decisions}
     automatic = ANSWERS & OutboxItem.actor.is_(None) & ~OutboxItem.may_have_left
     for item in lock_pending(session, [ticket.id for ticket in decisions], automatic):
@@ -79,8 +86,16 @@ def staff_decided(session: Session, move: TicketMove, decisions: Mapping[Ticket,
         ticket.seen_by_staff = True
 
 
+def settle_externally(session: Session, ticket: Ticket, actor: str, *how: ExternalOutcome) -> None:
+    """Queues a run that ends the turn and sends nothing, because the turn was settled outside the review."""
+    decision = new_decision(actor, ticket.revision + 1, "close")
+    for flag in how:
+        decision[flag] = True
+    staff_decided(session, TicketMove.SETTLE_ELSEWHERE, {ticket: decision})
+
+
 def note_dropped(session: Session, ticket: Ticket, decision: Decision, reason: Reason) -> None:
-    """For a decision that will not be carried out. The log keeps its reply, and its sender is told."""
+    """Logs a decision that will not be carried out, with its reply, and tells the reviewer who made it."""
     audit.record(session, "decision_voided", ticket_id=ticket.id, reason=reason, reply=decision["draft"])
     ticket.needs_person = True
     if decision["draft"] and not decision.get("in_shadow"):
@@ -92,18 +107,18 @@ def start_over(session: Session, ticket: Ticket) -> None:
 
 
 def return_to_review(session: Session, ticket: Ticket, hold: Hold) -> None:
-    """By way of a run, so that the thread pauses too."""
+    """Goes through a run, so that the ticket's LangGraph thread pauses for review too."""
     ticket.needs_person = True
     _queue(ticket, TicketMove.RETURN_TO_REVIEW, _lock_run(session, ticket), hold=hold)
 
 
 def amend(ticket: Ticket, move: TicketMove = TicketMove.AMEND) -> None:
-    """For a change that needs no run, but that staff must have seen before they act."""
+    """Raises the revision for a change that needs no run, but that staff must see before they act."""
     ticket.move(move)
     ticket.revision += 1
 
 
-def enter_review(session: Session, ticket: Ticket, reason: Reason, commitments: Sla) -> None:
+def enter_review(session: Session, ticket: Ticket, reason: Reason, sla: Sla) -> None:
     ticket.move(TicketMove.ENTER_REVIEW)
     ticket.seen_by_staff = True
     if not ticket.needs_person:
@@ -111,7 +126,7 @@ def enter_review(session: Session, ticket: Ticket, reason: Reason, commitments: 
     if ticket.escalated:
         ticket.priority = "urgent"
     else:
-        ticket.due_at = commitments.deadline(ticket.waiting_since, ticket.priority)
+        ticket.due_at = sla.deadline(ticket.waiting_since, ticket.priority)
     ticket.review_reason, ticket.needs_person = reason, True
     ticket.revision += 1
     audit.record(session, "review", ticket_id=ticket.id, reason=reason)
@@ -138,22 +153,21 @@ def close(ticket: Ticket, *, answered: bool = False) -> None:
 
 
 def reopen_unanswered(session: Session, ticket: Ticket) -> None:
-    """Counts as unanswered whatever no delivered reply answers."""
+    """Makes every message since the last delivered reply count as unanswered again."""
     answered = select(func.max(OutboxItem.revision)).filter_by(ticket_id=ticket.id, kind="reply", state="delivered")
     ticket.settled_revision = session.scalar(answered) or 0
 
 
 def _void_decision(session: Session, ticket: Ticket, reason: Reason) -> bool:
     """Drops a decision that no worker has carried out yet. Returns whether any run was waiting."""
-    if (run := session.get(Run, ticket.id)) is None:
-        return False
-    if (decision := run.decision) is None:
-        return True
+    run = session.get(Run, ticket.id)
+    if run is None or (decision := run.decision) is None:
+        return run is not None
     if run.is_answered_elsewhere or decision.get("closed_elsewhere"):
-        # That has happened already, so the messages before it stay settled.
+        # Staff have already answered or closed in another program, so the earlier messages stay settled.
         ticket.settled_revision = run.revision
-        return True
-    note_dropped(session, ticket, decision, reason)
+    else:
+        note_dropped(session, ticket, decision, reason)
     return True
 
 
@@ -188,7 +202,7 @@ def _queue(
     ticket.snoozed_until, ticket.failure, ticket.background = None, None, None
     ticket.revision += 1
     run.revision, run.decision, run.hold = ticket.revision, decision, hold
-    # Redrafts in bulk are a backlog like any other.
+    # A bulk redraft (`as_before`) goes to the ordinary queue, so that it does not delay reviewers.
     run.queue = "decisions" if hold or (decision and not decision.get("as_before")) else "tickets"
     run.lease, run.attempts, run.last_error, run.progress = None, 0, None, None
     if delay:

@@ -21,12 +21,12 @@ from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
 from ticket_agent.tickets.outbox.undelivered import abandon
 from ticket_agent.tickets.verdicts import open_review
 
-# A closing that is undone this soon was a slip, and the ticket keeps its deadline. Any later, it is a reopening.
-SLIP = timedelta(minutes=5)
+# A decision that is undone this soon keeps the ticket's deadline. A later undo is a reopening, with a new deadline.
+GRACE_PERIOD = timedelta(minutes=5)
 
 
 def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None:
-    """Takes back the approval or closing that led to `revision`, with all its effects, if nothing may have left."""
+    """Reverts the approval or closing that led to `revision`, with its effects, unless something may have left."""
     ticket = lock_for_staff(session, actor, ticket_id)
     pending = lock_pending(session, [ticket.id], ANSWERS, OutboxItem.revision == revision)
     if gone := _may_have_left(session, ticket, revision):
@@ -43,7 +43,7 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
     elif ticket.status == "closed":
         draft, revision = None, ticket.settled_revision
         transitions.reopen_unanswered(session, ticket)
-        _take_as_written_by_a_person(session, ticket)
+        _unmark_automatic_mail(session, ticket)
     else:
         raise Conflict("There is nothing to undo.")
     reason = (Why.UNDONE if draft else Why.REOPENED)(actor=actor.name)
@@ -52,25 +52,27 @@ def undo(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> None
     if not pending:
         audit.record(session, "undone" if draft else "reopened", actor=actor.name, ticket_id=ticket.id, reply=draft)
     event, deadline = decision_event(session, ticket, revision), (ticket.waiting_since, ticket.escalated)
-    is_slip = event is not None and datetime.now(UTC) - event.created_at < SLIP
+    in_grace_period = event is not None and datetime.now(UTC) - event.created_at < GRACE_PERIOD
     effects = event.detail.get("effects") if event else None
-    take_back(session, actor, ticket, _without_verdict(session, ticket) if effects is None else effects)
-    # An undo leaves a block that its act did not make. A reopening says that the sender is no spammer.
-    if was_spam and draft is None and (effects is None or not is_slip):
+    take_back(session, actor, ticket, _effects_to_clear_verdict(session, ticket) if effects is None else effects)
+    # A quick undo keeps a block that the decision did not make. A later reopening says that the sender is no spammer.
+    if was_spam and draft is None and (effects is None or not in_grace_period):
         clear_spam(session, actor.name, ticket)
-    doubtful = select(OutboxItem.id).filter_by(ticket_id=ticket.id, kind="reply", state="failed", may_have_left=True)
-    if session.scalar(doubtful.where(OutboxItem.revision >= ticket.asked_revision).limit(1)):
+    may_have_arrived = select(OutboxItem.id).filter_by(
+        ticket_id=ticket.id, kind="reply", state="failed", may_have_left=True
+    )
+    if session.scalar(may_have_arrived.where(OutboxItem.revision >= ticket.asked_revision).limit(1)):
         reason = add_reason(reason, Why.MAY_HAVE_ARRIVED())
     hold = Hold(reason=reason, draft=draft, keep_draft=draft is None, undoes=revision)
     transitions.return_to_review(session, ticket, hold)
-    if is_slip:
+    if in_grace_period:
         ticket.waiting_since, ticket.escalated = deadline
 
 
 def withdraw(session: Session, actor: Actor, ticket_id: UUID, revision: int, *, though_left: bool = False) -> Ticket:
-    """Stops the reply that was approved at `revision`, however many attempts have failed. It comes back whole.
+    """Stops the reply that was approved at `revision`, even after failed attempts, and returns it to review.
 
-    `though_left` ends the attempts at one that may have arrived already.
+    `though_left` also stops further attempts at a reply that may already have arrived.
     """
     ticket = lock_for_staff(session, actor, ticket_id)
     pending = {one.kind: one for one in lock_pending(session, [ticket.id], ANSWERS, OutboxItem.revision == revision)}
@@ -95,16 +97,16 @@ def _may_have_left(session: Session, ticket: Ticket, revision: int) -> set[str]:
     return set(session.scalars(kinds.where(ANSWERS)))
 
 
-def _without_verdict(session: Session, ticket: Ticket) -> Effects:
-    """Stands in where no effects were recorded, as for a rule's closing: the draft waits for a verdict again."""
+def _effects_to_clear_verdict(session: Session, ticket: Ticket) -> Effects:
+    """For a closing that recorded no effects, such as a rule's. Reverting these makes the draft await a verdict."""
     review = open_review(session, ticket)
     if review is None or review.verdict == "void":
         return Effects()
     return Effects(verdict={"review": review.id, "verdict": "waiting", "answer": None})
 
 
-def _take_as_written_by_a_person(session: Session, ticket: Ticket) -> None:
-    """Reopening a ticket that holds nothing but automatic mail says that the mail was misjudged."""
+def _unmark_automatic_mail(session: Session, ticket: Ticket) -> None:
+    """If staff reopen a ticket that holds only automatic mail, that mail was misjudged and a person wrote it."""
     messages = session.scalars(select(Message).filter_by(ticket_id=ticket.id, author="customer")).all()
     if all(message.kind != "message" for message in messages):
         for message in messages:

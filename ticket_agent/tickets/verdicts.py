@@ -1,4 +1,4 @@
-"""The one verdict on a draft, and recording it when staff decide."""
+"""Verdicts: what staff's decisions say about drafts. Earned autonomy, backtests and insights all count them."""
 
 import re
 from collections.abc import Collection
@@ -14,7 +14,7 @@ from ticket_agent.storage.models.autonomy import Review, Verdict
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.types.decisions import Decision
 
-# Up to three words, none in lower case: "Rita Moreno", but not "Sale items excluded".
+# A name is up to three words, none starting in lower case: "Rita Moreno", but not "Sale items excluded".
 _NAME = r"(?-i:[^\W\d_a-z][^\W\d_]*\.?(?:[ '-][^\W\d_a-z][^\W\d_]*\.?){0,2})"
 _GREETING = re.compile(
     r"(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)"
@@ -49,9 +49,10 @@ def verdict_on(
     reworded: bool | None = None,
     can_ask: bool = True,
 ) -> Verdict:
-    """What became of a draft, given the reply that was decided on, if any.
+    """The verdict on a draft, given the reply that was decided on, if any.
 
-    `reworded` is the reviewer's own word on an edit. Without it, the edit waits for that word if we `can_ask` for it.
+    `reworded` is the reviewer's own answer to whether an edit kept the meaning. Without that answer, a real edit is
+    `edited` if the reviewer can still be asked (`can_ask`), and `rewritten` otherwise.
     """
     if automatic:
         return "automatic"
@@ -71,7 +72,7 @@ def verdict_on(
 
 
 def open_reviews(session: Session, tickets: Collection[Ticket]) -> dict[UUID, Review]:
-    """By ticket: that of the turn in hand, until a reply to it has arrived or it is closed."""
+    """The review of each ticket's current turn, by ticket id. A turn ends with a delivered reply or a closing."""
     turns = {ticket.id: ticket.asked_revision for ticket in tickets if ticket.settled_revision < ticket.asked_revision}
     if not turns:
         return {}
@@ -86,7 +87,7 @@ def open_review(session: Session, ticket: Ticket) -> Review | None:
 def record_verdict(
     review: Review | None, ticket: Ticket, decision: Decision, *, reworded: bool | None, out_of_scope: bool
 ) -> Verdict | None:
-    """The last decision on a turn counts, and it is always held against the first draft."""
+    """The last decision on a turn sets the verdict, which is always about the turn's first draft."""
     # A correction is about an earlier reply, so a decision on it says nothing of this turn's draft.
     if review is None or review.verdict == "void" or "correction" in (ticket.draft or {}):
         return None
@@ -107,9 +108,10 @@ def record_verdict(
 
 
 def record_external_verdict(session: Session, ticket: Ticket, answer: str | None) -> None:
-    """Staff who find a draft wrong may well answer in another program. Leaving those out would flatter the rest.
+    """Judges the draft by an answer or closing that staff made in another program.
 
-    Their answer also replaces an approval whose reply has not arrived, since theirs is what the customer got.
+    Staff may answer there just when a draft is wrong, so ignoring those turns would overrate the drafts. Their answer
+    also replaces an approval whose reply has not arrived, because their answer is what the customer got.
     """
     review = open_review(session, ticket)
     if review is None or review.verdict == "void" or (review.verdict != "waiting" and answer in (None, review.answer)):
@@ -119,7 +121,7 @@ def record_external_verdict(session: Session, ticket: Ticket, answer: str | None
 
 
 def void_reviews(session: Session, tickets: Collection[Ticket]) -> None:
-    """For drafts that nobody will decide on."""
+    """Marks drafts that nobody will decide on, so that they count as neither right nor wrong."""
     for review in open_reviews(session, tickets).values():
         if review.verdict == "waiting":
             review.verdict, review.decided_at = "void", func.now()
@@ -130,6 +132,7 @@ def void_review(session: Session, ticket: Ticket) -> None:
 
 
 def edited_review(session: Session, ticket_id: UUID) -> Review | None:
+    """The ticket's latest review, if its reviewer has yet to say whether they reworded or rewrote the draft."""
     latest = session.scalar(select(Review).filter_by(ticket_id=ticket_id).order_by(Review.id.desc()).limit(1))
     return latest if latest and latest.verdict == "edited" else None
 

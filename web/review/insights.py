@@ -1,3 +1,5 @@
+"""The insights page, and the page of one knowledge gap."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -22,21 +24,18 @@ def insights_page(request: Request, services: Services, _: Viewer, days: Days = 
     with services.database.reading() as session:
         values = {
             "figures": read_figures(session, services.settings, days),
+            "verdicts": [VERDICT_LABELS[one] for one in COLUMNS],
             "budget": load_autonomy(session).budget,
             "gaps": gaps.list_gaps(session, period_start(session, days)),
         }
-    return render_page(
-        request, "review/insights.html", days=days, verdicts=[VERDICT_LABELS[one] for one in COLUMNS], **values
-    )
+    return render_page(request, "review/insights.html", days=days, **values)
 
 
 @router.get("/gaps/{gap}")
 def gap_page(request: Request, services: Services, _: Viewer, gap: RowId, days: Days = 366) -> Response:
     with services.database.reading() as session:
-        members, categories = (
-            gaps.gap_members(session, gap, period_start(session, days)),
-            load_policies(session).categories,
-        )
+        members = gaps.gap_members(session, gap, period_start(session, days))
+        categories = load_policies(session).categories
     article = next((review.covered_by for review, _ in members if review.covered_by), None)
     values = {"members": members, "article": article, "proposal": gaps.propose_article(members)}
     return render_page(request, "review/gap.html", gap=gap, days=days, categories=categories, **values)

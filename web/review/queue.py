@@ -1,3 +1,5 @@
+"""The queue page, "Start reviewing", and the buttons for many tickets at once."""
+
 from typing import Annotated
 from uuid import UUID
 
@@ -24,19 +26,9 @@ router = APIRouter()
 def queue_page(request: Request, services: Services, staff: Viewer, here: Here, page: Page = 0) -> Response:
     with services.database.reading() as session:
         rows, more = list_queue(session, staff.user, here.selection, page)
-        categories, users = load_policies(session).categories, list_users(session)
+        menus = {"categories": load_policies(session).categories, "users": list_users(session)}
         is_new = not rows and not has_tickets(session)
-    return render_page(
-        request,
-        "review/queue.html",
-        here=here,
-        rows=rows,
-        page=page,
-        more=more,
-        categories=categories,
-        users=users,
-        is_new=is_new,
-    )
+    return render_page(request, "review/queue.html", here=here, rows=rows, page=page, more=more, is_new=is_new, **menus)
 
 
 @router.get("/review")
@@ -58,7 +50,7 @@ def bulk_action(
     picked: Annotated[list[str], Form(default_factory=list, max_length=PAGE_SIZE)],
     assign_to: Annotated[RowId, Form()] = 0,
 ) -> Response:
-    """Each ticket is named with the revision that the list showed, so one that has changed since is left alone."""
+    """Each ticket comes with the revision that the list showed, so a ticket that has changed is not closed."""
     if not picked:
         raise InvalidInput("Select some tickets first.")
     revisions = dict(map(_parse, picked))

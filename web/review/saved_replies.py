@@ -1,3 +1,5 @@
+"""The settings page for saved replies."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response

@@ -1,7 +1,8 @@
-"""Which list a reviewer came from. It travels in the address, so that a decision can lead back or on."""
+"""The list that a reviewer came from. It travels in the URL, so that a decision can lead back or onward."""
 
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
+from uuid import UUID
 
 from fastapi import Depends, Query
 
@@ -15,14 +16,17 @@ Page = Annotated[int, Query(ge=0, le=100_000)]
 
 
 @dataclass(frozen=True)
-class Place:
+class QueueContext:
     selection: Selection
-    # Going from ticket to ticket, after "Start reviewing".
+    # The reviewer pressed "Start reviewing", so each decision leads to the next ticket.
     reviewing: bool
 
     def url(self, path: str, **more: object) -> str:
         chosen = asdict(self.selection) | {"reviewing": int(self.reviewing)} | more
         return with_query(path, **chosen | ({"view": ""} if chosen["view"] == "review" else {}))
+
+    def ticket_url(self, ticket_id: UUID) -> str:
+        return self.url(f"/tickets/{ticket_id}")
 
     @property
     def list_url(self) -> str:
@@ -33,7 +37,7 @@ class Place:
         return self.url("/review") if self.reviewing else self.list_url
 
 
-async def _place(
+async def _from_query(
     view: View = "review",
     search: QueryText = "",
     category: QueryText = "",
@@ -42,8 +46,8 @@ async def _place(
     assignee: Annotated[int, Query(ge=0, lt=2**63)] = 0,
     recall: Annotated[int, Query(ge=0, lt=2**63)] = 0,
     reviewing: bool = False,
-) -> Place:
-    return Place(Selection(view, search.strip(), category, priority, status, assignee, recall), reviewing)
+) -> QueueContext:
+    return QueueContext(Selection(view, search.strip(), category, priority, status, assignee, recall), reviewing)
 
 
-Here = Annotated[Place, Depends(_place)]
+Here = Annotated[QueueContext, Depends(_from_query)]

@@ -1,3 +1,5 @@
+"""The API for reading tickets and deciding on them. The docstrings of routes appear in the OpenAPI schema."""
+
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -20,7 +22,7 @@ from web.tickets.schemas import ActionIn, Recorded, TicketOut
 
 router = APIRouter(prefix="/api/v1/tickets", tags=["tickets"], responses=ERRORS)
 
-# These only describe. The code behind the routes refuses, in the same words as for the console.
+# These limits only describe the schema. The domain code enforces them, with the same messages as in the console.
 ReplyText = Annotated[str, Field(json_schema_extra=NOT_BLANK | {"maxLength": LONGEST_REPLY})]
 Address = Annotated[CleanText, Field(json_schema_extra={"format": "email", "maxLength": 254})]
 Articles = Annotated[list[str], Field(json_schema_extra={"maxItems": decisions.MOST_ARTICLES})]
@@ -109,7 +111,7 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
             actor,
             ticket,
             **decision.model_dump(exclude={"articles", "instruction", "call", "to", "shadow"}),
-            sending=_sending(services, decision),
+            sending=_send_options(services, decision),
             redrafting=decisions.RedraftOptions(decision.articles, decision.instruction),
         )
     services.tasks.send(Task.RUN_DECISIONS)
@@ -123,7 +125,7 @@ def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: Re
     """Writes to the customer on a ticket that is not in review."""
     with services.database.transaction() as session:
         written = decisions.write_reply(
-            session, actor, ticket, revision=reply.revision, text=reply.text, sending=_sending(services, reply)
+            session, actor, ticket, revision=reply.revision, text=reply.text, sending=_send_options(services, reply)
         )
     services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(written)
@@ -158,6 +160,6 @@ def verify_requester(services: Services, actor: Reviewer, ticket: TicketId, seen
         return Recorded.model_validate(confirm_identity(session, actor, ticket, revision=seen.revision))
 
 
-def _sending(services: AppServices, reply: DecisionIn | ReplyIn) -> SendOptions:
+def _send_options(services: AppServices, reply: DecisionIn | ReplyIn) -> SendOptions:
     action = reply.call.among(services.tools) if reply.call else None
     return SendOptions(action=action, to=reply.to, shadow=reply.shadow, has_receiver=bool(services.settings.reply_url))

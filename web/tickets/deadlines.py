@@ -1,3 +1,5 @@
+"""The settings page for business hours, reply targets and the waiting notice."""
+
 import calendar
 import re
 from datetime import UTC, date, datetime, time
@@ -22,8 +24,8 @@ from web.base.services import Services
 
 router = APIRouter(prefix="/settings/deadlines")
 
-USUAL_NOTICE = "Thank you for your message. A member of our team will answer you."
-USUAL_OPENING = Opening(opens=time(9), closes=time(17))
+DEFAULT_NOTICE = "Thank you for your message. A member of our team will answer you."
+DEFAULT_OPENING = Opening(opens=time(9), closes=time(17))
 DAYS = range(7)
 LABELS = {
     **{priority: f"target for {priority} tickets" for priority in get_args(Priority)},
@@ -43,7 +45,7 @@ TOGETHER = [("notice", "notice_text", "notice_minutes"), *((f"open_{n}", f"opens
 def deadlines_page(request: Request, services: Services, _: Admin) -> Response:
     with services.database.reading() as session:
         people = _reviewers(session)
-        fields = _fields(load_sla(session), people)
+        fields = _form_fields(load_sla(session), people)
     values = {"zones": zone_names(), "days": calendar.day_name, "channels": alert_channels(services.settings)}
     return render_page(request, "tickets/deadlines.html", fields=fields, people=people, **values)
 
@@ -52,14 +54,14 @@ def deadlines_page(request: Request, services: Services, _: Admin) -> Response:
 def save_deadlines(post: Post, staff: Admin, shown: Shown, form: WholeForm) -> Response:
     with post.transaction() as session:
         before, people = lock_sla(session), _reviewers(session)
-        present = _fields(before, people)
+        present = _form_fields(before, people)
         sent = {
             name: name in form if isinstance(value, bool) else storable(str(form.get(name, ""))).strip()
             for name, value in present.items()
         }
         wanted = shown.merge(sent, present, labels=LABELS, together=TOGETHER)
         since = before.notice.since if before.notice else datetime.now(UTC)
-        set_sla(session, staff.actor, _read(wanted, people, since))
+        set_sla(session, staff.actor, _sla_from_form(wanted, people, since))
         return post.see(router.prefix, "Hours and deadlines saved")
 
 
@@ -67,25 +69,25 @@ def _reviewers(session: Session) -> dict[str, User]:
     return {user.email: user for user in list_users(session) if user.can_review}
 
 
-def _fields(commitments: Sla, people: dict[str, User]) -> dict[str, Any]:
-    """The commitments as the form shows them. `_read` is the way back."""
-    hours, notice = commitments.hours, commitments.notice
-    fields: dict[str, Any] = {priority: f"{target:g}" for priority, target in commitments.targets}
+def _form_fields(sla: Sla, people: dict[str, User]) -> dict[str, Any]:
+    """The SLA as the form shows it."""
+    hours, notice = sla.hours, sla.notice
+    fields: dict[str, Any] = {priority: f"{target:g}" for priority, target in sla.targets}
     for day in DAYS:
-        opening = hours.week.get(day, USUAL_OPENING)
+        opening = hours.week.get(day, DEFAULT_OPENING)
         fields[f"open_{day}"] = day in hours.week
         fields[f"opens_{day}"], fields[f"closes_{day}"] = f"{opening.opens:%H:%M}", f"{opening.closes:%H:%M}"
     return fields | {
         "zone": hours.zone,
         "holidays": ", ".join(map(str, sorted(hours.holidays))),
-        "escalate_to": next((email for email, user in people.items() if user.id == commitments.escalate_to), ""),
+        "escalate_to": next((email for email, user in people.items() if user.id == sla.escalate_to), ""),
         "notice": notice is not None,
-        "notice_text": notice.text if notice else USUAL_NOTICE,
+        "notice_text": notice.text if notice else DEFAULT_NOTICE,
         "notice_minutes": notice.after_minutes if notice else 10,
     }
 
 
-def _read(form: dict[str, Any], people: dict[str, User], since: datetime) -> Sla:
+def _sla_from_form(form: dict[str, Any], people: dict[str, User], since: datetime) -> Sla:
     if form["escalate_to"] and form["escalate_to"] not in people:
         raise InvalidInput("Choose an active reviewer or admin for overdue reviews.")
     week = {
@@ -93,7 +95,7 @@ def _read(form: dict[str, Any], people: dict[str, User], since: datetime) -> Sla
     }
     notice = {"text": form["notice_text"], "after_minutes": form["notice_minutes"], "since": since}
     values = {
-        "hours": {"zone": form["zone"], "week": week, "holidays": _dates(form["holidays"])},
+        "hours": {"zone": form["zone"], "week": week, "holidays": _parse_holidays(form["holidays"])},
         "targets": {priority: form[priority] for priority in get_args(Priority)},
         "escalate_to": people[form["escalate_to"]].id if form["escalate_to"] else None,
         "notice": notice if form["notice"] else None,
@@ -101,8 +103,8 @@ def _read(form: dict[str, Any], people: dict[str, User], since: datetime) -> Sla
     return validated(Sla, values)
 
 
-def _dates(text: str) -> list[date]:
-    """Year first, because 01/02 means two different days."""
+def _parse_holidays(text: str) -> list[date]:
+    """Accepts only dates with the year first, because 01/02 means different days in different countries."""
     dates = []
     for word in filter(None, re.split(r"[\s,;]+", text)):
         try:

@@ -31,9 +31,9 @@ from web.tickets.reply_wording import OUT_OF_SCOPE
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
-# An article's version and its id.
+# A version number and an article id, separated by a space.
 KnownVersion = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9} ")]
-# How long a toast offers to reopen a closed ticket. Its page offers that for ever.
+# How long a toast offers to reopen a closed ticket. The ticket's page always offers that.
 REOPEN_SECONDS = 10
 
 
@@ -75,14 +75,14 @@ def send(
                 revision=revision,
                 action="approve",
                 text=text,
-                **_sorted_as(category),
+                **_category_options(category),
                 sending=sending,
             )
         else:
             sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
         edited = in_review and edited_review(session, ticket) is not None
-        onward = here.onward if in_review else here.url(f"/tickets/{ticket}")
-        toast = _what_happens_to(sent, installation(session), sending, services.settings)
+        onward = here.onward if in_review else here.ticket_url(ticket)
+        toast = _toast_for_reply(sent, installation(session), sending, services.settings)
         return post.see(
             onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited
         )
@@ -94,11 +94,10 @@ def close(
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.decide(
-            session, staff.actor, ticket, revision=revision, action="close", **_sorted_as(category)
+            session, staff.actor, ticket, revision=revision, action="close", **_category_options(category)
         )
-        return post.see(
-            here.onward, f"#{closed.number} closed", ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS
-        )
+        toast = f"#{closed.number} closed"
+        return post.see(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
 
 
 @router.post("/spam")
@@ -123,23 +122,24 @@ def redraft(
     instruction: Field = "",
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
+        options = RedraftOptions(articles, instruction)
         decisions.decide(
             session,
             staff.actor,
             ticket,
             revision=revision,
             action="redraft",
-            **_sorted_as(category),
-            redrafting=RedraftOptions(articles, instruction),
+            redrafting=options,
+            **_category_options(category),
         )
-        return post.see(here.url(f"/tickets/{ticket}"))
+        return post.see(here.ticket_url(ticket))
 
 
 @router.post("/undo")
 def undo(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.undo(session, staff.actor, ticket, revision)
-        return post.see(here.url(f"/tickets/{ticket}"), "Back in review. Nothing was sent.")
+        return post.see(here.ticket_url(ticket), "Back in review. Nothing was sent.")
 
 
 @router.post("/withdraw")
@@ -148,9 +148,8 @@ def withdraw(
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.withdraw(session, staff.actor, ticket, revision, though_left=though_left)
-        return post.see(
-            here.url(f"/tickets/{ticket}"), "No further attempt is made." if though_left else "The reply was not sent."
-        )
+        toast = "No further attempt is made." if though_left else "The reply was not sent."
+        return post.see(here.ticket_url(ticket), toast)
 
 
 @router.post("/verdict", status_code=204)
@@ -159,19 +158,19 @@ def verdict(post: Post, staff: Reviewer, ticket: TicketId, reworded: Ticked) -> 
         classify_edit(session, staff.actor, ticket, reworded=reworded)
 
 
-def _what_happens_to(ticket: Ticket, row: Installation, sending: SendOptions, settings: Settings) -> str:
+def _toast_for_reply(ticket: Ticket, row: Installation, sending: SendOptions, settings: Settings) -> str:
     if row.shadow:
         return f"#{ticket.number} decided. Nothing is sent in shadow mode"
     if row.held:
-        fate = "waits until sending is released"
+        outlook = "waits until sending is released"
     elif destination_of(ticket, sending.has_receiver) == "polling":
-        fate = "will only be readable in the API"
+        outlook = "will only be readable in the API"
     elif not can_send(settings, ticket.channel):
-        fate = "waits until its channel is set up"
+        outlook = "waits until its channel is set up"
     else:
-        fate = "follows its action" if sending.action else "is on its way"
-    return f"Reply to #{ticket.number} {fate}"
+        outlook = "follows its action" if sending.action else "is on its way"
+    return f"Reply to #{ticket.number} {outlook}"
 
 
-def _sorted_as(choice: str) -> dict[str, Any]:
+def _category_options(choice: str) -> dict[str, Any]:
     return {"out_of_scope": True} if choice == OUT_OF_SCOPE else {"category": choice}

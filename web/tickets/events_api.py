@@ -21,7 +21,7 @@ from web.base.services import Services
 router = APIRouter(prefix="/api/v1/tickets/{ticket_id}/events", tags=["events"], responses=ERRORS)
 
 TICK_SECONDS = 0.25
-# A stream then ends, and its client comes back: so an expired key does not last.
+# A stream ends after this many seconds and its client reconnects, so that an expired key is noticed.
 LONGEST_STREAM = 600
 MOST_STREAMS = 2000
 
@@ -30,19 +30,19 @@ class FeedLink(Output):
     url: str = Field(description="Opens this ticket alone, from any origin, for a day or until your token is revoked.")
 
 
-async def _admitted(
+async def _admit_stream(
     services: Services, ticket: TicketId, bearer: Bearer, response: Response, key: str = ""
 ) -> AsyncIterator[int | None]:
-    """Gives the id of the token that the stream depends on."""
+    """Checks the key or token, counts the stream as open, and yields the id of the token that it depends on."""
     if key:
         token_id = customer_feed.check_key(services.feed_secret, ticket, key)
         response.headers["access-control-allow-origin"] = "*"
     else:
         token_id = (await run_in_threadpool(bearer_as, "viewer", services, bearer)).token_id
-    news = await services.read_updates((ticket, 2**63 - 1, token_id))
-    if news.revoked:
+    updates = await services.read_updates((ticket, 2**63 - 1, token_id))
+    if updates.revoked:
         raise NotAuthenticated("The token that made this link has been revoked.")
-    if news.status is None:
+    if updates.status is None:
         raise NotFound("There is no such ticket.")
     if services.open_streams >= MOST_STREAMS:
         raise TooManyAttempts(f"This web process has {MOST_STREAMS:,} streams open.")
@@ -57,7 +57,7 @@ async def _admitted(
 async def stream_events(
     services: Services,
     ticket: TicketId,
-    token_id: Annotated[int | None, Depends(_admitted)],
+    token_id: Annotated[int | None, Depends(_admit_stream)],
     last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0,
     seconds: Annotated[
         float, Query(ge=0, le=LONGEST_STREAM, description="End the stream after this long.")
@@ -67,16 +67,16 @@ async def stream_events(
     status, end = None, time.monotonic() + seconds
     while True:
         try:
-            news = await services.read_updates((ticket, last_event_id, token_id))
+            updates = await services.read_updates((ticket, last_event_id, token_id))
         except DATABASE_UNREACHABLE:
             return
-        for reply in news.replies:
+        for reply in updates.replies:
             last_event_id = reply.id
-            said = {"author": reply.author, "kind": reply.kind, "text": reply.text, "created_at": reply.created_at}
-            yield ServerSentEvent(event="reply", id=str(reply.id), data=said)
-        if news.status and news.status != status:
-            yield ServerSentEvent(event="status", id=str(last_event_id), data={"status": news.status}, retry=1000)
-        if (status := news.status) is None or time.monotonic() >= end:
+            message = {"author": reply.author, "kind": reply.kind, "text": reply.text, "created_at": reply.created_at}
+            yield ServerSentEvent(event="reply", id=str(reply.id), data=message)
+        if updates.status and updates.status != status:
+            yield ServerSentEvent(event="status", id=str(last_event_id), data={"status": updates.status}, retry=1000)
+        if (status := updates.status) is None or time.monotonic() >= end:
             return
         # All streams wake on the same tick, and so share one query.
         await asyncio.sleep(TICK_SECONDS - time.monotonic() % TICK_SECONDS)

@@ -26,7 +26,7 @@ router = APIRouter(prefix="/tickets/{ticket_id}")
 
 @router.post("/dismiss")
 def dismiss(post: Post, staff: Reviewer, ticket: TicketId, request: Request) -> Response:
-    """Its button is on every page, so it leads back to wherever it was pressed."""
+    """The Dismiss button can be on any page, so this leads back to the page where it was pressed."""
     back = urlsplit(request.headers.get("referer", ""))
     with post.transaction() as session:
         handling.dismiss_failure(session, staff.actor, ticket)
@@ -37,16 +37,14 @@ def dismiss(post: Post, staff: Reviewer, ticket: TicketId, request: Request) -> 
 def verify(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
     with post.transaction() as session:
         confirm_identity(session, staff.actor, ticket, revision=revision)
-        return post.see(
-            here.url(f"/tickets/{ticket}"), "Confirmed. A redraft can now use their other tickets and records."
-        )
+        return post.see(here.ticket_url(ticket), "Confirmed. A redraft can now use their other tickets and records.")
 
 
 @router.post("/notes")
 def add_note(post: Post, staff: Reviewer, ticket: TicketId, here: Here, note: Field = "") -> Response:
     with post.transaction() as session:
         handling.add_note(session, staff.actor, ticket, note)
-        return post.see(here.url(f"/tickets/{ticket}"))
+        return post.see(here.ticket_url(ticket))
 
 
 @router.post("/assign")
@@ -58,7 +56,7 @@ def assign(
         if assignee != to and shown.differs("to", assignee):
             raise Conflict("Someone else has just assigned this ticket. Choose again if you still want to.")
         handling.assign(session, staff.actor, ticket, to)
-        return post.see(here.url(f"/tickets/{ticket}"))
+        return post.see(here.ticket_url(ticket))
 
 
 @router.post("/snooze")
@@ -71,12 +69,12 @@ def snooze(
     revision: Annotated[int | None, Form()] = None,
 ) -> Response:
     with post.transaction() as session:
-        moment = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
-        handling.snooze(session, staff.actor, ticket, moment, revision)
+        end = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
+        handling.snooze(session, staff.actor, ticket, end, revision)
         release_reservation(session, staff.user, ticket)
-        if moment is None:
-            return post.see(here.url(f"/tickets/{ticket}"))
-        toast = f"Snoozed until {moment:%a %d %b, %H:%M}"
+        if end is None:
+            return post.see(here.ticket_url(ticket))
+        toast = f"Snoozed until {end:%a %d %b, %H:%M}"
         return post.see(here.onward, toast, ticket=ticket, revision=0, seconds=REOPEN_SECONDS, snooze=True)
 
 
@@ -84,7 +82,7 @@ def snooze(
 def take_over(post: Post, staff: Reviewer, ticket: TicketId, here: Here, taken: Ticked = False) -> Response:
     with post.transaction() as session:
         handling.take_over(session, staff.actor, ticket, taken)
-        return post.see(here.url(f"/tickets/{ticket}"))
+        return post.see(here.ticket_url(ticket))
 
 
 @router.post("/files")
@@ -94,14 +92,14 @@ def attach(post: Post, staff: Reviewer, ticket: TicketId, here: Here, uploads: l
             attachments.attach(
                 session, staff.actor, ticket, file.filename or "", file.content_type or "", file.file.read()
             )
-        return post.see(here.url(f"/tickets/{ticket}"))
+        return post.see(here.ticket_url(ticket))
 
 
 @router.post("/files/{file_id}/remove")
 def detach(post: Post, staff: Reviewer, ticket: TicketId, here: Here, file_id: RowId) -> Response:
     with post.transaction() as session:
         attachments.detach(session, staff.actor, ticket, file_id)
-        return post.see(here.url(f"/tickets/{ticket}"))
+        return post.see(here.ticket_url(ticket))
 
 
 def _snooze_end(choice: str, zone: ZoneInfo) -> datetime:

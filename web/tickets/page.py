@@ -1,4 +1,4 @@
-"""The ticket page, and what keeps it live."""
+"""The ticket page, and the polling that keeps it up to date."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ from web.review.selection import Here
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
-# The page already says these in other ways.
+# The timeline leaves these events out, because the page shows them in other ways.
 UNLISTED_EVENTS = {"review", "file_attached", "file_removed"}
 
 
@@ -44,7 +44,7 @@ UNLISTED_EVENTS = {"review", "file_attached", "file_removed"}
 def ticket_page(request: Request, services: Services, staff: Viewer, ticket: TicketId, here: Here) -> Response:
     if "x-live" not in request.headers:
         with services.database.transaction() as session:
-            _claim(session, staff, queries.find_ticket(session, ticket))
+            _reserve_if_open(session, staff, queries.find_ticket(session, ticket))
     with services.database.reading() as session:
         record = queries.read_ticket(session, ticket)
         events = [event for event in queries.ticket_events(session, ticket) if event.kind not in UNLISTED_EVENTS]
@@ -74,11 +74,11 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
 
 @router.post("/pulse")
 def pulse(services: Services, staff: Viewer, ticket: TicketId, present: bool = False) -> dict[str, Any]:
-    """An open page asks every second whether anything has changed. With someone at it, this renews the claim."""
+    """An open page polls this to learn of changes. While the reviewer is `present`, it renews their reservation."""
     with services.database.transaction() as session:
         found = queries.find_ticket(session, ticket)
         if present:
-            _claim(session, staff, found)
+            _reserve_if_open(session, staff, found)
         run = session.get(Run, ticket)
         return {"pulse": _pulse(session, staff, found), "progress": run.progress if run else None}
 
@@ -116,12 +116,13 @@ def _reply_values(services: AppServices, record: queries.TicketRecord) -> dict[s
     }
 
 
-def _claim(session: Session, staff: Staff, ticket: Ticket) -> None:
+def _reserve_if_open(session: Session, staff: Staff, ticket: Ticket) -> None:
     if staff.user.can_review and ticket.status in ("review", "queued"):
         reserve(session, staff.user, ticket.id)
 
 
 def _pulse(session: Session, staff: Staff, ticket: Ticket) -> str:
+    """A fingerprint that changes whenever the page needs a refresh."""
     holder = holder_of(session, ticket.id)
     facts = ticket.revision, ticket.status, holder and holder.id, installation(session).generation
     unsent = [one.number for one in queries.unsent_replies(session, staff.actor.name)]

@@ -1,4 +1,4 @@
-"""How the ticket page speaks of replies, and hands one to the reply box."""
+"""Template filters that describe a reply's delivery, or pass a reply to the page's script."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from ticket_agent.storage.models.tickets import Unsent
 from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.tickets.replies import ReplyOrigin
 
-# A choice among the categories, none of whose names starts with a space.
+# The category menu's value for "no category fits". No category's name can start with a space.
 OUT_OF_SCOPE = " out of scope"
 
 
@@ -37,7 +37,7 @@ def origin_of(reply: Draft | None) -> str:
 
 
 def as_form_values(reply: Draft, file_names: Mapping[int, str]) -> str:
-    """In the shape of `static/js/reply.js`."""
+    """The reply as JSON, in the shape that `static/js/reply.js` reads and writes."""
     files = {file: file_name(file, file_names) for file in reply.get("files", [])}
     values: dict[str, Any] = {"text": reply["text"], "files": files, "action": {}, "origin": origin_of(reply)}
     if call := reply.get("action"):

@@ -1,3 +1,5 @@
+"""The shapes of tickets, drafts and actions in the API."""
+
 from datetime import datetime
 from typing import Any, Literal, Self
 from uuid import UUID
@@ -17,14 +19,14 @@ from web.base.schemas import Ignored, Input, InWords, Output
 
 class Accepted(Output):
     id: UUID
-    ignored: Ignored = []  # noqa: RUF012
+    ignored: Ignored = Field([])
 
 
 class Recorded(Output):
     id: UUID
     status: Status
     revision: int
-    ignored: Ignored = []  # noqa: RUF012
+    ignored: Ignored = Field([])
 
 
 class CallIn(Input):
@@ -85,16 +87,16 @@ class MessageOut(Output):
     writer: dict[str, str] | None = Field(description="Who wrote a customer's message.")
     verified_by: Verifier | None = Field(description="What showed that the message is that writer's, if anything.")
     created_at: datetime
-    attachments: list[FileOut] = []  # noqa: RUF012
+    attachments: list[FileOut] = Field([])
 
 
 class DeliveryOut(Output):
     state: OutboxState
-    revision: int = Field(description="The revision at which it was approved. Withdrawing it takes this.")
-    channel: str = Field(description="Where it was meant to go. With `polling`, delivered means readable here.")
+    revision: int = Field(description="The revision at which the reply was approved. A withdrawal must name it.")
+    channel: str = Field(description="Where the reply goes. With `polling`, delivered means readable in this API.")
     attempts: int
     may_have_left: bool
-    last_error: str | None = Field(validation_alias=AliasChoices("trouble", "last_error"))
+    last_error: str | None = Field(validation_alias=AliasChoices("failure_text", "last_error"))
     created_at: datetime
 
 
@@ -124,7 +126,9 @@ class TicketSummary(Output):
 
 class TicketOut(TicketSummary):
     messages: list[MessageOut] = Field(description="A reply is listed once it is delivered.")
-    review_codes: list[str] = Field(description="The codes of `review_reason`. They stay when its words change.")
+    review_codes: list[str] = Field(
+        description="The codes of `review_reason`. They stay the same when its wording changes."
+    )
     reply_addresses: list[str] = Field(description="For a mail: the addresses that `to` can choose from.")
     draft_outdated: bool = Field(description="The draft cites an article that has changed since.")
     deliveries: list[DeliveryOut] = Field(description="What became of each reply that was approved.")

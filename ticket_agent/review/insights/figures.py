@@ -1,4 +1,4 @@
-"""The numbers on the insights page, for tickets opened in the last so many days."""
+"""The figures on the insights page, for the tickets of a period."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -13,7 +13,7 @@ from ticket_agent.assistant.autonomy.estimates import AuditedRate, TradeOff, aud
 from ticket_agent.assistant.autonomy.evidence import AUDITED, WAITING, in_pool, observations
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.settings import Settings
-from ticket_agent.storage.models.autonomy import VERDICT_LABELS, Review, Verdict
+from ticket_agent.storage.models.autonomy import REWRITTEN, Review, Verdict
 from ticket_agent.storage.models.tickets import IS_TEST, Ticket
 from ticket_agent.tickets.sla import load_sla
 
@@ -46,13 +46,13 @@ class CategoryRates(NamedTuple):
 @dataclass(frozen=True)
 class Figures:
     days: list[Day]
-    # In seconds, by the clock.
+    # The median and the 90th percentile, in seconds of real time, not of business hours.
     median_first_reply: float | None
     slow_first_reply: float | None
     categories: list[CategoryRates]
     audited: AuditedRate | None
     trades: list[TradeOff]
-    # The decided drafts that they rest on.
+    # How many decided drafts `trades` rests on.
     judged: int
     # In the currency of the configured prices.
     cost: float | None
@@ -62,7 +62,7 @@ class Figures:
 
 
 def period_start(session: Session, days: int) -> datetime:
-    """Midnight in the team's time zone, so that today is the last of the days."""
+    """The midnight, in the team's time zone, that starts a period of `days` which ends with today."""
     zone = ZoneInfo(load_sla(session).hours.zone)
     return datetime.combine(datetime.now(zone).date() - timedelta(days - 1), time(), zone)
 
@@ -89,11 +89,11 @@ def read_figures(session: Session, settings: Settings, days: int) -> Figures:
     median, slow = session.execute(
         select(func.percentile_cont(0.5).within_group(wait), func.percentile_cont(0.9).within_group(wait)).where(ours)
     ).one()
-    trust = load_autonomy(session)
-    categories = trust.categories or load_policies(session).categories
-    # An edit counts at once here: leaving the newest out until their authors explain them would flatter.
-    seen = observations(session, in_pool(trust.setup, categories), Review.created_at >= since, undecided=WAITING)
-    # The trade is a forecast for today's set-up. The audits happened, whatever has been changed since.
+    autonomy = load_autonomy(session)
+    categories = autonomy.categories or load_policies(session).categories
+    # An unexplained edit counts as wrong at once. Leaving such edits out would overrate the newest drafts.
+    seen = observations(session, in_pool(autonomy.setup, categories), Review.created_at >= since, undecided=WAITING)
+    # The trade-off is a forecast, so it uses only today's set-up. Audits count whatever has changed since.
     audits = observations(session, AUDITED, Review.created_at >= since, undecided=WAITING)
     prices = settings.model_input_price, settings.model_output_price
     spent = sum(one.input_tokens * prices[0] + one.output_tokens * prices[1] for one in series) / 1e6
@@ -110,10 +110,7 @@ def read_figures(session: Session, settings: Settings, days: int) -> Figures:
 
 
 def _category_rates(session: Session, since: datetime) -> list[CategoryRates]:
-    kinds = [
-        [verdict for verdict in VERDICT_LABELS if VERDICT_LABELS[verdict] == VERDICT_LABELS[column]]
-        for column in COLUMNS
-    ]
+    kinds = [REWRITTEN if column == "rewritten" else (column,) for column in COLUMNS]
     query = (
         select(Review.category, func.count(), *(func.count().filter(Review.verdict.in_(kind)) for kind in kinds))
         .where(Review.created_at >= since, Review.draft.is_not(None), Review.verdict.not_in(("waiting", "void")))

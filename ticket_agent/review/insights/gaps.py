@@ -47,14 +47,14 @@ class Gap:
     id: int
     question: str
     tickets: int
-    # How many of them staff have answered.
+    # How many of those tickets staff have answered.
     answers: int
-    # The id of an article that was written for it, and is not published.
+    # The id of an unpublished article that was written for this gap.
     article: str | None
 
 
 def list_gaps(session: Session, since: datetime, limit: int = 10) -> list[Gap]:
-    """Largest first. A gap whose most typical question is from before the period is shown by its latest."""
+    """Largest first. Each shows its most typical question, or its latest if the typical one predates the period."""
     tickets = func.count(Review.ticket_id.distinct())
     shown = func.coalesce(func.max(Review.id).filter(Review.id == Review.gap), func.max(Review.id))
     sizes = (
@@ -77,11 +77,11 @@ def list_gaps(session: Session, since: datetime, limit: int = 10) -> list[Gap]:
 
 
 def gap_members(session: Session, gap: int, since: datetime) -> list[tuple[Review, Ticket]]:
-    """The most typical first."""
+    """The reviews and tickets of a gap, the most typical first."""
     query = (
         select(Review, Ticket)
         .join(Ticket)
-        .where(IS_GAP, _beside(gap), Review.created_at >= since)
+        .where(IS_GAP, _in_same_gap(gap), Review.created_at >= since)
         .order_by(Review.id != Review.gap, Review.id.desc())
     )
     if members := [(review, ticket) for review, ticket in session.execute(query.limit(50))]:
@@ -90,7 +90,7 @@ def gap_members(session: Session, gap: int, since: datetime) -> list[tuple[Revie
 
 
 def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str | None]:
-    """From the staff reply that has most in common with the others. It is stored only if staff save it."""
+    """Drafts an article from the staff reply that has most in common with the others. Nothing is stored."""
     answers = [remove_personal_details(review.answer, ticket) for review, ticket in members if review.answer]
     vocabularies = [set(search_words(answer)) for answer in answers]
     agreement = [sum(len(own & other) / (len(own | other) or 1) for other in vocabularies) for own in vocabularies]
@@ -105,11 +105,11 @@ def propose_article(members: Sequence[tuple[Review, Ticket]]) -> dict[str, str |
 
 
 def remove_personal_details(text: str, ticket: Ticket) -> str:
-    """Removes what can be recognised. A third person's name cannot be, so staff must read the result."""
+    """Removes the details that can be recognised. A third person's name cannot be, so staff must read the result."""
     text = _PERSONAL.sub(REMOVED, mask(without_courtesies(text[:10_000])))
     customer = ticket.customer
     in_address = re.findall(r"[^\W\d_]{3,}", customer.get("email", "").partition("@")[0])
-    # As names are written, so that Will May leaves "will arrive" alone.
+    # Match names with their capitals, so that the name Will May leaves "will arrive" alone.
     names = {part.capitalize() if part.islower() else part for part in (*customer.get("name", "").split(), *in_address)}
     for part in sorted({*names, customer.get("id", "")}, key=len, reverse=True):
         if len(part) > 1:
@@ -118,10 +118,10 @@ def remove_personal_details(text: str, ticket: Ticket) -> str:
 
 
 def mark_covered(session: Session, gap: int, article_id: str) -> None:
-    session.execute(update(Review).where(_beside(gap)).values(covered=True, covered_by=article_id))
+    session.execute(update(Review).where(_in_same_gap(gap)).values(covered=True, covered_by=article_id))
 
 
-def _beside(review: int) -> ColumnElement[bool]:
-    """A gap is named after its most typical ticket, which may change while its page is open."""
+def _in_same_gap(review: int) -> ColumnElement[bool]:
+    """A gap's id is that of its most typical review, which can change while its page is open, so look it up."""
     named = aliased(Review)
     return Review.gap == select(named.gap).where(named.id == review).scalar_subquery()

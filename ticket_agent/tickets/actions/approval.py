@@ -1,4 +1,4 @@
-"""Who may approve which call, and whether the reply that goes with it is true to it."""
+"""Checking an action before it is approved: who may approve it, and whether its reply agrees with it."""
 
 import re
 from collections.abc import Collection
@@ -34,9 +34,9 @@ ACTION_PENDING = "An action on this ticket has no outcome yet. Try again in a mo
 class RequestedAction:
     tool: ActionTool
     arguments: dict[str, Any]
-    # The admin knows that it was done before, or may have been.
+    # The admin confirms a repeat of an action that was, or may have been, done before.
     repeat: bool = False
-    # The reviewer knows that the reply names other amounts than the action has.
+    # The reviewer confirms that the reply names amounts other than the action's.
     other_amounts: bool = False
 
 
@@ -54,12 +54,12 @@ def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: Request
     if earlier and not (wanted.repeat and actor.can("admin")):
         last = earlier[0]
         happened = "was done" if last.outcome == "done" else "may have been done"
-        said = f"This {happened} already, on ticket #{last.ticket_number}: {last.words}."
+        fact = f"This {happened} already, on ticket #{last.ticket_number}: {last.words}."
         if actor.can("admin"):
-            raise Conflict(f"{said} To do it again, confirm that it is a repeat.")
-        raise NotAllowed(f"{said} Only an admin can repeat it.")
+            raise Conflict(f"{fact} To do it again, confirm that it is a repeat.")
+        raise NotAllowed(f"{fact} Only an admin can repeat it.")
     approved = ApprovedCall(call=call, target=target, currency=tool.currency, known=[entry.id for entry in earlier])
-    # Under its old key, a service that keeps keys does not act twice.
+    # Reusing the idempotency key lets the service drop the call if the earlier one did arrive.
     if earlier and (earlier[0].outcome, earlier[0].call) == ("unknown", call):
         approved["key"] = str(earlier[0].idempotency_key)
     return approved
@@ -71,7 +71,7 @@ def refuse_unverified(ticket: Ticket) -> None:
 
 
 def with_pending_action(session: Session, tickets: Collection[Ticket]) -> set[UUID | None]:
-    """The ids of those with an action that has no outcome yet."""
+    """The ids of the tickets that have an action with no outcome yet."""
     running = select(OutboxItem.ticket_id).filter_by(kind="action", state="pending")
     return set(session.scalars(running.where(OutboxItem.ticket_id.in_([ticket.id for ticket in tickets]))))
 
@@ -82,7 +82,7 @@ def refuse_while_acting(session: Session, ticket: Ticket) -> None:
 
 
 def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved: ApprovedCall | None) -> None:
-    """Refuses a reply that still announces the draft's proposal, though that was dropped or changed."""
+    """Refuses a reply that still announces the draft's action, although the reviewer dropped or changed it."""
     draft = ticket.draft
     if draft is None or (proposed := draft.get("action")) is None:
         return
@@ -101,27 +101,29 @@ def check_reply_against(session: Session, ticket: Ticket, reply: Draft, approved
 def check_amounts(text: str, wanted: RequestedAction) -> None:
     """A reply need not name the amount. But if it names any money, the action's amount must be among it."""
     quantities = parse(text, detect_language(text) or "en").quantities
-    said = [one for one in quantities if one.unit in CURRENCIES.values() or (not one.unit and _CENTS.search(one.words))]
+    money = [
+        one for one in quantities if one.unit in CURRENCIES.values() or (not one.unit and _CENTS.search(one.words))
+    ]
     # A tool that declares its currency takes whole units. Any other may take cents.
     scales = (1,) if wanted.tool.currency else (1, 100)
     for name, amount in amounts_in(wanted.arguments).items():
-        is_named = any(one.low * scale == one.high * scale == amount for one in said for scale in scales)
-        if said and not (is_named or wanted.other_amounts):
+        is_named = any(one.low * scale == one.high * scale == amount for one in money for scale in scales)
+        if money and not (is_named or wanted.other_amounts):
             raise InvalidInput(
-                f"The reply says {said[0].words}, but the action's {name} is {amount}. "
+                f"The reply says {money[0].words}, but the action's {name} is {amount}. "
                 "Correct one of them, or confirm that other amounts are meant.",
                 unless=("other_amounts", "true"),
             )
 
 
 def _still_announces(reply: Draft, draft: Draft) -> bool:
-    """Adding to it, or changing its greeting, takes nothing back."""
-    said, announced = (" ".join(without_courtesies(one["text"]).casefold().split()) for one in (reply, draft))
-    return draft["kind"] != "quoted" and bool(announced) and announced in said
+    """Whether the reply still holds the draft's whole text, apart from the greeting and the signature."""
+    text, announced = (" ".join(without_courtesies(one["text"]).casefold().split()) for one in (reply, draft))
+    return draft["kind"] != "quoted" and bool(announced) and announced in text
 
 
 def _has_succeeded(session: Session, ticket: Ticket, call: Call) -> bool:
-    """On this ticket, and with no later try that failed."""
+    """Whether this call was the ticket's latest action, and succeeded."""
     tried = select(OutboxItem).filter_by(ticket_id=ticket.id, kind="action").where(OutboxItem.state != "void")
     last = session.scalar(tried.order_by(OutboxItem.id.desc()).limit(1))
     return last is not None and (last.state, last.payload["call"]) == ("delivered", call)
@@ -131,9 +133,7 @@ def _mentions(text: str, value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return False
     if isinstance(value, str):
-        return (
-            bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE | re.ASCII) is not None
-        )
-    # Not "5 to 10 days", and not the digits of an order number.
+        return bool(value and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE | re.ASCII))
+    # Count only plain amounts, not a range such as "5 to 10 days" or the digits of an order number.
     amounts = (one for one in parse(text, "en").quantities if one.unit in ("", *CURRENCIES.values()))
     return any(one.low == one.high == Decimal(str(value)) for one in amounts)

@@ -1,4 +1,4 @@
-"""The actions that were, or may have been, carried out. Their rows in the outbox are the ledger."""
+"""The action history: the actions that were, or may have been, carried out. It is read from the outbox."""
 
 import re
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class PastAction:
 
 
 def target_of(tool: ActionTool, call: Call, customer_key: str) -> str:
-    """What must not be acted on twice, however it is spelt and whichever ticket asks."""
+    """Names what the action changes, such as an order, so that a repeat is noticed across spellings and tickets."""
     if not tool.once_per:
         return f"{tool.name} for {customer_key}"
     named = call["arguments"][tool.once_per]
@@ -50,16 +50,18 @@ def target_of(tool: ActionTool, call: Call, customer_key: str) -> str:
 
 
 def past_actions(session: Session, customer_key: str, until: datetime | None = None) -> list[PastAction]:
-    """Newest first."""
-    theirs = OutboxItem.customer_key == customer_key
-    return _entries(session, theirs & (OutboxItem.created_at < until) if until else theirs)
+    """A customer's actions, newest first."""
+    of_customer = OutboxItem.customer_key == customer_key
+    return _read_actions(session, of_customer & (OutboxItem.created_at < until) if until else of_customer)
 
 
 def actions_on_target(session: Session, target: str) -> list[PastAction]:
-    return _entries(session, OutboxItem.target == target)
+    return _read_actions(session, OutboxItem.target == target)
 
 
 def as_records(entries: list[PastAction]) -> list[CustomerRecord]:
+    """Describes past actions for the model's prompt."""
+
     def listed(*outcomes: ActionOutcome) -> str:
         chosen = [one for one in entries if one.outcome in outcomes][:MOST_IN_A_PROMPT]
         return "\n".join(f"{one.words} on {one.created_at.day} {one.created_at:%B %Y}" for one in chosen)
@@ -73,7 +75,7 @@ def as_records(entries: list[PastAction]) -> list[CustomerRecord]:
     return [record for record in records if record.text]
 
 
-def _entries(session: Session, which: ColumnElement[bool]) -> list[PastAction]:
+def _read_actions(session: Session, which: ColumnElement[bool]) -> list[PastAction]:
     query = select(OutboxItem, Ticket.id, Ticket.number).join(Ticket).where(which, MAY_HAVE_RUN)
     return [
         PastAction(

@@ -1,4 +1,4 @@
-"""What staff do with the tools themselves."""
+"""Look-ups and actions that staff run by hand from the ticket page."""
 
 import asyncio
 from typing import Any
@@ -31,7 +31,7 @@ from ticket_agent.tickets.queries import find_ticket
 def run_lookup(
     database: Database, actor: Actor, ticket_id: UUID, tool: LookupTool, arguments: dict[str, Any]
 ) -> Lookup:
-    """Blocks until the service answers. The result stays in the ticket's log, and serves a redraft of this turn."""
+    """Blocks until the service answers. The result is logged on the ticket, where a redraft of this turn finds it."""
     actor.require("reviewer")
     with database.reading() as session:
         ticket = find_ticket(session, ticket_id)
@@ -46,7 +46,7 @@ def run_lookup(
 
 
 def run_action(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, wanted: RequestedAction) -> Ticket:
-    """With no reply. It raises the revision, so a second click finds it stale."""
+    """Queues an action without a reply. This raises the revision, so a second click is refused as stale."""
     ticket = lock_at_revision(session, actor, ticket_id, revision)
     transitions.amend(ticket)
     if installation(session).shadow:
@@ -59,7 +59,7 @@ def run_action(session: Session, actor: Actor, ticket_id: UUID, *, revision: int
 
 
 def settle_unknown(session: Session, actor: Actor, entry_id: int, *, happened: bool) -> UUID:
-    """For an admin who has looked in the service itself. Returns the action's ticket."""
+    """Records the outcome that an admin found by looking in the service itself. Returns the action's ticket id."""
     actor.require("admin")
     ticket_id = session.scalar(select(OutboxItem.ticket_id).filter_by(id=entry_id, kind="action"))
     if ticket_id is None:

@@ -1,1 +1,1 @@
-"""The one way out: every reply leaves from here."""
+"""The outbox. An item goes through `enqueue`, `claims`, an attempt by its channel, and `outcomes`."""

@@ -1,4 +1,4 @@
-"""What the outbox asks of a channel."""
+"""What the outbox hands to a channel for one attempt, and what the channel reports back."""
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,31 +16,31 @@ from ticket_agent.storage.models.tickets import Attachment
 class Delivery:
     item_id: int
     lease: UUID
-    # The same on every attempt.
+    # Every attempt carries the same id, so that the receiver can drop repeats.
     delivery_id: UUID
     kind: OutboxKind
     channel: Destination
     ticket_id: UUID | None
     payload: dict[str, Any]
     text: str
-    # No person decided on it.
+    # No person approved this message.
     automatic: bool
     attachment_ids: list[int]
     created_at: datetime
-    # Until this `time.time()`, its lease holds for certain.
+    # The lease certainly holds until this `time.time()`. No attempt may start later.
     safe_until: float = math.inf
-    # An earlier attempt may have arrived, whatever becomes of this one.
+    # An earlier attempt may have arrived, whatever becomes of this attempt.
     left_before: bool = False
 
 
 @dataclass(frozen=True)
 class DeliveryFailure:
-    # Shown to staff, so it holds no credential.
+    # Staff see this text, so it must hold no credential.
     cause: str
     permanent: bool = False
     retry_after: float = 0
     may_have_arrived: bool = False
-    # It may be this one message's fault, such as a full mailbox.
+    # The fault may lie with this message alone, as with a full mailbox, and not with the channel.
     of_one: bool = False
 
 
@@ -51,7 +51,7 @@ class Attempt:
     # that `may_have_arrived` goes to staff instead of being retried.
     point_of_no_return: Callable[[], Awaitable[None]]
     files: Sequence[Attachment] = ()
-    # What staff must know of an attempt that succeeded, such as a copy that was refused.
+    # What staff should be told although the attempt succeeded, such as that a copy was refused.
     warnings: list[Reason] = field(default_factory=list)
     # What an action's service answered, or the channel's own id for the message.
     result: str = ""
@@ -59,4 +59,4 @@ class Attempt:
 
 class Sender(Protocol):
     async def send(self, attempt: Attempt) -> DeliveryFailure | None:
-        """Makes one attempt."""
+        """Makes one attempt, and returns None if it succeeded."""

@@ -1,4 +1,4 @@
-"""Ending an outbox item that will not be delivered. The caller holds its ticket's lock."""
+"""Stopping outbox items and leaving the ticket's status to the caller, who holds the ticket's lock."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -12,12 +12,12 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
 
-# The items that answer a customer, as against notices and handovers.
+# The items that answer a customer, unlike notices and handovers.
 ANSWERS = OutboxItem.kind.in_(("reply", "action"))
 
 
 def lock_pending(session: Session, ticket_ids: Collection[UUID], *which: ColumnElement[bool]) -> list[OutboxItem]:
-    """Oldest first. A worker notes that an item may have left without its ticket's lock, so the rows are locked too."""
+    """Oldest first. The ticket's lock is not enough, because a worker sets `may_have_left` without that lock."""
     pending = select(OutboxItem).filter_by(state="pending").where(OutboxItem.ticket_id.in_(ticket_ids), *which)
     locked = pending.order_by(OutboxItem.id).with_for_update()
     return list(session.scalars(locked, execution_options={"populate_existing": True}))
@@ -32,7 +32,7 @@ def stop(
     move: OutboxMove = OutboxMove.WITHDRAW,
     actor: str = audit.ASSISTANT,
 ) -> Reason:
-    """Returns the reason as it was recorded. The log keeps a reply whole, so that staff can put it back."""
+    """Ends an item, and returns the reason as recorded. The log keeps a reply whole, so staff can put it back."""
     if move is OutboxMove.WITHDRAW and item.may_have_left:
         move = OutboxMove.GIVE_UP
     if item.may_have_left and item.kind == "reply" and not Why.IN_DOUBT.is_in(reason):

@@ -1,4 +1,4 @@
-"""Claiming what is due for sending. This is the last moment at which authority can be checked, so it is."""
+"""Claiming due outbox items for an attempt, after a last check of their approval and of the rate limits."""
 
 import time
 from collections import Counter
@@ -39,41 +39,33 @@ _due = (
     .order_by(OutboxItem.actor.is_(None), OutboxItem.due_at)
     .with_for_update(of=OutboxItem, skip_locked=True)
 )
+# Other code locks a ticket before its outbox rows, so waiting for a ticket here could deadlock. A later claim gets it.
+_FREE_TICKETS = select(Ticket).with_for_update(key_share=True, skip_locked=True)
 
 
 def claim_deliveries(
     session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float
 ) -> tuple[list[Delivery], bool]:
-    """Also says whether anything was stopped instead, in which case more may be due behind it."""
+    """Returns the leased deliveries, and whether any item was stopped, in which case more may be due behind it."""
     started = time.time()
     rows = session.execute(_due.where(which).limit(limit)).all()
     if not rows:
         return [], False
-    # Others lock a ticket before its outbox rows, so waiting here could deadlock. A busy ticket's turn comes again.
-    theirs = (
-        select(Ticket)
-        .where(Ticket.id.in_([item.ticket_id for item, _ in rows]))
-        .with_for_update(key_share=True, skip_locked=True)
-    )
-    tickets = {ticket.id: ticket for ticket in session.scalars(theirs)}
+    free_tickets = _FREE_TICKETS.where(Ticket.id.in_([item.ticket_id for item, _ in rows]))
+    tickets = {ticket.id: ticket for ticket in session.scalars(free_tickets)}
     policies = load_policies(session, {ticket.category for ticket in tickets.values()})
     articles = article_states(session, {source["article"] for item, _ in rows for source in item.cited})
-    caps = RateLimiter(session, [item for item, _ in rows])
+    rate_limiter = RateLimiter(session, [item for item, _ in rows])
     deliveries = []
     for item, now in rows:
         ticket = tickets.get(item.ticket_id) if item.ticket_id else None
         if item.ticket_id and ticket is None:
             continue
         if item.in_doubt:
-            abandon(
-                session,
-                ticket,
-                item,
-                in_doubt_reason(item, "its worker stopped while sending it"),
-                move=OutboxMove.GIVE_UP,
-            )
+            unknown = in_doubt_reason(item, "its worker stopped while sending it")
+            abandon(session, ticket, item, unknown, move=OutboxMove.GIVE_UP)
             continue
-        if ticket and (reason := _why_not(session, item, ticket, policies, articles) or caps.take(item)):
+        if ticket and (reason := _why_stop(session, item, ticket, policies, articles) or rate_limiter.take(item)):
             abandon(session, ticket, item, reason)
             continue
         item.move(OutboxMove.ATTEMPT)
@@ -100,7 +92,7 @@ def claim_deliveries(
     return deliveries, any(item.state != "pending" for item, _ in rows)
 
 
-def _why_not(
+def _why_stop(
     session: Session, item: OutboxItem, ticket: Ticket, policies: Policies, articles: Mapping[str, ArticleState]
 ) -> Reason | None:
     if policies.shadow:
@@ -117,17 +109,13 @@ def _why_not(
 def _why_no_action(session: Session, item: OutboxItem, ticket: Ticket) -> Reason | None:
     if item.revision < ticket.asked_revision:
         return Why.CUSTOMER_WROTE_AGAIN()
-    # Two reviewers may have approved it on two tickets at once. The lock lasts until this claim is visible.
+    # Two reviewers may have approved the same action on two tickets. This lock lets one claim see the other.
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext(item.target))))
     others = select(OutboxItem.id).where(OutboxItem.target == item.target, MAY_HAVE_RUN, OutboxItem.attempts > 0)
     known = item.payload["known"]
-    # The ledger shows its latest entries, and an admin who repeats those accepts the older ones.
-    if set(session.scalars(others.where(OutboxItem.id > (min(known) if len(known) == MOST_SHOWN else 0)))) - {
-        item.id,
-        *known,
-    }:
-        return Why.ACTION_DONE_ELSEWHERE()
-    return None
+    # An admin sees only the latest actions on a target. Confirming a repeat of those covers the older ones too.
+    recent = others.where(OutboxItem.id > (min(known) if len(known) == MOST_SHOWN else 0))
+    return Why.ACTION_DONE_ELSEWHERE() if set(session.scalars(recent)) - {item.id, *known} else None
 
 
 def why_no_reply(
@@ -161,7 +149,7 @@ OTHERS = RateLimit(10, 60, timedelta(hours=1), "an hour")
 
 
 class RateLimiter:
-    """What was lately sent to the audiences of some items."""
+    """Limits what is sent to a customer without a person, which ends any reply loop with another machine."""
 
     def __init__(self, session: Session, items: Sequence[OutboxItem]) -> None:
         self._sent: Counter[object] = Counter()
@@ -176,7 +164,7 @@ class RateLimiter:
                     self._sent.update([(cap, audience), ticket_id])
 
     def take(self, item: OutboxItem) -> Reason | None:
-        """Counts an item's first attempt, or says why there must be none."""
+        """Counts an item's first attempt, or returns the limit that forbids it."""
         if item.audience is None or item.attempts:
             return None
         cap = _cap_for(item)

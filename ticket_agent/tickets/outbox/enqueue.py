@@ -1,4 +1,4 @@
-"""Putting things in the outbox, in the transaction that gives them their authority."""
+"""Adding items to the outbox, in the same transaction as the decision or policy that allows them."""
 
 import json
 import re
@@ -48,7 +48,7 @@ def queue_reply(
 
 
 def queue_action(session: Session, ticket: Ticket, approved: ApprovedCall, actor: str, wait: float = 0) -> None:
-    """The ticket's replies wait until it has succeeded."""
+    """Queues an action. The ticket's later replies wait until it has succeeded."""
     item = OutboxItem(
         kind="action",
         key=f"action {ticket.id} {ticket.revision}",
@@ -73,10 +73,10 @@ def queue_notice(session: Session, ticket: Ticket, text: str, settings: Settings
 
 
 def queue_handover(session: Session, ticket: Ticket) -> None:
-    """With the draft as a private note, where the channel asks for that."""
+    """Passes a conversation to the channel's own agents, with the draft as a private note if the channel wants it."""
     note = None
     if ticket.route and ticket.route["notes"] and ticket.draft:
-        # An agent there could send the announcement, but not run what it announces.
+        # Those agents cannot run an action, so they must not be given a reply that announces one.
         action = ticket.draft.get("action")
         words = (
             f"Proposed, and not run: {describe_call(action)}"
@@ -118,7 +118,7 @@ def _to_customer(ticket: Ticket, draft: Draft | None, *, kind: str, key: str) ->
 
 
 def _id_from(ticket: Ticket, revision: int, content: object) -> UUID:
-    """Not by chance: what a restored backup sends again then has the id that the original gave it."""
+    """Derives a delivery id, so that a restored backup sends the same reply under the same id."""
     return uuid5(ticket.id, f"{revision} {json.dumps(content, sort_keys=True)}")
 
 
@@ -133,5 +133,5 @@ def _id_for_staff(session: Session, ticket: Ticket, item: OutboxItem) -> UUID:
 
 
 def audience_of(ticket: Ticket) -> str:
-    """The customer, with ana+1@ and ana+2@ counted as one."""
+    """The key under which rate limits count a customer. It is the same for ana+1@ and ana+2@."""
     return re.sub(r"^(email:[^+@]*)\+[^@]*", r"\1", ticket.customer_key)

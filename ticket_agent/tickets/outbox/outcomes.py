@@ -1,4 +1,4 @@
-"""Recording what became of an attempt."""
+"""Recording the outcome of each attempt: the item is delivered, retried later, or given up."""
 
 import random
 from collections.abc import Collection, Sequence
@@ -28,9 +28,9 @@ from ticket_agent.tickets.outbox.undelivered import (
 
 # Seconds before each further attempt: quick through a restart of the receiver, and about six hours in all.
 RETRY_DELAYS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 3600, 3600, 3600, 3600)
-# A reviewer waits for an action, and its reply with it.
+# An action is given up sooner, because a reviewer and a reply are waiting for it.
 ACTION_ATTEMPTS = 3
-# When a channel works again, what waits for it is spread over this long.
+# When a channel works again, the retries that waited for it are spread over this many seconds.
 CATCH_UP_SECONDS = 5
 
 
@@ -51,11 +51,11 @@ def record_outcomes(session: Session, outcomes: Sequence[AttemptOutcome]) -> Non
         item, ticket = items.get(delivery.item_id), tickets.get(delivery.ticket_id) if delivery.ticket_id else None
         if item is None or item.state != "pending":
             if ticket and outcome.failure is None and delivery.kind == "reply":
-                # It was given up while this attempt was under way. A bounce is newer than the attempt's success.
+                # The item was stopped during this attempt. The success still counts, unless a bounce has followed it.
                 item = session.get_one(OutboxItem, delivery.item_id)
                 if item.can(OutboxMove.CONFIRM) and not Why.BOUNCED.is_in(item.reason):
                     record_late_arrival(session, ticket, item)
-        # A success is a fact even if the lease has since passed on; a failure counts only for its holder.
+        # A success counts even if the lease has passed on. A failure counts only from the lease's holder.
         elif outcome.failure is None:
             replies = [
                 other
@@ -63,14 +63,14 @@ def record_outcomes(session: Session, outcomes: Sequence[AttemptOutcome]) -> Non
                 if (other.ticket_id, other.kind, other.state) == (item.ticket_id, "reply", "pending")
                 and other is not item
             ]
-            _delivered(session, ticket, item, outcome, replies)
+            _record_success(session, ticket, item, outcome, replies)
         elif item.lease == delivery.lease:
             item.may_have_left = delivery.left_before or (item.may_have_left and outcome.failure.may_have_arrived)
-            _failed(session, ticket, item, outcome.failure)
+            _record_failure(session, ticket, item, outcome.failure)
 
 
 def catch_up(session: Session, channels: Collection[str]) -> None:
-    """These work, so what failed while they were down need not sit out a delay of up to an hour."""
+    """Brings retries forward on channels that work again, since they might otherwise wait for up to an hour."""
     waiting = select(OutboxItem.id).where(
         OutboxItem.channel.in_(channels),
         OutboxItem.state == "pending",
@@ -87,7 +87,7 @@ def catch_up(session: Session, channels: Collection[str]) -> None:
     )
 
 
-def _delivered(
+def _record_success(
     session: Session,
     ticket: Ticket | None,
     item: OutboxItem,
@@ -102,7 +102,7 @@ def _delivered(
         return
     if item.kind == "action":
         audit.record(session, "action_done", ticket_id=ticket.id, words=describe_action(item))
-        # Should its reply come back to review, the action must not be offered with it a second time.
+        # If the action's reply comes back to review, it must not offer the action a second time.
         for reply in other_replies:
             if reply.draft and reply.revision == item.revision:
                 reply.draft = with_action(reply.draft, None)
@@ -116,7 +116,7 @@ def _delivered(
             record_warning(session, ticket, item.actor, warning)
 
 
-def _failed(session: Session, ticket: Ticket | None, item: OutboxItem, failure: DeliveryFailure) -> None:
+def _record_failure(session: Session, ticket: Ticket | None, item: OutboxItem, failure: DeliveryFailure) -> None:
     item.in_doubt, item.last_error = item.in_doubt and failure.may_have_arrived, failure.cause
     if reason := _why_give_up(item, failure):
         abandon(session, ticket, item, reason, move=OutboxMove.GIVE_UP)

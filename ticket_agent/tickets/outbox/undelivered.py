@@ -1,4 +1,4 @@
-"""Replies that come back: held back, given up or bounced. Each returns to its ticket whole."""
+"""What becomes of a ticket when its reply or action is stopped, is given up, bounces, or arrives late."""
 
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
@@ -7,9 +7,9 @@ from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage import audit
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
-from ticket_agent.storage.models.statuses import OutboxMove, TicketMove
+from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Attachment, Message, Ticket
-from ticket_agent.storage.types.decisions import Hold, new_decision
+from ticket_agent.storage.types.decisions import Hold
 from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.attachments import copy_for_resending
@@ -26,12 +26,12 @@ def abandon(
     move: OutboxMove = OutboxMove.WITHDRAW,
     actor: str = audit.ASSISTANT,
 ) -> None:
-    """Stops an item for good. A reply goes back to review, unless the ticket has moved on."""
+    """Stops an item and, unless the ticket has moved on, returns its reply to review."""
     reason = stop(session, ticket, item, reason, move=move, actor=actor)
     if ticket and item.kind == "action":
-        _action_stopped(session, ticket, item, reason, actor)
+        _stop_replies_after(session, ticket, item, reason, actor)
     elif ticket and item.kind == "reply":
-        _give_back(session, ticket, item.draft, item.revision, reason, failed=item.state == "failed")
+        _return_reply(session, ticket, item.draft, item.revision, reason, failed=item.state == "failed")
 
 
 def in_doubt_reason(item: OutboxItem, cause: str) -> Reason:
@@ -39,14 +39,15 @@ def in_doubt_reason(item: OutboxItem, cause: str) -> Reason:
 
 
 def record_bounce(session: Session, ticket: Ticket, item_id: int | None, cause: str, *, certain: bool = True) -> None:
-    """A channel that had accepted a message reports that it failed. With no item, staff sent it from their own program.
+    """Records a channel's report that a message it had accepted has failed.
 
-    It is not `certain` if the report may be about another of the recipients.
+    `item_id` is None for a reply that staff sent from their own program. `certain` is false if the report may be about
+    another recipient.
     """
     item = session.get_one(OutboxItem, item_id, with_for_update=True) if item_id else None
     reason = (Why.BOUNCED if certain else Why.IN_DOUBT)(kind=item.kind if item else "reply", cause=cause[:500])
     if item is None:
-        _give_back(session, ticket, None, ticket.asked_revision, reason, failed=True)
+        _return_reply(session, ticket, None, ticket.asked_revision, reason, failed=True)
     elif item.can(OutboxMove.BOUNCE):
         if item.state == "pending":
             add_to_transcript(session, ticket, item)
@@ -57,15 +58,15 @@ def record_bounce(session: Session, ticket: Ticket, item_id: int | None, cause: 
 
 
 def record_late_arrival(session: Session, ticket: Ticket, item: OutboxItem) -> None:
-    """A reply that had failed has reached the customer. Staff must see what they got, and not send it again."""
+    """Records that a reply which was given up has reached the customer, and keeps it from being sent again."""
     item.move(OutboxMove.CONFIRM)
     item.in_doubt, item.may_have_left = False, True
     shown = exists().where(Message.ticket_id == ticket.id, Message.author != "customer", Message.text == item.text)
     if not session.scalar(select(shown)):
         add_to_transcript(session, ticket, item)
     audit.record(session, "arrived_late", ticket_id=ticket.id)
-    # Staff may have it in review, or have approved it again already.
-    # The same words in answer to a newer message are another reply.
+    # The reply may be back in review, or approved again already. But if the customer has written since, the same words
+    # are a new reply.
     is_latest = item.revision >= ticket.asked_revision
     pending = lock_pending(session, [ticket.id], OutboxItem.kind == "reply")
     repeats = [one for one in pending if is_latest and _is_same(one.draft, item.draft) and not one.may_have_left]
@@ -73,12 +74,11 @@ def record_late_arrival(session: Session, ticket: Ticket, item: OutboxItem) -> N
         stop(session, ticket, repeat, Why.ARRIVED_MEANWHILE())
     ticket.unsent = None
     run = session.get(Run, ticket.id)
-    order = run and (run.hold or run.decision)
+    queued = run and (run.hold or run.decision)
     only_repeats = ticket.status == "sending" and bool(repeats) and repeats == pending
-    if only_repeats or (is_latest and _is_same(order["draft"] if order else ticket.draft, item.draft)):
-        decision = new_decision(item.actor or audit.ASSISTANT, ticket.revision + 1, "close")
-        decision["answered_elsewhere"] = decision["arrived_late"] = True
-        transitions.staff_decided(session, TicketMove.SETTLE_ELSEWHERE, {ticket: decision})
+    if only_repeats or (is_latest and _is_same(queued["draft"] if queued else ticket.draft, item.draft)):
+        actor = item.actor or audit.ASSISTANT
+        transitions.settle_externally(session, ticket, actor, "answered_elsewhere", "arrived_late")
     elif ticket.failure == item.reason:
         ticket.failure = None
     item.reason = None
@@ -86,13 +86,13 @@ def record_late_arrival(session: Session, ticket: Ticket, item: OutboxItem) -> N
 
 
 def _is_same(one: Draft | None, other: Draft | None) -> bool:
-    """In all that the customer gets. Approving a reply again may change how it is recorded."""
+    """Compares only what the customer gets, because approving a reply again may change its other fields."""
     parts = ("text", "files", "action", "recipients")
     return one is not None and other is not None and all(one.get(part) == other.get(part) for part in parts)
 
 
 def record_warning(session: Session, ticket: Ticket, actor: str | None, warning: Reason) -> None:
-    """The customer has the reply, but something else about it failed. `actor` is the person who sent it."""
+    """Reports a problem with a reply that did reach the customer. `actor` is the person who sent the reply."""
     ticket.failure = warning
     if actor:
         ticket.unsent = {"actor": actor, "reason": warning, "held_back": False}
@@ -117,10 +117,10 @@ def add_to_transcript(session: Session, ticket: Ticket, item: OutboxItem) -> Non
         index_texts(session, [(ticket.id, item.text)])
 
 
-def _give_back(
+def _return_reply(
     session: Session, ticket: Ticket, reply: Draft | None, revision: int, reason: Reason, *, failed: bool
 ) -> None:
-    """If the ticket has moved on, the reply is only in its log, from where staff can put it back."""
+    """Puts the reply back in review. If the ticket has moved on, staff can restore the reply from its log instead."""
     run = session.get(Run, ticket.id) if ticket.status == "queued" else None
     # An answer from another program counts before a worker has recorded it.
     answered = ticket.status == "answered" or bool(run and run.is_answered_elsewhere)
@@ -133,8 +133,8 @@ def _give_back(
         ticket.failure = reason
 
 
-def _action_stopped(session: Session, ticket: Ticket, action: OutboxItem, reason: Reason, actor: str) -> None:
-    """The reply that announces it must not leave."""
+def _stop_replies_after(session: Session, ticket: Ticket, action: OutboxItem, reason: Reason, actor: str) -> None:
+    """A reply that announces a stopped action must not leave."""
     draft = None
     for reply in reversed(lock_pending(session, [ticket.id], OutboxItem.kind == "reply", OutboxItem.id > action.id)):
         stop(session, ticket, reply, reason, actor=actor)

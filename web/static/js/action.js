@@ -1,4 +1,4 @@
-// The action that goes with a reply. Whatever would run it says so, and asks first.
+// The action that goes with a reply. Every button that would run it says so, and asks for confirmation.
 
 import { changed } from "./composer.js";
 import { find, findAll, listen, on } from "./dom.js";
@@ -32,7 +32,7 @@ on("click", "[data-add-action]", () => {
   find(".action").scrollIntoView({ block: "center" });
 });
 
-// It may have been done under another of the customer's addresses, whose ledger this page does not show.
+// The action may have run under another of the customer's addresses, whose history this page does not show.
 listen("refused", ({ status }) => {
   if (status === 409) for (const tick of findAll("[data-repeat]")) tick.hidden = false;
 });

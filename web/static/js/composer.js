@@ -5,15 +5,15 @@ import { forget, keep, recall } from "./kept.js";
 import { request } from "./pages.js";
 import { box, drafted, read, write } from "./reply.js";
 
-// The text may speak of the files and the action, so changing one of these three makes all three the reviewer's own.
+// The text may mention the files and the action, so editing any of the three detaches all of them from the draft.
 const BODY = ["text", "files", "action", "origin"];
 const CHOICES = ["category", "to"];
 
 const ticket = () => find("#ticket").dataset;
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-// The parts of the reply that are the reviewer's own. The rest follow the draft.
+// The parts of the reply that the reviewer has edited. The other parts follow the draft.
 let own = {};
-// Whole replies that the reviewer had written before they asked for something else, the latest last.
+// Replies that the reviewer wrote and then replaced, as by a redraft. The latest is last.
 let setAside = [];
 // How many files have just been uploaded, and the ids of those that the page offered before.
 let upload = null;
@@ -23,20 +23,20 @@ export const seen = { asked: 0, lost: [] };
 export const seenRevision = () => find("#decision [name=revision]");
 export const isEdited = () => "text" in own;
 
-function paint(text = box().value) {
+function markFailedWords(text = box().value) {
   const failed = findAll("[data-words]").map(({ dataset }) => dataset.words.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
   const pieces = failed.length ? text.split(new RegExp(`(${failed.join("|")})`)) : [text];
   find(".mirror").replaceChildren(...pieces.map((piece, n) => (n % 2 ? element("mark", {}, piece) : piece)), "\n");
 }
 
-/** Only for the reviewer's own doing. A second tab that merely updates would store a reply that the first has sent. */
+/** Call this only after the reviewer's own act. Otherwise a second tab would store a reply that the first has sent. */
 export function remember() {
   if (Object.keys(own).length || setAside.length) keep(ticket().id, { own, setAside, asked: seen.asked, revision: seenRevision().value });
   else forget(ticket().id);
 }
 
-function showOffers() {
-  paint();
+function showSwapButtons() {
+  markFailedWords();
   const hint = find("#category-hint");
   if (hint) hint.hidden = read().category === hint.dataset.current;
   if (!find("#swap")) return;
@@ -45,7 +45,7 @@ function showOffers() {
   find("#swap").hidden = !find("#swap > :not([hidden])");
 }
 
-/** Takes in what the reviewer has just changed. */
+/** Records the reviewer's latest edit. */
 export function changed() {
   const [now, draft] = [read(), drafted()];
   const edited = BODY.some((part) => part !== "origin" && !same(now[part], draft[part]));
@@ -54,12 +54,12 @@ export function changed() {
     else delete own[part];
   }
   remember();
-  showOffers();
+  showSwapButtons();
 }
 
 function show() {
   seen.lost = [...new Set([...seen.lost, ...write({ ...drafted(), ...own })])];
-  showOffers();
+  showSwapButtons();
 }
 
 // A reply that has come back to review is a person's work too.
@@ -73,13 +73,13 @@ function replaceReply(parts) {
   announce("replaced");
 }
 
-/** Nothing that was typed is lost to this: it can be brought back. */
+/** Replaces the reply, and keeps what was typed so that it can be brought back. */
 function putAsideFor(parts) {
   setAside = [...setAside.filter((one) => !same([one], ownReply())), ...ownReply()];
   replaceReply(parts);
 }
 
-/** Format 1 kept the text and the action apart. */
+/** The reply saved in this browser. An earlier release saved the text and the action under separate names. */
 function keptReply() {
   const kept = recall(ticket().id) ?? { own: {}, setAside: [] };
   if (kept.own) return kept;
@@ -97,7 +97,7 @@ export function startComposer() {
   show();
 }
 
-/** After an update of the page, whose draft has this text. `sameDraft` says that the ticket's revision is unchanged. */
+/** Takes the draft's text from an update of the page. `sameDraft` says that the ticket's revision is unchanged. */
 export function takeDraft(text, sameDraft) {
   if (box().defaultValue !== text) box().defaultValue = text;
   find(".editor").classList.remove("streaming");
@@ -113,7 +113,7 @@ export function takeDraft(text, sameDraft) {
 export function streamDraft(text) {
   if (!text || box().value) return;
   find(".editor").classList.add("streaming");
-  paint(text);
+  markFailedWords(text);
 }
 
 listen("patching", () => find("#ticket") && (filesBefore = read().files));
@@ -186,7 +186,7 @@ listen("submitted", ({ form, button }) => {
     if ("acts" in button.dataset && isEdited()) own.action = {};
     return remember();
   }
-  // After a redraft or a closing the reply stays at hand. Once sent, it is in the conversation.
+  // After a redraft or a closing, the typed reply can be brought back. A sent reply is in the conversation instead.
   setAside = button.matches("[data-send]:not([data-redraft])") ? [] : [...setAside, ...ownReply()];
   own = {};
   seen.lost = [];
@@ -195,7 +195,7 @@ listen("submitted", ({ form, button }) => {
   show();
 });
 
-// The server has a doubt that the reviewer can overrule. The tick holds for this reply and this action only.
+// The reviewer can overrule some refusals by ticking a box. That holds only for this reply and this action.
 listen("refused", ({ headers }) => {
   for (const [name, value] of new URLSearchParams((find("#confirmations") && headers.get("x-unless")) ?? "")) {
     if (findAll(`#decision [type=checkbox][name=${name}]`).some((tick) => tick.value === value)) continue;

@@ -1,22 +1,22 @@
-// What someone has typed stays in this browser until it is sent, they sign out, or a week has passed.
-// `data-keep` gives the name to keep it under. On a form it keeps every field, and on a field only that one.
+// Typed text stays in this browser until it is sent, the user signs out, or a week has passed. `data-keep` gives the
+// name to store it under. On a form it covers every field, and on a field only that field.
 
 import { element, find, findAll, listen, on } from "./dom.js";
 import { amendShown, shownBy } from "./shown.js";
 
 const WEEK = 7 * 24 * 3600 * 1000;
-const place = (name) => `kept ${find("#app").dataset.user} ${name}`;
-const places = () => Object.keys(localStorage).filter((key) => key.startsWith("kept "));
+const storageKey = (name) => `kept ${find("#app").dataset.user} ${name}`;
+const storageKeys = () => Object.keys(localStorage).filter((key) => key.startsWith("kept "));
 
-export const recall = (name) => JSON.parse(localStorage.getItem(place(name)));
-export const keep = (name, value) => localStorage.setItem(place(name), JSON.stringify({ ...value, at: Date.now() }));
-export const forget = (name) => localStorage.removeItem(place(name));
+export const recall = (name) => JSON.parse(localStorage.getItem(storageKey(name)));
+export const keep = (name, value) => localStorage.setItem(storageKey(name), JSON.stringify({ ...value, at: Date.now() }));
+export const forget = (name) => localStorage.removeItem(storageKey(name));
 
-for (const key of places()) if (JSON.parse(localStorage[key]).at < Date.now() - WEEK) localStorage.removeItem(key);
+for (const key of storageKeys()) if (JSON.parse(localStorage[key]).at < Date.now() - WEEK) localStorage.removeItem(key);
 
 const isTick = (field) => ["checkbox", "radio"].includes(field.type);
 const keepable = (form) => [...form.elements].filter((field) => field.name && field.matches("textarea, select, input:not([type=hidden], [type=password], [type=file])"));
-// Ticks may share a name.
+// Checkboxes and radio buttons may share a name.
 const nameOf = (field) => (isTick(field) ? `${field.name}=${field.value}` : field.name);
 const valueOf = (field) => (isTick(field) ? field.checked : field.value);
 
@@ -25,7 +25,7 @@ function defaultOf(field) {
   return isTick(field) ? field.defaultChecked : field.defaultValue;
 }
 
-/** Keeps the changed fields with what the form had shown in them, so that a later save still notices a colleague's. */
+/** Stores the changed fields with their original digests, so that a later save still notices a colleague's change. */
 function keepForm(form) {
   const changed = keepable(form).filter((field) => valueOf(field) !== defaultOf(field));
   if (!changed.length) return forget(form.dataset.keep);
@@ -70,5 +70,5 @@ listen("submitted", ({ form, button }) => {
   for (const part of [form, ...form.elements]) if (part.dataset.keep) forget(part.dataset.keep);
   // A backtest's report saves what was typed into a form on another page.
   if (form.dataset.forgets) forget(form.dataset.forgets);
-  if ("signOut" in form.dataset) for (const key of places()) if (key.startsWith(place(""))) localStorage.removeItem(key);
+  if ("signOut" in form.dataset) for (const key of storageKeys()) if (key.startsWith(storageKey(""))) localStorage.removeItem(key);
 });

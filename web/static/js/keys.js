@@ -4,7 +4,7 @@ import { announce, element, find, findAll, on } from "./dom.js";
 
 const TYPING = "textarea, select, input:not([type=checkbox])";
 const ALWAYS = [["Ctrl ↵", "Send what you are typing"], ["Esc", "Leave a field or dialog"]];
-// A double tap, or typing that has missed the text box, must not decide a ticket. In milliseconds.
+// Milliseconds without a key press before a key may decide a ticket. This stops double taps and stray typing.
 const PAUSE_BEFORE_DECIDING = 400;
 let prefix = "";
 let lastKeyAt = -Infinity;

@@ -10,7 +10,7 @@ on("mouseover", "time", (time) => (time.title = new Date(time.dateTime).toLocale
 for (const toast of findAll(".toast")) show(toast);
 arrive();
 
-// A reply that came back is no longer "on its way".
+// When a reply has come back, remove the toast that says it is on its way.
 listen("patched", () => {
   for (const { dataset } of findAll("[data-unsent]")) find(`.toast[data-ticket="${dataset.unsent}"]`)?.remove();
 });

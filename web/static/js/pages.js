@@ -1,4 +1,4 @@
-// Forms are posted from here, so that a refusal leaves the page, and what was typed into it, as it was.
+// Navigation and live updates. Forms are posted by script, so that a refusal leaves the page and typed text alone.
 
 import { announce, element, find, findAll, listen, on } from "./dom.js";
 import { forget, keep, recall } from "./kept.js";
@@ -6,10 +6,10 @@ import { offerChoice } from "./shown.js";
 import { complain, show } from "./toasts.js";
 
 // How long a post may go unanswered before the page asks what became of it, in milliseconds.
-const PATIENCE = 15_000;
+const POST_TIMEOUT = 15_000;
 
-// Counts the user's finished moves. A background answer that was asked for before the latest one is of another page.
-let moves = 0;
+// Counts finished navigations. A refresh that began before the latest of them is for another page, and is dropped.
+let navigations = 0;
 let busy = false;
 let undoWanted = false;
 let arrivedAt = -Infinity;
@@ -56,10 +56,10 @@ export function patch(fresh, own = false) {
 }
 
 export async function refresh() {
-  const before = moves;
+  const before = navigations;
   const response = await request(location.href, { headers: { "x-live": "1" } });
   const fresh = response.ok && parse(await response.text());
-  if (fresh && !busy && moves === before) patch(fresh);
+  if (fresh && !busy && navigations === before) patch(fresh);
 }
 
 export function arrive() {
@@ -114,11 +114,11 @@ function causeOf(answer) {
   return answer?.response.status < 500 ? `The request was refused with status ${answer.response.status}.` : "The server did not answer.";
 }
 
-/** Asks what became of a post until the server says. It gives the post's own answer, or says that nothing was done. */
-async function findOut(id, options) {
+/** Asks until the server knows what became of a post. It returns the post's own answer, or 410 if nothing was done. */
+async function pollOutcome(id, options) {
   let notice;
   for (let pause = 250; ; pause = Math.min(2 * pause, 3000)) {
-    const answer = await exchange("/posts/outcome", { method: "POST", headers: { "x-post-id": id }, signal: AbortSignal.timeout(PATIENCE), ...options });
+    const answer = await exchange("/posts/outcome", { method: "POST", headers: { "x-post-id": id }, signal: AbortSignal.timeout(POST_TIMEOUT), ...options });
     if (isFinal(answer)) {
       notice?.remove();
       return answer;
@@ -130,24 +130,24 @@ async function findOut(id, options) {
 }
 
 async function send(id, url, body) {
-  // An upload takes as long as it takes.
-  const signal = body instanceof FormData ? null : AbortSignal.timeout(PATIENCE);
+  // An upload has no timeout, because a large file may take any time.
+  const signal = body instanceof FormData ? null : AbortSignal.timeout(POST_TIMEOUT);
   const answer = await exchange(url, { method: "POST", body, headers: { "x-post-id": id }, signal });
   if (isFinal(answer)) return answer;
-  const outcome = await findOut(id);
+  const outcome = await pollOutcome(id);
   // If the server failed and nothing was done, its own explanation says more.
   return outcome.response.status === 410 && answer?.response.status === 500 ? answer : { ...outcome, asked: true };
 }
 
-/** Makes one move at a time. */
-async function move(step) {
+/** Runs a visit or a post, unless another is still under way. */
+async function navigate(step) {
   if (busy) return;
   busy = true;
   try {
     await step();
   } finally {
     busy = false;
-    moves += 1;
+    navigations += 1;
     if (undoWanted) find("[data-key=z]")?.click();
     undoWanted = false;
   }
@@ -159,10 +159,10 @@ async function visit(url, own) {
   else if (answer?.response.status !== 401) complain(causeOf(answer));
 }
 
-/** Acts on the answer to the unanswered post. */
+/** Handles the final answer to the post in `unanswered`. */
 async function conclude(answer) {
   const { response, text, asked } = answer;
-  // Without a sign-in the server cannot tell. The page asks again at the next post, or after signing in.
+  // A signed-out user cannot be told the outcome. The page asks again at the next post, or after they sign in.
   if (asked && [401, 403].includes(response.status)) return response.status === 403 && complain(causeOf(answer));
   const { form, button, name } = unanswered;
   forget(name);
@@ -198,16 +198,16 @@ function recallUnanswered() {
 }
 
 /** The user has chosen to be on this page, so the answer's toast is shown here and its redirect is not followed. */
-const resume = () => move(async () => unanswered && conclude({ ...(await findOut(unanswered.id, { redirect: "manual" })), asked: true }));
+const resume = () => navigate(async () => unanswered && conclude({ ...(await pollOutcome(unanswered.id, { redirect: "manual" })), asked: true }));
 
-// Regret can be quicker than the server.
+// If undo is pressed before the server has answered, remember it and undo once the answer is in.
 listen("undo", () => (undoWanted = busy));
 
 on("submit", "form[method=post]:not([data-download])", (form, event) => {
   event.preventDefault();
   const button = event.submitter;
   if (button?.formMethod === "dialog") return;
-  // The second click of a double click lands on the next ticket's button.
+  // The second click of a double click would land on the next ticket's button.
   if (button?.matches("[data-revisioned]") && performance.now() - arrivedAt < 300) return;
   if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return;
   const data = new FormData(form, button);
@@ -219,7 +219,7 @@ on("submit", "form[method=post]:not([data-download])", (form, event) => {
     return send(id, url, body).then((answer) => answer.response.ok || complain(causeOf(answer)));
   }
   if (unanswered) return resume();
-  const done = move(async () => {
+  const done = navigate(async () => {
     unanswered = { id, form, button, name: keptPostName() };
     keep(unanswered.name, { id, form: openingTag(form), button: openingTag(button) });
     await conclude(await send(id, url, body));
@@ -233,7 +233,7 @@ on("submit", "form[method=post]:not([data-download])", (form, event) => {
 on("click", "a[data-visit]", (link, event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  move(() => visit(link.href));
+  navigate(() => visit(link.href));
 });
 
 addEventListener("popstate", () => location.hash || location.reload());

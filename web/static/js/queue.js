@@ -1,4 +1,4 @@
-// The list: a cursor, a selection, and updates that disturb neither.
+// The queue's keyboard cursor and selection, both of which survive live updates.
 
 import { find, findAll, listen, on, repeat } from "./dom.js";
 import { refresh } from "./pages.js";
@@ -51,7 +51,7 @@ listen("patching", () => {
   before = {
     cursor: current()?.dataset.row,
     index: rows().indexOf(current()),
-    // With the revision: a ticket that has changed since it was ticked must be looked at again.
+    // These values include the revision, so a ticket that has changed since it was selected loses its selection.
     picked: new Set(boxes().filter((box) => box.checked).map((box) => box.value)),
     anchor: anchor?.dataset.row,
     top: anchor?.getBoundingClientRect().top,

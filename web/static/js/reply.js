@@ -1,11 +1,11 @@
-// A reply as one value: its text and what that was written from, files, action, category and recipient.
-// This reads it from the page and writes it back.
+// Reads a reply from the page as one value, and writes it back: its text, origin, files, action, category and
+// recipient.
 
 import { announce, find, findAll } from "./dom.js";
 
 export const box = () => find("#decision textarea");
 const files = () => findAll("#files [name=files]");
-// The tick that allows a repeat is not among these, because an admin must give it each time.
+// The checkbox that allows a repeat is left out, because an admin must tick it each time.
 const actionFields = () => findAll("#action :is(select, input):not([type=checkbox])");
 const recipients = () => findAll("#destination [name=to]");
 
@@ -26,12 +26,12 @@ function gather(valueOf, isTicked, origin) {
 
 const defaultOf = (field) => field.defaultValue ?? find("option[selected]", field)?.value ?? "";
 
-/** What the page holds now. */
+/** The reply as it now stands on the page. */
 export const read = () => gather((field) => field.value, (tick) => tick.checked, find("#decision [name=origin]").value);
-/** What the server put there. */
+/** The reply as the server rendered it. */
 export const drafted = () => gather(defaultOf, (tick) => tick.defaultChecked, find("#draft-state").dataset.origin);
 
-/** Returns the names of the parts that the page can no longer offer. */
+/** Shows the reply, and returns the names of the parts that the page can no longer offer. */
 export function write(reply) {
   if (box().value !== reply.text) box().value = reply.text;
   find("#decision [name=origin]").value = reply.origin;

@@ -7,7 +7,7 @@ import { awaitingAnswer, refresh, request } from "./pages.js";
 
 const ticket = () => find("#ticket")?.dataset;
 const seenMode = () => find("#decision [name=shadow]");
-// A claim lasts while its holder has touched the page lately, even if they are now looking something up in another tab.
+// The ticket stays reserved for this long after the reviewer's last input, even while they are in another tab.
 const PRESENT_FOR = 5 * 60 * 1000;
 let touchedAt = Date.now();
 const askPulse = (id) => request(`/tickets/${id}/pulse?present=${Date.now() - touchedAt < PRESENT_FOR}`, { method: "POST" });
@@ -22,7 +22,7 @@ function whatChanged() {
   return seen.lost.length ? `No longer part of this reply, because it was removed or sent: ${seen.lost.join(", ")}.` : "";
 }
 
-function guard() {
+function warnIfStale() {
   if (!ticket()) return;
   // Until a post has been answered, a change may be the reviewer's own act.
   const change = awaitingAnswer() ? "" : whatChanged();
@@ -48,7 +48,7 @@ listen("arrived", () => {
   if (!ticket()) return;
   sessionStorage.lastTicket = ticket().id;
   startComposer();
-  guard();
+  warnIfStale();
   const latest = findAll("#thread .customer").at(-1);
   if (latest !== find("#thread").firstElementChild) latest.scrollIntoView({ block: "start" });
 });
@@ -58,14 +58,14 @@ listen("patched", ({ fresh, own }) => {
   const now = find("#ticket", fresh).dataset;
   const wroteAgain = now.asked !== ticket().asked;
   const wasBusy = ["queued", "sending"].includes(ticket().status) && seenRevision().value === ticket().revision;
-  // The draft that the reviewer was waiting for is no surprise. A reply that leaves while they write their own is.
+  // The draft that the reviewer was waiting for needs no warning. A reply that leaves while they are typing does.
   const awaited = wasBusy && (!isEdited() || (now.status === "review" && now.revision - ticket().revision === 1));
   const sameDraft = now.revision === ticket().revision;
   Object.assign(ticket(), now);
   if ((own || awaited) && !wroteAgain) seenRevision().value = now.revision;
   takeDraft(find("#decision textarea", fresh).defaultValue, sameDraft);
   if (own) remember();
-  guard();
+  warnIfStale();
   if (wroteAgain) showLatest();
 });
 
@@ -74,10 +74,10 @@ on("click", "[data-acknowledge]", () => {
   seenMode().value = ticket().shadow;
   Object.assign(seen, { asked: Number(ticket().asked), lost: [] });
   changed();
-  guard();
+  warnIfStale();
 });
 
-for (const moment of ["answered", "replaced"]) listen(moment, guard);
+for (const name of ["answered", "replaced"]) listen(name, warnIfStale);
 // The server may know of a change that this page has not shown yet.
 listen("refused", ({ status }) => status === 409 && ticket() && setTimeout(refresh));
 

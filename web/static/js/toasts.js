@@ -6,12 +6,12 @@ export function show(toast, seconds = toast.dataset.seconds) {
   // The newest comes first in the page, so that Z undoes the latest act.
   find("#toasts").prepend(toast);
   for (const older of findAll("#toasts .toast").slice(3)) older.remove();
-  // A long message stays until it can have been read. An offer to undo must end with the undo time.
+  // A long message stays long enough to be read. A toast that offers an undo must end when the undo time does.
   setTimeout(() => toast.remove(), 1000 * (find("form", toast) ? seconds : Math.max(seconds, toast.textContent.trim().length / 12)));
   return toast;
 }
 
-/** Returns the message's element. */
+/** Shows an error in the open dialog, or else as a toast, and returns its element. */
 export function complain(...content) {
   const dialog = find("dialog[open]");
   if (!dialog) return show(element("div", { className: "toast bad", role: "alert" }, ...content), 12);
