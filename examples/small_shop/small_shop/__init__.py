@@ -1,0 +1,1 @@
+"""One extension of each kind for ticket-agent. pyproject.toml registers them as entry points."""
