@@ -57,7 +57,7 @@ def test_settings_that_cannot_be_read_for_certain_are_refused_with_the_cause(tmp
     [(TOOLS.encode("latin-1"), "UTF-8"), (b"a = " + b"[" * 100_000, "nested"), (b"#" * (2**20 + 1), "1 MiB")],
     ids=["Latin-1", "nested", "too large"],
 )
-def test_so_are_tools(tmp_path, content, cause):
+def test_tools_that_cannot_be_read_are_refused_with_the_cause(tmp_path, content, cause):
     (tmp_path / "tools.toml").write_bytes(content)
     with pytest.raises(Refusal, match=f"tools.toml.*{cause}"):
         load_tools(Settings(home=tmp_path))

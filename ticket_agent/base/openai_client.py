@@ -55,8 +55,6 @@ def limit_body(response: httpx2.Response, largest: int, seconds: float = float("
 
 def without_inherited_headers(key: str) -> dict[str, Any]:
     """Headers for an OpenAI client. The SDK adds some from the environment, where they were meant for OpenAI alone."""
-    import openai
-
     custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
     names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
     return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}

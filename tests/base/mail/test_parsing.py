@@ -36,29 +36,29 @@ def picture(width, height, kind="PNG", mode="RGB", **options):
     return saved.getvalue()
 
 
-def test_case_1_an_absence_notice_is_recognised():
+def test_an_absence_notice_is_recognised():
     mail = read("Subject: Automatic reply: Ticket 42", "Auto-Submitted: auto-replied", body="Back Monday.")
     assert (mail.kind, mail.automated) == ("auto_reply", True)
 
 
-def test_case_2_a_bare_bounce_is_recognised():
+def test_a_bare_bounce_is_recognised():
     mail = read(
         "Return-Path: <>", "Subject: failure notice", sender="MAILER-DAEMON@mx.example.com", body="No such user."
     )
     assert (mail.kind, mail.automated, mail.bounce) == ("bounce", True, Bounce([], [], "No such user.", True))
 
 
-def test_case_4_mail_without_an_id_is_known_by_its_content():
+def test_mail_without_an_id_is_known_by_its_content():
     again = read("Received: by mx2", "Subject: Hi", body="Help\r\n")
     assert read("Subject: Hi").key == again.key != read("Subject: Hi", body="More help").key
 
 
-def test_case_10_gbk_labelled_gb2312():
+def test_gbk_is_read_under_the_label_gb2312():
     headers = "Content-Type: text/plain; charset=gb2312", "Content-Transfer-Encoding: quoted-printable"
     assert read(*headers, body="=C4=E3=BA=C3=A8C").text == "你好–"
 
 
-def test_case_11_nul_is_dropped():
+def test_nul_is_dropped():
     mail = read("Subject: =?utf-8?Q?a=00b?=", body="order\0 17")
     assert (mail.subject, mail.text) == ("ab", "order 17")
 
@@ -74,7 +74,7 @@ def test_case_11_nul_is_dropped():
     ],
     ids=["characters", "lines", "bytes", "tags", "bytes of HTML"],
 )
-def test_case_12_a_huge_body_keeps_both_ends_around_a_notice(header, filler):
+def test_a_huge_body_keeps_both_ends_around_a_notice(header, filler):
     text = read(header, body=f"See below\n{filler}\nCancel order 881").text
     assert (text[:9], text[-16:], CUT in text, len(text) <= LONGEST_TEXT) == (
         "See below",
@@ -94,13 +94,13 @@ def test_a_part_after_a_huge_one_is_still_read():
     assert multipart("\n" + "word " * 500_000, "\nCancel order 881").text.endswith("Cancel order 881")
 
 
-def test_case_13_white_space_and_nesting_leave_the_words():
+def test_white_space_and_nesting_leave_the_words():
     assert read(HTML, body=f"<p>Hi{' ' * 500_000}there</p>").text == "Hi there"
     assert read(HTML, body="<div>" * 2000 + "Help" + "</div>" * 2000).text == "Help"
     assert read(HTML, body="<div>" * 15_000 + "Help").text == "Help"
 
 
-def test_case_14_an_html_fragment_is_read():
+def test_an_html_fragment_is_read():
     assert read(HTML, body="<body><p>Printer is down</p></body>").text == "Printer is down"
 
 
@@ -167,10 +167,22 @@ def test_a_date_is_utc_or_absent(date, expected):
         ("주문 똠", "cp949", "ks_c_5601-1987"),
         ("שלום", "iso-8859-8", "iso-8859-8-i"),
         ("สวัสดี", "cp874", "windows-874"),
+        ("Łódź", "iso-8859-2", "iso-8859-2"),
+        ("谢谢", "gbk", "gb2312"),
+        ("我的订单还没有到🙁", "gb18030", "gb2312"),
+        ("注文", "iso2022_jp", ""),
+        ("주문", "iso2022_kr", "iso-2022-kr"),
+        ("注文\n中文", "utf-16", "iso-8859-1"),
+        pytest.param("hello there\n" * 1000 + "Где мой заказ? Жду уже неделю", "cp1251", "", id="after much ASCII"),
     ],
 )
 def test_text_survives_a_narrow_wrong_or_missing_label(text, actual, label):
     assert multipart(encoded(f"Content-Type: text/plain; charset={label}", text.encode(actual))).text == text
+
+
+def test_a_stray_byte_does_not_change_the_charset_of_the_rest():
+    body = "Schöne Grüße aus Köln ".encode() + b"\xa9"
+    assert read("Content-Type: text/plain; charset=utf-8", body=body).text == "Schöne Grüße aus Köln \ufffd"
 
 
 def test_a_raw_subject_is_read_in_the_bodys_charset():

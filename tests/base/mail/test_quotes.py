@@ -91,7 +91,7 @@ def test_labelled_lines_above_the_history_are_the_writers_own():
 
 
 @pytest.mark.parametrize("thread", [None, ["Which model?\nWhich colour?"]])
-def test_case_15_inline_answers_come_with_their_questions(thread):
+def test_inline_answers_come_with_their_questions(thread):
     text = text_of("On Monday, Help wrote:\n> Which model?\nX200\n> Which colour?\nBlue", "Order", thread=thread)
     assert text == "> Which model?\nX200\n\n> Which colour?\nBlue"
 

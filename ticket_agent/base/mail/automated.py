@@ -4,10 +4,10 @@ import re
 
 from ticket_agent.base.mail import phrases
 from ticket_agent.base.mail.bodies import ATTACHED_MAIL
-from ticket_agent.base.mail.charsets import decode
 from ticket_agent.base.mail.headers import MOST_ADDRESSES, addresses, message_ids, one_line
 from ticket_agent.base.mail.message import Address, Bounce
 from ticket_agent.base.mail.mime import Part, Splitter
+from ticket_agent.base.text.decoding import decode_mail
 
 # For each header, the values that mean an answer by a machine, and those that mean any machine mail.
 _ANSWERS = {
@@ -136,7 +136,7 @@ def _is_bounce(root: Part, subject: str, text: str, *, has_status: bool) -> bool
 
 def _recipient_reports(status: Part) -> list[dict[str, str]]:
     reports: list[dict[str, str]] = [{}]
-    unfolded = re.sub(r"\r?\n[ \t]+", " ", decode(status.content()[:100_000]))
+    unfolded = re.sub(r"\r?\n[ \t]+", " ", decode_mail(status.content()[:100_000]))
     for name, value in re.findall(r"(?m)^([\w-]++):(.*)", unfolded):
         if name.lower() in reports[-1]:
             reports.append({})

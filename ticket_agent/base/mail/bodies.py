@@ -5,13 +5,13 @@ import re
 from itertools import islice
 from urllib.parse import unquote
 
-from ticket_agent.base.mail.charsets import decode
 from ticket_agent.base.mail.headers import decode_header, without_controls
 from ticket_agent.base.mail.html_text import MOST_TAGS, html_as_text
 from ticket_agent.base.mail.message import File
 from ticket_agent.base.mail.mime import Part, Splitter, from_base64
 from ticket_agent.base.mail.thumbnails import dimensions
 from ticket_agent.base.mail.word_matching import says_more
+from ticket_agent.base.text.decoding import decode_mail
 
 LARGEST_FILE = 25 * 1024 * 1024
 MOST_FILES = 100
@@ -70,7 +70,7 @@ class Body:
             charset = charset or (declared[1].decode() if declared else "")
         ends = _ends_of(content, max(self._bytes_left, _LEAST_BYTES), max(self._tags_left, _LEAST_TAGS) * bool(is_html))
         self._bytes_left -= sum(map(len, ends))
-        texts = [without_controls(decode(end, charset)).replace("\r\n", "\n").replace("\r", "\n") for end in ends]
+        texts = [re.sub(r"\r\n?", "\n", without_controls(decode_mail(end, charset))) for end in ends]
         if is_html:
             self._tags_left -= sum(text.count("<") for text in texts)
             texts = [html_as_text(text) for text in texts]

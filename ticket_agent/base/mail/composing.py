@@ -4,6 +4,7 @@ import hashlib
 import html
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from email.header import Header
 from email.message import EmailMessage
@@ -37,11 +38,9 @@ def reply_subject(subject: str) -> str:
 def deliverable(email: str) -> str:
     """With its domain in ASCII. Raises InvalidInput for what is no address."""
     local, _, domain = email.strip().rpartition("@")
-    try:
+    with suppress(idna.IDNAError):
         if is_address(email.strip()) and "=?" not in email:
             return f"{local}@{domain if domain.isascii() else idna.encode(domain, uts46=True).decode()}"
-    except idna.IDNAError:
-        pass
     raise InvalidInput(f"{one_line(email, 100)} is not an e-mail address.")
 
 

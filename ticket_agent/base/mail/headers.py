@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from itertools import groupby, islice
 
-from ticket_agent.base.mail.charsets import decode
 from ticket_agent.base.mail.message import Address
 from ticket_agent.base.mail.mime import from_base64
 from ticket_agent.base.text.cleaning import storable
+from ticket_agent.base.text.decoding import decode_mail
 
 MOST_ADDRESSES = 100
 MOST_IDS = 100
@@ -46,7 +46,7 @@ def _decode_run(run: re.Match[str]) -> str:
             from_base64(text.encode()) if encoding in "bB" else binascii.a2b_qp(text.encode(), header=True)
             for _, encoding, text in group
         )
-        pieces.append(decode(data, charset))
+        pieces.append(decode_mail(data, charset))
     return "".join(pieces)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import batched
 from typing import Any, NamedTuple, Self
 
 from imapclient import IMAPClient
@@ -145,10 +146,8 @@ class Mailbox:
         return self._entries(self._imap.search(f"UID {taken + 1}:{last_uid}") if last_uid > taken else [])
 
     def _entries(self, uids: list[int]) -> Iterator[_Entry]:
-        uids = sorted(uids)
-        for start in range(0, len(uids), _BATCH):
-            batch = uids[start : start + _BATCH]
-            facts = self._fetch(batch, _FACTS)
+        for batch in batched(sorted(uids), _BATCH, strict=False):
+            facts = self._fetch(list(batch), _FACTS)
             for uid in batch:
                 # One damaged mail fails its whole batch.
                 known = facts.get(uid) or self._fetch([uid], _FACTS).get(uid, {})

@@ -13,7 +13,7 @@ from email.message import Message
 from functools import cached_property
 from itertools import islice
 
-from ticket_agent.base.mail.charsets import decode
+from ticket_agent.base.text.decoding import decode_mail
 
 MOST_PARTS = 300
 DEEPEST = 20
@@ -61,8 +61,8 @@ class Part:
         except TypeError, ValueError:  # continuations that are numbered wrongly
             return ""
         if isinstance(value, tuple):
-            return decode(value[2].encode("latin-1", "replace"), value[0])
-        return decode(value.encode("latin-1"))
+            return decode_mail(value[2].encode("latin-1", "replace"), value[0])
+        return decode_mail(value.encode("latin-1"))
 
     def content(self) -> bytes:
         encoding = self._first("content-transfer-encoding").lower()
@@ -82,7 +82,7 @@ class Part:
         return next(filter(None, (part.parameter("charset") for part in self.walk())), "")
 
     def _decoded(self, value: bytes) -> str:
-        return decode(value, None if value.isascii() else self._charset)
+        return decode_mail(value, None if value.isascii() else self._charset)
 
     def _first(self, name: str) -> bytes:
         return next((value for key, value in self.fields if key == name), b"")

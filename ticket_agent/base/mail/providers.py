@@ -15,12 +15,12 @@ from urllib.parse import unquote_to_bytes
 
 from ticket_agent.base.errors import InvalidInput, NotAuthenticated
 from ticket_agent.base.mail.authenticity import Check, authentication_of, verdict
-from ticket_agent.base.mail.charsets import decode
 from ticket_agent.base.mail.message import Authentication, Mail
 from ticket_agent.base.mail.mime import Part, Splitter
 from ticket_agent.base.mail.parsing import parse_mail
 from ticket_agent.base.mail.rebuilding import Attached, rebuild
 from ticket_agent.base.text.cleaning import storable
+from ticket_agent.base.text.decoding import decode_mail
 
 # Mailgun retries for eight hours, and does not say that it signs anew. Remember tokens for longer than this.
 MAILGUN_SIGNATURE_SECONDS = 12 * 3600
@@ -94,14 +94,14 @@ def mailgun(headers: Mapping[str, str], body: bytes) -> PostedMail:
     root = Splitter().split(raw)
 
     def said(name: str) -> str:
-        values = {value.lower() for value in root.all(name)} or {decode(_value(form, name)).lower()}
+        values = {value.lower() for value in root.all(name)} or {decode_mail(_value(form, name)).lower()}
         # If they differ, one is the sender's.
         return values.pop() if len(values) == 1 else "fail"
 
     # The result does not say which signature it is for, so it counts only where all are of one domain.
     signers = {found for value in root.all("dkim-signature") for found in re.findall(r"(?:^|;)\s*d=([\w.-]+)", value)}
     checks = [
-        Check("spf", said("x-mailgun-spf"), decode(_value(form, "sender"))),
+        Check("spf", said("x-mailgun-spf"), decode_mail(_value(form, "sender"))),
         Check("dkim", said("x-mailgun-dkim-check-result"), signers.pop() if len(signers) == 1 else ""),
     ]
     return _judged(raw, checks)
@@ -112,15 +112,15 @@ def sendgrid(headers: Mapping[str, str], body: bytes) -> PostedMail:
     if not (_value(form, "email") or _value(form, "headers")):
         raise InvalidInput("The form has neither the email nor the headers field of SendGrid's Inbound Parse.")
     envelope = str(_json_object(form, "envelope").get("from", ""))
-    signatures = re.findall(r"@([\w.-]++) ?: ?(\w+)", decode(_value(form, "dkim")[:2000]))
+    signatures = re.findall(r"@([\w.-]++) ?: ?(\w+)", decode_mail(_value(form, "dkim")[:2000]))
     checks = [Check("dkim", result.lower(), domain) for domain, result in signatures]
-    checks.append(Check("spf", decode(_value(form, "spf")).strip().lower(), envelope))
+    checks.append(Check("spf", decode_mail(_value(form, "spf")).strip().lower(), envelope))
     return _judged(_value(form, "email") or _rebuild_sendgrid(form), checks)
 
 
 def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
     charsets = _json_object(form, "charsets")
-    text, html = (decode(_value(form, name), str(charsets.get(name, ""))) for name in ("text", "html"))
+    text, html = (decode_mail(_value(form, name), str(charsets.get(name, ""))) for name in ("text", "html"))
     content_ids = {str(name): content_id for content_id, name in _json_object(form, "content-ids").items()}
     files = [
         Attached(
@@ -133,7 +133,7 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
         if re.fullmatch(r"attachment\d+", name)
     ]
     fields = Splitter().split(_value(form, "headers")).fields
-    return rebuild([(name.title(), decode(value)) for name, value in fields], text, html, files)
+    return rebuild([(name.title(), decode_mail(value)) for name, value in fields], text, html, files)
 
 
 def _judged(raw: bytes, checks: Iterable[Check]) -> PostedMail:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ticket_agent.base.errors import InvalidInput, TooLarge
+from ticket_agent.base.text.decoding import detect_encoding
 
 MAX_BYTES = 200_000_000
 # Far more memory goes to each row and cell than the byte or two that it can take in a file.
@@ -16,12 +17,9 @@ ENCODINGS = [
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    import chardet  # here, so that a process that reads no file does not load it
-
     data = read_bytes(path, limit)
-    encoding = chardet.detect(data, max_bytes=limit, include_encodings=ENCODINGS, no_match_encoding="utf-8")["encoding"]
     try:
-        return re.sub(r"\r\n?", "\n", data.decode(encoding or "utf-8")).removeprefix("\ufeff")
+        return re.sub(r"\r\n?", "\n", data.decode(detect_encoding(data, ENCODINGS))).removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise InvalidInput("this is not text in a known encoding. Save it as UTF-8.") from None
 

@@ -2,15 +2,7 @@ from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
-from sqlalchemy import (
-    BigInteger,
-    DateTime,
-    Identity,
-    MetaData,
-    Text,
-    false,
-    func,
-)
+from sqlalchemy import BigInteger, DateTime, Identity, MetaData, Text, false, func
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, registry
 

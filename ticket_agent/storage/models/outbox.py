@@ -3,7 +3,7 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index, Text, text
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.orm import Mapped, mapped_column, validates
+from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.base.reasons import Reason, explain
 from ticket_agent.storage.models.base import Base, Leased, Serial, Timestamp
@@ -75,10 +75,6 @@ class OutboxItem(StateMachine, Leased, Base):
     # An action's customer, and what it acts on.
     customer_key: Mapped[str | None]
     target: Mapped[str | None]
-
-    @validates("state")
-    def _check_state(self, column: str, state: OutboxState) -> Any:
-        return self._only_by_a_move(column, state)
 
     @property
     def failure_text(self) -> str | None:

@@ -10,6 +10,8 @@ Only `move` writes either column, and the models refuse an assignment from anywh
 from enum import Enum
 from typing import Any, Literal, get_args
 
+from sqlalchemy.orm import validates
+
 from ticket_agent.base.errors import Conflict
 
 Status = Literal["queued", "review", "sending", "answered", "closed"]
@@ -88,7 +90,8 @@ class StateMachine:
             setattr(self, self.moves_by[0], move.target)
             self._moving = False
 
-    def _only_by_a_move(self, column: str, state: Any) -> Any:
+    @validates("status", "state")
+    def _refuse_assignment(self, column: str, state: Any) -> Any:
         if not self._moving and getattr(self, column) is not None:
             raise TypeError(f"Change {column} with move(), which checks the table of transitions.")
         return state

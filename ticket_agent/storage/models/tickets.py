@@ -4,7 +4,7 @@ from uuid import UUID
 
 from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Identity, Index, Text, literal_column, text
 from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
-from sqlalchemy.orm import Mapped, mapped_column, validates
+from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.models.accounts import User
@@ -106,10 +106,6 @@ class Ticket(StateMachine, Base):
     output_tokens: Mapped[int] = mapped_column(default=0)
     # What the next alert should say of this ticket.
     unannounced: Mapped[Literal["new", "overdue"] | None] = mapped_column(Text)
-
-    @validates("status")
-    def _check_status(self, column: str, status: Status) -> Any:
-        return self._only_by_a_move(column, status)
 
     @property
     def is_test(self) -> bool:
