@@ -1,4 +1,4 @@
-"""Memory, the ledger of actions, and links to a ticket's events."""
+"""Memory, the history of actions, and links to a ticket's events."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""Shadow mode, backups and restores, troubles, and the guided set-up."""
+"""Shadow mode, backups and restores, problems of the installation, and the guided set-up."""
 
 import sqlalchemy as sa
 from alembic import op

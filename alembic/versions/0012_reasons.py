@@ -141,7 +141,7 @@ def _coded(sentence: str, versions: dict[str, int]) -> dict[str, Any]:
         if match := pattern.fullmatch(sentence):
             data: dict[str, Any] = match.groupdict()
             if code == "article_changed":
-                # Of an article that is no longer published, the reviewer has yet to be told exactly that.
+                # An article that is no longer published gets version 0, so that the reviewer is still warned about it.
                 data["version"] = versions.get(data["article"], 0)
             return {"code": code, "data": data}
     return {"code": "recorded", "data": {"text": sentence}}

@@ -30,7 +30,7 @@ def upgrade() -> None:
 
 
 def _split_sender_rules() -> None:
-    """A rule that was typed as a list, or with a name, never matched. It becomes one rule for each address."""
+    """Splits a sender rule that was typed as a list or with a name, and so never matched, into one for each address."""
     rules = sa.table("rules", *map(sa.column, ("field", "pattern", "action", "assignee_id", "ticket_id")))
     stored = [dict(row) for row in op.get_bind().execute(sa.select(rules).order_by(sa.column("id"))).mappings()]
     split = [rule | {"pattern": pattern} for rule in stored for pattern in _patterns(rule)]
@@ -42,7 +42,7 @@ def _split_sender_rules() -> None:
 
 def _patterns(rule: dict) -> list[str]:
     pattern = rule["pattern"]
-    # A block holds a ticket's address as it came, and does match.
+    # A rule made by blocking a ticket's sender holds exactly that address, and already matches.
     if rule["field"] != "sender" or rule["ticket_id"]:
         return [pattern]
     without_names = re.sub(r'"[^"]*"\s*<', "<", pattern)

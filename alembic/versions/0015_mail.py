@@ -83,7 +83,7 @@ def _read(writer: dict[str, Any], caution: dict[str, Any] | None, start: bytes |
     sender, reply_to = _address(headers, "from"), _address(headers, "reply-to")
     parts = caution["data"].get("reasons", [caution]) if caution else []
     codes = {part["code"] for part in parts}
-    # The writer of a contact form's mail is its Reply-To. A graver caution may stand in place of the one that says so.
+    # A contact form's writer is in Reply-To. A graver caution may have replaced the caution that marks a form.
     hidden = codes & {"forged", "unreadable"} and writer.get("email") == reply_to
     email = reply_to if "from_a_form" in codes or hidden else None if "no_sender" in codes else sender
     if email and email != writer.get("email"):
@@ -104,7 +104,7 @@ def _read(writer: dict[str, Any], caution: dict[str, Any] | None, start: bytes |
 
 
 def _address(headers: Message, name: str) -> str | None:
-    """Only where the header is there once, and plainly holds one address."""
+    """The header's address, if the header occurs once and plainly holds one address."""
     values = headers.get_all(name, [])
     if len(values) != 1 or len(values[0]) > 1000 or values[0].count("(") > 20:
         return None
@@ -127,7 +127,7 @@ def _passed(headers: Message, sender: str) -> bool:
 
 
 def _without_remarks(value: str) -> str:
-    """Comments and quoted strings repeat what the sender chose. A value with a nested one counts as empty."""
+    """Drops comments and quoted strings, which repeat the sender's text. A value with nested ones counts as empty."""
     value = re.sub(r'"[^"\\]*"|\([^()\\"]*\)', "", value)
     return "" if re.search(r'["()\\]', value) else value
 

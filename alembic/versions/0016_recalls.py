@@ -25,7 +25,7 @@ def _rename_verdicts() -> None:
 
 
 def _keep_backtests() -> None:
-    """A stored backtest was compared with what had happened, so that stands in for its "today", and its counts hold."""
+    """Old backtests were compared with history. Copying history into their "today" columns keeps their counts."""
     op.add_column("backtests", sa.Column("form", JSONB))
     op.add_column("backtest_cases", sa.Column("todays_draft", sa.Text()))
     for table, name in (

@@ -1,3 +1,5 @@
+"""Finding the migrations and demo data that ship with the package."""
+
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]

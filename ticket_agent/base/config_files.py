@@ -11,7 +11,7 @@ from dotenv.parser import parse_stream
 from ticket_agent.base.errors import InvalidInput, TooLarge
 
 LARGEST_CONFIG = 1024 * 1024
-# A byte that was not UTF-8, or the NUL that UTF-16 without a byte-order mark has beside each letter.
+# Matches a byte that was not UTF-8, or the NUL beside each letter of UTF-16 that has no byte-order mark.
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")
 
 
@@ -24,7 +24,7 @@ def read_config(path: Path) -> str:
 
 
 def decode_config(data: bytes, name: str) -> str:
-    """UTF-8, or the UTF-16 that a byte-order mark names. Other bytes become surrogates, and can be written back.
+    """Decodes UTF-8, or UTF-16 with a byte-order mark. Invalid bytes become surrogates, which can be written back.
 
     No other encoding is guessed, because a wrong guess would silently change a password.
     """
@@ -38,7 +38,7 @@ def decode_config(data: bytes, name: str) -> str:
 
 
 def is_utf8(text: str) -> bool:
-    """For text from `read_config`."""
+    """Whether text from `read_config` was decoded without any invalid byte."""
     return not _NOT_UTF8.search(text)
 
 
@@ -47,7 +47,7 @@ def variables_in(text: str) -> dict[str, str]:
 
 
 def read_variables(path: Path) -> dict[str, str]:
-    """A line that cannot be understood is refused. Skipping it could lose where replies go, with nobody told."""
+    """Refuses a line that cannot be understood, since skipping it could silently drop a setting such as a URL."""
     if not path.exists() or path.is_dir():
         return {}
     text = read_config(path)

@@ -1,4 +1,4 @@
-"""Refusals. Each message is a sentence for the person who caused it: the cause and, where there is one, the fix."""
+"""Refusals. Each message is a sentence for the person who caused it, with the cause and any fix."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -8,11 +8,11 @@ if TYPE_CHECKING:
 
 
 class Refusal(Exception):
-    """Shown without a traceback by the command line, and as a 4xx answer by the web process."""
+    """The command line shows a refusal without a traceback, and the web process answers it with a 4xx status."""
 
     def __init__(self, message: str, *, unless: tuple[str, str] | None = None) -> None:
         super().__init__(message)
-        # The name and value of a form field by which the person can say that they mean it.
+        # The name and value of a form field with which the person can confirm the act and override the refusal.
         self.unless = unless
 
 
@@ -53,7 +53,7 @@ def describe_problems(problems: Iterable[Mapping[str, Any]]) -> str:
 
 
 def validated[Model: BaseModel](model: type[Model], values: object) -> Model:
-    from pydantic import ValidationError  # not at the top, which `--help` would pay for
+    from pydantic import ValidationError  # Imported here so that `--help` stays quick.
 
     try:
         return model.model_validate(values)

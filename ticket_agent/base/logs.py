@@ -27,9 +27,9 @@ class JsonLines(logging.Formatter):
             "logger": record.name,
             "message": message,
         } | getattr(record, "fields", {})
-        # A library's log call would print the error's own message.
+        # Log only an exception's type and traceback. Its message may quote a customer's text.
         if record.exc_info and record.exc_info[1]:
-            line |= _about(record.exc_info[1])
+            line |= _error_fields(record.exc_info[1])
         return json.dumps(line, default=str)
 
 
@@ -42,14 +42,14 @@ def configure_logging(secrets: Iterable[str]) -> None:
 
 
 def hide_secrets(secrets: Iterable[str]) -> None:
-    """For those that a running process is given later."""
+    """Hides further secrets, which the process learnt after logging was configured."""
     for handler in logging.root.handlers:
         if isinstance(handler.formatter, JsonLines):
             handler.setFormatter(JsonLines({*handler.formatter.secrets, *secrets}))
 
 
 def describe_error(error: BaseException) -> str:
-    """Other errors' messages may quote the text that caused them."""
+    """Only a refusal's message is shown, because other errors' messages may quote the text that caused them."""
     if is_disk_full_error(error):
         return "the disk is full"
     if isinstance(error, DATABASE_UNREACHABLE):
@@ -62,10 +62,10 @@ def log_event(log: logging.Logger, what: str, **fields: Any) -> None:
 
 
 def log_failure(log: logging.Logger, what: str, error: BaseException, **fields: Any) -> None:
-    log.warning("%s: %s", what, describe_error(error), extra={"fields": fields | _about(error)})
+    log.warning("%s: %s", what, describe_error(error), extra={"fields": fields | _error_fields(error)})
 
 
-def _about(error: BaseException) -> dict[str, str]:
+def _error_fields(error: BaseException) -> dict[str, str]:
     if isinstance(error, (*DATABASE_UNREACHABLE, Refusal)):
         return {}
     return {"error": type(error).__name__, "trace": "".join(traceback.format_tb(error.__traceback__)).rstrip()}

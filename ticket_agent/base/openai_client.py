@@ -1,4 +1,4 @@
-"""Limits on what an OpenAI-compatible server answers. The SDK reads any response whole, an error's too."""
+"""Safeguards for OpenAI clients: limits on responses, which the SDK reads whole, and on the headers that it adds."""
 
 import os
 import time
@@ -11,7 +11,7 @@ import openai
 
 
 class ResponseTooLarge(openai.OpenAIError):
-    """The SDK passes on an error of its own kind, and tries nothing again."""
+    """An OpenAIError, because the SDK passes its own errors on without retrying."""
 
 
 class LimitedBody(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -21,7 +21,7 @@ class LimitedBody(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         self._source = httpx2.Response(
             response.status_code, headers=response.headers, stream=response.stream, request=response.request
         )
-        self._room, self._deadline = largest, time.monotonic() + seconds
+        self._bytes_left, self._deadline = largest, time.monotonic() + seconds
 
     def __iter__(self) -> Iterator[bytes]:
         return map(self._counted, self._source.iter_bytes())
@@ -38,23 +38,23 @@ class LimitedBody(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         await self._source.aclose()
 
     def _counted(self, chunk: bytes) -> bytes:
-        self._room -= len(chunk)
-        if self._room < 0:
+        self._bytes_left -= len(chunk)
+        if self._bytes_left < 0:
             raise ResponseTooLarge
-        # The client's own timeout starts again with every byte.
+        # The client's own timeout starts again with every byte, so it cannot stop a body that trickles.
         if time.monotonic() > self._deadline:
             raise httpx2.ReadTimeout("The body took too long.")
         return chunk
 
 
 def limit_body(response: httpx2.Response, largest: int, seconds: float = float("inf")) -> None:
-    """Call it from the client's response hook, which runs before any of the body is read."""
+    """Call this from the client's response hook, which runs before any of the body is read."""
     response.stream = LimitedBody(response, largest, seconds)
     response.headers.pop("content-encoding", None)
 
 
 def without_inherited_headers(key: str) -> dict[str, Any]:
-    """Headers for an OpenAI client. The SDK adds some from the environment, where they were meant for OpenAI alone."""
+    """Default headers that cancel those which the SDK takes from the environment, as they are meant for OpenAI."""
     custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
     names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
     return {**{name: openai.omit for name in names if name}, "Authorization": f"Bearer {key}"}

@@ -3,5 +3,5 @@
 import psycopg
 from sqlalchemy import exc
 
-# These say nothing against the work that met them. The checkpoint saver raises the driver's own.
+# These errors are no fault of the work that meets them. The checkpoint saver raises psycopg's error unwrapped.
 DATABASE_UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)

@@ -92,7 +92,7 @@ class Why(Enum):
     KEEPS_FAILING = "Handling this ticket failed {attempts} times: {cause}"
     REHEARSAL_FAILED = "It could not be run: {cause}"
 
-    # What staff did. Where these have an `actor`, the ticket's history credits the step to them.
+    # What staff did. If one of these reasons has an `actor`, the ticket's history credits the step to that person.
     REDRAFTED = "Redrafted for review"
     REOPENED = "Reopened"
     UNDONE = "Sending was undone"
@@ -126,7 +126,7 @@ class Why(Enum):
     COPY_REFUSED = "The copy to {address} was refused, so it may not have arrived there: {cause}"
 
     SEVERAL = "{reasons}"
-    # A sentence that was stored before reasons had codes, and that stands for none of them.
+    # A sentence that was stored before reasons had codes, and that matches no code.
     RECORDED = "{text}"
 
     def __call__(self, **data: Any) -> Reason:

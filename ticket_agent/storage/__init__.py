@@ -1,1 +1,1 @@
-"""Postgres, the only store of record: connections, migrations and installation-wide values."""
+"""Postgres, the only store of record: connections, tables, stored types, the audit log and staff accounts."""

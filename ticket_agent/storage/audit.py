@@ -1,4 +1,4 @@
-"""Who did what, written in the same transaction as the act."""
+"""The audit log of who did what. Each event is written in the same transaction as the act that it records."""
 
 from typing import Any
 from uuid import UUID
@@ -26,7 +26,7 @@ def latest_change(session: Session, kind: str) -> int:
 def read_log(
     session: Session, *, about: str, actor: str, before: int, limit: int
 ) -> list[tuple[AuditEvent, int | None]]:
-    """Newest first, each with its ticket's number. `about` is "tickets", "settings" or empty for both."""
+    """Returns events with their tickets' numbers, newest first. `about` is "tickets", "settings" or "" for both."""
     query = select(AuditEvent, Ticket.number).outerjoin(Ticket).order_by(AuditEvent.id.desc()).limit(limit)
     if about:
         query = query.where(AuditEvent.ticket_id.is_not(None) if about == "tickets" else AuditEvent.ticket_id.is_(None))

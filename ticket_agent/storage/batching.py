@@ -1,3 +1,5 @@
+"""Letting concurrent coroutines share one blocking call."""
+
 import asyncio
 from collections.abc import Callable, Sequence
 
@@ -36,7 +38,7 @@ class Batcher[Item, Result]:
         try:
             results = await asyncio.to_thread(self._process, [item for item, _ in batch])
         except Exception as error:
-            # One bad item must not fail its neighbours. A database that is away fails them all alike.
+            # Retry the items one by one, so that a bad item fails alone. An unreachable database would fail them all.
             if len(batch) > 1 and not isinstance(error, DATABASE_UNREACHABLE):
                 for single in batch:
                     await self._answer([single])

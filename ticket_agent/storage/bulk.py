@@ -1,4 +1,4 @@
-"""Many rows in one parameter. A statement then has one shape for any batch, and is compiled and planned once."""
+"""Inserting many rows through one JSON parameter, so that a statement is planned once for batches of any size."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from ticket_agent.storage.models.base import Base
 
 
 def insert_packed(model: type[Base], names: Sequence[str], *only_if: ColumnElement[bool]) -> Insert:
-    """Takes `pack(rows)` under its table's name. The rows get their serial numbers in their order."""
+    """An INSERT whose parameter, named after the table, takes `pack(rows)`. Serial ids follow the rows' order."""
     table = Base.metadata.tables[model.__tablename__]
     rows = func.json_to_recordset(cast(bindparam(table.name, type_=Text), JSON))
     typed = rows.table_valued(*(column(name, table.c[name].type) for name in names)).render_derived(with_types=True)

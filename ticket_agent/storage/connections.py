@@ -7,12 +7,12 @@ from sqlalchemy import Engine, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
 
 APPLICATION = "ticket-agent"
-# A host that vanishes is noticed in 20 s. The system's own defaults take two hours.
+# These settings notice a vanished host in 20 s. The system's defaults take two hours.
 _KEEP_ALIVE = {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 20_000}
 
 
 class _Connection(psycopg.Connection[Any]):
-    """The deadline is for a server that is frozen, or a proxy that takes a statement and passes nothing on."""
+    """Gives up when an answer takes too long, as with a frozen server or a proxy that passes nothing on."""
 
     answer_seconds: float | None = None
 
@@ -29,7 +29,7 @@ def open_engine(url: str, answer_seconds: float | None, **options: Any) -> Engin
         make_url(url).set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": 5, "application_name": APPLICATION, **_KEEP_ALIVE},
         pool_timeout=10,
-        # Parameters hold customers' text, and errors are logged.
+        # Errors are logged, and a statement's parameters may hold customers' text.
         hide_parameters=True,
         **options,
     )
@@ -48,7 +48,7 @@ def open_engine(url: str, answer_seconds: float | None, **options: Any) -> Engin
 
 
 def _as_outage(context: ExceptionContext) -> None:
-    """Postgres reports that it ended an idle transaction as if that were the statement's fault."""
+    """Turns the end of an idle transaction into an outage. Postgres reports it as a fault of the next statement."""
     error = context.original_exception
     if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
         raise exc.OperationalError(None, None, error, connection_invalidated=True)

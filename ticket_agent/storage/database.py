@@ -1,4 +1,4 @@
-"""Connections. Domain functions take a `Session`; whoever opens the transaction commits it."""
+"""Transactions and advisory locks. Domain functions take a `Session`, and whoever opens a transaction commits it."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ from ticket_agent.storage.connections import APPLICATION, open_engine
 TRIES = 5
 # How long a process that is frozen, or whose host is cut off, keeps its locks.
 LOCK_SILENCE_SECONDS = 10
-# For the web process and the workers, whose statements are all short.
+# How long the web process and the workers wait for an answer. All their statements are short.
 ANSWER_SECONDS = 120
 _END_STALLED = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -29,7 +29,7 @@ _END_STALLED = text("""
 
 
 class RowsLocked(Exception):
-    """Another transaction, perhaps a frozen worker's, has rows that this one needs."""
+    """Another transaction, perhaps a frozen worker's, has locked rows that this transaction needs."""
 
 
 class Database:
@@ -37,19 +37,19 @@ class Database:
         if not settings.database_url:
             raise Refusal(why_nothing_runs(settings.home))
         url = settings.database_url
-        # No overflow, whose connections are closed after each use: opening one costs more than a ticket's queries.
+        # The pool has no overflow: such connections close after each use, and opening one costs more than a ticket.
         self.engine = open_engine(url, answer_seconds, pool_size=12, max_overflow=0, pool_pre_ping=True)
-        # For a statement that is a whole transaction, in one round trip. Its connection may turn out to be dead.
+        # This engine runs a statement as a whole transaction, in one round trip. It does not ping its connection first.
         self.direct = open_engine(url, answer_seconds, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT")
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
         self._readers = sessionmaker(self.engine.execution_options(isolation_level="REPEATABLE READ"))
 
     def transaction(self) -> AbstractContextManager[Session]:
-        """Commits on leaving, or rolls back on an exception. Do slow work outside: idling for 20 s ends it."""
+        """Commits on leaving, or rolls back on an exception. Do slow work outside: Postgres ends it after 20 s idle."""
         return self._sessions.begin()
 
     def retrying[Result](self, work: Callable[[Session], Result]) -> Result:
-        """A transaction that is tried again if another one inserted the same key, or crossed its locks."""
+        """Runs `work` in a transaction, and tries again after a duplicate key or a deadlock."""
         for _ in range(TRIES - 1):
             try:
                 with self.transaction() as session:
@@ -61,34 +61,34 @@ class Database:
             return work(session)
 
     def reading(self) -> Session:
-        """Sees one moment throughout, so that a ticket's revision and its messages agree. Never commits."""
+        """A session that sees one snapshot, so that a ticket's revision and its messages agree. It never commits."""
         return self._readers()
 
     @contextmanager
     def exclusively(self, job: str, *, wait: bool = True) -> Iterator[bool]:
-        """Lets one process at a time do `job`. Yields False if another has it and `wait` is off.
+        """Lets one process at a time do `job`. Yields False if another process holds the lock and `wait` is off.
 
         A holder that freezes or loses its connection loses the lock, so the job must survive a rare overlap.
         """
-        # Polling, because a session blocked on the lock would deadlock the holder's CREATE INDEX CONCURRENTLY,
-        # and a few of them would fill the pool.
+        # Poll instead of blocking. A blocked session would deadlock the holder's CREATE INDEX CONCURRENTLY, and a few
+        # blocked sessions would fill the pool.
         while True:
-            with self._trying(zlib.crc32(job.encode())) as held:
+            with self._try_lock(zlib.crc32(job.encode())) as held:
                 if held or not wait:
                     yield held
                     return
             time.sleep(0.1)
 
     @contextmanager
-    def _trying(self, key: int) -> Iterator[bool]:
+    def _try_lock(self, key: int) -> Iterator[bool]:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             try:
                 _end_when_silent(connection, LOCK_SILENCE_SECONDS)
                 held = bool(connection.scalar(select(func.pg_try_advisory_lock(key))))
-                with _showing_life(connection):
+                with _heartbeat(connection):
                     yield held
             finally:
-                # A session that has ended holds nothing, and the job's own result is the one to report.
+                # A failure here means that the session has ended and holds no lock. It must not hide the job's result.
                 with suppress(SQLAlchemyError):
                     connection.execute(select(func.pg_advisory_unlock_all()))
                     _end_when_silent(connection, 0)
@@ -105,7 +105,7 @@ class Database:
 
 @contextmanager
 def short_lock_timeout(session: Session) -> Iterator[None]:
-    """Raises `RowsHeld` instead of waiting longer than an ordinary commit takes."""
+    """Raises `RowsLocked` instead of waiting for a row lock for longer than an ordinary commit takes."""
     session.execute(text("SET LOCAL lock_timeout = '150ms'"))
     try:
         yield
@@ -116,12 +116,12 @@ def short_lock_timeout(session: Session) -> Iterator[None]:
 
 
 def _end_when_silent(connection: Connection, seconds: float) -> None:
-    """Zero is never."""
+    """Has Postgres end this session, and so free its locks, once it is idle for so long. Zero means never."""
     connection.execute(select(func.set_config("idle_session_timeout", f"{seconds}s", False)))
 
 
 @contextmanager
-def _showing_life(connection: Connection) -> Iterator[None]:
+def _heartbeat(connection: Connection) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
@@ -129,10 +129,10 @@ def _showing_life(connection: Connection) -> Iterator[None]:
             while not done.wait(LOCK_SILENCE_SECONDS / 5):
                 connection.execute(select(1))
 
-    heart = threading.Thread(target=beat, name="lock", daemon=True)
-    heart.start()
+    thread = threading.Thread(target=beat, name="lock", daemon=True)
+    thread.start()
     try:
         yield
     finally:
         done.set()
-        heart.join()
+        thread.join()

@@ -1,4 +1,4 @@
-"""The single row of values that belong to the whole installation."""
+"""Reading the installation's row, and telling workers to reload."""
 
 from sqlalchemy import update
 from sqlalchemy.orm import Session

@@ -1,4 +1,4 @@
-"""Work is a row with a due time. Claiming it moves that time ahead, so a dead worker's rows fall due again."""
+"""Claiming rows of work. A claim moves a row's due time ahead, so the rows of a dead worker fall due again."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ def seconds_from_now(seconds: float) -> ColumnElement[datetime]:
 def claim[Work: Leased](
     session: Session, table: type[Work], wanted: Select[Work], limit: int, seconds: float
 ) -> list[Work]:
-    """Takes the due rows among `wanted`."""
+    """Leases up to `limit` of the due rows among `wanted`, and skips those that another transaction has locked."""
     due = wanted.add_columns(func.now()).where(table.due_at <= func.now()).limit(limit)
     claimed = []
     for row, now in session.execute(due.with_for_update(of=table, skip_locked=True)):

@@ -18,7 +18,7 @@ from ticket_agent.storage.schema import refuse_newer, stored_revision
 
 
 def migrate(database: Database, *, demo: bool = False) -> None:
-    """Safe to repeat, and to run from several processes at once. A new database becomes a demo or a real one."""
+    """Safe to repeat, and to run from several processes at once. `demo` matters only for a new database."""
     config = _config()
     with database.exclusively("migrate"):
         refuse_newer(stored_revision(database))
@@ -40,7 +40,7 @@ def model_metadata() -> MetaData:
 
 
 def is_own_table(name: str | None, kind: str, _parents: object) -> bool:
-    """LangGraph migrates its own checkpoint tables."""
+    """Tells Alembic to ignore the checkpoint tables, which LangGraph migrates itself."""
     return not (kind == "table" and str(name).startswith("checkpoint"))
 
 

@@ -1,4 +1,4 @@
-"""Whether a database has the tables that this code needs. It loads no Alembic, so that every start can ask."""
+"""Checking that a database has the schema that this code needs. It avoids Alembic, which is slow to import."""
 
 import time
 from contextlib import suppress
@@ -11,11 +11,11 @@ from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import PREFIX
 from ticket_agent.storage.database import Database
 
-PATIENCE_SECONDS = 20
+WAIT_SECONDS = 20
 
 
 def known_revisions() -> list[str]:
-    """Oldest first. A migration's file begins with its revision."""
+    """Returns the revisions oldest first. The name of a migration's file begins with its revision."""
     return sorted(file.name.partition("_")[0] for file in (bundled("alembic") / "versions").glob("[0-9]*.py"))
 
 
@@ -38,8 +38,8 @@ def require_current(database: Database) -> None:
 
 
 def wait_until_usable(database: Database) -> None:
-    """For a process that starts while Postgres is restarting. Giving up would cost it another start."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Checks the schema, and waits for Postgres first if it is restarting. That is quicker than restarting too."""
+    deadline = time.monotonic() + WAIT_SECONDS
     while time.monotonic() < deadline:
         with suppress(OperationalError):
             return require_current(database)

@@ -1,4 +1,4 @@
-"""When each channel, and the chat model, last worked, and its last error."""
+"""Recording when each channel and the chat model last worked, and how each last failed."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ from ticket_agent.storage.models.channels import ChannelHealth
 
 log = logging.getLogger(__name__)
 
-# The same news is written this seldom, so a busy channel costs next to nothing.
+# An unchanged state is written at most this often, so that a busy channel costs next to nothing.
 REPEAT_SECONDS = 5
 MODEL = "model"
 
@@ -27,7 +27,7 @@ class HealthLog:
         self._written: dict[str, tuple[bool, float]] = {}
 
     def should_record(self, name: str, error: str | None) -> bool:
-        """Quick, so that an event loop need not start a thread to find out."""
+        """Whether `record` is due. This does not touch the database, so an event loop can call it directly."""
         worked, at = self._written.get(name, (None, 0))
         if worked == (error is None) and time.monotonic() < at + REPEAT_SECONDS:
             return False
@@ -35,7 +35,7 @@ class HealthLog:
         return True
 
     def record(self, name: str, error: str | None, *, one_message: bool = False) -> None:
-        """A failure `one_message` message, such as a wrong address, says nothing against the channel."""
+        """`one_message` marks a failure such as a wrong address, which does not count as an outage of the channel."""
         values: dict[str, Any] = {"worked_at": func.now(), "failing_since": None}
         if error is not None:
             values = {

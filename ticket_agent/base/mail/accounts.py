@@ -25,7 +25,7 @@ _SCHEMES: dict[str, tuple[Security, int]] = {
 
 
 class MailError(Refusal):
-    """A sentence for staff about a mail account. It holds no credential."""
+    """A fault of a mail account, as a sentence for staff. It holds no credential."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class MailServer:
             port, host = parts.port, (parts.hostname or "").encode("idna").decode()
         except ValueError:
             parts = None
-        # An "@" after the host is a password with a slash in it, whose pieces must not be shown as host and folder.
+        # An "@" after the host means that the password has a slash. Its pieces must not be shown as host and folder.
         if parts is None or "@" in parts.path or parts.query or parts.fragment:
             raise MailError(f"{expected}. Write /, ? and # in a name or password as %2F, %3F and %23.")
         if parts.scheme not in _SCHEMES or not parts.scheme.startswith(protocol) or not host:
@@ -76,7 +76,7 @@ class MailServer:
         return cls(host, port or usual_port, security, user, folder, password, oauth, ca_file)
 
     def explain(self, error: Exception) -> str:
-        """Why the connection failed."""
+        """Says why the connection failed, in a sentence for staff."""
         cause = error.__cause__ or error
         if isinstance(cause, ssl.SSLCertVerificationError):
             return f"The certificate of {self.host} is not trusted: {cause.verify_message.rstrip('.')}."
@@ -86,11 +86,11 @@ class MailServer:
             return f"{self.host} did not answer in time on port {self.port}."
         return f"The connection to {self.host} on port {self.port} failed: {self.quote(str(error))}"
 
-    def quote(self, said: str) -> str:
-        """The server's words, fit to show. Some servers repeat what they were sent."""
+    def quote(self, response: str) -> str:
+        """Makes a server's response fit to show. It hides secrets, since some servers repeat what they were sent."""
         for secret in (self.password, *(self.oauth.secrets if self.oauth else ())):
-            said = said.replace(secret, "***") if secret else said
-        return "".join(filter(str.isprintable, " ".join(said.split())))[:500]
+            response = response.replace(secret, "***") if secret else response
+        return "".join(filter(str.isprintable, " ".join(response.split())))[:500]
 
 
 def is_loopback(host: str) -> bool:
@@ -102,7 +102,7 @@ def is_loopback(host: str) -> bool:
 
 @cache
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    """Trusts the system's authorities, and those in the file."""
+    """Trusts the system's certificate authorities, and those in the file."""
     context = ssl.create_default_context()
     try:
         if ca_file:

@@ -9,7 +9,7 @@ from typing import TextIO
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.mail.parsing import LARGEST_MAIL, placeholder_mail, too_large
 
-# With a time, so that a sentence that starts with "From" and was not escaped does not split its mail.
+# A separator must hold a time, so that an unescaped sentence that starts with "From" does not split its mail.
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?From (?:\S{1,300} .{0,40}\d:\d\d|- ?\r?$)")
 _HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?(?:from|received|subject|date|message-id|return-path|delivered-to):")
 _ESCAPED = re.compile(rb">+From ")
@@ -17,7 +17,7 @@ _LONGEST_LINE = 1 << 20
 
 
 def read_archive(path: Path) -> Iterator[bytes]:
-    """In a folder, in the order of names, with Maildirs included and other kinds of file passed over."""
+    """Yields each mail. A folder is read in the order of names, Maildirs included, and other files are skipped."""
     try:
         files = _mail_files(path) if path.is_dir() else [path]
         if not files:
@@ -26,7 +26,7 @@ def read_archive(path: Path) -> Iterator[bytes]:
             with file.open("rb") as stream:
                 start = stream.read(65_536)
                 stream.seek(0)
-                if not start.strip():  # how mail programs export an empty folder
+                if not start.strip():  # Mail programs export an empty folder as an empty file.
                     continue
                 first_line = start.lstrip().splitlines(keepends=True)[0]
                 if _SEPARATOR.match(first_line):
@@ -60,7 +60,7 @@ def _holds_mail(file: Path) -> bool:
 
 
 def _mbox(lines: TextIO) -> Iterator[bytes]:
-    """`lines` is in Latin-1, which gives every byte back as it was."""
+    """Splits an mbox. `lines` must be decoded as Latin-1, which gives every byte back as it was."""
     mail, size = bytearray(), 0
     while True:
         line = lines.readline(_LONGEST_LINE).encode("latin-1")

@@ -21,7 +21,7 @@ class Check(NamedTuple):
 
 
 def authentication_of(root: Part) -> Authentication:
-    """Only the topmost header can be the provider's. Any other may be the sender's own, and counts only against it."""
+    """Only the topmost verdict can be the provider's. Lower ones may be forged, so only their failures count."""
     headers = [_checks(value) for value in root.all("authentication-results")]
     top = verdict(root, headers[0] if headers else [])
     if top == "fail" or (top == "pass" and _was_added_on_arrival(root)):
@@ -31,13 +31,13 @@ def authentication_of(root: Part) -> Authentication:
 
 
 def _failed_before_the_list(root: Part) -> bool:
-    """A Google Group signs whatever it passes on, and records in this header what it found of the original."""
+    """A Google Group signs whatever it passes on, and records its verdict on the original in a header of its own."""
     results = {(check.method, check.result) for value in root.all(_LISTS_VERDICT) for check in _checks(value)}
     return ("dmarc", "fail") in results
 
 
 def _was_added_on_arrival(root: Part) -> bool:
-    """If the provider wrote no verdict, the topmost is the sender's. Its place among the Received lines tells.
+    """Whether the provider wrote the topmost verdict. If the provider wrote none, that verdict is the sender's.
 
     A provider puts its verdict above one of its own Received lines, or directly below them and under its own name.
     """
@@ -45,13 +45,13 @@ def _was_added_on_arrival(root: Part) -> bool:
     above, below = _receivers(root.fields[:at]), _receivers(root.fields[at:])
     if not above or below[:1] == above[:1]:
         return True
-    author = _without_remarks(root.get("authentication-results")).partition(";")[0].split()[:1]
+    author = _without_comments(root.get("authentication-results")).partition(";")[0].split()[:1]
     return set(above) == {_organisation(name) for name in author}
 
 
 def _receivers(fields: Sequence[tuple[str, bytes]]) -> list[str]:
     """The organisations that received the mail, latest first. Hosts on a private network belong to none."""
-    lines = [_without_remarks(value[:1000].decode("latin-1").lower()) for name, value in fields if name == "received"]
+    lines = [_without_comments(value[:1000].decode("latin-1").lower()) for name, value in fields if name == "received"]
     hosts = (re.search(r"(?<!\S)by\s++([\w.-]{1,250}\.[a-z]{2,24})(?![\w-])", line) for line in lines[:50])
     return [_organisation(host[1]) for host in hosts if host and not host[1].endswith(_PRIVATE)]
 
@@ -82,9 +82,9 @@ def _aligned(one: str, other: str) -> bool:
 
 
 def _checks(header: str) -> list[Check]:
-    """Microsoft leaves out the server's name at the start, so every clause is read alike."""
+    """Parses Authentication-Results. Microsoft omits the server's name at the start, so every clause is read alike."""
     checks = []
-    for clause in _without_remarks(header.lower()).split(";")[:50]:
+    for clause in _without_comments(header.lower()).split(";")[:50]:
         if found := re.match(r"\s*+(\w++)(?:/\d)?\s*+=\s*+(\w+)", clause):
             values = dict(re.findall(r"(?<!\S)(\w++\.\w++)=(\S+)", clause)[::-1])
             identity = next((values[name] for name in _PROPERTIES.get(found[1], []) if name in values), "")
@@ -92,8 +92,8 @@ def _checks(header: str) -> list[Check]:
     return checks
 
 
-def _without_remarks(header: str) -> str:
-    """Comments and quoted strings repeat what the sender chose, which may be made to look like a result."""
+def _without_comments(header: str) -> str:
+    """Drops comments and quoted strings. They repeat the sender's text, which could be made to look like a result."""
     kept = []
     depth = 0
     for token in re.findall(r'\\.|"(?:[^"\\]|\\.)*+"?|[()]|[^"\\()]+', header):

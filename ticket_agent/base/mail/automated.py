@@ -9,7 +9,7 @@ from ticket_agent.base.mail.message import Address, Bounce
 from ticket_agent.base.mail.mime import Part, Splitter
 from ticket_agent.base.text.decoding import decode_mail
 
-# For each header, the values that mean an answer by a machine, and those that mean any machine mail.
+# Patterns for header values. `_ANSWERS` marks an automatic reply, and `_MACHINES` any mail from a machine.
 _ANSWERS = {
     "Auto-Submitted": "auto-replied",
     "X-Autoreply": "(?!no|false)",
@@ -72,9 +72,9 @@ def automation(root: Part, sender: Address | None, subject: str) -> list[str]:
 
 
 def is_auto_reply(root: Part, subject: str) -> bool:
-    """Ask about bounces first. Any other report, such as a read receipt, counts as an automatic reply.
+    """Call this only for mail that is no bounce: any other report, such as a read receipt, counts as an auto-reply.
 
-    It always takes a header, since a person can write any subject.
+    A subject alone is never enough, since a person can write any subject.
     """
     if _marks(root, _ANSWERS):
         return True
@@ -100,8 +100,8 @@ def read_bounce(root: Part, subject: str, text: str, splitter: Splitter) -> Boun
     if reports := failures or delays:
         named = [report.get("original-recipient", "") + "," + report.get("final-recipient", "") for report in reports]
         addressed = [email for pair in named for email in _emails([pair])[:1]]
-        said = " ".join(dict.fromkeys(report.get("diagnostic-code", "") for report in reports))
-        return Bounce(ids, _emails(named), one_line(said, 500) or _server_words(notice), bool(failures), addressed)
+        diagnosis = " ".join(dict.fromkeys(report.get("diagnostic-code", "") for report in reports))
+        return Bounce(ids, _emails(named), one_line(diagnosis, 500) or _server_words(notice), bool(failures), addressed)
     listed = root.all("x-failed-recipients") or re.findall(
         r"(?m)^\W{0,9}([\w.+=-]{1,64}@[\w.-]+)>?(?:[:\s(]|\.\.)", notice
     )
@@ -147,7 +147,7 @@ def _recipient_reports(status: Part) -> list[dict[str, str]]:
 
 
 def _returned_ids(root: Part, text: str, splitter: Splitter) -> list[str]:
-    """Never the whole of References: the earlier mails of the conversation did arrive."""
+    """The id of the mail that bounced. Only the last of References counts, because the earlier mails did arrive."""
     returned = next((part for part in root.walk() if part.content_type in _RETURNED_TYPES), None)
     copied = re.search(r"(?im)^[> \t]{0,9}message-id:\s{0,20}(<[^<>]{1,500}>)", text)
     return (

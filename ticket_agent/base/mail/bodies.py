@@ -15,9 +15,9 @@ from ticket_agent.base.text.decoding import decode_mail
 
 LARGEST_FILE = 25 * 1024 * 1024
 MOST_FILES = 100
-# Of all text parts together.
+# This limit is for all text parts together.
 _MOST_TEXT_BYTES = 2_000_000
-# A part that comes after those are used up still gets this much, since a long mail often ends with its request.
+# A part still gets this much once the limits are used up, since a long mail often ends with its request.
 _LEAST_BYTES, _LEAST_TAGS = 4_000, 100
 _MOST_LINES = 20_000
 CUT = "[Part of this mail is left out here, as it is too long. Open the original to read it.]"
@@ -99,7 +99,7 @@ def forwarded_text(attached: Part, splitter: Splitter) -> str:
 
 
 def _best_alternative(texts: list[tuple[Part, str]]) -> str:
-    """A mail program shows the HTML. The plain text marks quotations better, so it serves where it says the same."""
+    """Prefers the plain text, which marks quotations better, unless the HTML that the writer saw says more."""
     filled = sorted((pair for pair in texts if pair[1].strip()), key=lambda pair: pair[0].content_type != "text/plain")
     if not filled:
         return ""
@@ -117,7 +117,7 @@ def _ends_of(content: bytes, most_bytes: int, most_tags: int) -> list[bytes]:
     # An even length keeps the characters of UTF-16 whole.
     half = min(most_bytes, len(content)) // 4 * 2
     start, end = content[:half], content[-half:]
-    # In other sets of two bytes, only the start of a line is sure to be the start of a character.
+    # In other double-byte charsets, only the start of a line is sure to be the start of a character.
     if b"\0" not in end:
         end = end[end.find(b"\n", 0, 1000) + 1 :]
     if not most_tags:
@@ -132,7 +132,7 @@ def _first_tags(html: bytes, most: int) -> bytes:
 
 
 def _around_cut(start: str, end: str) -> str:
-    """Within a quotation, the notice is quoted too."""
+    """Joins the two ends of a text around a notice of the cut. Within a quotation, the notice is quoted too."""
     mark = "> " * start.rstrip().rpartition("\n")[2].startswith(">")
     return f"{start}\n{mark}{CUT}\n{'' if end.startswith('>') else mark}{end}"
 

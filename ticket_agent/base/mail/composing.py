@@ -20,8 +20,8 @@ from ticket_agent.base.mail.headers import is_address, one_line, without_control
 from ticket_agent.base.mail.message import Address, File
 
 _MOST_REFERENCES = 20
-# Headers are folded here. The library would turn a long message id into encoded words, which breaks threading, and
-# would decode what only looks like an encoded word in a customer's name or subject.
+# This module folds headers itself. The library would turn a long message id into encoded words, which breaks threading,
+# and would decode what only looks like an encoded word in a customer's name or subject.
 _POLICY = SMTP.clone(refold_source="none", cte_type="7bit")
 _LINK = re.compile(r"(https?://[^\s<>\"，。]*[^\s<>\"，。.,;:!?)'\]])")
 
@@ -36,7 +36,7 @@ def reply_subject(subject: str) -> str:
 
 
 def deliverable(email: str) -> str:
-    """With its domain in ASCII. Raises InvalidInput for what is no address."""
+    """Returns the address with its domain in ASCII. Raises InvalidInput if it is not an address."""
     local, _, domain = email.strip().rpartition("@")
     with suppress(idna.IDNAError):
         if is_address(email.strip()) and "=?" not in email:
@@ -59,7 +59,7 @@ def compose(
     attachments: Sequence[File] = (),
     automatic: bool = False,
 ) -> EmailMessage:
-    """With `in_reply_to`, the subject gets its "Re:". `references` are the parent's own."""
+    """With `in_reply_to`, the subject gets a "Re:". `references` are those of the mail that is being answered."""
     copied = {deliverable(address.email).lower(): address for address in cc}
     copied.pop(deliverable(to.email).lower(), None)
     thread = [found for found in dict.fromkeys([*references, in_reply_to or ""]) if re.fullmatch(r"<[!-~]+>", found)]
@@ -75,7 +75,7 @@ def compose(
         "Auto-Submitted": "auto-replied" if automatic else "",
         "X-Auto-Response-Suppress": "All" if automatic else "",
     }
-    # Only an address with letters beyond ASCII before its "@" leaves any in the headers.
+    # The headers need UTF-8 only if an address has letters beyond ASCII before its "@".
     message = EmailMessage(_POLICY.clone(utf8=not all(value.isascii() for value in headers.values() if value)))
     for name, value in headers.items():
         if value:
@@ -88,7 +88,7 @@ def compose(
     message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
     for file in attachments:
         _attach(message, file)
-    # Neither quoted-printable nor base64 can hold "=_".
+    # Boundaries come from the message id so that retries are equal. No encoded content can hold their "=_".
     stem = hashlib.sha256(message_id.encode()).hexdigest()[:24]
     for number, part in enumerate(part for part in message.walk() if part.is_multipart()):
         part.set_boundary(f"=_{number}_{stem}")
@@ -100,14 +100,14 @@ def _mailbox(address: Address) -> str:
     if not name:
         return email
     plain = name.isascii() and not re.search(r'=\?|["\\]', name)
-    return f'"{name}" <{email}>' if plain else f"{_as_words(name)}\n <{email}>"
+    return f'"{name}" <{email}>' if plain else f"{_encoded_words(name)}\n <{email}>"
 
 
 def _encoded(text: str) -> str:
-    return Header(text, header_name="Subject").encode() if text.isascii() and "=?" not in text else _as_words(text)
+    return Header(text, header_name="Subject").encode() if text.isascii() and "=?" not in text else _encoded_words(text)
 
 
-def _as_words(text: str) -> str:
+def _encoded_words(text: str) -> str:
     return Header(text, "utf-8", header_name="Subject").encode()
 
 

@@ -1,4 +1,7 @@
-"""Header values: encoded words, addresses, message ids and dates."""
+"""Reading header values: encoded words, addresses, message ids and dates.
+
+The standard library's parsers refuse or misread headers that real mail has, so these are more lenient.
+"""
 
 import binascii
 import re
@@ -15,12 +18,12 @@ from ticket_agent.base.text.decoding import decode_mail
 MOST_ADDRESSES = 100
 MOST_IDS = 100
 LONGEST_ID = 500
-# Of encoded words in a header, and of charsets in a run. Each may cost a guess at its charset.
+# Limits on the runs of encoded words in a header, and on the charsets in a run. Each may cost a charset detection.
 _MOST_RUNS, _MOST_SETS = 30, 8
 
 _WORD = re.compile(r"=\?([^?\s*]{1,40})(?:\*[\w-]{1,20})?\?([bq])\?([^?]*+)\?=", re.IGNORECASE)
 _RUN_OF_WORDS = re.compile(rf"{_WORD.pattern}(?:\s*+{_WORD.pattern})*+", re.IGNORECASE)
-# With the marks that reverse the direction of text, which can disguise a file's name.
+# Control characters, and the marks that reverse the direction of text, which can disguise a file's name.
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]")
 _TOKEN = re.compile(rf'{_WORD.pattern}|"(?:[^"\\]|\\.)*+"|\([^()]*+\)|<[^<>]*+>|[,;:]|[^\s,;:"(<]++|\S', re.IGNORECASE)
 _EMAIL = re.compile(r'(?:[^\s@<>(),;:"\\\[\]]{1,64}|"[^"\\<>]{1,62}")@[^\s@<>(),;:"\\\[\]]{1,189}')
@@ -39,7 +42,7 @@ def decode_header(value: str, longest: int) -> str:
 
 
 def _decode_run(run: re.Match[str]) -> str:
-    """Neighbours are joined as bytes, since mailers split a character between two words."""
+    """Joins neighbouring encoded words as bytes, because mail programs split a character between two words."""
     pieces = []
     for charset, group in islice(groupby(_WORD.findall(run[0]), key=lambda word: word[0].lower()), _MOST_SETS):
         data = b"".join(
@@ -55,7 +58,7 @@ def is_address(email: str) -> bool:
 
 
 def addresses(values: list[str]) -> list[Address]:
-    """In lower case. Unlike the standard parsers, it takes `Ruiz, Ana <a@b>` and never takes a name for the address."""
+    """Addresses in lower case. Unlike `email.utils`, this reads `Ruiz, Ana <a@b>`, and takes no name for an address."""
     found: dict[str, Address] = {}
     entry: list[str] = []
     for match in _TOKEN.finditer(storable(",".join(values))[:64_000] + ","):
@@ -92,7 +95,7 @@ def message_ids(value: str) -> list[str]:
     found = re.findall(r"<([^<>]*)>", value) or [word for word in re.split(r"[\s,<>]+", value) if "@" in word]
     ids = list(dict.fromkeys(f"<{bare}>" for text in found if (bare := text.replace(" ", "")).strip("@")))
     ids = [found_id for found_id in ids if len(found_id) <= LONGEST_ID]
-    # The first one names the thread, and the last ones are the nearest.
+    # Keep the first id, which names the thread, and the last ids, which are the nearest parents.
     return ids if len(ids) <= MOST_IDS else ids[:1] + ids[1 - MOST_IDS :]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import lxml.etree
 
-# Matching end tags costs the parser the square of this at worst.
+# At worst, the time that the parser takes to match end tags grows with the square of the number of tags.
 MOST_TAGS = 40_000
 
 _UNSEEN = {"script", "style", "title", "template", "xml"}
@@ -25,7 +25,7 @@ class _Context(NamedTuple):
 
 
 class _Writer:
-    """A parser target. It builds no tree, so nesting has no limit."""
+    """A target for lxml's parser that collects lines of text. It builds no tree, so nesting has no limit."""
 
     def __init__(self) -> None:
         self._open = [_Context()]
@@ -93,8 +93,8 @@ class _Writer:
 
 
 def html_as_text(html: str) -> str:
-    """The caller keeps it to MOST_TAGS."""
-    # The parser stops at the first of these, and mailers and gateways put text after it.
+    """The caller must limit the HTML to MOST_TAGS tags."""
+    # The parser stops at </body> or </html>, but mail programs and gateways put text after them.
     html = re.sub(r"(?i)</(?:html|body)\s{0,9}>", "", html)
     parser = lxml.etree.HTMLParser(target=_Writer(), encoding="utf-8", huge_tree=True)
     return str(lxml.etree.fromstring(html.encode(), parser)) if html.strip() else ""

@@ -36,14 +36,14 @@ logging.getLogger("imapclient").setLevel(logging.WARNING)
 class Position:
     uid_validity: int
     last_uid: int
-    # Where to resume if the server renumbers the folder: somewhat before the last mail taken, but never before the
-    # mail that was there at the first connection.
+    # Where to resume if the server renumbers the folder. It is somewhat before the last mail that was taken, but after
+    # all mail that the folder held at the first connection.
     last_received_at: datetime
 
     @classmethod
-    def at_time(cls, moment: datetime) -> Self:
-        """No folder has the UIDVALIDITY 0, so it is read by arrival time, as a renumbered one is."""
-        return cls(0, 0, moment)
+    def at_time(cls, since: datetime) -> Self:
+        """A position that reads by arrival time. No folder has the UIDVALIDITY 0, so it counts as renumbered."""
+        return cls(0, 0, since)
 
 
 class _Entry(NamedTuple):
@@ -79,18 +79,18 @@ class Mailbox:
         return next(iter(flagged or named), None)
 
     def folders(self) -> list[str]:
-        """Those that we read: the inbox first, so that a reply in Sent finds the mail that it answers."""
+        """The folders to read. The inbox comes first, so that a reply in Sent finds the mail that it answers."""
         return list(dict.fromkeys(filter(None, (self._server.folder, self.sent_folder()))))
 
     def present_position(self, folder: str) -> Position:
-        """After all the mail that the folder holds now."""
+        """The position after all the mail that the folder holds now."""
         with self._explained():
             validity, last_uid = self.open(folder)
             self._reading = folder, validity
             return Position(validity, last_uid, self._after_present_mail(last_uid))
 
     def new_mail(self, folder: str, position: Position) -> Iterator[tuple[bytes | None, Position]]:
-        """Store each mail together with its position. Where the mail is None, only the position moves.
+        """Yields each new mail with the position after it. Store both together. With None, only the position moves.
 
         After the server has renumbered the folder, some mail comes again, and the position settles only at the end.
         """
@@ -105,7 +105,8 @@ class Mailbox:
             for entry in entries:
                 raw = self._download(entry)
                 resume_at = max(position.last_received_at, min(entry.received_at, datetime.now(UTC)) - _SLACK)
-                # New numbers need not follow arrival, so they count only once all of the recent mail is through.
+                # After renumbering, UIDs need not follow arrival, so they count only once all recent mail has been
+                # read.
                 position = replace(
                     position, last_uid=position.last_uid if renumbered else entry.uid, last_received_at=resume_at
                 )
@@ -114,7 +115,7 @@ class Mailbox:
                 yield None, Position(validity, last_uid, position.last_received_at)
 
     def open(self, folder: str) -> tuple[int, int]:
-        """Its UIDVALIDITY, and the highest UID given out so far."""
+        """Selects the folder, and returns its UIDVALIDITY and the highest UID given out so far."""
         try:
             status = self._imap.select_folder(folder, readonly=True)
         except IMAPClientAbortError:
@@ -131,33 +132,33 @@ class Mailbox:
         now = datetime.now(UTC)
         recent = [entry.received_at for entry in self._arrived_since(now - _SLACK, last_uid)]
         start = max((at for at in recent if at < now + _SLACK), default=now - _SLACK) + timedelta(seconds=1)
-        # Arrival times are whole seconds. Once this one is over, new mail cannot share it with old.
+        # Arrival times are whole seconds. Wait out this second, so that new mail cannot share it with old mail.
         time.sleep(min(1, max(0, (start - now).total_seconds())))
         return start
 
-    def _arrived_since(self, moment: datetime, last_uid: int) -> list[_Entry]:
+    def _arrived_since(self, since: datetime, last_uid: int) -> list[_Entry]:
         # SINCE takes a day, in the server's time zone.
-        uids = self._imap.search(["SINCE", (moment - timedelta(days=1)).date()])
+        uids = self._imap.search(["SINCE", (since - timedelta(days=1)).date()])
         entries = self._entries([uid for uid in uids if uid <= last_uid])
-        return sorted((entry for entry in entries if entry.received_at >= moment), key=lambda entry: entry.received_at)
+        return sorted((entry for entry in entries if entry.received_at >= since), key=lambda entry: entry.received_at)
 
     def _entries_after(self, taken: int, last_uid: int) -> Iterator[_Entry]:
-        # A range is read either way round, and "n:*" matches the last mail even when that is below n.
+        # Servers read a range either way round, and "n:*" matches the last mail even if its UID is below n.
         return self._entries(self._imap.search(f"UID {taken + 1}:{last_uid}") if last_uid > taken else [])
 
     def _entries(self, uids: list[int]) -> Iterator[_Entry]:
         for batch in batched(sorted(uids), _BATCH, strict=False):
             facts = self._fetch(list(batch), _FACTS)
             for uid in batch:
-                # One damaged mail fails its whole batch.
+                # One damaged mail fails its whole batch, so ask again for each mail that is missing.
                 known = facts.get(uid) or self._fetch([uid], _FACTS).get(uid, {})
                 yield _Entry(uid, known.get(b"RFC822.SIZE") or 0, known.get(b"INTERNALDATE") or datetime.now(UTC))
 
     def _download(self, entry: _Entry) -> bytes | None:
-        """None if the mail was deleted meanwhile."""
+        """Returns the mail, a placeholder if it cannot be fetched, or None if it was deleted meanwhile."""
         if entry.size > LARGEST_MAIL:
             reason = too_large(entry.size)
-        elif raw := self._section(entry.uid, "") or self._section(entry.uid, ""):  # a second try, for a passing fault
+        elif raw := self._section(entry.uid, "") or self._section(entry.uid, ""):  # A fault may pass, so try twice.
             return raw
         else:
             reason = f"The mail server would not hand over mail {entry.uid}."
@@ -170,7 +171,7 @@ class Mailbox:
         return content if isinstance(content, bytes) else b""
 
     def _fetch(self, uids: list[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
-        """Empty if these mails cannot be had although the server is well."""
+        """Returns nothing if the server works but cannot hand over these mails."""
         try:
             return dict(self._imap.fetch(uids, items))
         except (IMAPClientError, OSError) as error:
@@ -222,7 +223,7 @@ class Mailbox:
         try:
             yield
         except LoginError as error:
-            said = server.quote(re.sub(r"^b(['\"])(.*)\1$", r"\2", str(error)))
-            raise MailError(f"{server.host} refused to sign in {server.user}: {said}") from None
+            response = server.quote(re.sub(r"^b(['\"])(.*)\1$", r"\2", str(error)))
+            raise MailError(f"{server.host} refused to sign in {server.user}: {response}") from None
         except (IMAPClientError, OSError) as error:
             raise MailError(server.explain(error)) from None

@@ -1,4 +1,4 @@
-"""A mail once it is read. Every text in it is storable, and message ids keep their angle brackets."""
+"""A parsed mail. Every text in it is fit to store, and message ids keep their angle brackets."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -26,29 +26,29 @@ class File:
 
 @dataclass(frozen=True)
 class Bounce:
-    # Of the mail that did not arrive.
+    # The ids of the mail that did not arrive.
     message_ids: list[str]
-    # One may be an address that a recipient's mail is forwarded to.
+    # These may include an address that a recipient's mail is forwarded to.
     recipients: list[str]
     words: str
     # False for a warning that the server is still trying.
     failed: bool
-    # Each as the mail addressed them, where the report says so. A mail's key is made of the other fields' `repr`.
+    # The recipients as the mail addressed them. It is left out of `repr`, which goes into the stored `Mail.key`.
     addressed: list[str] = field(default_factory=list, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Mail:
-    # Equal for two deliveries of one mail.
+    # Two deliveries of one mail have the same key.
     key: str
     message_id: str | None
-    # In the order in which to match them.
+    # The ids of the mails that this mail may answer, the likeliest first.
     parents: list[str]
     # Oldest first. A reply's References are these, then `message_id`.
     references: list[str]
     sender: Address | None
     reply_to: list[Address]
-    # Whom a mailing list says it has the mail from, when it has put its own address in From. Anyone can write these.
+    # The senders that a mailing list names when it puts its own address in From. Anyone can forge these headers.
     original_senders: list[Address]
     # Such as "help.example.org".
     list_id: str
@@ -56,18 +56,18 @@ class Mail:
     cc: list[Address]
     subject: str
     date: datetime | None
-    # What it adds to its conversation.
+    # The new text that the mail adds to its conversation.
     text: str
-    # The mail's own text with its quotations, and that of attached mails. A bounce has neither.
+    # The mail's whole text with its quotations, and the texts of attached mails. A bounce has neither.
     body: str
     forwards: list[str]
     # Whether the body repeats earlier mail.
     quotes: bool
     kind: Kind
     bounce: Bounce | None
-    # What shows that a machine sent it, such as "Auto-Submitted: auto-generated". It may still be a real request.
+    # The signs that a machine sent the mail, such as "Auto-Submitted: auto-generated". It may still be a real request.
     automation: list[str]
-    # The same for the headers that a mailing list adds to whatever it passes on.
+    # The headers that show that a mailing list passed the mail on.
     list_marks: list[str]
     authentication: Authentication
     files: list[File]
@@ -75,5 +75,5 @@ class Mail:
 
     @property
     def automated(self) -> bool:
-        """Such mail must never get an automatic reply."""
+        """Whether a machine or a list sent this mail, which must then never get an automatic reply."""
         return self.kind != "message" or bool(self.automation or self.list_marks)

@@ -58,7 +58,7 @@ class Part:
         holder[header] = b";".join(self._first(header)[:_LONGEST_PARAMETERS].split(b";")[:30]).decode("latin-1")
         try:
             value = holder.get_param(name, "", header)
-        except TypeError, ValueError:  # continuations that are numbered wrongly
+        except TypeError, ValueError:  # The parameter's continuations are numbered wrongly.
             return ""
         if isinstance(value, tuple):
             return decode_mail(value[2].encode("latin-1", "replace"), value[0])
@@ -71,14 +71,14 @@ class Part:
         return binascii.a2b_qp(self.body) if b"quoted-printable" in encoding else bytes(self.body)
 
     def walk(self) -> Iterator[Part]:
-        """Does not enter attached mails."""
+        """Yields this part and all parts within it, but not those inside attached mails."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     @cached_property
     def _charset(self) -> str:
-        """Raw eight-bit headers are most likely in the body's set."""
+        """The body's charset, which is also the likeliest for raw eight-bit headers."""
         return next(filter(None, (part.parameter("charset") for part in self.walk())), "")
 
     def _decoded(self, value: bytes) -> str:
@@ -89,7 +89,7 @@ class Part:
 
 
 class Splitter:
-    """One for each mail, so that the mails attached to it share its limits."""
+    """Splits mail into parts. Use one splitter for a mail and the mails attached to it, so that they share limits."""
 
     def __init__(self) -> None:
         self.overflowed = False
@@ -103,7 +103,7 @@ class Splitter:
 
     def _part(self, data: memoryview, depth: int) -> Part:
         self._parts += 1
-        part = self._headed(data, MOST_HEADERS if depth == 0 else 100)
+        part = self._split_headers(data, MOST_HEADERS if depth == 0 else 100)
         if not part.content_type.startswith("multipart/"):
             return part
         for piece in _pieces(part):
@@ -113,7 +113,7 @@ class Splitter:
             part.children.append(self._part(piece, depth + 1))
         return part
 
-    def _headed(self, data: memoryview, most: int) -> Part:
+    def _split_headers(self, data: memoryview, most: int) -> Part:
         fields: list[tuple[str, bytes]] = []
         at = 0
         for _ in range(most):
@@ -157,13 +157,13 @@ def _pieces(part: Part) -> Iterator[memoryview]:
 
 
 def _trimmed(piece: memoryview) -> memoryview:
-    """The line ends next to a boundary belong to the boundary."""
+    """Removes the line ends next to the boundaries, which belong to the boundaries."""
     piece = piece[2 if bytes(piece[:1]) == b"\r" else 1 :]
     return piece[:-1] if bytes(piece[-1:]) == b"\r" else piece
 
 
 def from_base64(data: bytes) -> bytes:
-    """Takes missing padding, and padding in the middle, which mailers that encode line by line leave."""
-    # Real lines are long, so their number is bounded by the size.
+    """Accepts missing padding, and padding in the middle, which comes from mail programs that encode line by line."""
+    # Limit the number of padded runs, since each costs a call. Real runs are a line long, and stay below the limit.
     runs = islice(re.finditer(rb"[^=]+", data.translate(None, _NOT_BASE64)), 1000 + len(data) // 40)
     return b"".join(binascii.a2b_base64((run[0][:-1] if len(run[0]) % 4 == 1 else run[0]) + b"==") for run in runs)

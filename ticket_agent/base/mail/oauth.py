@@ -1,4 +1,4 @@
-"""OAuth 2 access tokens for XOAUTH2, as Google and Microsoft want."""
+"""OAuth 2 access tokens for XOAUTH2, which Google and Microsoft require for IMAP and SMTP."""
 
 import asyncio
 import json
@@ -25,7 +25,7 @@ _ADVICE = {
 
 @dataclass(repr=False, eq=False)
 class OAuth:
-    """Keep one for an account, for both IMAP and SMTP. Without a refresh token it uses client credentials."""
+    """An account's tokens, shared by IMAP and SMTP. Without a refresh token, it uses the client credentials grant."""
 
     token_url: str
     client_id: str
@@ -54,15 +54,15 @@ class OAuth:
         return self._token, self.refresh_token, self.client_secret
 
     def access_token(self, *, rejected: str | None = None) -> str:
-        """Blocks, so call it outside an event loop. Pass a token that the mail server refused to get another."""
+        """Blocks, so call it outside an event loop. Pass a token that the mail server `rejected` to get a new token."""
         with self._lock:
-            # The wall clock, because the monotonic one stands still while a machine sleeps.
+            # Use the wall clock, because the monotonic clock stands still while a machine sleeps.
             if time.time() >= self._good_until or rejected == self._token:
                 self._refresh()
             return self._token
 
     def _refresh(self) -> None:
-        answer = self._ask()
+        answer = self._request_token()
         rotated = answer.get("refresh_token")
         if self.refresh_token and isinstance(rotated, str) and rotated not in ("", self.refresh_token):
             self.refresh_token = rotated
@@ -74,7 +74,7 @@ class OAuth:
         self._token = answer["access_token"]
         self._good_until = time.time() + max(seconds - _EARLY_SECONDS, seconds / 2)
 
-    def _ask(self) -> dict[str, Any]:
+    def _request_token(self) -> dict[str, Any]:
         form = {
             "grant_type": "refresh_token" if self.refresh_token else "client_credentials",
             "client_id": self.client_id,
@@ -96,8 +96,8 @@ class OAuth:
         raise MailError(f"The OAuth token server answered {status} ({code}).{_ADVICE.get(code, '')}")
 
     async def _post(self, form: dict[str, str]) -> tuple[int, bytes]:
-        """aiohttp has a timeout for the whole exchange. That of the blocking clients starts again with every byte."""
-        import aiohttp  # here, because every command that loads mail settings imports this module
+        """Uses aiohttp for its timeout on the whole exchange. A blocking client's timeout restarts with every byte."""
+        import aiohttp  # Imported here, because every command that loads mail settings imports this module.
 
         body, tls = b"", tls_context(self.ca_file)
         try:

@@ -22,13 +22,13 @@ LONGEST_TEXT = 50_000
 LONGEST_SUBJECT = 1_000
 NO_TEXT = "[This mail has no new text.]"
 _MOST_FORWARDS = 3
-_STAND_IN = "X-Ticket-Agent-Unread"
+_PLACEHOLDER_HEADER = "X-Ticket-Agent-Unread"
 
 log = logging.getLogger(__name__)
 
 
 def parse_mail(raw: bytes) -> Mail:
-    """Never raises. What cannot be read comes back with `unreadable` set, and with all that could be."""
+    """Never raises. A mail that cannot be read whole comes back with `unreadable` set, and with all that was read."""
     if len(raw) > LARGEST_MAIL:
         raw = placeholder_mail(raw, too_large(len(raw)))
     for attempt in (raw, None):
@@ -47,15 +47,15 @@ def compare_with_thread(mail: Mail, earlier: Iterable[str]) -> Mail:
 
 
 def original_text(raw: bytes) -> str:
-    """For staff to read: the headers as they came, and the body with all its quotations."""
+    """The mail for staff to read: its headers as they came, and its body with all quotations."""
     headers = re.split(rb"\r?\n\r?\n", raw[:100_000], maxsplit=1)[0].decode(errors="replace")
     return f"{headers}\n\n{Body(Splitter().split(raw)).text}"
 
 
 def placeholder_mail(start: bytes, reason: str) -> bytes:
-    """A mail with the headers that `start` begins with, which parses as unreadable for this reason."""
+    """Makes a mail with the headers at the beginning of `start`. It parses as unreadable for the given reason."""
     headers = re.split(rb"\r?\n\r?\n", start[:1_000_000], maxsplit=1)[0].strip()
-    lines = [f"{_STAND_IN}: {reason}".encode(), b"Content-Type: text/plain", headers]
+    lines = [f"{_PLACEHOLDER_HEADER}: {reason}".encode(), b"Content-Type: text/plain", headers]
     return b"\r\n".join(filter(None, lines)) + b"\r\n\r\n"
 
 
@@ -103,7 +103,7 @@ def _parse(raw: bytes) -> Mail:
         cc=addresses(root.all("cc")),
         subject=subject,
         date=parse_date(root.get("date")),
-        # Until its thread shows otherwise, a mail of nothing but a quotation may have its message inside it.
+        # A mail that is all quotation may have answers typed into it, so keep it until it is compared with its thread.
         text=_text([own or body.text, *forwards], unreadable),
         body="" if bounce else body.text,
         forwards=forwards,
@@ -140,7 +140,7 @@ def _as_content(file: File) -> File:
 
 def _why_unreadable(root: Part, body: Body, splitter: Splitter) -> str | None:
     types = {part.content_type for part in root.walk()}
-    if reason := root.get(_STAND_IN.lower()):
+    if reason := root.get(_PLACEHOLDER_HEADER.lower()):
         return decode_header(reason, 200)
     if splitter.overflowed:
         return "It has too many parts or headers, or they are nested too deeply."
@@ -158,11 +158,12 @@ def _why_unreadable(root: Part, body: Body, splitter: Splitter) -> str | None:
 
 
 def _key(root: Part, identity: list[str | None], body: Body, *, has_id: bool) -> str:
-    """Content always counts, as some mailers give every mail one id. Headers that servers add or rewrite never do."""
+    """A digest by which a repeated delivery is recognised. It leaves out headers that servers add or rewrite."""
+    # The content counts even if there is a Message-ID, because some mail programs give every mail the same id.
     circumstances = [
         root.get(name) for name in (("reply-to",) if has_id else ("date", "to", "reply-to", "in-reply-to"))
     ]
     # Line ends in a file that is not base64 change with the way by which the mail came.
     files = [hashlib.sha256((file.content or b"").replace(b"\r", b"")).hexdigest() + file.name for file in body.files]
-    facts = [identity, circumstances, "".join(body.text.split()), files, root.get(_STAND_IN.lower())]
+    facts = [identity, circumstances, "".join(body.text.split()), files, root.get(_PLACEHOLDER_HEADER.lower())]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

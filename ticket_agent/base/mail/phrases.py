@@ -4,7 +4,7 @@ import re
 
 
 def _any(phrases: str) -> str:
-    """A line break separates alternatives, as "|" does."""
+    """Makes a regular expression of alternatives, which are separated by "|" or by line breaks."""
     return "(?:" + "|".join(line.strip() for line in phrases.splitlines()) + ")"
 
 

@@ -1,6 +1,7 @@
-"""Mail as Postmark, Mailgun and SendGrid post it. Header names are looked up in lower case.
+"""Mail as Postmark, Mailgun and SendGrid post it. The names of the request's headers must be in lower case.
 
-Their verdict replaces the parser's: they add no Authentication-Results, so one in the mail may be the sender's own.
+Each provider's verdict on the sender replaces the parser's. Providers add no Authentication-Results header, so such a
+header in the mail may be the sender's own.
 """
 
 import base64
@@ -43,14 +44,14 @@ def postmark(headers: Mapping[str, str], body: bytes) -> PostedMail:
         raw = storable(post["RawEmail"]).encode() if post.get("RawEmail") else _rebuild_postmark(post, listed)
     except ValueError, TypeError, KeyError, AttributeError, RecursionError:
         raise InvalidInput("The body is not the JSON of Postmark's inbound webhook.") from None
-    # SpamAssassin's tests. DKIM_VALID_AU is a valid signature of the domain in From.
+    # X-Spam-Tests lists SpamAssassin's results. DKIM_VALID_AU means a valid signature of the domain in From.
     reports = [set(re.findall(r"\w+", value)) for name, value in listed if name.lower() == "x-spam-tests"]
     spf = next((value.lower() for name, value in listed if name.lower() == "received-spf"), "")
     envelope = re.search(r"envelope-from=\"?<?([^\s;\">]+)", spf)
     checks = [Check("spf", spf.partition(" ")[0], envelope[1] if envelope else "")]
     if reports and all("DKIM_VALID_AU" in report for report in reports):
         checks.append(Check("dmarc", "pass", ""))
-    return _judged(raw, checks)
+    return _with_verdict(raw, checks)
 
 
 def _rebuild_postmark(post: dict[str, Any], listed: list[tuple[str, str]]) -> bytes:
@@ -73,11 +74,11 @@ def _rebuild_postmark(post: dict[str, Any], listed: list[tuple[str, str]]) -> by
 
 
 def verify_mailgun(headers: Mapping[str, str], body: bytes, signing_key: str, *, now: float) -> str:
-    """Returns the token. The signature does not cover the mail, so a token must never be accepted for another mail."""
+    """Returns the signed token. The signature does not cover the mail, so never accept a token for a second mail."""
     form = _form(headers, body)
     timestamp, token, signature = (_value(form, name) for name in ("timestamp", "token", "signature"))
     expected = hmac.new(signing_key.encode(), timestamp + token, hashlib.sha256).hexdigest().encode()
-    # A fixed length, or digits could move between the two and make a used token look new.
+    # The timestamp must have a fixed length, or moving digits to the token could make a used token look new.
     well_formed = re.fullmatch(rb"\d{10}", timestamp) and re.fullmatch(rb"[!-~]{1,200}", token)
     if not (signing_key and well_formed and hmac.compare_digest(expected, signature)):
         raise NotAuthenticated("The signature does not match Mailgun's webhook signing key.")
@@ -93,18 +94,18 @@ def mailgun(headers: Mapping[str, str], body: bytes) -> PostedMail:
         raise InvalidInput("There is no body-mime field. Mailgun sends it when the route's URL ends in mime.")
     root = Splitter().split(raw)
 
-    def said(name: str) -> str:
+    def reported(name: str) -> str:
         values = {value.lower() for value in root.all(name)} or {decode_mail(_value(form, name)).lower()}
-        # If they differ, one is the sender's.
+        # If the header has different values, the sender has forged one of them.
         return values.pop() if len(values) == 1 else "fail"
 
-    # The result does not say which signature it is for, so it counts only where all are of one domain.
+    # Mailgun's result does not say which signature it is for, so it counts only if all signatures have one domain.
     signers = {found for value in root.all("dkim-signature") for found in re.findall(r"(?:^|;)\s*d=([\w.-]+)", value)}
     checks = [
-        Check("spf", said("x-mailgun-spf"), decode_mail(_value(form, "sender"))),
-        Check("dkim", said("x-mailgun-dkim-check-result"), signers.pop() if len(signers) == 1 else ""),
+        Check("spf", reported("x-mailgun-spf"), decode_mail(_value(form, "sender"))),
+        Check("dkim", reported("x-mailgun-dkim-check-result"), signers.pop() if len(signers) == 1 else ""),
     ]
-    return _judged(raw, checks)
+    return _with_verdict(raw, checks)
 
 
 def sendgrid(headers: Mapping[str, str], body: bytes) -> PostedMail:
@@ -115,7 +116,7 @@ def sendgrid(headers: Mapping[str, str], body: bytes) -> PostedMail:
     signatures = re.findall(r"@([\w.-]++) ?: ?(\w+)", decode_mail(_value(form, "dkim")[:2000]))
     checks = [Check("dkim", result.lower(), domain) for domain, result in signatures]
     checks.append(Check("spf", decode_mail(_value(form, "spf")).strip().lower(), envelope))
-    return _judged(_value(form, "email") or _rebuild_sendgrid(form), checks)
+    return _with_verdict(_value(form, "email") or _rebuild_sendgrid(form), checks)
 
 
 def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
@@ -136,7 +137,7 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
     return rebuild([(name.title(), decode_mail(value)) for name, value in fields], text, html, files)
 
 
-def _judged(raw: bytes, checks: Iterable[Check]) -> PostedMail:
+def _with_verdict(raw: bytes, checks: Iterable[Check]) -> PostedMail:
     root = Splitter().split(raw)
     found = verdict(root, list(checks))
     # A mailbox that forwards to the provider has judged the mail too, and its failure stands.
@@ -144,7 +145,7 @@ def _judged(raw: bytes, checks: Iterable[Check]) -> PostedMail:
 
 
 def _form(headers: Mapping[str, str], body: bytes) -> dict[str, Part]:
-    """Values stay bytes. A web framework would read them as UTF-8, which damages eight-bit mail."""
+    """Parses a form into bytes. A web framework would decode the values as UTF-8, which damages eight-bit mail."""
     content_type = headers.get("content-type", "")
     if content_type.lower().startswith("multipart/form-data"):
         parts = Splitter().split(f"Content-Type: {content_type}\r\n\r\n".encode() + body).children
@@ -158,7 +159,7 @@ def _form(headers: Mapping[str, str], body: bytes) -> dict[str, Part]:
 
 
 def _unquoted(value: bytes) -> bytes:
-    # In pieces, since the library makes an object of every escape. No piece ends inside one.
+    # Unquote in pieces, because the library makes an object of every escape. No piece ends inside an escape.
     pieces = re.finditer(rb"(?s).{1,65536}[^%]{0,2}", value.replace(b"+", b" "))
     return b"".join(unquote_to_bytes(piece[0]) for piece in pieces)
 

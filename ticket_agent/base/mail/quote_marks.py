@@ -6,10 +6,10 @@ from itertools import count, takewhile
 
 from ticket_agent.base.mail import phrases
 
-# Longer lines are prose, which keeps every pattern here cheap.
+# A longer line counts as prose and is not matched, which keeps every pattern here cheap.
 _LONGEST_MARKER = 400
 _LONGEST_EXCERPT = 12
-# Of lines in one quotation that are tested, which is slow. Any further attribution stays as text.
+# Testing a line for an attribution is slow, so only this many are tested in a quotation. Later ones stay as text.
 _MOST_ATTRIBUTIONS = 500
 _CLOCK = re.compile(r"\d[:h.]\d\d\b|\d時\d")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[/.-]\d\d?[/.-]\d\d")
@@ -109,7 +109,7 @@ def _end_of_quote(lines: list[str], at: int) -> int:
 
 
 def _is_excerpt(kept: list[str], lines: list[str], start: int, end: int, is_reply: bool) -> bool:
-    """Whether the writer quotes something of their own, such as an error message."""
+    """Whether a quotation belongs to the writer's own message, as a pasted error does, and is not earlier mail."""
     # Alone, ">From " is a line that an mbox escaped, and ">5 kg" is a comparison.
     if re.match(r">(?:From |[\d=$€£])", lines[start]) and not "".join(lines[start + 1 : end]).strip():
         return True
@@ -122,7 +122,7 @@ def _clues(text: str) -> int:
 
 
 def _is_attribution(text: str) -> bool:
-    """Such as "On Monday, Ana wrote:". In an unknown language, its date, time and address give it away."""
+    """Recognises a line such as "On Monday, Ana wrote:", in an unknown language by its date, time and address."""
     if not text:
         return False
     if phrases.WROTE.search(text):
@@ -135,7 +135,7 @@ def _is_attribution(text: str) -> bool:
 
 
 def _drop_attribution(kept: list[str]) -> bool:
-    """Takes it off the end of `kept`. It may be wrapped over several lines, with new text right above it."""
+    """Removes an attribution from the end of `kept`, if there is one. It may be wrapped, with new text right above."""
     end = len(kept)
     while end and len(kept) - end < 6 and not kept[end - 1].strip():
         end -= 1
@@ -157,7 +157,7 @@ def _drop_attribution(kept: list[str]) -> bool:
 
 
 def _is_continuation(kept: list[str], at: int) -> bool:
-    """A line that starts with a time is the rest of one that holds the date."""
+    """Whether the line starts with a time, and so continues the line above it, which holds the date."""
     return at > 0 and not _YEAR.search(kept[at]) and bool(re.match(r"\d", kept[at]))
 
 
@@ -178,7 +178,7 @@ def _starts_history(lines: list[str], at: int, is_reply: bool) -> bool:
 
 
 def _is_header_block(lines: list[str], at: int, is_reply: bool) -> bool:
-    """From, Sent, To and Subject, as Outlook writes them. A journey or a contact form has only some of these."""
+    """Recognises From, Sent, To and Subject as Outlook copies them. An itinerary or a form has only some of these."""
     # Some programs put the date or subject before From. The writer's own "Date: 5 May" stands further off.
     leading = takewhile(_is_labelled, map(_marker, lines[at : at + 5]))
     if not any(map(phrases.FROM.match, leading)):
@@ -199,5 +199,5 @@ def _is_labelled(line: str) -> bool:
 
 
 def _is_header(line: str, above: str) -> bool:
-    """A header, or the rest of a wrapped one."""
+    """Whether the line is a header, or the rest of a wrapped header."""
     return bool(re.match(r"[^:：]{1,24}[:：]", line)) or "@" in line or len(above) > 60

@@ -1,4 +1,4 @@
-"""What a mail adds to its conversation. In doubt text is kept: a lost answer costs more than a repeated one."""
+"""Finding the new text in a reply. In doubt text is kept, because a lost answer costs more than a repeated one."""
 
 import re
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ _ASKS = re.compile("[?？؟]")
 _DASHES = "--"
 # A server's warning opens with a bracket or a label in capitals. Microsoft's own has this link in every language.
 _BANNER = re.compile(r"^(?:\[|\W{0,9}[A-Z][A-Z -]{3,30}[:*])|aka\.ms/LearnAboutSenderIdentification")
-# In characters. Anything shorter around a quoted mail may well be an answer.
+# A server's notice has at least this many characters. Anything shorter around a quoted mail may well be an answer.
 _SHORTEST_NOTICE = 70
-# In characters. A mail's only answer, if it is this long, makes sense without its question.
+# If a mail's only answer has this many characters, it makes sense without its question.
 _STANDS_ALONE = 300
 
 
-def new_text(passages: list[Passage], held: KnownText | None = None) -> str:
-    """With `held`, quoted lines stay unless the thread holds them. Without it, only the mail's own marks can tell."""
+def new_text(passages: list[Passage], thread: KnownText | None = None) -> str:
+    """Quoted lines that are not in the `thread` are kept. Without a thread, only the mail's own marks are used."""
     below = [next(filter(None, map(str.strip, passage.own)), _DASHES) for passage in passages[1:]]
     # What follows a line of dashes or underscores is a signature or a footer.
     answered = [len(line) == 1 or bool(line.strip("-_")) for line in below] + [False]
@@ -29,12 +29,14 @@ def new_text(passages: list[Passage], held: KnownText | None = None) -> str:
     kept: list[str] = []
     for number, passage in enumerate(passages):
         kept += passage.own
-        if not passage.is_marked and held is None:
+        if not passage.is_marked and thread is None:
             kept += ["", *passage.quoted] if _may_hold_answers(kept) else []
             continue
-        mails = quoted_mails(passage.quoted) if held or answered[number] else []
-        unheld = [line for one in mails if held for line in _additions(one, held, passage, wrote_above=wrote_above)]
-        kept += ["", *unheld]
+        mails = quoted_mails(passage.quoted) if thread or answered[number] else []
+        additions = [
+            line for one in mails if thread for line in _additions(one, thread, passage, wrote_above=wrote_above)
+        ]
+        kept += ["", *additions]
         if answered[number]:
             lines = next(filter(any, mails), [])
             question = _question_in(lines[: lines.index(_DASHES)] if _DASHES in lines else lines)
@@ -42,22 +44,22 @@ def new_text(passages: list[Passage], held: KnownText | None = None) -> str:
             is_all = len(question) == sum(bool(line.strip("> ")) for line in passage.quoted)
             is_asked = (interleaved and (is_all or passages[number + 1].quoted)) or _ASKS.search(" ".join(question))
             if is_asked and (sum(answered) > 1 or len(_joined(passages[number + 1].own)) < _STANDS_ALONE):
-                kept += [line for line in question if line not in unheld]
+                kept += [line for line in question if line not in additions]
             else:
                 kept.append("")
     return _joined(kept)
 
 
 def _may_hold_answers(above: list[str]) -> bool:
-    """History without ">" cannot be told from answers typed into it, so it stays where those are likely."""
+    """Whether the writer may have typed answers into the history below. Without ">" marks, it must then be kept."""
     own = _joined(above)
     return not own or bool(phrases.ANSWERS_BELOW.search(own[:600]))
 
 
-def _additions(lines: list[str], held: KnownText, passage: Passage, *, wrote_above: bool) -> Iterator[str]:
-    """The lines of one quoted mail that the thread never held, each below the question that it stands under."""
+def _additions(lines: list[str], thread: KnownText, passage: Passage, *, wrote_above: bool) -> Iterator[str]:
+    """Yields the lines of one quoted mail that are new to the thread, each after the question that it answers."""
     worded = {at: words for at, words in enumerate(map(comparable_words, lines)) if words}
-    added = list(_unheld(worded, held))
+    added = list(_new_lines(worded, thread))
     known = sorted(worded.keys() - added)
     if not known:
         # This mail is new to the thread, so it is something that the writer quotes and not their own words.
@@ -82,19 +84,19 @@ def _additions(lines: list[str], held: KnownText, passage: Passage, *, wrote_abo
         shown = at + 1
 
 
-def _unheld(worded: dict[int, list[str]], held: KnownText) -> Iterator[int]:
-    """Takes the words of each line by its number, and gives the numbers of those that the thread never held."""
+def _new_lines(worded: dict[int, list[str]], thread: KnownText) -> Iterator[int]:
+    """Takes each line's words by line number, and yields the numbers of the lines that are new to the thread."""
     before, following = START, [*worded.values(), []][1:]
     for number, ((at, words), after) in enumerate(zip(worded.items(), following, strict=True)):
         # An answer may repeat words of its question, so a line must also fit in with one of its neighbours.
-        if held.has(before + words):
+        if thread.has(before + words):
             before = (before + words)[-2:]
-        elif (after and held.has(words + after[:2])) or (number == 0 and held.has(words)):
+        elif (after and thread.has(words + after[:2])) or (number == 0 and thread.has(words)):
             before = words[-2:]
         else:
-            # The next line goes on from as much of this one as was held.
+            # Match the next line as a continuation of the known start of this line.
             for word in words:
-                if not held.has([*before, word]):
+                if not thread.has([*before, word]):
                     break
                 before = [before[-1], word]
             yield at
@@ -113,7 +115,7 @@ def _is_footer(lines: list[str], last: int) -> bool:
 
 
 def _question_in(lines: list[str]) -> list[str]:
-    """The last paragraph, or as much of it as holds its last question."""
+    """The last paragraph as a quotation, or as much of it as holds its last question."""
     question: list[str] = []
     for line in reversed(lines):
         is_earlier = _ASKS.match(line[-1:]) and _ASKS.search(" ".join(question))

@@ -1,4 +1,4 @@
-"""MIME again, from a mail that a provider took apart, so that there is one parser and an original to keep."""
+"""Rebuilding MIME from a mail that a provider took apart, so that there is one parser and an original to keep."""
 
 import base64
 import re
@@ -17,7 +17,7 @@ class Attached(NamedTuple):
 
 
 def rebuild(fields: Sequence[tuple[str, str]], text: str, html: str, files: Sequence[Attached]) -> bytes:
-    """Headers are written as they came, in UTF-8: the standard library refuses many that real mail has."""
+    """Writes the headers as they came, in UTF-8. The standard library would refuse many headers that real mail has."""
     kept = [
         _header(name, value)
         for name, value in fields
@@ -53,7 +53,7 @@ def _leaf(headers: list[bytes], content: bytes) -> bytes:
 
 
 def _multipart(subtype: str, parts: list[bytes]) -> bytes:
-    # Base64 cannot hold "=_".
+    # A fixed boundary is safe, because every part is in base64, which cannot hold "=_".
     mark = f"--=_{subtype}".encode()
     heading = _header("Content-Type", f'multipart/{subtype}; boundary="=_{subtype}"')
     return b"".join([heading, *(b"\r\n" + mark + b"\r\n" + part for part in parts), b"\r\n" + mark + b"--\r\n"])

@@ -12,19 +12,19 @@ from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPRecipie
 
 from ticket_agent.base.mail.accounts import MailError, MailServer, tls_context
 
-# For each step, not for the whole attempt.
+# This timeout applies to each step, and not to the whole attempt.
 TIMEOUT_SECONDS = 60
-# The account's fault and not this mail's, so the mail can go once the account is mended.
+# These codes are a fault of the account and not of the mail, so the mail can go once the account is mended.
 _SIGN_IN_CODES = {530, 534, 535, 538}
 
 
 @dataclass(frozen=True)
 class SendResult:
-    # "unknown": the whole mail went out, and the server's answer never came.
+    # "unknown" means that the whole mail went out, and the server's answer never came.
     state: Literal["sent", "temporary", "permanent", "unknown"]
-    # Shown to staff, so it holds no credential.
+    # The cause is shown to staff, so it holds no credential.
     cause: str = ""
-    # The server's words for each Cc that it refused.
+    # The server's response for each Cc address that it refused.
     refused: dict[str, str] = field(default_factory=dict)
     recipient_refused: bool = False
 
@@ -36,7 +36,7 @@ async def send(
     before_data: Callable[[], Awaitable[None]] | None = None,
     step_seconds: float = TIMEOUT_SECONDS,
 ) -> SendResult:
-    """Until `before_data` has returned, nothing can have been delivered. What it raises is passed on."""
+    """Sends the mail. Nothing can be delivered until `before_data` has returned, and what that raises is passed on."""
     smtp = SMTP(hostname=server.host, port=server.port, timeout=step_seconds)
     try:
         content = await asyncio.to_thread(message.as_bytes)
@@ -44,7 +44,7 @@ async def send(
             await _connect(smtp, server)
         except MailError as error:
             return SendResult("temporary", str(error))
-        addressed = await _address(smtp, server, message, content)
+        addressed = await _send_envelope(smtp, server, message, content)
         if isinstance(addressed, SendResult):
             return addressed
         if before_data:
@@ -58,7 +58,7 @@ async def send(
 
 
 async def sign_in(server: MailServer, seconds: float) -> None:
-    """Sends nothing. Raises MailError."""
+    """Tests the account by signing in, and sends nothing. Raises MailError."""
     smtp = SMTP(hostname=server.host, port=server.port, timeout=seconds)
     try:
         await _connect(smtp, server)
@@ -82,15 +82,15 @@ async def _connect(smtp: SMTP, server: MailServer) -> None:
         elif server.user:
             await smtp.login(server.user, server.password)
     except SMTPAuthenticationError as error:
-        raise MailError(f"{server.host} refused to sign in {server.user}: {_words(server, error)}") from None
+        raise MailError(f"{server.host} refused to sign in {server.user}: {_response(server, error)}") from None
     except (SMTPException, OSError) as error:
         raise MailError(_failure(server, error).cause) from None
 
 
-async def _address(
+async def _send_envelope(
     smtp: SMTP, server: MailServer, message: EmailMessage, content: bytes
 ) -> SendResult | dict[str, str]:
-    """A failure, or else the Cc recipients that were refused."""
+    """Gives the server the sender and the recipients. Returns a failure, or else the Cc addresses that it refused."""
     headers = dict(message.raw_items())
     sender, main, *copied = (
         email for name in ("From", "To", "Cc") if name in headers for _, email in getaddresses([headers[name]])
@@ -109,7 +109,7 @@ async def _address(
             try:
                 await smtp.rcpt(email, encoding="utf-8")
             except SMTPRecipientRefused as error:
-                refused[email] = _words(server, error)
+                refused[email] = _response(server, error)
     except (SMTPException, OSError) as error:
         return replace(_failure(server, error), recipient_refused=isinstance(error, SMTPRecipientRefused))
     except ValueError:
@@ -129,7 +129,8 @@ async def _transmit(smtp: SMTP, server: MailServer, content: bytes) -> SendResul
         write(data)
         written += len(data)
 
-    # The library raises the same errors before and after the mail's end, and only the latter leave doubt.
+    # Count the bytes written. The library raises the same errors before and after the mail's end, but only an error
+    # after the end leaves doubt about whether the mail was sent.
     protocol.write = counting  # type: ignore[method-assign]
     try:
         await smtp.data(content)
@@ -147,8 +148,8 @@ def _failure(server: MailServer, error: Exception) -> SendResult:
     if not isinstance(error, SMTPResponseException):
         return SendResult("temporary", server.explain(error))
     permanent = 500 <= error.code < 600 and error.code not in _SIGN_IN_CODES
-    return SendResult("permanent" if permanent else "temporary", f"{server.host} answered: {_words(server, error)}")
+    return SendResult("permanent" if permanent else "temporary", f"{server.host} answered: {_response(server, error)}")
 
 
-def _words(server: MailServer, error: SMTPResponseException) -> str:
+def _response(server: MailServer, error: SMTPResponseException) -> str:
     return server.quote(f"{error.code} {error.message}")

@@ -5,7 +5,7 @@ from io import BytesIO
 from PIL import Image, ImageOps
 
 SIDE = 480
-# Counted after a JPEG is scaled down in decoding, so a camera's large photos pass.
+# Pixels are counted after a JPEG is scaled down in decoding, so that a camera's large photos pass.
 MOST_PIXELS = 25_000_000
 # A progressive JPEG is held whole while it is decoded, and each of its scans is a pass over all of it.
 _MOST_PROGRESSIVE_PIXELS = 52_000_000
@@ -17,7 +17,7 @@ def dimensions(content: bytes) -> tuple[int, int] | None:
     try:
         with Image.open(BytesIO(content), formats=_FORMATS) as image:
             return image.size
-    except Exception:  # Pillow's decoders raise many kinds on damaged files
+    except Exception:  # Pillow's decoders raise many kinds of error on damaged files.
         return None
 
 
@@ -34,7 +34,7 @@ def thumbnail(content: bytes) -> bytes | None:
                 return None
             image.thumbnail((SIDE, SIDE))
             small = ImageOps.exif_transpose(image).convert("RGBA")
-    except Exception:  # as above
+    except Exception:  # Pillow's decoders raise many kinds of error on damaged files.
         return None
     # A new canvas carries no metadata, such as where the photo was taken.
     canvas = Image.new("RGB", small.size, "white")

@@ -11,7 +11,7 @@ _WORD = re.compile(rf"[{_ALONE}]|[^\W_{_ALONE}]+")
 _ADDED = re.compile(r"<(?:https?|mailto|tel):[^<>]{0,2000}>|\(https?:[^()\s]{0,300}\)|\[(?:image|cid):[^\[\]]{0,200}\]")
 # Mail filters rewrite links, so all links count as one word.
 _LINK = re.compile(r"https?://[!-~]+")
-# Stands before a text's first word.
+# This padding stands before a text's first word.
 START = ["", ""]
 
 
@@ -20,7 +20,7 @@ def comparable_words(text: str) -> list[str]:
 
 
 def says_more(text: str, than: str) -> bool:
-    """Whether the other text lacks much of this one, or a sentence of it, however long a footer the two share."""
+    """Whether `than` lacks much of `text`, or much of one line, which a long shared footer would otherwise hide."""
     known = set(comparable_words(than))
     lines = [comparable_words(line) for line in text.split("\n")]
     for words in lines:
@@ -36,13 +36,13 @@ def _is_much(some: list[str], words: list[str]) -> bool:
 
 
 class KnownText:
-    """What a thread's messages said, as every run of three words."""
+    """The text of a thread's messages, kept as the set of all runs of three words."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._runs = {run for text in texts for run in _runs(START + comparable_words(text))}
 
     def has(self, words: Sequence[str]) -> bool:
-        """Fewer than three words prove nothing, since "No" is in most threads somewhere."""
+        """Whether the words occur in this order. Fewer than three prove nothing, since "No" is in most threads."""
         return len(words) >= 3 and all(run in self._runs for run in _runs(words))
 
 

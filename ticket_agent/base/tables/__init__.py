@@ -26,9 +26,10 @@ def read_table(
     aliases: Mapping[str, Sequence[str]] | None = None,
     nested_in: Sequence[str] = (),
 ) -> list[Row]:
-    """The rows that are not blank. `mapping` is the user's choice of heading for a column, `aliases` the usual ones.
+    """Returns the rows that are not blank.
 
-    `nested_in` names the keys, outermost first, under which a JSON item lists others, as a folder does its articles.
+    `mapping` holds the heading that the user chose for a column, and `aliases` the usual headings. `nested_in` names
+    the keys, outermost first, under which a JSON item lists other items, as a folder lists its articles.
     """
     path = Path(path)
     columns = Columns(required, optional, mapping or {}, aliases or {})
@@ -47,16 +48,16 @@ def read_table(
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """CSV in UTF-8, in which no text becomes a formula."""
+    """Writes CSV in UTF-8, with text escaped so that a spreadsheet takes none of it for a formula."""
     try:
         with Path(path).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
+            csv.writer(file).writerows([_escape_formula(cell) for cell in row] for row in [header, *rows])
     except OSError as error:
         raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _unfenced(text: str) -> str:
-    """A table copied from a chat or a wiki comes inside a Markdown fence. Its lines keep their numbers."""
+    """Removes the Markdown fence around a table that was copied from a chat or a wiki. Lines keep their numbers."""
     opening = re.search(r"(?m)^```\w* *$", text[:2000])
     closing = text.rfind("\n```")
     # After an odd number of quotation marks, the opening is part of a cell.
@@ -65,6 +66,6 @@ def _unfenced(text: str) -> str:
     return text[: opening.start()] + text[opening.end() : closing]
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     starts_formula = isinstance(cell, str) and re.match(r"[=+\-@\t\r](?![\d.]*$)", cell)
     return f"'{cell}" if starts_formula else cell

@@ -1,4 +1,4 @@
-"""From headings and cells to rows."""
+"""Matching a file's headings to the wanted columns, and making rows of its cells."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,11 +14,11 @@ LONGEST_HEADING = 200
 @dataclass(frozen=True)
 class Row:
     place: str
-    # Every required and optional column, trimmed. Empty where the cell is, or where the file has no such column.
+    # The trimmed cell of each wanted column. It is empty if the file has no such column.
     values: dict[str, str]
     # The columns that the file does have.
     given: frozenset[str]
-    # Those of them that lie beyond the row's last cell.
+    # The given columns that lie beyond this row's last cell.
     cut_off: frozenset[str] = frozenset()
 
 
@@ -55,6 +55,7 @@ class Columns:
         return found
 
     def likeness(self, header: Sequence[str]) -> tuple[int, int]:
+        """How well a row would serve as the header: how many needed columns it has, then how many wanted ones."""
         found = self.locate(header)
         return sum(name in found for name in self._needed), len(found)
 
@@ -82,7 +83,7 @@ class Columns:
 
 
 def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:
-    """Options such as `--column body=Answer`."""
+    """Parses options such as `--column body=Answer`."""
     mapping = {}
     for pair in pairs:
         name, _, heading = pair.partition("=")
@@ -104,7 +105,7 @@ def cell_text(value: object) -> str:
 
 
 def as_id(cell: str) -> str:
-    """Data frames write the id 17 as 17.0 once its column has an empty cell."""
+    """Turns "17.0" back into "17". Data frames write ids that way once their column has an empty cell."""
     return cell.removesuffix(".0") if re.fullmatch(r"\d+\.0", cell) else cell
 
 
@@ -117,7 +118,7 @@ def is_blank(cells: Sequence[str]) -> bool:
 
 
 def _preferred(name: str, aliases: Sequence[str]) -> Sequence[str]:
-    """A column's own name comes first, unless its aliases give it another place."""
+    """The headings to look for, best first. The column's own name leads, unless the aliases list it themselves."""
     return aliases if name in aliases else [name, *aliases]
 
 

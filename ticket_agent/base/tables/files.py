@@ -1,4 +1,4 @@
-"""Reading a file of limited size. A refusal does not name the file: the caller knows what to call it."""
+"""Reading a file of limited size. Refusals leave the file's name for the caller to add."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from ticket_agent.base.errors import InvalidInput, TooLarge
 from ticket_agent.base.text.decoding import detect_encoding
 
 MAX_BYTES = 200_000_000
-# Far more memory goes to each row and cell than the byte or two that it can take in a file.
+# Rows and cells need limits of their own, because each takes far more memory than its bytes in the file.
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2_000_000, 16_384, 20_000_000
 ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),

@@ -15,7 +15,7 @@ _ROW_KEYS = {"title", "question", "subject", "body", "answer", "content", "text"
 
 def read_json(text: str, columns: Columns, nested_in: Sequence[str] = ()) -> list[Row]:
     too_many = TooLarge(f"a table may have {MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Split it.")
-    # Each value follows one of these. Counting them costs no memory, and parsing them does.
+    # Every value follows a comma or a bracket. Counting those limits the values before parsing spends memory on them.
     if sum(map(text.count, ",[{")) > MAX_CELLS:
         raise too_many
     try:
@@ -52,7 +52,7 @@ def _fault(error: json.JSONDecodeError) -> str:
 
 
 def _json_items(text: str, columns: Columns, nested_in: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """The items of a list, of the list inside an export such as {"articles": […]}, or one a line."""
+    """Yields the items of a list, of the list inside an export such as {"articles": […]}, or of JSON Lines."""
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[^\s,\ufeff]")
     end, counted, line, number = 0, 0, 1, 0
     while start := gap.search(text, end):
@@ -81,7 +81,7 @@ def _is_group(item: Any, nested_in: Sequence[str]) -> bool:
     if not isinstance(item, dict):
         return False
     lists = [item[key] for key in nested_in if _is_objects(item.get(key))]
-    # A row may list the categories that it is in. Then it counts as a group only if it has the innermost list.
+    # A row may list its own categories. So what looks like a row is a group only if it has the innermost kind of list.
     is_row = not _ROW_KEYS.isdisjoint(map(heading_key, item))
     return bool(lists) and (not is_row or bool(lists[-1] and lists[-1] is item.get(nested_in[-1])))
 
@@ -93,7 +93,7 @@ def _is_objects(value: Any) -> bool:
 def _leaves(
     place: str, item: Any, nested_in: Sequence[str], inherited: dict[str, str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """The item, or those that it groups. They get the fields of their nearest groups as `parent.name` and so on."""
+    """Yields the item or, for a group, its members. They inherit their groups' fields as `parent.name` and so on."""
     if isinstance(item, dict) and len(item) == 1 and _is_group(inner := next(iter(item.values())), nested_in):
         item = inner  # {"category": {…}}
     if not _is_group(item, nested_in):
@@ -112,6 +112,6 @@ def _flatten(place: str, item: Any, prefix: str = "") -> dict[str, str]:
     for name, value in item.items():
         if isinstance(value, dict):
             cells.update(_flatten(place, value, f"{prefix}{name}."[-LONGEST_HEADING:]))
-        elif not (value and _is_objects(value)):  # a list of objects has no text to give
+        elif not (value and _is_objects(value)):  # A list of objects has no text for a cell.
             cells[prefix + name] = cell_text(value)
     return cells

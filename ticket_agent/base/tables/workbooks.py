@@ -25,7 +25,7 @@ Line = tuple[str, list[str]]
 
 
 def read_sheets(path: Path) -> list[list[Line]]:
-    """The rows that are not blank, of each visible sheet."""
+    """Returns, for each visible sheet, the rows that are not blank."""
     command = [sys.executable, "-P", "-c", f"from {__name__} import _main; _main()"]
     try:
         reader = subprocess.run(command, input=read_bytes(path, MAX_BYTES), capture_output=True, timeout=SECONDS)
@@ -70,7 +70,7 @@ def _answer() -> dict[str, object]:
         return {"refusal": str(refusal), "too_large": True}
     except MemoryError:
         raise
-    except BaseException as error:  # A panic of the library, on a damaged file, is no Exception.
+    except BaseException as error:  # The library panics on a damaged file, and a panic is not an Exception.
         return {"refusal": f"this cannot be opened as a spreadsheet ({error}).", "too_large": False}
 
 

@@ -1,1 +1,1 @@
-"""Turning a customer's words into something that triage and retrieval can compare."""
+"""Working with text: decoding, cleaning, masking, languages, and finding and encoding a customer's question."""

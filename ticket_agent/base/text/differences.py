@@ -1,3 +1,5 @@
+"""Comparing two texts word by word, to show what was changed."""
+
 import re
 from difflib import SequenceMatcher
 from typing import Literal

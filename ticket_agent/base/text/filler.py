@@ -12,14 +12,14 @@ _SMOOTHING = 0.2
 
 
 def substance_of(encoder: Encoder, vectors: Vectors) -> Vectors:
-    """For each English sentence: about 0 for filler, about 1 for a stated need, and between for one unlike both."""
+    """Scores each English sentence: about 0 for filler, about 1 for a stated need, and between for other text."""
     centre, known, weights = _fitted(encoder)
-    substance: Vectors = 0.5 + _likeness(centred(vectors, centre), known) @ weights
+    substance: Vectors = 0.5 + _kernel(centred(vectors, centre), known) @ weights
     return substance
 
 
 def centred(vectors: Vectors, centre: Vectors) -> Vectors:
-    """Some encoders find all texts alike. Without what all texts share, similarities mean the same for each."""
+    """Subtracts what all texts share. Some encoders find all texts alike, and this puts encoders on one scale."""
     moved = vectors - centre
     moved /= np.linalg.norm(moved, axis=1, keepdims=True).clip(1e-9)
     return moved
@@ -27,17 +27,17 @@ def centred(vectors: Vectors, centre: Vectors) -> Vectors:
 
 @lru_cache(maxsize=4)
 def _fitted(encoder: Encoder) -> tuple[Vectors, Vectors, Vectors]:
-    """Kernel ridge regression on the samples."""
+    """Fits a kernel ridge regression to the samples. Returns their centre, their centred vectors and the weights."""
     filler = samples(encoder, "filler")[1]
     requests = np.concatenate([samples(encoder, "requests")[1], samples(encoder, "general")[1]])
     both = np.concatenate([filler, requests])
     centre = both.mean(axis=0)
     known = centred(both, centre)
     targets = np.repeat([-0.5, 0.5], [len(filler), len(requests)])
-    weights = np.linalg.solve(_likeness(known, known) + _SMOOTHING * np.eye(len(known)), targets)
+    weights = np.linalg.solve(_kernel(known, known) + _SMOOTHING * np.eye(len(known)), targets)
     return centre, known, weights.astype(np.float32)
 
 
-def _likeness(vectors: Vectors, known: Vectors) -> Vectors:
+def _kernel(vectors: Vectors, known: Vectors) -> Vectors:
     likeness: Vectors = np.exp(_SHARPNESS * (vectors @ known.T - 1))
     return likeness

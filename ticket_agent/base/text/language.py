@@ -42,14 +42,14 @@ def detect_language(text: str) -> str | None:
     words = split_words(sample)
     if not words:
         return None
-    # The script says more than the model does about a few characters around a product's Latin name.
+    # Trust the script over the model, which is misled by a product's Latin name among a few Chinese characters.
     kana, han = len(_KANA.findall(sample)), len(_HAN.findall(sample))
     if 2 * (kana + han) >= len(words):
         return "ja" if 10 * kana > han else "zh"
     guess = _detector().detect(sample)[0]
     code, score = guess["lang"], guess["score"]
     if code != "en" and all(word.isascii() for word in words):
-        # The model takes some short English for another language, and is sure of it.
+        # The model confidently takes some short English texts for another language.
         if 6 * len(_ENGLISH.findall(sample)) >= len(words):
             return "en"
         if len(words) < 3 or score < (0.8 if len(words) < 10 else 0.5):
@@ -58,7 +58,7 @@ def detect_language(text: str) -> str | None:
 
 
 def split_words(text: str) -> list[str]:
-    """A Chinese or Japanese character counts as a word."""
+    """Splits text into words, where each Chinese or Japanese character counts as a word."""
     return _WORD.findall(text)
 
 

@@ -72,7 +72,7 @@ def mask(text: str) -> str:
 
 
 def _mask_cards(run: re.Match[str]) -> str:
-    """A run of digit groups may hold more than the card: an order number before it, or its expiry date after."""
+    """Masks the cards in a run of digit groups, which may also hold an order number or an expiry date."""
     text = run[0]
     if len(text) < 13 or _POSTAL_TRACKING.fullmatch(text):
         return text
@@ -89,7 +89,7 @@ def _mask_cards(run: re.Match[str]) -> str:
 
 
 def _groups_of_card(groups: list[str]) -> int:
-    """How many of these groups make a card number, or 0."""
+    """How many of the leading groups make a card number that passes the Luhn check, or 0."""
     for count in range(1, len(groups) + 1):
         written = "".join(groups[:count])
         if len(groups[0]) < 4 or len(written) > 19:
@@ -102,15 +102,15 @@ def _groups_of_card(groups: list[str]) -> int:
 
 
 def _mask_labelled(match: re.Match[str]) -> str:
-    """In "my password is wrong" the value is an ordinary word; in "my password is hunter2" it is not."""
+    """Masks the value in "my password is hunter2", but not the ordinary word in "my password is wrong"."""
     text, link, value = match.string, match["link"].strip().strip("*"), match["value"].rstrip(".,;:)?")
     ends_line = _ENDS_LINE.match(text, match.end())
-    is_told = (
+    is_disclosed = (
         link.endswith("=")
         or (link and value[:1] in "\"“'")
         or (link.endswith((":", "：")) and ends_line and "\n" not in match["link"])
         or (link == "is" and match["mine"] and (ends_line or value != match["value"]) and not _STATE.fullmatch(value))
     )
-    if value.startswith("[") or len(value) < 4 or (not is_told and _ORDINARY.fullmatch(value.rstrip("!"))):
+    if value.startswith("[") or len(value) < 4 or (not is_disclosed and _ORDINARY.fullmatch(value.rstrip("!"))):
         return match[0]
     return text[match.start() : match.start("value")] + SECRET + match["value"][len(value) :]

@@ -5,7 +5,7 @@ import unicodedata
 from itertools import pairwise
 from typing import Literal
 
-# No combining mark is a letter or a digit, but for two half-width Japanese signs that NFKC and NFKD turn into marks.
+# Matches any long run of combining marks. Marks are not word characters, except for two half-width Japanese signs.
 _LONG_RUN = re.compile(r"[\W\uff9e\uff9f]{100}")
 
 

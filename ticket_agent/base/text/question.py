@@ -1,4 +1,4 @@
-"""A customer's words, read once for both triage and retrieval."""
+"""Finding the question in a customer's words, once for both triage and retrieval."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ticket_agent.base.text.follow_up import is_follow_up, swapped_in
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.sentences import is_asking, sentences_of, sentences_of_subject, without_identifiers
 
-# These two bound the cost of a ticket of any length.
+# These two limits bound the cost of a ticket of any length.
 MAX_SENTENCES = 16
 MAX_CHARACTERS = 600
 _LEAST_SUBSTANCE = 0.45
@@ -45,14 +45,14 @@ class Question:
     vector: Vectors
     # ISO 639-1, or empty when the words do not tell.
     language: str
-    # When the ticket has several: those in `text` and those taken for filler, which triage may know better.
+    # All sentences, if there are several. Those taken for filler are included, since triage may still recognise them.
     sentences: Sequence[QuestionSentence] = ()
     # What a follow-up swaps into the earlier question, in lower case: "canada" of "and for Canada?".
     follow_up: str = ""
 
 
 def read_questions(encoder: Encoder, asked: Sequence[RawQuestion]) -> list[Question]:
-    """Calls the encoder twice for the whole batch: for the sentences, then for those kept, joined."""
+    """Calls the encoder twice for the whole batch: once for all sentences, and once for the joined questions."""
     bodies = [sentences_of(one.text) for one in asked]
     swaps = [swapped_in(" ".join(body)) if one.earlier else "" for body, one in zip(bodies, asked, strict=True)]
     candidates = [_candidates(body, one) for body, one in zip(bodies, asked, strict=True)]
@@ -69,15 +69,15 @@ def read_questions(encoder: Encoder, asked: Sequence[RawQuestion]) -> list[Quest
 
 
 def _candidates(body: list[str], asked: RawQuestion) -> dict[str, bool]:
-    """At least one sentence, each with whether it stands only in the subject."""
+    """Returns at least one sentence. Each maps to whether it occurs only in the subject."""
     if asked.earlier and body and is_follow_up(own := " ".join(body)):
         earlier = sentences_of(asked.earlier)
         context = " ".join([sentence for sentence in earlier if is_asking(sentence)] or earlier)
-        # As one sentence, so that neither half is dropped, or taken for a second question.
+        # Join both as one sentence, so that neither half is dropped or taken for a second question.
         return {f"{context[: MAX_CHARACTERS // 2]} {own}".strip(): False}
     found = list(dict.fromkeys([*sentences_of_subject(asked.subject), *body]))
     if len(found) > MAX_SENTENCES:
-        # Questions first, then whatever is nearest to either end.
+        # Keep the questions first, then the sentences that are nearest to either end.
         order = sorted(range(len(found)), key=lambda at: (not is_asking(found[at]), min(at, 2 * (len(found) - at))))
         found = [found[at] for at in sorted(order[:MAX_SENTENCES])]
     found = found or [asked.text.strip()[:MAX_CHARACTERS] or asked.subject[:MAX_CHARACTERS]]
@@ -107,7 +107,7 @@ def _weigh(
 
 
 def _essence(sentences: list[QuestionSentence]) -> str:
-    """The sentences that carry the question, in their order. Never none."""
+    """Joins the sentences that carry the question, in their order. The best sentence is always among them."""
     ranked = sorted(sentences, key=lambda sentence: -sentence.substance)
     chosen, room = {ranked[0].text}, MAX_CHARACTERS - len(ranked[0].text)
     # Where every sentence looks like filler, the question is about something that the samples do not cover.

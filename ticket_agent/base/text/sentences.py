@@ -1,4 +1,4 @@
-"""A ticket's sentences, without what its form gives away as padding: quotes, greetings, signatures and references."""
+"""Splitting a ticket into sentences, without quoted mail, greetings, signatures and reference numbers."""
 
 import re
 
@@ -22,7 +22,7 @@ _HELLO = (
 )
 _ADDRESSEE = r"(?:there|all|again|team|support|folks|guys|everyone|sirs?|madam|or|customer|service|damen und herren)"
 _GREETING = re.compile(
-    # The name runs to a comma or a mark, unless the question has already begun.
+    # A greeting's name runs to the next punctuation mark, unless a word such as "how" begins the question first.
     rf"{_HELLO}\b(?:(?: (?!(?:i|my|how|what|where|when|why|can|is|do|need)\b)[\w/&'.-]+){{0,3}} ?[,!:]"
     rf"|(?: {_ADDRESSEE}\b)*)[\s,.!:–—-]*"
     r"|(?:(?:尊敬|亲爱)的\w{1,8}[：:，,]"
@@ -40,7 +40,7 @@ _SIGN_OFF = re.compile(
     r"(?:[,，] ?(?-i:[A-Z][\w.'-]* ?){1,3})?[\s,.!，。！]*",
     re.IGNORECASE,
 )
-# The samples of filler are English, so the stock phrases of other languages are listed.
+# `filler.py` recognises only English small talk, so the stock phrases of other languages are listed here.
 _STOCK_PHRASE = re.compile(
     r"(?:请|麻烦|希望|烦请|还请)[你您]?们?能?(?:尽快|尽早|帮忙|帮我|及时)*(?:回复|处理|解决|答复|看看|看一?下)(?:一下)?"
     r"|我是(?:你们|贵\w{1,2})的?(?:老|忠实)\w{2}|(?:不好意思|抱歉)?(?:打扰|麻烦|辛苦)[你您]?们?了?|不好意思"
@@ -67,7 +67,7 @@ _LABEL = re.compile(
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e|Ref)\.) +|(?<=[。！？；])"
     r"|(?<=[a-z][?!])(?=[A-Z])"
-    # Two questions in one sentence.
+    # Split two questions that share one sentence.
     r"| (?=and (?:also|how|what|where|when|why"
     r"|(?:can|could|do|will) (?:[Ii]|we|you)|is there|[Ii] (?:also|need|want))\b)"
     r"|，(?=另外|还有|顺便)|(?<=[吗呢])，"
@@ -88,12 +88,12 @@ _CHINESE = re.compile(f"[{HAN}]")
 
 
 def shortened(text: str) -> str:
-    """All that is ever read of a text."""
+    """The start and the end of a long text, which are all that triage and search read of it."""
     return text if len(text) <= _HEAD + _TAIL + 2 else f"{text[:_HEAD]}\n\n{text[-_TAIL:]}"
 
 
 def sentences_of(text: str) -> list[str]:
-    """Takes the same time for any length of text. Empty when there is nothing but padding."""
+    """Returns the sentences that are not padding, which may be none. The time is bounded for any length of text."""
     found: list[str] = []
     signed = False
     for line in _new_lines(shortened(text)):
@@ -119,12 +119,12 @@ def without_identifiers(text: str) -> str:
 
 
 def is_asking(sentence: str) -> bool:
-    """Whether it has the form of a question or a request, as opposed to a statement."""
+    """Whether the sentence has the form of a question or a request, as opposed to a statement."""
     return bool(_ASKING.search(sentence)) or is_addition(sentence)
 
 
 def is_addition(sentence: str) -> bool:
-    """Whether it opens as a further matter does."""
+    """Whether the sentence opens a further matter, as "also" or "by the way" does."""
     return bool(_ADDITION.match(sentence))
 
 
@@ -165,5 +165,5 @@ def _without_stock_phrases(sentence: str) -> str:
 
 
 def _is_topic(clause: str) -> bool:
-    """A bare "phone number?" asks for one, where "phone number: 555 0100" gives one."""
+    """Whether a clause of labels is itself the topic: "phone number?" asks, while "phone number: 555 0100" tells."""
     return not re.search(r"[\d@]|://|www\.", clause) and any(map(str.isalpha, clause))

@@ -9,12 +9,12 @@ from ticket_agent.base.text.normalization import normalize
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
 ACCENTS = re.compile("[\u0300-\u036f]")
-# A tsvector holds at most 1 MB. These keep a ticket's well below it, however long the conversation.
+# A tsvector holds at most 1 MB. Cutting long words helps to keep a ticket's tsvector below that.
 LONGEST_WORD = 24
 
 
 def search_words(text: str, *, singles: bool = False) -> Iterator[str]:
-    """Unspaced text gives each pair of neighbours, and with `singles` each character too."""
+    """Yields words without case or accents. Unspaced scripts give pairs, and with `singles` each character too."""
     plain = normalize("NFC", ACCENTS.sub("", normalize("NFKD", text))).casefold()
     for unspaced, word in RUNS.findall(plain):
         if word:
@@ -25,7 +25,7 @@ def search_words(text: str, *, singles: bool = False) -> Iterator[str]:
         yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
 
 
-# The empty place after each sentence, so that the pieces add up to the whole text.
+# Matches the empty place after each sentence, so that the pieces add up to the whole text.
 SENTENCE_END = re.compile(r"(?<=[.!?]\s)|(?<=[。！？\n])")
 
 

@@ -1,3 +1,5 @@
+"""Checking against the database that an actor is still an admin."""
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -7,8 +9,8 @@ from ticket_agent.storage.models.accounts import User
 
 
 def require_admin(session: Session, actor: Actor) -> None:
-    """For handing out a secret that ends with its maker. The actor stays an admin until the transaction ends."""
+    """Locks the admin's row until the commit, so that no link or token is made while its maker is being demoted."""
     actor.require("admin")
-    still = select(User.id).filter_by(id=actor.user_id, role="admin", active=True).with_for_update(read=True)
-    if actor.user_id and session.scalar(still) is None:
+    still_admin = select(User.id).filter_by(id=actor.user_id, role="admin", active=True).with_for_update(read=True)
+    if actor.user_id and session.scalar(still_admin) is None:
         raise NotAllowed("You are no longer an admin.")

@@ -1,3 +1,5 @@
+"""Making secrets, and hashing secrets and passwords for storage."""
+
 import hashlib
 import secrets
 
@@ -11,5 +13,5 @@ def new_secret() -> str:
 
 
 def digest(secret: str) -> str:
-    """A quick hash is enough for 256 random bits."""
+    """Hashes a secret from `new_secret`. Its 256 random bits cannot be guessed, so a fast hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

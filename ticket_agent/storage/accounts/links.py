@@ -1,4 +1,4 @@
-"""One-time links: the only way to get a password, so there is never a default one."""
+"""One-time sign-in links. They are the only way to set a password, so there is never a default password."""
 
 from datetime import timedelta
 
@@ -23,7 +23,7 @@ def has_users(session: Session) -> bool:
 
 
 def issue_link(session: Session, user: User | None, maker_id: int | None = None) -> str:
-    """Returns a path that replaces the user's earlier links. With no user, it creates the first admin."""
+    """Returns a new link's path, and ends the user's earlier links. With no user, the link creates the first admin."""
     secret, user_id = new_secret(), user.id if user else None
     session.execute(delete(SignInLink).where(SignInLink.user_id == user_id))
     expiry = func.now() + LINK_LIFETIME
@@ -39,7 +39,7 @@ def invite(session: Session, actor: Actor, email: str, name: str, role: Role) ->
 
 
 def reset_password(session: Session, actor: Actor, user_id: int) -> str:
-    """The old password works until the link is used."""
+    """Returns a link for setting a new password. The old password works until the link is used."""
     require_admin(session, actor)
     user = get_user(session, user_id)
     if not user.active:
@@ -53,7 +53,7 @@ def users_with_links(session: Session) -> set[int | None]:
 
 
 def open_link(session: Session, secret: str) -> tuple[SignInLink, User | None]:
-    """Does not use the link up: chat programs and mail scanners open links too."""
+    """Checks a link without using it up, because chat programs and mail scanners open links too."""
     link = session.scalar(
         select(SignInLink)
         .where(SignInLink.secret_hash == digest(secret), SignInLink.expires_at > func.now())

@@ -1,3 +1,5 @@
+"""Roles, and the actors that have them."""
+
 from dataclasses import dataclass
 from typing import Literal
 

@@ -15,13 +15,13 @@ SIGN_IN_LIFETIME = timedelta(days=14)
 ATTEMPT_WINDOW = timedelta(minutes=15)
 ATTEMPTS_PER_ACCOUNT = 10
 ATTEMPTS_PER_ADDRESS = 50
-WRONG = "The e-mail address or the password is wrong."
+WRONG_CREDENTIALS = "The e-mail address or the password is wrong."
 
 
 def sign_in_with_password(database: Database, email: str, password: str, address: str) -> str:
     """Returns the secret for the browser's cookie."""
     email = email.strip().lower()[:254]
-    # Committed before the password is tried, so that parallel guesses count each other.
+    # Commit the attempt before checking the password, so that parallel guesses count against each other.
     with database.transaction() as session:
         session.execute(delete(SignInAttempt).where(SignInAttempt.created_at < func.now() - ATTEMPT_WINDOW))
         attempt = SignInAttempt(email=email, address=address)
@@ -35,17 +35,17 @@ def sign_in_with_password(database: Database, email: str, password: str, address
         user = find_user(session, email)
         limited = by_account > ATTEMPTS_PER_ACCOUNT or by_address > ATTEMPTS_PER_ADDRESS
         if limited:
-            # A refused attempt does not count, or knocking would keep the owner out for ever.
+            # A refused attempt does not count, or someone who keeps trying could lock the owner out for ever.
             session.execute(delete(SignInAttempt).where(SignInAttempt.id == attempt.id))
     if limited:
         raise TooManyAttempts("Too many attempts. Try again in 15 minutes.")
-    if not _password_fits(user, password) or user is None:
-        raise NotAuthenticated(WRONG)
+    if not _password_matches(user, password) or user is None:
+        raise NotAuthenticated(WRONG_CREDENTIALS)
     with database.transaction() as session:
-        # Checking takes a while. A new password or a deactivation in that time must end this sign-in too.
+        # Checking a password is slow. Refuse if the password was changed, or the account deactivated, meanwhile.
         unchanged = select(User.id).filter_by(id=user.id, password_hash=user.password_hash, active=True)
         if session.scalar(unchanged.with_for_update(read=True)) is None:
-            raise NotAuthenticated(WRONG)
+            raise NotAuthenticated(WRONG_CREDENTIALS)
         session.execute(delete(SignInAttempt).where(SignInAttempt.email == email))
         return start_sign_in(session, user)
 
@@ -69,8 +69,8 @@ def sign_out(session: Session, secret: str) -> None:
     session.execute(delete(SignIn).where(SignIn.secret_hash == digest(secret)))
 
 
-def _password_fits(user: User | None, password: str) -> bool:
+def _password_matches(user: User | None, password: str) -> bool:
     if user and user.active and user.password_hash:
         return passwords.verify(password, user.password_hash)
-    passwords.hash(password)  # takes as long, so that timing does not tell which accounts exist
+    passwords.hash(password)  # This takes as long as a check, so timing does not reveal which accounts exist.
     return False

@@ -38,7 +38,7 @@ def revoke_token(session: Session, actor: Actor, name: str) -> None:
 
 
 def take_over_tokens(session: Session, actor: Actor, ids: Collection[int]) -> list[ApiToken]:
-    """Makes the admin the owner of colleagues' tokens, so that these outlast their makers."""
+    """Makes the admin the owner of colleagues' tokens, so that the tokens still work after those colleagues leave."""
     require_admin(session, actor)
     owned = LIVE.where(ApiToken.id.in_(ids), ApiToken.owner_id.is_not(None))
     taken = list(session.scalars(owned.order_by(ApiToken.id).with_for_update()))
@@ -55,7 +55,7 @@ def lock_tokens_of(session: Session, user: User) -> list[ApiToken]:
 
 
 def revoke_beyond_role(session: Session, actor: Actor, owner: User) -> None:
-    """Revokes each of the owner's tokens that allows something which they may no longer do themselves."""
+    """Revokes each token that allows more than its owner may now do."""
     for token in lock_tokens_of(session, owner):
         if not (owner.active and owner.actor.can(token.role)):
             revoke_token(session, actor, token.name)
@@ -66,7 +66,7 @@ def find_token(session: Session, name: str) -> ApiToken | None:
 
 
 def list_tokens(session: Session) -> list[tuple[ApiToken, User | None]]:
-    """Each with its owner."""
+    """Returns each live token with its owner."""
     owned = LIVE.add_columns(User).outerjoin(User).order_by(ApiToken.name)
     return [(token, owner) for token, owner in session.execute(owned)]
 

@@ -1,3 +1,5 @@
+"""Adding, finding and changing staff accounts."""
+
 import re
 
 from sqlalchemy import delete, func, select, update
@@ -48,7 +50,7 @@ def get_reviewer(session: Session, user_id: int | None) -> User:
 
 
 def lock_user(session: Session, user_id: int) -> User:
-    """Locks the admins too, so that two of them cannot each remove the other."""
+    """Locks the user and all admins, so that two admins cannot remove each other at the same time."""
     wanted = select(User).where(IS_ADMIN | (User.id == user_id)).order_by(User.id).with_for_update(key_share=True)
     session.scalars(wanted.execution_options(populate_existing=True)).all()
     return get_user(session, user_id)
@@ -70,11 +72,11 @@ def change_user(session: Session, actor: Actor, user_id: int, role: Role, active
         session.execute(delete(SignInLink).where(SignInLink.maker_id == user.id))
     revoke_beyond_role(session, actor, user)
     if not user.can_review:
-        # Or their tickets would be served to nobody.
-        theirs = (
+        # Unassign the user's tickets, or the review queue would offer them to nobody.
+        assigned = (
             select(Ticket.id).where(Ticket.assignee_id == user.id).order_by(Ticket.id).with_for_update(key_share=True)
         )
-        session.execute(update(Ticket).where(Ticket.id.in_(theirs)).values(assignee_id=None))
+        session.execute(update(Ticket).where(Ticket.id.in_(assigned)).values(assignee_id=None))
     audit.record(session, "user_changed", actor=actor.name, email=user.email, role=role, active=active)
     return user
 

@@ -1,4 +1,4 @@
-"""Secrets that we hand out are stored only as hashes."""
+"""Staff accounts, sign-ins and API tokens. Every secret that is handed out is stored only as a hash."""
 
 from datetime import datetime
 
@@ -43,7 +43,7 @@ class SignInLink(Base):
     secret_hash: Mapped[str] = mapped_column(primary_key=True)
     # None for the link that creates the first admin.
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
-    # The admin who made it has seen it, so it ends when they stop being an admin. None for the command line.
+    # The link's maker has seen it, so the link ends when they stop being an admin. None for the command line.
     maker_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
     expires_at: Mapped[datetime]
 

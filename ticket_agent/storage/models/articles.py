@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ticket_agent.storage.models.base import Base, Flag, Serial, Timestamp
 from ticket_agent.storage.models.triage import Category
 
-# Only a published article may reach a customer. An internal one is shown to staff, and the others to nobody.
+# Only a published article may reach a customer. Staff also find internal ones. Searches skip the other two kinds.
 ArticleStatus = Literal["published", "internal", "draft", "withdrawn"]
 SEARCHED: tuple[ArticleStatus, ...] = ("published", "internal")
 
@@ -25,12 +25,12 @@ class ArticleHead(Base):
     source_file: Mapped[str | None]
     source_status: Mapped[ArticleStatus | None] = mapped_column(Text)
     source_category: Mapped[str | None]
-    # Whether someone chose its status in the console or the API. An import then leaves that alone.
+    # Whether staff chose the status in the console or the API. An import then leaves the status alone.
     status_by_staff: Mapped[Flag]
 
 
 class ArticleVersion(Base):
-    """Never updated. Every change, a withdrawal too, adds a version, so `created_at` gives the articles of any time."""
+    """Rows are never updated. Every change adds a version, so `created_at` can give the articles of any past time."""
 
     __tablename__ = "article_versions"
     __table_args__ = (CheckConstraint(f"status IN {get_args(ArticleStatus)}", name="status"),)
@@ -44,13 +44,13 @@ class ArticleVersion(Base):
     language: Mapped[str | None]
     url: Mapped[str | None]
     status: Mapped[ArticleStatus] = mapped_column(Text)
-    # Of the title and the text: versions that differ only in other fields share their vectors.
+    # A digest of the title and the text. Versions that differ only in other fields share their vectors.
     digest: Mapped[str]
     created_at: Mapped[Timestamp]
 
 
 class RenamedCategory(Base):
-    """A section or category that the set-up renamed or joined to another. Exports go on using its old name."""
+    """A section or category that the set-up renamed or merged. Later imports still bring its old name."""
 
     __tablename__ = "renamed_categories"
 

@@ -1,3 +1,5 @@
+"""The audit log's table. `storage.audit` writes and reads it."""
+
 from typing import Any
 from uuid import UUID
 

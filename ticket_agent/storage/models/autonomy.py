@@ -1,3 +1,5 @@
+"""Reviewers' verdicts on first drafts, which are the evidence for earned autonomy."""
+
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
@@ -8,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ticket_agent.storage.models.base import Base, Serial, Timestamp
 from ticket_agent.storage.models.tickets import Ticket
 
-# What became of a draft. Autonomy, backtests and insights all use these names, and `verdicts.verdict_on` gives them.
+# What became of a draft. Autonomy, backtests and insights all use these names.
 Verdict = Literal[
     "waiting",
     # Sent under a policy. Nobody reviewed it, so no `Review` has this verdict.
@@ -22,7 +24,7 @@ Verdict = Literal[
     "closed",
     # There was no draft, and staff wrote the reply.
     "written",
-    # Nobody decided on it: a message overtook it, or it was drafted again in bulk.
+    # Nobody decided on the draft, because a new message replaced it or it was redrafted in bulk.
     "void",
 ]
 RIGHT: tuple[Verdict, ...] = ("approved", "reworded")
@@ -42,7 +44,7 @@ VERDICT_LABELS: dict[Verdict, str] = {
 
 
 class Review(Base):
-    """The assistant's first try at one turn, and what staff made of it. The rest is fixed before they see it."""
+    """The first draft of one turn, and its verdict. The draft's own fields are stored before staff see it."""
 
     __tablename__ = "reviews"
     __table_args__ = (Index(None, "ticket_id", "asked_revision", unique=True),)
@@ -57,7 +59,7 @@ class Review(Base):
     # The search found no article, or the model found no answer in them.
     unanswerable: Mapped[bool]
 
-    # What made the draft: model, encoder, prompt and guidance. None if it is no evidence for any.
+    # Identifies the model, encoder, prompt and guidance that made the draft. None if the draft is not evidence.
     setup: Mapped[str | None]
     score: Mapped[float]
     threshold: Mapped[float | None]
@@ -67,7 +69,7 @@ class Review(Base):
     decided_at: Mapped[datetime | None] = mapped_column(index=True)
     answer: Mapped[str | None]
 
-    # Knowledge gaps: the id of the most typical review among those that ask the same, until an article covers them.
+    # Alike questions that no article covers yet form a knowledge gap, named by the id of its most typical review.
     gap: Mapped[int | None] = mapped_column(BigInteger, index=True)
     covered: Mapped[bool] = mapped_column(default=False)
     # The article that was written for the gap. It covers the gap only while it is published.

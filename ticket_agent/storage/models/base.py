@@ -1,3 +1,5 @@
+"""The base class of all tables, and the column types that they share."""
+
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
@@ -35,8 +37,10 @@ class Base(DeclarativeBase):
 
 
 class Leased:
+    """The columns of a row of work that a worker claims. `storage.leases` claims and renews such rows."""
+
     due_at: Mapped[Timestamp]
-    # One value a claim. Only its holder may finish the work.
+    # Each claim draws a new value, and only the worker that holds the value may finish the work.
     lease: Mapped[UUID | None]
     attempts: Mapped[int] = mapped_column(default=0)
     last_error: Mapped[str | None]

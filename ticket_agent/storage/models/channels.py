@@ -1,3 +1,5 @@
+"""What channels keep: mail for threading, values that must survive a restart, and each channel's health."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -11,7 +13,7 @@ from ticket_agent.storage.models.tickets import Message, Ticket
 
 
 class StoredMail(Base):
-    """Every mail of a ticket, in or out. Later mail finds its ticket through these."""
+    """A mail of a ticket, incoming or outgoing. A later mail finds its ticket by referring to one of these rows."""
 
     __tablename__ = "mails"
 
@@ -19,7 +21,7 @@ class StoredMail(Base):
     key: Mapped[str] = mapped_column(unique=True)
     header_id: Mapped[str | None] = mapped_column(index=True)
     ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
-    # One that came in has a message and its original; one that we sent has an outbox item.
+    # An incoming mail has a message and its raw original. An outgoing mail has an outbox item.
     message_id: Mapped[int | None] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), index=True)
     raw: Mapped[bytes | None] = mapped_column(deferred=True)
     outbox_id: Mapped[int | None] = mapped_column(ForeignKey(OutboxItem.id, ondelete="CASCADE"), index=True)

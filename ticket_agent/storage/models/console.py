@@ -1,3 +1,5 @@
+"""What the console keeps for reviewers: who has a ticket open, saved replies, and the receipts of form posts."""
+
 from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
@@ -11,7 +13,7 @@ from ticket_agent.storage.models.tickets import Ticket
 
 
 class Reservation(Base):
-    """Who has a ticket open. It keeps colleagues from doing the same work; the revision keeps them from clashing."""
+    """Who has a ticket open. This only avoids double work: the ticket's revision is what prevents two decisions."""
 
     __tablename__ = "reservations"
 
@@ -28,19 +30,19 @@ class SavedReply(Base):
     text: Mapped[str]
 
 
-# A post is "cancelled" when its page asks about it before it has arrived. It is then refused if it does arrive.
+# A post is "cancelled" if its page asks for the result before the post has arrived. A late arrival is then refused.
 ReceiptState = Literal["begun", "done", "cancelled"]
 
 
 class Receipt(Base):
-    """What became of one post from the console. It lets the post be repeated, or asked about, if its answer is lost."""
+    """The result of one post from the console. If the response is lost, the page can ask for it or repeat the post."""
 
     __tablename__ = "receipts"
 
-    # Both digests depend on the post's id, which only the browser keeps, so they reveal nothing that was typed.
+    # `key` and `content` are digests salted with the post's id. Only the browser keeps that, so they reveal no text.
     key: Mapped[str] = mapped_column(primary_key=True)
     content: Mapped[str]
     state: Mapped[ReceiptState] = mapped_column(Text)
-    # The page that the answer led to, with its toast. None if the answer had no content.
+    # The page that the response led to, with its toast. None if the response had no content.
     answer: Mapped[dict[str, Any] | None]
     created_at: Mapped[Timestamp] = mapped_column(index=True)

@@ -1,3 +1,5 @@
+"""The single row of values that belong to the whole installation."""
+
 import secrets
 from datetime import datetime
 from typing import Any
@@ -14,23 +16,23 @@ class Installation(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     demo: Mapped[bool]
-    # Raised by every change to what workers keep in memory: articles, classifier, categories, guidance.
+    # Every change to what workers cache raises this counter: articles, the classifier, categories and guidance.
     generation: Mapped[int] = mapped_column(BigInteger, default=0)
     guidance: Mapped[str] = mapped_column(default="")
     auto_send_stopped: Mapped[bool] = mapped_column(default=False)
-    # Nothing is sent, or ever will be, of what is decided meanwhile.
+    # In shadow mode, replies that staff approve are never sent, not even after the mode ends.
     shadow: Mapped[Flag]
-    # After a restore: what is decided waits in the outbox.
+    # The restore hold: after a restore, replies wait in the outbox until an admin releases them.
     held: Mapped[Flag]
     set_up: Mapped[Flag]
     created_at: Mapped[Timestamp]
     backed_up_at: Mapped[datetime | None]
     restored_at: Mapped[datetime | None]
-    # Counts those that took training examples away, so that a training under way can tell.
+    # Counts the erasures that removed training examples, so that a training under way can tell that it is stale.
     erasures: Mapped[int] = mapped_column(server_default="0")
     autonomy: Mapped[dict[str, Any]] = mapped_column("trust", default=dict)
     sla: Mapped[dict[str, Any]] = mapped_column("commitments", default=dict)
-    # Used where the settings name no secret. Kept here so that every process has the same ones.
+    # These secrets are used if the settings name none. They are stored so that all processes have the same ones.
     webhook_secret: Mapped[str]
     reply_secret: Mapped[str]
     # Signs the links to a ticket's events. Nobody is ever shown it.

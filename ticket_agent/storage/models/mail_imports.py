@@ -1,4 +1,4 @@
-"""Which messages each import of past mail stored, so that it can be taken back."""
+"""Which messages each import of past mail stored, so that an import can be undone."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -11,7 +11,7 @@ class MailImport(Base):
     __tablename__ = "mail_imports"
 
     id: Mapped[Serial]
-    # None for the one that stands for all imports from before they were recorded.
+    # None for the row that stands for all imports from before imports were recorded.
     actor: Mapped[str | None]
     created_at: Mapped[Timestamp]
 

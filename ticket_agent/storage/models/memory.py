@@ -1,3 +1,5 @@
+"""Customers' past messages as vectors. They are kept here because Chroma must hold no customer's words."""
+
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -6,7 +8,7 @@ from ticket_agent.storage.models.tickets import Message
 
 
 class Memory(Base):
-    """A message's gist and its vector, made when its customer first comes back. Chroma holds no customer's words."""
+    """A message's gist and its vector, made when its customer first comes back."""
 
     __tablename__ = "memories"
 
@@ -14,5 +16,5 @@ class Memory(Base):
     gist: Mapped[str]
     encoder: Mapped[str]
     vector: Mapped[bytes]
-    # Staff removed it. The row stays, empty, so that it is not made again.
+    # Set when staff remove the memory. The row stays, emptied, so that the memory is not made again.
     forgotten: Mapped[bool] = mapped_column(default=False)

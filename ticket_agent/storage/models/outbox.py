@@ -1,3 +1,5 @@
+"""The outbox, through which every reply, notice, alert and action leaves."""
+
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
@@ -37,34 +39,34 @@ class OutboxItem(StateMachine, Leased, Base):
 
     id: Mapped[Serial]
     kind: Mapped[OutboxKind] = mapped_column(Text)
-    # Names the authority, so that none is used twice.
+    # Names the decision or policy that allows this item, so that the same authority cannot send twice.
     key: Mapped[str] = mapped_column(unique=True)
-    # Where it was meant to go when it was approved. Only that channel's word makes it delivered.
+    # Where the item was meant to go when it was approved. Only that channel can report it as delivered.
     channel: Mapped[Destination] = mapped_column(Text)
     state: Mapped[OutboxState] = mapped_column(Text, default="pending")
-    # Goes with every attempt, so that the receiver can drop repeats.
+    # Every attempt carries this id, so that the receiver can drop repeats.
     delivery_id: Mapped[UUID] = mapped_column(default=uuid4)
-    # Whom it goes to, or an alert's content. Fixed here, so that every attempt is the same.
+    # The recipient, or an alert's content. It is fixed here so that every attempt is the same.
     payload: Mapped[dict[str, Any]]
     created_at: Mapped[Timestamp]
 
     ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
     draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
-    # The head of the run that made a reply, from which a recall redrafts it.
+    # The last checkpoint of the run that made a reply. A recall redrafts the reply from there.
     checkpoint_id: Mapped[str | None]
-    # An attempt is past the point at which its channel could be asked again without sending twice.
+    # Set once an attempt has gone so far that another attempt might send the item twice.
     in_doubt: Mapped[bool] = mapped_column(default=False)
-    # An attempt is under way, or has ended without a clear refusal, so the receiver may have it.
+    # Set while an attempt is under way, and after one that ended without a clear refusal.
     may_have_left: Mapped[bool] = mapped_column(default=False)
-    # Why it was stopped. `last_error` holds only what the channel said of the latest attempt.
+    # Why the item was stopped. `last_error` holds only what the channel said about the latest attempt.
     reason: Mapped[Reason | None]
     # What the channel answered on success: an action's result, or the channel's own id for the message.
     result: Mapped[str | None]
-    # How often it may yet be tried before its time, because its channel was seen to work.
+    # How many more times a retry may be brought forward because the channel was seen to work again.
     early_tries: Mapped[int] = mapped_column(server_default="5")
-    # Whom an item without a person behind it counts against.
+    # For an automatic item, the customer whose cap on automatic replies it counts against.
     audience: Mapped[str | None]
-    # The authority: a revision, and the person who decided on it. With no person, it is a policy.
+    # The revision that the item answers, and who approved it. An item without an actor is sent under a policy.
     revision: Mapped[int] = mapped_column(default=0)
     actor: Mapped[str | None]
     # What earned autonomy needs in order to check an automatic reply again.
@@ -72,13 +74,13 @@ class OutboxItem(StateMachine, Leased, Base):
     score: Mapped[float | None]
     cited: Mapped[list[Source]] = mapped_column(JSONB, default=list)
 
-    # An action's customer, and what it acts on.
+    # For an action: its customer, and the thing that it acts on, such as an order.
     customer_key: Mapped[str | None]
     target: Mapped[str | None]
 
     @property
     def failure_text(self) -> str | None:
-        """In words: why it was stopped, or else why its latest attempt failed."""
+        """Why the item was stopped, or else why its latest attempt failed."""
         return explain(self.reason) or self.last_error
 
     @property

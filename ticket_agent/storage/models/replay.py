@@ -1,3 +1,5 @@
+"""Forks, recalls and backtests, which all run past tickets again."""
+
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
@@ -12,7 +14,7 @@ from ticket_agent.storage.types.drafts import Draft
 
 ReplayStatus = Literal["running", "done", "failed"]
 ArticlesAsOf = Literal["today", "then"]
-# Whether a reply in a recall calls for a correction. Where a needed one has got to is derived, in `correction_states`.
+# Whether a recalled reply needs a correction. How far a needed correction has got is derived from its ticket.
 Correction = Literal["needed", "unchanged", "left_out", "dismissed"]
 # The verdict on a past turn's draft, as a backtest reports it.
 TurnVerdict = Literal[
@@ -27,26 +29,26 @@ class Recall(Base):
     id: Mapped[Serial]
     article_id: Mapped[str] = mapped_column(index=True)
     wrong_version: Mapped[int]
-    # That one, and every other that holds the same mistake.
+    # `wrong_version`, and every other version that holds the same mistake.
     wrong_versions: Mapped[list[int]] = mapped_column(ARRAY(Integer))
     # The article's version when the recall was started.
     corrected_version: Mapped[int]
-    # Opens each correction.
+    # The text that opens each correction.
     preface: Mapped[str]
     actor: Mapped[str]
     created_at: Mapped[Timestamp]
 
 
 class Fork(Leased, Base):
-    """Its id is its thread's. The result is copied here from that thread's head."""
+    """A fork's id is also the id of its thread. Its result is copied here from the thread's last checkpoint."""
 
     __tablename__ = "forks"
     __table_args__ = (Index(None, "due_at", postgresql_where=RUNNING),)
 
     id: Mapped[UUID] = mapped_column(primary_key=True, default=uuid4)
     ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
-    # The ticket's revision when the fork was made. It can be adopted only at that one.
-    # For a correction, the revision at which it last went into review.
+    # The fork can be adopted only while the ticket has this revision. It is the revision at which the fork was made or,
+    # for a correction, at which it last went into review.
     ticket_revision: Mapped[int]
     checkpoint_id: Mapped[str]
     edits: Mapped[dict[str, Any]]
@@ -63,7 +65,7 @@ class Fork(Leased, Base):
     recall_id: Mapped[int | None] = mapped_column(ForeignKey(Recall.id), index=True)
     # The reply that is being recalled.
     sent_text: Mapped[str | None]
-    # None until its redraft shows whether the answer changes.
+    # None until the redraft shows whether the answer changes.
     correction: Mapped[Correction | None] = mapped_column(Text)
 
 
@@ -72,16 +74,16 @@ class Backtest(Base):
 
     id: Mapped[Serial]
     candidate: Mapped[dict[str, Any]]
-    # A backtest that has started is running while it has running cases.
+    # There is no stage for "done": a started backtest is running for as long as it has running cases.
     stage: Mapped[Literal["planned", "started", "cancelled"]] = mapped_column(Text, default="planned")
     uses_model: Mapped[bool]
-    # The model may spend further calls on asking for look-ups.
+    # With tools, the model may need further calls to ask for look-ups.
     uses_tools: Mapped[Flag]
-    # Earlier versions compared a candidate with what happened at the time, and so credited it with every edit since.
+    # Set on backtests of earlier releases, which compared the candidate with history instead of with today's set-up.
     against_history: Mapped[Flag]
     # The console's form that the candidate came from, which the report offers to save.
     form: Mapped[dict[str, Any] | None]
-    # Of imported mail, for the guided set-up.
+    # Marks the backtest that the guided set-up runs on imported mail.
     is_sample: Mapped[Flag]
     actor: Mapped[str]
     created_at: Mapped[Timestamp]
@@ -107,7 +109,7 @@ class BacktestCase(Leased, Base):
     sends_today: Mapped[Flag]
 
     new_draft: Mapped[str | None]
-    # From today's draft.
+    # Whether the new draft differs from today's draft.
     draft_differs: Mapped[bool] = mapped_column(default=False)
     would_send: Mapped[bool] = mapped_column(default=False)
     review_reason: Mapped[Reason | None]

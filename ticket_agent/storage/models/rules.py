@@ -1,3 +1,5 @@
+"""Rules that act on new tickets by sender or subject, and incident notices that suspend automatic replies."""
+
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
@@ -22,7 +24,7 @@ class Rule(Base):
     pattern: Mapped[str]
     action: Mapped[RuleAction] = mapped_column(Text)
     assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
-    # The ticket from which its sender was blocked.
+    # For a rule that blocks a sender, the ticket on which staff chose to block them.
     ticket_id: Mapped[UUID | None] = mapped_column(ForeignKey(Ticket.id, ondelete="SET NULL"), index=True)
 
 

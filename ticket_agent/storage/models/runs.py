@@ -1,3 +1,5 @@
+"""Pending runs of the graph, and the heartbeats of the workers that do them."""
+
 from typing import Literal, TypedDict
 from uuid import UUID
 
@@ -14,6 +16,8 @@ RunQueue = Literal["tickets", "decisions"]
 
 
 class Progress(TypedDict):
+    """The steps and the partial draft of a run that is under way, for the console to show."""
+
     steps: list[str]
     text: str
 

@@ -19,19 +19,19 @@ OutboxState = Literal["pending", "delivered", "failed", "void"]
 
 ANY: tuple[Status, ...] = get_args(Status)
 OPEN = ("queued", "review", "sending")
-# No worker is busy with the ticket.
+# In these statuses, no worker is busy with the ticket.
 AT_REST: tuple[Status, ...] = ("review", "answered", "closed")
 
 
 class Move(Enum):
-    """Each has its name in a refusal, the states that it starts from, and the one that it leads to, if any."""
+    """A move has a verb for refusals, the states that it may start from, and the state that it leads to, if any."""
 
-    def __init__(self, words: str, sources: tuple[str, ...], target: str | None) -> None:
-        self.words, self.sources, self.target = words, sources, target
+    def __init__(self, verb: str, sources: tuple[str, ...], target: str | None) -> None:
+        self.verb, self.sources, self.target = verb, sources, target
 
 
 class TicketMove(Move):
-    # A ticket is `queued` exactly while it has a run, so each of these hands a run to a worker.
+    # A ticket is `queued` exactly while it has a run, so each of these moves hands a run to a worker.
     CUSTOMER_WRITES = "continued", ANY, "queued"
     DECIDE = "decided on", ("review",), "queued"
     WRITE = "written to", ("queued", "sending", "answered", "closed"), "queued"
@@ -39,7 +39,7 @@ class TicketMove(Move):
     START_OVER = "run again", OPEN, "queued"
     RETURN_TO_REVIEW = "returned to review", ANY, "queued"
 
-    # The commit of a run makes one of these.
+    # The commit of a run makes one of these moves.
     ENTER_REVIEW = "put in review", ("queued",), "review"
     START_SENDING = "sent", ("queued",), "sending"
     CLOSE = "closed", ("queued",), "closed"
@@ -47,7 +47,7 @@ class TicketMove(Move):
 
     DELIVER = "answered", ("sending",), "answered"
 
-    # These leave the status as it is.
+    # These moves leave the status as it is. They are listed for the statuses that allow them.
     SNOOZE = "snoozed", ("review",), None
     AMEND = "changed", AT_REST, None
     READDRESS = "given other recipients", (*AT_REST, "sending"), None
@@ -56,19 +56,19 @@ class TicketMove(Move):
 class OutboxMove(Move):
     ATTEMPT = "sent", ("pending",), None
     DELIVER = "delivered", ("pending",), "delivered"
-    # Nothing can have reached the receiver.
+    # An item is withdrawn only if nothing can have reached the receiver.
     WITHDRAW = "withdrawn", ("pending",), "void"
     GIVE_UP = "given up", ("pending",), "failed"
-    # The channel takes its word back. A bounce can also overtake the record of the attempt that caused it.
+    # The channel reports a failure after it accepted the item. That report can arrive before the success is recorded.
     BOUNCE = "bounced", ("pending", "delivered"), "failed"
-    # It turns out to have arrived after it was given up.
+    # The item turns out to have arrived after it was given up.
     CONFIRM = "confirmed", ("failed",), "delivered"
 
 
 class StateMachine:
-    """For a model whose state is in the table. A new row may start in any state."""
+    """A mixin for a model whose state changes only by the moves above. A new row may start in any state."""
 
-    # The column, and what a refusal calls the row.
+    # The name of the state's column, and the noun by which a refusal calls the row.
     moves_by: tuple[str, str]
     _moving = False
 
@@ -81,7 +81,7 @@ class StateMachine:
             state = getattr(self, column)
             now = {"queued": "being worked on", "review": "in review", "void": "withdrawn"}.get(state, state)
             soon = " Try again in a moment." if state == "queued" else ""
-            raise Conflict(f"This {noun} is {now}, so it cannot be {move.words}.{soon}")
+            raise Conflict(f"This {noun} is {now}, so it cannot be {move.verb}.{soon}")
 
     def move(self, move: Move) -> None:
         self.require(move)

@@ -1,3 +1,5 @@
+"""Tickets, with their messages, attachments and search words."""
+
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 from uuid import UUID
@@ -18,14 +20,16 @@ Author = Literal["customer", "staff", "assistant"]
 MessageKind = Literal["message", "note", "auto_reply", "bounce"]
 
 
-# What showed that a message is its writer's. A contact form, or a header that a group added, shows nothing.
+# What proved that a message comes from its writer. A contact form, or a header added by a mail group, proves nothing.
 Verifier = Literal["signature", "token", "installation", "sender verdict", "chatwoot", "staff"]
 
 
 class Unsent(TypedDict):
+    """A reviewer's reply that did not go out, or may not have arrived."""
+
     actor: str
     reason: Reason
-    # Nothing left. Otherwise the reason itself says what became of the reply.
+    # True if nothing was sent. Otherwise the reason says what became of the reply.
     held_back: bool
 
 
@@ -51,7 +55,7 @@ class Ticket(StateMachine, Base):
     channel: Mapped[Channel] = mapped_column(Text)
     customer_key: Mapped[str]
     customer: Mapped[dict[str, Any]]
-    # The latest message is known to be the requester's own. Without that, the ticket gets no memory and no tools.
+    # Whether the latest message is known to be the requester's own. If not, the ticket gets no memory and no tools.
     verified: Mapped[bool] = mapped_column(default=False)
     conversation: Mapped[str | None]
     subject: Mapped[str]
@@ -59,17 +63,17 @@ class Ticket(StateMachine, Base):
     route: Mapped[dict[str, Any] | None]
 
     status: Mapped[Status] = mapped_column(Text, default="queued")
-    # Raised by everything that staff must have seen before they act.
+    # Every change that staff must have seen before they act raises the revision.
     revision: Mapped[int] = mapped_column(default=1)
     # The revision of the customer's latest message, and the one up to which messages are answered or closed.
     asked_revision: Mapped[int] = mapped_column(default=1)
     settled_revision: Mapped[int] = mapped_column(default=0)
-    # The unanswered messages have been in review, so only a person may answer them.
+    # Set once the unanswered messages have been in review. From then on, only a person may answer them.
     needs_person: Mapped[bool] = mapped_column(default=False)
 
-    # The thread's head. Checkpoint ids come from the writer's clock, so the largest need not be the latest.
+    # The thread's latest checkpoint. Ids come from the writer's clock, so the largest id need not be the latest.
     checkpoint_id: Mapped[str | None]
-    # Copied from the head, in the transaction that writes it.
+    # These fields are copied from the latest checkpoint, in the transaction that writes it.
     category: Mapped[str | None]
     confidence: Mapped[float | None]
     priority: Mapped[Priority] = mapped_column(Text, default="normal")
@@ -79,7 +83,7 @@ class Ticket(StateMachine, Base):
     draft: Mapped[Draft | None] = mapped_column(JSONB(none_as_null=True))
     matches: Mapped[list[Any] | None] = mapped_column(JSONB(none_as_null=True))
 
-    # What else the draft had before it: look-ups, recollections, and the conversation's facts and summary.
+    # The draft's other inputs: look-ups, past messages, and the conversation's facts and summary.
     background: Mapped[dict[str, Any] | None]
 
     assignee_id: Mapped[int | None] = mapped_column(ForeignKey(User.id))
@@ -88,16 +92,16 @@ class Ticket(StateMachine, Base):
     spam: Mapped[bool] = mapped_column(default=False)
     # What went wrong with the model, a run or a delivery, until the ticket gets past it.
     failure: Mapped[Reason | None]
-    # A person's reply did not go out, or may not have arrived. They are told so on every page until it is dealt with.
+    # The reviewer who wrote this reply is warned on every page until someone deals with it.
     unsent: Mapped[Unsent | None] = mapped_column(JSONB(none_as_null=True))
 
     created_at: Mapped[Timestamp]
-    # Since the first message that has no answer. The deadline follows from it once the ticket is in review.
+    # When the first unanswered message came. The deadline, `due_at`, is computed from it when the ticket enters review.
     waiting_since: Mapped[Timestamp]
     due_at: Mapped[datetime | None]
     escalated: Mapped[bool] = mapped_column(default=False)
     told_to_wait: Mapped[bool] = mapped_column(default=False)
-    # For the insights page.
+    # These fields are kept for the insights page.
     seen_by_staff: Mapped[bool] = mapped_column(default=False)
     was_late: Mapped[bool] = mapped_column(default=False)
     was_reopened: Mapped[bool] = mapped_column(default=False)
@@ -109,7 +113,7 @@ class Ticket(StateMachine, Base):
 
     @property
     def is_test(self) -> bool:
-        """A conversation in `ticket-agent chat`."""
+        """Whether this is a conversation in `ticket-agent chat`."""
         return self.channel == "test"
 
     @property
@@ -121,16 +125,15 @@ def name_of(customer: dict[str, Any]) -> str:
     return str(customer.get("name") or customer.get("email") or customer["id"])
 
 
-# Spelt out, since Postgres uses a partial index only when it can see the value.
+# The value is a literal and not a parameter, because Postgres uses a partial index only when it can see the value.
 IN_REVIEW = Ticket.status == literal_column("'review'")
 IS_OPEN = Ticket.status.in_(OPEN)
-# Begins the customer key of a test.
 TEST_KEY_PREFIX = "test "
 IS_TEST = Ticket.channel == "test"
 
 
 class TicketWords(Base):
-    """For search. Apart from the ticket, whose every update would otherwise index all its words again."""
+    """A ticket's words for search. They have their own table, or every update of a ticket would index them again."""
 
     __tablename__ = "ticket_words"
     __table_args__ = (Index(None, "words", postgresql_using="gin"),)
@@ -143,7 +146,7 @@ class Message(Base):
     __tablename__ = "messages"
     __table_args__ = (
         Index(None, "ticket_id", "id"),
-        # Only by mail does someone write on another's ticket.
+        # Only mail lets someone write on another customer's ticket, so only mail needs this index.
         Index(None, "writer_key", postgresql_where=text("has_original")),
         Index(None, "delivery_key", "submitter", unique=True, postgresql_where=text("delivery_key IS NOT NULL")),
     )
@@ -154,7 +157,7 @@ class Message(Base):
     author: Mapped[Author] = mapped_column(Text)
     # Who wrote or approved a staff message.
     actor: Mapped[str | None]
-    # Who wrote a customer's message, as `Ticket.customer` and `customer_key`. It stays if the requester is corrected.
+    # Who wrote a customer's message, in the form of `Ticket.customer`. Correcting the requester does not change it.
     writer: Mapped[dict[str, Any] | None]
     writer_key: Mapped[str | None]
     verified_by: Mapped[Verifier | None] = mapped_column(Text)
@@ -162,11 +165,11 @@ class Message(Base):
     text: Mapped[str]
     # The sender's id for this delivery, by which a repeat is recognised.
     delivery_key: Mapped[str | None]
-    # The API token that sent the key, since each has keys of its own. Empty for a key of the whole installation.
+    # The API token that sent the key, since each token has its own keys. Empty for a key of the whole installation.
     submitter: Mapped[str] = mapped_column(server_default="")
-    # Of all that the sender posted, so that a key which comes again with something else is noticed.
+    # A hash of all that the sender posted. It shows when a delivery key is used again for different content.
     fingerprint: Mapped[int | None] = mapped_column(BigInteger)
-    # Why it must not be answered automatically, as far as its channel can tell.
+    # Why the message must not be answered automatically, as far as its channel can tell.
     caution: Mapped[Reason | None]
     has_original: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[Timestamp]
@@ -177,11 +180,11 @@ class Attachment(Base):
 
     id: Mapped[Serial]
     ticket_id: Mapped[UUID] = mapped_column(ForeignKey(Ticket.id, ondelete="CASCADE"), index=True)
-    # None on a file of ours, until the reply that carries it is delivered.
+    # None for a file that staff attached, until the reply that carries it is delivered.
     message_id: Mapped[int | None] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), index=True)
     name: Mapped[str]
     content_type: Mapped[str]
-    # 0 for one that was too large to keep.
+    # 0 for a file that was too large to keep.
     size: Mapped[int]
     is_photo: Mapped[bool] = mapped_column(default=False)
     content: Mapped[bytes] = mapped_column(deferred=True)

@@ -1,3 +1,5 @@
+"""Categories, training examples, and the classifiers that are trained on them."""
+
 from typing import Literal
 from uuid import UUID
 
@@ -28,22 +30,22 @@ class Category(Base):
 
 
 class Example(Base):
-    """A ticket's text with its right category. A row is replaced, never edited, so the ids tell what was learnt."""
+    """A ticket's text with its right category. Rows are replaced and never edited, so ids identify a training set."""
 
     __tablename__ = "examples"
 
     id: Mapped[Serial]
     text: Mapped[str]
     subject: Mapped[str] = mapped_column(default="")
-    # None: out of scope.
+    # None marks an example that is out of scope.
     category: Mapped[str | None] = mapped_column(
         ForeignKey(Category.name, onupdate="CASCADE", ondelete="CASCADE"), index=True
     )
-    # An example comes from a reviewed ticket or from a file. The digest of its text finds it in the next import.
+    # An example comes from a reviewed ticket or from a file. The next import recognises it by the digest of its text.
     ticket_id: Mapped[UUID | None] = mapped_column(unique=True)
     digest: Mapped[str | None]
     created_at: Mapped[Timestamp]
-    # The question found in the text, its language and vector, and the encoder that made it, kept between trainings.
+    # A cache between trainings: the question in the text, its language and vector, and the encoder that was used.
     question: Mapped[str | None]
     language: Mapped[str | None]
     vector: Mapped[bytes | None]
@@ -58,7 +60,7 @@ class ClassifierVersion(Base):
     encoder: Mapped[str]
     example_count: Mapped[int]
     training_seconds: Mapped[float]
-    # Digests of what it learnt from. Articles are slow to read, so theirs is checked only when they change.
+    # Digests of the training data. Articles are slow to read, so their digest is checked only after they change.
     examples_digest: Mapped[str]
     articles_digest: Mapped[str]
     articles_revision: Mapped[int] = mapped_column(BigInteger)

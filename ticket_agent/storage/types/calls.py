@@ -1,3 +1,5 @@
+"""Records of calls to tools and to the chat model."""
+
 from typing import Any, Literal, NotRequired, TypedDict
 
 Purpose = Literal["triage", "draft", "rewrite", "summary"]
@@ -10,10 +12,10 @@ class Call(TypedDict):
 
 class Lookup(Call):
     text: str
-    # Completes "The look-up ...".
+    # The end of a sentence that begins "The look-up ...".
     error: str | None
     seconds: float
-    # A replay took it from the run that it repeats.
+    # Set if a replay copied the result from the original run instead of calling the tool.
     reused: NotRequired[bool]
 
 

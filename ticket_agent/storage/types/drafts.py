@@ -1,4 +1,4 @@
-"""What goes into a draft and what comes out. Checkpoints keep the dictionaries, so their keys are a stored format."""
+"""A draft with its sources and findings, and the ways in which one draft is made from another."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -24,30 +24,30 @@ class Recipients(TypedDict):
 
 
 class CorrectionOf(TypedDict):
-    # The recall's fork that found it to be owed.
+    # The id of the recall's fork that found that a correction is needed.
     fork: str
     opening: str
 
 
 class Draft(TypedDict):
-    """A reply as one value. It goes whole from the ticket to a decision and the outbox, and comes back whole."""
+    """A reply as one value, which passes whole between the ticket, a decision and the outbox."""
 
-    # As it would be sent.
+    # The text as it would be sent, without citations.
     text: str
     kind: Literal["quoted", "written", "staff"]
-    # `[n]` in `cited_text` stands for the nth source, and past those for a record.
+    # In `cited_text`, `[n]` cites the nth source. Higher numbers cite records, such as the results of look-ups.
     cited_text: str
     sources: list[Source]
     findings: list[Finding]
-    # What must succeed before this text may leave.
+    # The action that must succeed before this text may be sent.
     action: NotRequired[Call]
-    # The ids of the attachments that go with it.
+    # The ids of the reply's attachments.
     files: NotRequired[list[int]]
-    # The category that staff chose with it. None says that no category fits.
+    # The category that staff chose for the ticket. None means that no category fits.
     category: NotRequired[str | None]
     # Set when a reply by mail is approved.
     recipients: NotRequired[Recipients]
-    # It corrects an earlier reply, and goes on doing so through edits and redrafts.
+    # Marks a correction of an earlier reply. The mark stays through edits and redrafts.
     correction: NotRequired[CorrectionOf]
 
 
@@ -62,7 +62,7 @@ def with_action(draft: Draft, call: Call | None) -> Draft:
 
 
 def as_correction(draft: Draft | None, correction: CorrectionOf) -> Draft:
-    """The draft after the correction's opening. With no draft, the opening stands alone for staff to finish."""
+    """Puts the correction's opening before the draft. With no draft, the opening stands alone for staff to finish."""
     draft = draft or staff_draft("", [])
     text, cited = (f"{correction['opening']}\n\n{body}".strip() for body in (draft["text"], draft["cited_text"]))
     return {**draft, "text": text, "cited_text": cited, "correction": correction}

@@ -19,7 +19,7 @@ def load_encoder(settings: Settings) -> Encoder:
 
 
 def fetch_encoder(settings: Settings) -> Path | None:
-    """The model's folder, downloaded with a progress bar if need be. None for an endpoint, which has no files."""
+    """Returns the model's folder, after downloading it if need be. An endpoint has no files, and gives None."""
     if settings.encoder_base_url:
         return None
     if _is_folder(settings.encoder):

@@ -14,7 +14,7 @@ from ticket_agent.base.text.masking import mask
 
 
 class EndpointEncoder(Encoder):
-    # The most that Text Embeddings Inference takes by default; OpenAI takes 2,048.
+    # This is the most that Text Embeddings Inference takes by default. OpenAI takes 2,048.
     BATCH = 32
     # A batch of the longest vectors in use, written out as decimals, takes about 3 MB.
     LARGEST_RESPONSE = 16 * 1024 * 1024
@@ -22,7 +22,7 @@ class EndpointEncoder(Encoder):
 
     def __init__(self, settings: Settings) -> None:
         key, limit = settings.encoder_api_key, partial(limit_body, largest=self.LARGEST_RESPONSE, seconds=self.SECONDS)
-        # Never None, or the client would send the OPENAI_API_KEY of the environment to this address.
+        # With None for a key, the client would send the environment's OPENAI_API_KEY to this address.
         api_key = key.get_secret_value() if key else "none"
         self._client = openai.OpenAI(
             base_url=settings.encoder_base_url,
@@ -44,7 +44,7 @@ class EndpointEncoder(Encoder):
         try:
             answer = self._client.embeddings.create(model=self._model, input=texts)
             vectors = np.array([item.embedding for item in sorted(answer.data, key=lambda item: item.index)], "f4")
-        except openai.APIStatusError as error:  # its message may quote the text
+        except openai.APIStatusError as error:  # Its message may quote a customer's text.
             problem = f"answered with status {error.status_code}"
         except openai.APIConnectionError:
             problem = "could not be reached in time"

@@ -37,7 +37,7 @@ class LocalEncoder(Encoder):
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
             prompts = _settings_in(folder / PROMPTS).get("prompts") or {}
             self._pooling = _pooling_of(folder)
-        except Exception as error:  # neither library's errors share a narrower base
+        except Exception as error:  # The errors of these libraries share no narrower base class.
             raise InvalidInput(f"{PREFIX}ENCODER: the model in {folder} cannot be loaded: {error}") from None
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
@@ -48,7 +48,7 @@ class LocalEncoder(Encoder):
         super().__init__(f"{label}@{_checksum(model, f'{self._pooling} {sorted(prompts.items())}')}", prompts)
 
     def _embed(self, texts: list[str]) -> Vectors:
-        # One text a run: a quantized model scales by the whole batch, so neighbours would change a text's vector.
+        # Run each text alone. A quantized model scales by the whole batch, so other texts would change its vector.
         return np.stack([self._embed_one(text) for text in texts])
 
     def _embed_one(self, text: str) -> Vectors:
@@ -57,7 +57,7 @@ class LocalEncoder(Encoder):
         return pooled
 
     def encode_tokens(self, text: str) -> Vectors | None:
-        # Only under mean pooling has every token been trained to carry meaning. The ends are the model's markers.
+        # Only mean pooling trains every token to carry meaning. The first and last tokens are the model's markers.
         tokens = self._run(self._question_prefix + text, self._token_output)[1:-1] if self._pooling is None else ()
         return unit_length(np.asarray(tokens)) if len(tokens) else None
 
@@ -69,7 +69,7 @@ class LocalEncoder(Encoder):
 
 
 def download_model(repository: str) -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read as the library loads
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The library reads this when it is imported.
     from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
 
     try:
@@ -86,11 +86,11 @@ def download_model(repository: str) -> Path:
         for file in (POOLING, PROMPTS, CARD, f"{model}_data", model):
             if file in offered:
                 hf_hub_download(repository, file)
-        # Last, so that a download that was cut short is not taken for a whole one.
+        # The tokenizer comes last, so that a download that was cut short is not taken for a whole one.
         return Path(hf_hub_download(repository, TOKENIZER)).parent
     except Refusal:
         raise
-    except Exception as error:  # the hub's own errors, and those of its HTTP library
+    except Exception as error:  # The hub raises its own errors, and those of its HTTP library.
         raise EncoderUnavailable(
             f"The encoder {repository} could not be downloaded from Hugging Face ({type(error).__name__}). "
             f"Check the name and the network, or set {PREFIX}ENCODER to a folder that holds the model."
@@ -107,7 +107,7 @@ def _settings_in(file: Path) -> dict[str, Any]:
 
 
 def _pooling_of(folder: Path) -> int | None:
-    """The place of the token that stands for the text, or None for the mean of all."""
+    """The index of the token whose vector stands for the text, or None for the mean of all tokens."""
     if config := _settings_in(folder / POOLING):
         modes = " ".join(f"{name} {value}" for name, value in config.items() if value)
     else:
@@ -119,7 +119,7 @@ def _pooling_of(folder: Path) -> int | None:
 
 def _checksum(model: Path, usage: str) -> str:
     checksum = zlib.crc32(usage.encode())
-    for part in sorted(model.parent.glob(f"{model.name}*")):  # a large model keeps its weights in model.onnx_data
+    for part in sorted(model.parent.glob(f"{model.name}*")):  # A large model keeps its weights in model.onnx_data.
         with part.open("rb") as file:
             while block := file.read(1 << 20):
                 checksum = zlib.crc32(block, checksum)

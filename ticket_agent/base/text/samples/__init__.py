@@ -1,4 +1,4 @@
-"""Model-written sentences, one a line, that show what tickets hold whatever a team's business is."""
+"""Model-written sample sentences, one on each line, of the kinds that tickets hold in any line of business."""
 
 from functools import lru_cache
 from importlib.resources import files
