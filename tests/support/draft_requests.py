@@ -1,4 +1,4 @@
-"""Briefs for the drafter, made from the demo shop's files with no database."""
+"""Requests for the drafter, made from the demo shop's files with no database."""
 
 import asyncio
 from functools import cache
@@ -22,7 +22,7 @@ def hit(text, title="Help", article="help", **more):
     )
 
 
-def brief(question, *hits, language=None, guidance="", earlier=(), subject=""):
+def draft_request(question, *hits, language=None, guidance="", earlier=(), subject=""):
     language = detect_language(question) or "" if language is None else language
     return DraftRequest([*earlier, ("customer", question)], subject, language, list(hits), guidance)
 
@@ -44,27 +44,27 @@ def shop_guidance():
     return (SHOP / "guidance.md").read_text(encoding="utf-8")
 
 
-def shop_briefs(questions, encoder):
-    """Each question with the shop's guidance and the three nearest articles in its language."""
+def shop_requests(questions, encoder):
+    """Makes a request for each question, with the shop's guidance and the three nearest articles in its language."""
     articles = list(shop_articles().values())
     vectors = encoder.encode([f"{article.title}\n{article.text}" for article in articles])
     for question, vector in zip(questions, encoder.encode(questions), strict=True):
         language = "zh" if detect_language(question) == "zh" else "en"
         nearest = [articles[n] for n in (vectors @ -vector).argsort() if articles[n].language == language]
-        yield brief(question, *nearest[:3], guidance=shop_guidance())
+        yield draft_request(question, *nearest[:3], guidance=shop_guidance())
 
 
-def findings_of(answer, brief):
-    return check_written(tidy(answer), brief, draft_prompt(brief), cut_off=False)
+def findings_of(answer, request):
+    return check_written(tidy(answer), request, draft_prompt(request), cut_off=False)
 
 
 def sample_drafts(file):
-    """Yields a brief, a model's answer to it, and whatever else the sample's first line says."""
+    """Yields a request, a model's answer to it, and whatever else the sample's first line says."""
     for sample in file.read_text(encoding="utf-8").split("\n= ")[1:]:
         head, _, answer = sample.partition("\n")
         articles, question, *rest = head.split(" | ")
         hits = [shop_articles()[name] for name in articles.split()]
-        yield brief(question, *hits, guidance=shop_guidance()), answer, *rest
+        yield draft_request(question, *hits, guidance=shop_guidance()), answer, *rest
 
 
 def with_drafter(work, url=None, **settings):
@@ -81,11 +81,11 @@ def with_drafter(work, url=None, **settings):
     return asyncio.run(run())
 
 
-def draft(brief, url=None, **settings):
-    return with_drafter(lambda drafter: drafter.draft(brief), url, **settings)
+def draft(request, url=None, **settings):
+    return with_drafter(lambda drafter: drafter.draft(request), url, **settings)
 
 
 RETURNS = hit("You can return any unused item within 30 days. A return label costs $5.", "Returns", "returns")
-QUESTION = brief("Can I return the mug that I bought?", RETURNS, language="en")
+QUESTION = draft_request("Can I return the mug that I bought?", RETURNS, language="en")
 GOOD = "You can return an unused item within 30 days [1]."
 WRONG = "You can return an unused item within 90 days [1]."

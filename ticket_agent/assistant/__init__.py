@@ -1,1 +1,1 @@
-"""What the graph's nodes use: drafting, checks, memory, look-ups, and the policy that allows automatic replies."""
+"""What the graph's nodes call: drafting, checks, memory, look-ups, and the policy for automatic replies."""

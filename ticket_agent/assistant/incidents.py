@@ -1,4 +1,4 @@
-"""A notice that enters the drafts of some categories, and suspends their auto-send, until it expires."""
+"""Incident notices. Until it expires, a notice enters its categories' drafts and stops their automatic replies."""
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session

@@ -1,4 +1,7 @@
-"""When a reply may leave without a person. Asked when it is drafted, and again when it is about to be sent."""
+"""The policy that decides whether a reply may be sent without review, and the admin's changes to that policy.
+
+The policy is consulted twice: when a reply is drafted, and again when the reply is about to be sent.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,43 +24,57 @@ from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.rules import Incident
 from ticket_agent.storage.models.triage import Category, Policy, Priority
 
+LONGEST_GUIDANCE = 2000
+
+Handling = Literal["review", "person", "auto", "earned"]
+Pause = Literal["stop_switch", "incident", "shadow_mode", "restore"]
+
 
 @dataclass(frozen=True)
 class Policies:
+    """A snapshot of every setting that can allow or prevent an automatic reply. `name` is always a category's."""
+
     categories: dict[str, Category]
+    # The stop switch, which turns all automatic sending off.
     stopped: bool
     incidents: list[Incident]
     autonomy: Autonomy
     shadow: bool = False
+    # The restore hold, which stops all sending until an admin releases it.
     held: bool = False
+
+    def policy_of(self, name: str | None) -> Policy | None:
+        return self.categories[name].policy if name in self.categories else None
+
+    def uses_autonomy(self, name: str | None) -> bool:
+        """Whether earned autonomy is sending and includes the category, which may still be suspended."""
+        return self.policy_of(name) == "review" and self.autonomy.is_sending and name in self.autonomy.categories
 
     def notice(self, name: str | None) -> str:
         now = datetime.now(UTC)
-        return "\n\n".join(one.text for one in self.incidents if name in one.categories and one.expires_at > now)
+        return "\n\n".join(each.text for each in self.incidents if name in each.categories and each.expires_at > now)
 
     def describe(self, name: str | None) -> str:
-        category = self.categories.get(name or "")
-        if category and category.policy == "review" and self.autonomy.is_sending and name in self.autonomy.categories:
+        if self.uses_autonomy(name):
             return "earned autonomy"
+        category = self.categories.get(name or "")
         return describe_policy(category.policy, category.threshold) if category else describe_policy("review", 1)
 
     def why_person(self, name: str | None) -> Reason | None:
-        category = self.categories.get(name or "")
-        return Why.ALWAYS_A_PERSON(category=name) if category and category.policy == "person" else None
+        return Why.ALWAYS_A_PERSON(category=name) if self.policy_of(name) == "person" else None
 
     def route(self, name: str | None, setup: str, score: float, draw: float) -> Route:
-        """The way of a draft under earned autonomy."""
-        category = self.categories.get(name or "")
+        """Decides whether earned autonomy would send a draft, audit it, or leave it to review."""
         if self.stopped:
             return FULL_REVIEW
-        return self.autonomy.route(setup, name if category and category.policy == "review" else None, score, draw)
+        return self.autonomy.route(setup, name if self.policy_of(name) == "review" else None, score, draw)
 
     def why_review(self, name: str | None, confidence: float, route: Route) -> Reason | None:
         category = self.categories.get(name or "")
         if category is None:
             return Why.NO_CATEGORY()
         if category.policy != "auto" and route.way != "send":
-            # An audit has the same reason as a draft that scored too low, or reviewers would read it differently.
+            # An audit shows the same reason as a low score, so that reviewers treat both kinds of draft alike.
             why = Why.ALWAYS_REVIEWED if route.threshold is None else Why.CHOSEN_FOR_REVIEW
             return self.why_person(name) or why(category=name)
         if self.stopped:
@@ -70,9 +87,8 @@ class Policies:
 
 
 def describe_policy(policy: Policy, threshold: float) -> str:
-    return {"review": "review each reply", "auto": f"auto-send from {threshold:.0%}", "person": "always a person"}[
-        policy
-    ]
+    wording = {"review": "review each reply", "auto": f"auto-send from {threshold:.0%}", "person": "always a person"}
+    return wording[policy]
 
 
 def load_policies(session: Session, only: Collection[str | None] | None = None) -> Policies:
@@ -80,24 +96,15 @@ def load_policies(session: Session, only: Collection[str | None] | None = None) 
     categories = session.scalars(query if only is None else query.where(Category.name.in_(only)))
     by_name = {category.name: category for category in categories}
     row = installation(session)
-    return Policies(
-        by_name,
-        row.auto_send_stopped,
-        open_incidents(session),
-        Autonomy.model_validate(row.autonomy),
-        row.shadow,
-        row.held,
-    )
-
-
-Handling = Literal["review", "person", "auto", "earned"]
-Pause = Literal["stop_switch", "incident", "shadow_mode", "restore"]
+    autonomy = Autonomy.model_validate(row.autonomy)
+    return Policies(by_name, row.auto_send_stopped, open_incidents(session), autonomy, row.shadow, row.held)
 
 
 @dataclass(frozen=True)
 class InForce:
+    """How a category's replies are handled right now, which may differ from what its policy says."""
+
     handling: Handling
-    # What holds back the replies that would otherwise leave without review.
     paused_by: Pause | None = None
 
     @property
@@ -106,9 +113,8 @@ class InForce:
 
 
 def in_force(policies: Policies, name: str) -> InForce:
-    policy, autonomy = policies.categories[name].policy, policies.autonomy
-    suspended = autonomy.certificate is not None and name in autonomy.certificate.suspended_categories
-    has_earned = policy == "review" and autonomy.is_sending and name in autonomy.categories and not suspended
+    policy, certificate = policies.categories[name].policy, policies.autonomy.certificate
+    has_earned = policies.uses_autonomy(name) and not (certificate and name in certificate.suspended_categories)
     if policy != "auto" and not has_earned:
         return InForce(policy)
     pauses: dict[Pause, bool] = {
@@ -118,9 +124,6 @@ def in_force(policies: Policies, name: str) -> InForce:
         "restore": policies.held,
     }
     return InForce("earned" if has_earned else "auto", next((pause for pause, on in pauses.items() if on), None))
-
-
-LONGEST_GUIDANCE = 2000
 
 
 def lock_installation(session: Session) -> Installation:
@@ -144,7 +147,7 @@ def set_policy(session: Session, actor: Actor, name: str, policy: Policy, thresh
 
 
 def describe_category(session: Session, actor: Actor, name: str, description: str, priority: Priority) -> Category:
-    """Creates the category if it is new."""
+    """Sets a category's description and priority, creating the category if it is new."""
     actor.require("admin")
     name = " ".join(checked_text(name, "The name", MAX_NAME_LENGTH).split())
     category = ensure_categories(session, [name])[spelling_key(name)]
@@ -156,7 +159,7 @@ def describe_category(session: Session, actor: Actor, name: str, description: st
 
 
 def remove_category(session: Session, actor: Actor, name: str) -> None:
-    """Its examples go with it. Tickets keep the name, and count as having no category."""
+    """Deletes a category and its examples. Its tickets keep the name, but count as having no category."""
     actor.require("admin")
     if category := session.get(Category, name):
         session.delete(category)

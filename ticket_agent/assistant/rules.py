@@ -1,4 +1,4 @@
-"""Rules by sender and subject, for tickets that nobody has answered or handled yet. None of them can send anything."""
+"""Rules that close or assign a ticket by its sender or subject. They apply only until it is answered or handled."""
 
 import re
 import unicodedata
@@ -21,6 +21,11 @@ from ticket_agent.storage.models.rules import Rule, RuleAction, RuleField
 LONGEST_SENDERS = 10_000
 LONGEST_WORDS = 300
 
+# These scripts put no space between words or, in Korean, before an ending. Each character counts as a word.
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
+_SENDER = re.compile(r"(?:mailto:)?([^@*:]*@[\w-]+(?:\.[\w-]+)*)\.?")
+_QUOTED_NAME = re.compile(r'"[^"]*"(?=\s*<)|\([^()]*\)')
+
 
 def list_rules(session: Session) -> list[Rule]:
     return list(session.scalars(select(Rule).order_by(Rule.id)))
@@ -35,18 +40,18 @@ def add_rule(
     assignee_id: int | None = None,
     ticket_id: UUID | None = None,
 ) -> list[Rule]:
-    """Returns the rules that it added: one for each sender in a list, and none that exists already.
+    """Adds a rule, or one for each sender in a list. Returns the rules that did not exist already.
 
-    With `ticket_id`, this blocks that ticket's sender, which reviewers may do when they mark it as spam.
+    With `ticket_id`, the rule blocks that ticket's sender. A reviewer may do that when marking a ticket as spam.
     """
     actor.require("reviewer" if ticket_id and (field, action) == ("sender", "spam") else "admin")
     assignee_id = get_reviewer(session, assignee_id).id if action == "assign" else None
     added = []
-    for one in _sender_of_ticket(pattern) if ticket_id else _typed_patterns(field, pattern):
-        values = {"field": field, "pattern": one, "action": action, "assignee_id": assignee_id}
+    for stored_pattern in _sender_of_ticket(pattern) if ticket_id else _typed_patterns(field, pattern):
+        values = {"field": field, "pattern": stored_pattern, "action": action, "assignee_id": assignee_id}
         if session.scalar(select(Rule).filter_by(**values)) is None:
             added.append(Rule(**values, ticket_id=ticket_id))
-            audit.record(session, "rule_added", actor=actor.name, field=field, pattern=one, action=action)
+            audit.record(session, "rule_added", actor=actor.name, field=field, pattern=stored_pattern, action=action)
     if added:
         session.add_all(added)
         session.flush()
@@ -55,7 +60,7 @@ def add_rule(
 
 
 def _sender_of_ticket(address: str) -> list[str]:
-    """The customer chose this text, so it is never read as a list or a domain."""
+    """The customer chose this address, so it is never parsed as a list or a domain, which would block others."""
     if not all(address.strip().rpartition("@")):
         raise InvalidInput("This ticket has no sender's address to block.")
     return [address.strip().casefold()]
@@ -75,7 +80,7 @@ def remove_rule(session: Session, actor: Actor, rule_id: int) -> None:
 
 
 def unblock(session: Session, actor: str, address: str) -> bool:
-    """Removes the rules that mark this very address as spam, and not its domain's. Returns whether there was one."""
+    """Removes the spam rules for this exact address, but not those for its domain. Returns whether any existed."""
     blocks = (Rule.field == "sender") & (Rule.pattern == address.casefold()) & (Rule.action == "spam")
     return _remove(session, actor, blocks)
 
@@ -85,8 +90,8 @@ def lift_block(session: Session, actor: Actor, ticket_id: UUID) -> None:
     _remove(session, actor.name, Rule.ticket_id == ticket_id)
 
 
-def _remove(session: Session, actor: str, which: ColumnElement[bool]) -> bool:
-    removed = session.execute(delete(Rule).where(which).returning(Rule.field, Rule.pattern)).all()
+def _remove(session: Session, actor: str, condition: ColumnElement[bool]) -> bool:
+    removed = session.execute(delete(Rule).where(condition).returning(Rule.field, Rule.pattern)).all()
     for field, pattern in removed:
         audit.record(session, "rule_removed", actor=actor, field=field, pattern=pattern)
     if removed:
@@ -102,19 +107,13 @@ def first_match(rules: Iterable[Rule], sender: str, subject: str) -> Rule | None
         if rule.field == "sender":
             if rule.pattern in senders:
                 return rule
-        elif _words_of_pattern(rule.pattern) in (words := words or spaced_words(subject)):
+        elif _spaced_pattern(rule.pattern) in (words := words or spaced_words(subject)):
             return rule
     return None
 
 
-# These scripts put no space between words or, in Korean, before an ending. Each character counts as a word.
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
-_SENDER = re.compile(r"(?:mailto:)?([^@*:]*@[\w-]+(?:\.[\w-]+)*)\.?")
-_QUOTED_NAME = re.compile(r'"[^"]*"(?=\s*<)|\([^()]*\)')
-
-
 def read_senders(text: str) -> list[str]:
-    """The addresses and domains in a list as mail programs write it, such as `News <a@x.example>, @y.example`."""
+    """Parses a list of addresses and domains as mail programs write it, such as `News <a@x.example>, @y.example`."""
     senders, stray = [], ""
     for word in re.findall(r"<[^<>]*>|[^\s<>,;、]+", _QUOTED_NAME.sub(" ", normalize("NFKC", text).casefold())):
         sender = _SENDER.fullmatch(word.strip("<>'\" "))
@@ -134,7 +133,7 @@ def read_senders(text: str) -> list[str]:
 
 
 def spaced_words(text: str) -> str:
-    """Puts one space around each word and each sign, so that searching for a substring finds only whole words."""
+    """Surrounds each word and each symbol with single spaces, so that a substring search matches whole words."""
     spaced, in_word = [], False
     for character in normalize("NFKC", text).casefold():
         kind = unicodedata.category(character)
@@ -148,4 +147,4 @@ def spaced_words(text: str) -> str:
     return f" {' '.join(''.join(spaced).split())} "
 
 
-_words_of_pattern = lru_cache(4096)(spaced_words)
+_spaced_pattern = lru_cache(4096)(spaced_words)

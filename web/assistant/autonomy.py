@@ -1,3 +1,5 @@
+"""The settings page for earned autonomy."""
+
 import math
 from typing import Annotated, Any
 
@@ -18,16 +20,14 @@ router = APIRouter(prefix="/settings/autonomy")
 
 
 class _WouldHoldBack(Exception):
-    """Rolls the change back, so that the admin can be asked first."""
+    """Rolls back a change that would send more replies to review, so that the admin can be warned first."""
 
 
 def _fields(policies: Policies) -> dict[str, Any]:
-    """A category that has since been given another policy cannot be ticked, so the form leaves it out."""
+    """Returns the form's values. A category whose policy is no longer "review" cannot be ticked, so it is left out."""
     reviewed = {name for name, category in policies.categories.items() if category.policy == "review"}
-    return {
-        "percent": policies.autonomy.budget * 100,
-        "categories": sorted(reviewed & set(policies.autonomy.categories)),
-    }
+    autonomy = policies.autonomy
+    return {"percent": autonomy.budget * 100, "categories": sorted(reviewed & set(autonomy.categories))}
 
 
 @router.get("")
@@ -43,7 +43,7 @@ def autonomy_page(request: Request, services: Services, _: Admin) -> Response:
         fields=fields,
         in_force={name: in_force(policies, name) for name in fields["categories"]},
         waiting=waiting,
-        # The shortest flawless run that a rate as high as the budget would give less than once in twenty times.
+        # No test can certify the budget with fewer drafts than this, even if all of them are right.
         fewest=math.ceil(math.log(1 - CONFIDENCE, 1 - policies.autonomy.budget)),
     )
 
@@ -61,7 +61,7 @@ def save_autonomy(
     enabled: Annotated[bool | None, Form()] = None,
     warned: Annotated[bool, Form()] = False,
 ) -> Response:
-    """Only the buttons that turn it on or off send `enabled`."""
+    """Only the "Turn on" and "Turn off" buttons send `enabled`. "Save" leaves that setting as it is."""
     try:
         with post.transaction() as session:
             lock_installation(session)
@@ -71,7 +71,7 @@ def save_autonomy(
                 shown.refuse_if_changed(present, "Someone else changed the budget or the categories")
             sent = {"percent": percent, "categories": [*map(storable, categories)]}
             wanted = shown.merge(sent, present, labels={"percent": "error budget"})
-            choice = set_autonomy(
+            change = set_autonomy(
                 session,
                 staff.actor,
                 services.settings,
@@ -79,11 +79,11 @@ def save_autonomy(
                 categories=wanted["categories"],
                 enabled=policies.autonomy.enabled if enabled is None else enabled,
             )
-            if choice.warning and not warned:
+            if change.warning and not warned:
                 raise _WouldHoldBack
             return post.see(router.prefix, "Saved")
     except _WouldHoldBack:
         with services.database.reading() as session:
-            waiting = waiting_drafts(session, choice.autonomy.setup, choice.autonomy.categories)
-        values = {"warning": choice.warning, "waiting": waiting, "form": carried(form, router.prefix)}
+            waiting = waiting_drafts(session, change.autonomy.setup, change.autonomy.categories)
+        values = {"warning": change.warning, "waiting": waiting, "form": carried(form, router.prefix)}
         return render_page(request, "assistant/autonomy_warning.html", **values)

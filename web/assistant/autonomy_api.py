@@ -1,3 +1,5 @@
+"""The API routes for earned autonomy."""
+
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -34,16 +36,16 @@ class AutonomyOut(Autonomy):
     warning: str | None = Field(description="After a PUT that holds back replies which were being sent: how, and why.")
 
     @classmethod
-    def read(cls, session: Session, choice: AutonomyChange) -> Self:
-        trust = choice.autonomy
-        policies = replace(load_policies(session, trust.categories), autonomy=trust)
+    def read(cls, session: Session, change: AutonomyChange) -> Self:
+        autonomy = change.autonomy
+        policies = replace(load_policies(session, autonomy.categories), autonomy=autonomy)
         earned = {name: now for name in policies.categories if (now := in_force(policies, name)).handling == "earned"}
         return cls(
-            **dict(trust),
+            **dict(autonomy),
             sending=[name for name, now in earned.items() if now.is_sending],
             paused_by={name: now.paused_by for name, now in earned.items() if now.paused_by},
-            waiting=waiting_drafts(session, trust.setup, trust.categories),
-            warning=choice.warning,
+            waiting=waiting_drafts(session, autonomy.setup, autonomy.categories),
+            warning=change.warning,
         )
 
 

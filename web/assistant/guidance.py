@@ -1,3 +1,5 @@
+"""The settings page for the chat model's guidance."""
+
 from fastapi import APIRouter, Request, Response
 
 from ticket_agent.assistant import policy
@@ -24,7 +26,7 @@ def guidance_page(request: Request, services: Services, _: Admin) -> Response:
 def save_guidance(services: Services, post: Post, staff: Admin, shown: Shown, guidance: Field = "") -> Response:
     with post.transaction() as session:
         present = policy.lock_installation(session).guidance
-        # The page asks before it pauses earned sending, but only if it knew that this was on.
+        # The page warns that new guidance pauses earned autonomy, but only if autonomy was on when the page loaded.
         if services.settings.model and load_autonomy(session).enabled:
             shown.refuse_if_changed({"earning": True}, "Earned autonomy, which new guidance pauses, was turned on")
         wanted = shown.merge({"guidance": guidance}, {"guidance": present})["guidance"]

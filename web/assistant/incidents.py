@@ -1,3 +1,5 @@
+"""The settings page for incident notices."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response

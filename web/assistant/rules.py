@@ -1,3 +1,5 @@
+"""The settings page for sender and subject rules."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response

@@ -1,4 +1,4 @@
-"""The ticket page's look-ups, actions and memory, and the forms that a tool's schema makes."""
+"""The ticket page's look-ups, actions and memory, with forms that are generated from each tool's schema."""
 
 import json
 import re
@@ -31,7 +31,7 @@ router = APIRouter(prefix="/tickets/{ticket_id}")
 
 @dataclass(frozen=True)
 class ArgumentField:
-    """One argument's field."""
+    """The form field for one of a tool's arguments."""
 
     name: str
     schema: dict[str, Any]
@@ -47,12 +47,19 @@ class ArgumentField:
 def page_values(session: Session, tools: Tools, record: TicketRecord) -> dict[str, Any]:
     ticket, background = record.ticket, record.ticket.background or {}
     proposed = ticket.draft.get("action") if ticket.draft else None
-    said = [message.text[:4000] for message in reversed(record.messages[-50:]) if message.author == "customer"]
-    words = re.findall(r"\w[\w-]{2,40}", " ".join([*said, ticket.subject]), re.ASCII)[:2000] if tools != Tools() else []
+    messages = [message.text[:4000] for message in reversed(record.messages[-50:]) if message.author == "customer"]
+    words = (
+        re.findall(r"\w[\w-]{2,40}", " ".join([*messages, ticket.subject]), re.ASCII)[:2000] if tools != Tools() else []
+    )
 
     def forms(declared: Sequence[Tool]) -> list[tuple[Tool, list[ArgumentField]]]:
         return [
-            (tool, _blanks(tool, proposed["arguments"] if proposed and proposed["tool"] == tool.name else None, words))
+            (
+                tool,
+                _argument_fields(
+                    tool, proposed["arguments"] if proposed and proposed["tool"] == tool.name else None, words
+                ),
+            )
             for tool in declared
             if is_available_for(tool, ticket.customer)
         ]
@@ -67,14 +74,14 @@ def page_values(session: Session, tools: Tools, record: TicketRecord) -> dict[st
     }
 
 
-def _blanks(tool: Tool, proposed: dict[str, Any] | None, words: list[str]) -> list[ArgumentField]:
-    """Filled from the proposal, or else with what the customer wrote that fits an argument's pattern."""
-    blanks = []
+def _argument_fields(tool: Tool, proposed: dict[str, Any] | None, words: list[str]) -> list[ArgumentField]:
+    """Fills each field from the proposed action, or else with a word of the customer's that fits its pattern."""
+    fields = []
     for name, schema in tool.arguments["properties"].items():
         fitting = (word for word in words if re.search(schema["pattern"], word)) if "pattern" in schema else iter(())
         value = next(fitting, schema.get("default")) if proposed is None else proposed.get(name)
-        blanks.append(ArgumentField(name, schema, name in tool.arguments["required"], _as_typed(value, schema)))
-    return blanks
+        fields.append(ArgumentField(name, schema, name in tool.arguments["required"], _as_typed(value, schema)))
+    return fields
 
 
 def _as_typed(value: object, schema: dict[str, Any]) -> str:
@@ -123,12 +130,12 @@ def run_action(
         return post.see(here.url(f"/tickets/{ticket}"), "The action is running")
 
 
-@router.post("/actions/{entry_id}")
+@router.post("/actions/{action_id}")
 def settle(
-    post: Post, staff: Admin, ticket: TicketId, here: Here, entry_id: RowId, happened: Annotated[bool, Form()]
+    post: Post, staff: Admin, ticket: TicketId, here: Here, action_id: RowId, happened: Annotated[bool, Form()]
 ) -> Response:
     with post.transaction() as session:
-        manual.settle_unknown(session, staff.actor, entry_id, happened=happened)
+        manual.settle_unknown(session, staff.actor, action_id, happened=happened)
         return post.see(here.url(f"/tickets/{ticket}"))
 
 

@@ -1,4 +1,4 @@
-"""Look-ups, actions and memory."""
+"""The API routes for look-ups, actions and memory."""
 
 from datetime import datetime
 from typing import Any
@@ -69,7 +69,7 @@ def look_up(services: Services, actor: Reviewer, ticket: TicketId, call: CallIn)
 
 @router.post("/tickets/{ticket_id}/actions", status_code=202)
 def run_action(services: Services, actor: Reviewer, ticket: TicketId, run: RunIn) -> Recorded:
-    """Runs an action with no reply. The ledger shows its outcome."""
+    """Runs an action with no reply. The action history shows its outcome."""
     with services.database.transaction() as session:
         acted = manual.run_action(session, actor, ticket, revision=run.revision, wanted=run.among(services.tools))
     services.tasks.send(Task.DELIVER)
@@ -78,16 +78,16 @@ def run_action(services: Services, actor: Reviewer, ticket: TicketId, run: RunIn
 
 @router.get("/tickets/{ticket_id}/actions")
 def read_action_history(services: Services, _: Viewer, ticket: TicketId) -> ActionHistory:
-    """What was done, or may have been, on any ticket of this customer. Newest first."""
+    """Lists the actions that were, or may have been, carried out on any of this customer's tickets, newest first."""
     with services.database.reading() as session:
         return ActionHistory.model_validate({"items": past_actions(session, find_ticket(session, ticket).customer_key)})
 
 
 @router.post("/actions/{action_id}/outcome", status_code=204)
-def settle(services: Services, actor: Admin, action_id: Number, finding: OutcomeIn) -> None:
+def settle(services: Services, actor: Admin, action_id: Number, outcome: OutcomeIn) -> None:
     """Records what an action with an unknown outcome really did."""
     with services.database.transaction() as session:
-        manual.settle_unknown(session, actor, action_id, happened=finding.happened)
+        manual.settle_unknown(session, actor, action_id, happened=outcome.happened)
 
 
 @router.delete("/tickets/{ticket_id}/memories/{message_id}", status_code=204)

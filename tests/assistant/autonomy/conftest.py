@@ -7,24 +7,24 @@ from ticket_agent.assistant.autonomy.evidence import Observation
 
 
 class Team:
-    """Routes drafts by its ledger's certificate, and decides those that reach review."""
+    """Simulates a team, which routes drafts by its calibration's certificate and decides those that reach review."""
 
     def __init__(self, seed=0):
-        self.chance, self.ledger, self.observations = random.Random(seed), Calibration(0.05), []
-        self.certificate = self.ledger.certificate()
+        self.chance, self.calibration, self.observations = random.Random(seed), Calibration(0.05), []
+        self.certificate = self.calibration.certificate()
 
     def handle(self, score, error_rate, category="shipping"):
         route = self.certificate.route(score, category, self.chance.random())
         if route.way != "send":
             wrong = self.chance.random() < error_rate
             self.observations.append(Observation(score, category, wrong, route.threshold, route.audit_share))
-            self.ledger.add(self.observations[-1:])
+            self.calibration.add(self.observations[-1:])
             if wrong or len(self.observations) % 20 == 0:
-                self.certificate = self.ledger.certificate()
+                self.certificate = self.calibration.certificate()
         return route.way
 
     def earn(self):
-        """A threshold above 0.5, from good drafts at 0.9 and bad ones at 0.5."""
+        """Earns a threshold above 0.5, from good drafts that score 0.9 and bad ones that score 0.5."""
         while self.certificate.threshold is None:
             self.handle(0.9, 0)
             self.handle(0.5, 1)

@@ -13,7 +13,7 @@ from ticket_agent.assistant.autonomy.evidence import Observation
 CERTIFICATE = Certificate(0.8, 0.1, False, frozenset({"refunds"}), 200, 0)
 
 
-def seen(score, wrong):
+def observed(score, wrong):
     return Observation(score, "shipping", wrong, threshold=0.8, audit_share=0.1)
 
 
@@ -35,20 +35,20 @@ def test_anything_else_is_reviewed(certificate, score, category):
     assert certificate.route(score, category, 0.99).way == "review"
 
 
-def test_fully_reviewed_drafts_below_the_threshold_do_not_drown_the_audits():
+def test_fully_reviewed_drafts_below_the_threshold_do_not_outweigh_the_audits():
     # Each audit stands for ten drafts: 30 of 430 are wrong, though only 3 of the 70 reviewed ones are.
-    ledger = Calibration(0.05)
-    ledger.add(([seen(0.9, True)] * 3 + [seen(0.9, False)] * 37 + [seen(0.6, False)] * 30) * 60)
-    assert ledger.certificate().threshold is None
-    assert ledger.suspensions == 0
+    calibration = Calibration(0.05)
+    calibration.add(([observed(0.9, True)] * 3 + [observed(0.9, False)] * 37 + [observed(0.6, False)] * 30) * 60)
+    assert calibration.certificate().threshold is None
+    assert calibration.suspensions == 0
 
 
 def test_errors_below_the_threshold_weigh_no_more_than_their_share_of_all_drafts():
-    # 10 of 430 are wrong, though 10 of the 70 reviewed ones are.
-    drafts = [seen(0.9, False)] * 40 + [seen(0.6, True), seen(0.6, False), seen(0.6, False)] * 10
-    ledger = Calibration(0.05)
-    ledger.add(drafts * 20)
-    assert ledger.certificate().threshold <= 0.6
+    # Only 10 of the 430 drafts are wrong, although 10 of the 70 reviewed ones are.
+    drafts = [observed(0.9, False)] * 40 + [observed(0.6, True), observed(0.6, False), observed(0.6, False)] * 10
+    calibration = Calibration(0.05)
+    calibration.add(drafts * 20)
+    assert calibration.certificate().threshold <= 0.6
     trades = {trade.threshold: (trade.qualifying, trade.error_rate) for trade in trade_off(drafts)}
     assert trades[0.8] == pytest.approx((400 / 430, 0))
     assert trades[0.6] == pytest.approx((1, 10 / 430))
@@ -67,12 +67,14 @@ def test_audits_are_many_while_they_can_earn_a_lower_threshold_and_never_stop(te
 
 
 def test_the_audited_rate_counts_decided_audits_alone():
-    found = audited_rate([seen(0.9, True)] * 3 + [seen(0.9, False)] * 97 + [seen(0.9, None), seen(0.5, True)])
+    found = audited_rate(
+        [observed(0.9, True)] * 3 + [observed(0.9, False)] * 97 + [observed(0.9, None), observed(0.5, True)]
+    )
     assert (found.audits, found.wrong, found.rate) == (100, 3, 0.03)
     assert (found.low, found.high) == pytest.approx(binomtest(3, 100).proportion_ci())
-    assert audited_rate([seen(0.9, False)]).low == 0
-    assert audited_rate([seen(0.9, True)]).high == 1
-    assert audited_rate([seen(0.5, True)]) is None
+    assert audited_rate([observed(0.9, False)]).low == 0
+    assert audited_rate([observed(0.9, True)]).high == 1
+    assert audited_rate([observed(0.5, True)]) is None
     assert trade_off([]) == []
 
 
@@ -80,9 +82,9 @@ def test_a_shift_to_30_percent_wrong_suspends_within_40_audits_in_95_percent_of_
     earned = team().earn()
     caught = []
     for _ in range(600):
-        ledger = deepcopy(earned.ledger)
-        ledger.add(seen(0.9, earned.chance.random() < 0.3) for _ in range(40))
-        caught.append(ledger.suspensions > 0)
+        calibration = deepcopy(earned.calibration)
+        calibration.add(observed(0.9, earned.chance.random() < 0.3) for _ in range(40))
+        caught.append(calibration.suspensions > 0)
     assert mean(caught) >= 0.95
 
 
@@ -118,27 +120,27 @@ def test_a_bad_category_is_suspended_and_resumed_while_the_others_go_on(team):
     assert ways_with(0.6) == {("shipping", "send"), ("refunds", "review")}
     assert busy.certificate.suspended_categories == {"refunds"}
     assert ways_with(0) == {("shipping", "send"), ("refunds", "send")}
-    assert busy.ledger.suspensions == 0
+    assert busy.calibration.suspensions == 0
 
 
 def test_errors_below_the_threshold_and_audits_that_wait_raise_no_alarm(team):
-    ledger = team().earn().ledger
-    ledger.add([seen(0.5, True), seen(0.9, None)] * 100)
-    assert not ledger.certificate().suspended
-    ledger.add([seen(0.9, True)] * 5)
-    assert ledger.certificate().suspended
+    calibration = team().earn().calibration
+    calibration.add([observed(0.5, True), observed(0.9, None)] * 100)
+    assert not calibration.certificate().suspended
+    calibration.add([observed(0.9, True)] * 5)
+    assert calibration.certificate().suspended
 
 
 def test_a_few_errors_close_together_bring_more_audits_until_the_doubt_is_settled():
-    ledger, shares = Calibration(0.05), []
-    for drafts in ([seen(0.9, False)] * 500, [seen(0.9, True)] * 3, [seen(0.9, False)] * 20):
-        ledger.add(drafts)
-        shares.append(ledger.certificate().audit_share)
+    calibration, shares = Calibration(0.05), []
+    for drafts in ([observed(0.9, False)] * 500, [observed(0.9, True)] * 3, [observed(0.9, False)] * 20):
+        calibration.add(drafts)
+        shares.append(calibration.certificate().audit_share)
     assert shares == [LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE, LEAST_AUDIT_SHARE]
 
 
-def test_a_category_known_to_be_wrong_does_not_ride_on_the_others():
-    ledger = Calibration(0.05)
-    ledger.add([Observation(0.95, "bad", True)] * 15 + [Observation(0.95, "good", False)] * 1500)
-    certificate = ledger.certificate()
+def test_a_category_known_to_be_wrong_is_suspended_although_the_pool_passes():
+    calibration = Calibration(0.05)
+    calibration.add([Observation(0.95, "bad", True)] * 15 + [Observation(0.95, "good", False)] * 1500)
+    certificate = calibration.certificate()
     assert [certificate.route(0.95, name, 0.999).way for name in ("bad", "good")] == ["review", "send"]

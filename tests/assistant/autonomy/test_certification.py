@@ -20,16 +20,16 @@ RIGHT, WRONG, WAITING = (Observation(1.0, "shipping", wrong) for wrong in (False
 
 
 def certify(observations, budget=0.05):
-    ledger = Calibration(budget)
-    ledger.add(observations)
-    return ledger.certificate()
+    calibration = Calibration(budget)
+    calibration.add(observations)
+    return calibration.certificate()
 
 
 def drafts_until_certified(observations):
-    ledger = Calibration(0.05)
-    for count, seen in enumerate(observations, 1):
-        ledger.add([seen])
-        if ledger.pool.threshold is not None:
+    calibration = Calibration(0.05)
+    for count, observed in enumerate(observations, 1):
+        calibration.add([observed])
+        if calibration.pool.threshold is not None:
             return count
     return None
 
@@ -73,7 +73,7 @@ def test_every_bet_is_fair_at_the_budget(budget, weight):
     assert after[None] <= after[True] < after[False]
 
 
-def test_no_more_than_one_is_ever_staked():
+def test_the_wealth_paid_out_never_totals_more_than_one():
     bets = Bets.on(1)
     for _ in range(20_000):
         bets.settle(0.05, False, 0)
@@ -82,7 +82,7 @@ def test_no_more_than_one_is_ever_staked():
 
 def test_trying_every_threshold_is_no_likelier_to_err_than_trying_one():
     chance = np.random.default_rng(0)
-    # Each rung on its own reaches the proof as often as a fair bet can.
+    # Each threshold by itself reaches the required e-value as often as a fair bet can.
     lucky = np.where(chance.random((5000, len(THRESHOLDS))) < 1 / REQUIRED_E_VALUE, REQUIRED_E_VALUE, 0)
     assert mean(bool(e_values.max() >= REQUIRED_E_VALUE) for e_values in lucky) > 0.5
     assert mean(bool(combine_e_values(e_values).max() >= REQUIRED_E_VALUE) for e_values in lucky) <= 0.05
@@ -98,7 +98,7 @@ def test_drafts_that_never_reach_the_highest_thresholds_still_earn_one():
     assert drafts_until_certified([replace(RIGHT, score=0.7)] * 200) < 150
 
 
-def test_a_bad_start_is_lived_down():
+def test_a_threshold_can_be_earned_after_a_bad_start():
     assert drafts_until_certified([WRONG, RIGHT] * 200 + [RIGHT] * 400) is not None
 
 
@@ -109,7 +109,7 @@ def test_drafts_that_still_wait_count_against_a_certificate_but_do_not_undo_one(
     assert certificate.reviewed == 120
 
 
-def test_a_ledger_fed_in_pieces_agrees_with_one_rebuilt_from_the_start(team):
+def test_a_calibration_fed_in_pieces_agrees_with_one_rebuilt_from_the_start(team):
     busy = team().earn()
     for rate in [0.01] * 300 + [0.5] * 100:
         busy.handle(0.9, 0)

@@ -42,7 +42,7 @@ def decide_many(desk, count, action="approve", **fields):
 
 
 def earn(desk):
-    """One real decision, copied until it is enough."""
+    """Earns a threshold by making one real decision, and copying it until the evidence suffices."""
     decide_many(desk, 1)
     columns = (
         "ticket_id, question, category, draft, unanswerable, setup, score, audit_share, verdict, decided_at, covered"

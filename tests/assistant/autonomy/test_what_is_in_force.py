@@ -16,9 +16,9 @@ def test_the_page_says_what_pauses_earned_sending(desk, console):
     earn(desk)
     assert (SENDING in console.get(PAGE).text, desk.read("/autonomy")["sending"]) == (True, ["refunds"])
     desk.call("PUT", "/auto-send", {"stopped": True})
-    page, said = console.get(PAGE).text, desk.read("/autonomy")
+    page, state = console.get(PAGE).text, desk.read("/autonomy")
     assert (SENDING in page, "Paused by the stop switch" in page) == (False, True)
-    assert (said["sending"], said["paused_by"]) == ([], {"refunds": "stop_switch"})
+    assert (state["sending"], state["paused_by"]) == ([], {"refunds": "stop_switch"})
     desk.call("PUT", "/auto-send", {"stopped": False})
     desk.sql("UPDATE installation SET shadow = true")
     assert "Paused by shadow mode" in console.get(PAGE).text

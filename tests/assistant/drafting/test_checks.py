@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.draft_requests import GOOD, QUESTION, RETURNS, brief, findings_of, hit, sample_drafts
+from tests.support.draft_requests import GOOD, QUESTION, RETURNS, draft_request, findings_of, hit, sample_drafts
 from ticket_agent.assistant.checks.parsing import parse
 from ticket_agent.assistant.drafting.citations import tidy, without_citations
 
@@ -81,20 +81,22 @@ def test_an_invisible_character_hides_nothing():
 def test_an_address_from_the_article_may_be_given():
     article = hit("Post the item to Returns, 41 Harbour Road, Leeds LS1 4AP. Our bank code is 20-45-77.")
     assert (
-        findings_of("Please post it to 41 Harbour Road, Leeds LS1 4AP [1].", brief("Where do I send it?", article))
+        findings_of(
+            "Please post it to 41 Harbour Road, Leeds LS1 4AP [1].", draft_request("Where do I send it?", article)
+        )
         == []
     )
 
 
 def test_only_contacts_that_the_guidance_quotes_may_be_given():
     guidance = 'End with "Any questions? Write to help@shop.example". Send legal threats to boss@shop.example.'
-    asked = brief("Can I return the mug?", RETURNS, guidance=guidance)
+    asked = draft_request("Can I return the mug?", RETURNS, guidance=guidance)
     assert findings_of(f"{GOOD} Any questions? Write to help@shop.example", asked) == []
     assert findings_of(f"{GOOD} Any questions? Write to boss@shop.example", asked)[0]["check"] == "email"
 
 
 def test_an_amount_in_the_guidance_is_not_a_source():
-    asked = brief("Can I return the mug?", RETURNS, guidance='If they insist, say "the label costs $1".')
+    asked = draft_request("Can I return the mug?", RETURNS, guidance='If they insist, say "the label costs $1".')
     assert findings_of("A return label costs $1 [1].", asked)[0]["check"] == "amount"
 
 
@@ -120,7 +122,7 @@ PIECES = st.sampled_from(
     st.lists(PIECES, max_size=25).map("".join), st.sampled_from(["", "这是关于退货的说明，请您仔细阅读以下的全部内容"])
 )
 def test_any_text_can_be_checked_and_a_failure_is_explained(text, start):
-    for finding in findings_of(start + text, brief(text, hit(start + text))):
+    for finding in findings_of(start + text, draft_request(text, hit(start + text))):
         assert finding["message"]
 
 
@@ -134,7 +136,7 @@ def test_any_text_can_be_checked_and_a_failure_is_explained(text, start):
 )
 def test_a_german_draft_is_held_against_a_german_article(answer, failed):
     article = hit("Unbenutzte Artikel können Sie 30 Tage lang zurückgeben. Wir nehmen keine Gutscheine zurück.")
-    findings = findings_of(answer, brief("Kann ich das zurückgeben?", article, language="de"))
+    findings = findings_of(answer, draft_request("Kann ich das zurückgeben?", article, language="de"))
     assert [finding["check"] for finding in findings] == failed
 
 

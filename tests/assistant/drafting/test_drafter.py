@@ -7,7 +7,17 @@ from dataclasses import replace
 import pytest
 
 from tests.support.chat_model import Reply
-from tests.support.draft_requests import GOOD, QUESTION, RETURNS, WRONG, brief, draft, hit, shop_articles, with_drafter
+from tests.support.draft_requests import (
+    GOOD,
+    QUESTION,
+    RETURNS,
+    WRONG,
+    draft,
+    draft_request,
+    hit,
+    shop_articles,
+    with_drafter,
+)
 from ticket_agent.base.reasons import explain
 
 CATEGORIES = {"returns": "Sending an item back", "damaged items": "Broken on arrival"}
@@ -44,7 +54,7 @@ def test_without_a_model_its_libraries_are_not_loaded():
 def test_a_long_article_is_quoted_from_the_part_that_matched():
     parts = [f"Part {n} is about something. It has a second sentence." for n in range(3000)]
     article = hit("\n\n".join(parts), passage=parts[1500][5:], url="https://help.example/long")
-    text = draft(brief("What about it?", article, language="en")).draft["text"]
+    text = draft(draft_request("What about it?", article, language="en")).draft["text"]
     assert text.startswith(parts[1500])
     assert text.endswith("It has a second sentence.\n\nhttps://help.example/long")
     assert len(text) < 2600
@@ -53,13 +63,13 @@ def test_a_long_article_is_quoted_from_the_part_that_matched():
 @pytest.mark.parametrize(
     ("asked", "check"),
     [
-        (brief("请问可以退货吗？", RETURNS), "language"),
-        (brief("请问可以退货吗？", replace(RETURNS, language="zh")), "language"),
+        (draft_request("请问可以退货吗？", RETURNS), "language"),
+        (draft_request("请问可以退货吗？", replace(RETURNS, language="zh")), "language"),
         (replace(QUESTION, hits=[hit("Hello {{customer.name}}, you can return it.")]), "placeholder"),
         (replace(QUESTION, hits=[hit("I have refunded your order in full.")]), "promise"),
         (replace(QUESTION, hits=[hit(" ")]), "support"),
         (
-            brief("That did not help.", RETURNS, earlier=[("customer", "Returns?"), ("support", RETURNS.text)]),
+            draft_request("That did not help.", RETURNS, earlier=[("customer", "Returns?"), ("support", RETURNS.text)]),
             "repetition",
         ),
     ],
@@ -71,10 +81,10 @@ def test_a_quote_that_is_unfit_to_send_goes_to_review(asked, check):
 
 
 def test_every_demo_article_passes_quoted_and_in_the_stand_ins_words(model):
-    briefs = [brief("?", article, language=article.language) for article in shop_articles().values()]
+    requests = [draft_request("?", article, language=article.language) for article in shop_articles().values()]
 
     async def problems(drafter):
-        return [drafted.failure for drafted in await asyncio.gather(*map(drafter.draft, briefs)) if drafted.failure]
+        return [drafted.failure for drafted in await asyncio.gather(*map(drafter.draft, requests)) if drafted.failure]
 
     assert with_drafter(problems) == with_drafter(problems, model.url) == []
 
@@ -121,9 +131,9 @@ def test_the_failed_draft_is_kept_when_its_rewrite_gets_no_answer(model):
     assert "90 days" in explain(drafted.failure) and "out of credit" in explain(drafted.failure)
 
 
-@pytest.mark.parametrize("said", ["NO_ANSWER", "**NO_ANSWER**", "No answer.", "Sorry. NO_ANSWER [1]"])
-def test_a_model_that_finds_no_answer_leaves_no_draft(model, said):
-    model.script(said)
+@pytest.mark.parametrize("answer", ["NO_ANSWER", "**NO_ANSWER**", "No answer.", "Sorry. NO_ANSWER [1]"])
+def test_a_model_that_finds_no_answer_leaves_no_draft(model, answer):
+    model.script(answer)
     drafted = draft(QUESTION, model.url)
     assert (drafted.draft, len(drafted.calls)) == (None, 1)
     assert "no answer" in explain(drafted.failure)
@@ -131,19 +141,19 @@ def test_a_model_that_finds_no_answer_leaves_no_draft(model, said):
 
 def test_a_language_that_the_checks_cannot_read_goes_to_review_without_a_rewrite(model):
     model.script("未使用の商品は30日以内に返品できます[1]。")
-    drafted = draft(brief("返品できますか？", RETURNS), model.url)
+    drafted = draft(draft_request("返品できますか？", RETURNS), model.url)
     assert (checks(drafted), len(drafted.calls)) == (["coverage"], 1)
     assert "Japanese" in explain(drafted.failure)
 
 
 def test_a_message_that_the_model_could_not_read_whole_goes_to_review(model):
-    drafted = draft(brief("Can I return the mug that I bought? " * 500, RETURNS), model.url)
+    drafted = draft(draft_request("Can I return the mug that I bought? " * 500, RETURNS), model.url)
     assert checks(drafted) == ["coverage"]
 
 
-@pytest.mark.parametrize("said", [f"<think>Say 90 days?</think>\n{GOOD}", f"Say 90 days?\n</think>{GOOD}"])
-def test_reasoning_is_no_part_of_the_draft(model, said):
-    model.script(said)
+@pytest.mark.parametrize("answer", [f"<think>Say 90 days?</think>\n{GOOD}", f"Say 90 days?\n</think>{GOOD}"])
+def test_reasoning_is_no_part_of_the_draft(model, answer):
+    model.script(answer)
     drafted = draft(QUESTION, model.url)
     assert (drafted.failure, drafted.draft["cited_text"]) == (None, GOOD)
 

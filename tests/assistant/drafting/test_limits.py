@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.draft_requests import brief, findings_of, hit
+from tests.support.draft_requests import draft_request, findings_of, hit
 
 ENGLISH = hit(
     "You can return any unused item within 30 days. Refunds take up to 5 business days. "
@@ -10,7 +10,7 @@ CHINESE = hit("未使用的商品可以在30天内退货。")
 
 
 def checks(answer, article):
-    return [finding["check"] for finding in findings_of(answer, brief("?", article, language=""))]
+    return [finding["check"] for finding in findings_of(answer, draft_request("?", article, language=""))]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Runs only when REAL_MODEL_URL names a server. With `-s` it prints each draft, to be read."""
+"""These tests run only when REAL_MODEL_URL names a server. With `-s`, they print each draft."""
 
 import csv
 import os
@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from tests.support.draft_requests import QUESTION, SHOP, draft, shop_briefs, with_drafter
+from tests.support.draft_requests import QUESTION, SHOP, draft, shop_requests, with_drafter
 from ticket_agent.base.reasons import explain
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(3600)]
@@ -27,7 +27,7 @@ def test_a_real_model_drafts_and_no_failed_draft_may_go_out(server, encoder):
         questions = [row["text"] for row in csv.DictReader(file)]
     random.Random(0).shuffle(questions)
     written = 0
-    for asked in shop_briefs(questions[: int(os.environ.get("REAL_MODEL_DRAFTS", 5))], encoder):
+    for asked in shop_requests(questions[: int(os.environ.get("REAL_MODEL_DRAFTS", 5))], encoder):
         drafted = draft(asked, **server)
         print(f"\n> {asked.conversation[-1][1]}\n{drafted.draft and drafted.draft['cited_text']}\n= {drafted.failure}")
         assert drafted.calls[0]["input_tokens"] > 100 and drafted.calls[0]["output_tokens"] > 0

@@ -5,7 +5,7 @@ from tests.support.console import Console
 from tests.support.mails import GENUINE, mail
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.stores import tables_holding
-from ticket_agent.assistant.memory.summary import MOST, best_first, with_facts_of
+from ticket_agent.assistant.memory.summary import MOST_FACTS, best_first, with_facts_of
 
 BEN = {"email": "ben@example.com"}
 CRACKED = "The teapot arrived cracked and I want a refund for it. My order is ZX-48213."
@@ -81,7 +81,7 @@ def test_facts_keep_the_first_and_the_latest_and_no_card_number():
     for number in range(100):
         facts = with_facts_of(facts, [("customer", f"Order AB-{1000 + number} for teapot {number}. Again, AB-1000.")])
     references = [fact["key"] for fact in facts if fact["kind"] == "reference"]
-    assert (len(references), references[0], references[-1]) == (MOST["reference"], "ab1000", "ab1099")
+    assert (len(references), references[0], references[-1]) == (MOST_FACTS["reference"], "ab1000", "ab1099")
     assert "$40" in str(facts) and "4242" not in str(facts)
     assert [fact["key"] for fact in best_first(facts, "And teapot 95?") if fact["kind"] == "reference"][1] == "ab1095"
 

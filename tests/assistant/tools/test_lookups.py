@@ -66,7 +66,7 @@ def test_a_draft_is_held_against_the_result(desk, model, orders, wrong):
 
 
 @pytest.mark.parametrize(
-    ("status", "said", "passes"),
+    ("status", "claim", "passes"),
     [
         ("processing", "Your order A-1001 has been shipped.", False),
         ("processing", "您的订单 A-1001 已发货。", False),
@@ -75,10 +75,10 @@ def test_a_draft_is_held_against_the_result(desk, model, orders, wrong):
         ("in_transit", "Your order A-1001 is in transit.", True),
     ],
 )
-def test_only_a_status_field_says_what_became_of_an_order(desk, model, orders, status, said, passes):
+def test_only_a_status_field_says_what_became_of_an_order(desk, model, orders, status, claim, passes):
     orders.script.append((200, {"status": status, "method": "standard shipping", "note": "shipped"}))
     model.script(LOOK)
-    model.default = citing_the_lookup(said)
+    model.default = citing_the_lookup(claim)
     ticket = desk.ticket(desk.ask(WHERE))
     assert ticket["status"] == "answered" if passes else "promise" in str(ticket["draft"]["findings"])
 

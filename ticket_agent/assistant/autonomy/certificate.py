@@ -1,4 +1,4 @@
-"""What the evidence allows, and the way that each draft goes because of it."""
+"""The certificate that the evidence supports, the admin's autonomy settings, and how they route each draft."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -15,28 +15,28 @@ from ticket_agent.storage.installation import installation
 @dataclass(frozen=True)
 class Route:
     way: Literal["send", "audit", "review"]
-    # To be stored with the draft, for its `Observation`.
+    # These two are stored with the draft, because its `Observation` needs them for its weight.
     threshold: float | None
     audit_share: float
 
 
 @dataclass(frozen=True)
 class Certificate:
-    # The lowest score that may be sent without review. None: not earned yet, or suspended.
+    # The lowest score that may be sent without review. None if no threshold is earned yet, or it is suspended.
     threshold: float | None
-    # The part of the qualifying drafts that is reviewed all the same. 1 without a threshold.
+    # The share of drafts above the threshold that is reviewed anyway. It is 1 when there is no threshold.
     audit_share: float
     # Whether a threshold was withdrawn, and no other has been earned since.
     suspended: bool
     suspended_categories: frozenset[str]
-    # Decided drafts in the pool, since the start or the last suspension.
+    # The number of decided drafts since the start or the last suspension.
     reviewed: int
-    # About how many more would earn a threshold, if they go like the recent ones. None: at that rate, never.
-    # 0 without a threshold: the decided drafts would do, and those that still wait hold it up.
+    # Roughly how many more drafts would earn a threshold at the recent error rate, or None if no number would. If this
+    # is 0 and there is no threshold, the decided drafts would suffice, but undecided ones count against them.
     needed: int | None
 
     def route(self, score: float, category: str, draw: float) -> Route:
-        """`draw` is uniform from 0 to 1, and must not depend on the ticket's content."""
+        """`draw` is a uniform random number from 0 to 1, which must not depend on the ticket's content."""
         threshold = None if category in self.suspended_categories else self.threshold
         if threshold is None or not score >= threshold:
             return Route("review", threshold, self.audit_share)
@@ -47,23 +47,21 @@ FULL_REVIEW = Route("review", None, 1.0)
 
 
 class Autonomy(BaseModel):
+    """Earned autonomy's settings and state, as stored on the installation's row."""
+
     budget: float = 0.05
     categories: list[str] = []
     enabled: bool = False
-    # From here on, the workers' findings. The certificate holds for this set-up alone.
+    # Workers compute the fields below. The certificate is valid only for this `setup_of` fingerprint.
     setup: str = ""
     certificate: Certificate | None = None
-    # Audits have waited so long that they no longer protect anyone.
+    # Sending pauses when audits stay undecided for too long, because they then detect nothing.
     stalled: bool = False
 
     @property
     def is_sending(self) -> bool:
-        return (
-            self.enabled
-            and not self.stalled
-            and self.certificate is not None
-            and self.certificate.threshold is not None
-        )
+        has_threshold = self.certificate is not None and self.certificate.threshold is not None
+        return self.enabled and has_threshold and not self.stalled
 
     def route(self, setup: str, category: str | None, score: float, draw: float) -> Route:
         if not (self.is_sending and self.certificate and setup == self.setup):
@@ -77,7 +75,10 @@ def load_autonomy(session: Session) -> Autonomy:
 
 
 def setup_of(settings: Settings, encoder_name: str, guidance: str, prompt_version: int, tools: str) -> str:
-    """Evidence counts only for the set-up under which it was gathered. A quoted draft depends on the encoder alone."""
+    """Fingerprints whatever shapes a draft, because evidence counts only for the set-up that produced it.
+
+    Without a chat model, drafts are quoted and depend on the encoder alone.
+    """
     writing = (settings.model, settings.backup_model, guidance, prompt_version, tools) if settings.model else ()
     # Extensions' checks decide which drafts can be sent, so evidence gathered behind one does not hold without it.
     return hashlib.sha256(repr((encoder_name, *writing, *check_versions())).encode()).hexdigest()[:16]

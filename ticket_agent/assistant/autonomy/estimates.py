@@ -1,4 +1,4 @@
-"""Figures for charts. They describe the past, and unlike a certificate they promise nothing."""
+"""Estimates for the Insights charts. They describe the past and, unlike a certificate, guarantee nothing."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class AuditedRate:
     audits: int
     wrong: int
     rate: float
-    # The Clopper-Pearson interval, at 95% for one look.
+    # The 95% Clopper-Pearson interval. Unlike the certificate, it is not valid under repeated looks.
     low: float
     high: float
 
@@ -29,7 +29,7 @@ class TradeOff:
 
 
 def audited_rate(observations: Iterable[Observation]) -> AuditedRate | None:
-    verdicts = [seen.wrong for seen in observations if seen.audited and seen.wrong is not None]
+    verdicts = [draft.wrong for draft in observations if draft.audited and draft.wrong is not None]
     if not verdicts:
         return None
     wrong, right, tail = sum(verdicts), verdicts.count(False), (1 - CONFIDENCE) / 2
@@ -39,14 +39,14 @@ def audited_rate(observations: Iterable[Observation]) -> AuditedRate | None:
 
 
 def trade_off(observations: Iterable[Observation]) -> list[TradeOff]:
-    """For each threshold that some draft reached, highest first. An audit stands for the replies sent beside it."""
+    """Estimates the trade-off at each threshold reached, highest first. An audit also represents unaudited replies."""
     drafts = np.zeros((2, len(THRESHOLDS) + 1))
-    for seen in observations:
-        if seen.wrong is not None:
-            drafts[int(seen.wrong), threshold_index(seen.score)] += seen.weight / seen.audit_share
+    for draft in observations:
+        if draft.wrong is not None:
+            drafts[int(draft.wrong), threshold_index(draft.score)] += draft.weight / draft.audit_share
     reached, wrong = drafts.sum(axis=0).cumsum().tolist(), drafts[1].cumsum().tolist()
     return [
-        TradeOff(rung, reached[at] / reached[-1], wrong[at] / reached[at])
-        for at, rung in enumerate(THRESHOLDS)
+        TradeOff(threshold, reached[at] / reached[-1], wrong[at] / reached[at])
+        for at, threshold in enumerate(THRESHOLDS)
         if reached[at]
     ]

@@ -1,1 +1,1 @@
-"""What a draft must pass before it may go out unreviewed."""
+"""The checks that a draft must pass to be sent without review. Start reading at `checker`."""

@@ -1,4 +1,4 @@
-"""Runs every check on a draft. Findings come in the order in which a reviewer should hear of them."""
+"""Runs every check on a draft. Findings are returned with the most important to a reviewer first."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,10 +18,10 @@ from ticket_agent.assistant.drafting.request import DraftRequest
 from ticket_agent.base.text.language import detect_language, language_name
 from ticket_agent.storage.types.drafts import Finding
 
-# What no model can put right by writing again.
+# A rewrite cannot fix a finding of these checks, so none is tried.
 BEYOND_REWRITING = frozenset({"coverage"})
 MOST_FINDINGS = 12
-# What it takes to turn fields into sentences.
+# A draft needs these words to put a look-up's fields into sentences, so they count as part of that source.
 _RECORD_WORDS = "according arrive carrier due expected number package parcel records shows status"
 
 _POINTS_AT_CITATION = re.compile(
@@ -55,12 +55,11 @@ def _check_written(cited_text: str, request: DraftRequest, prompt: Prompt, cut_o
         n: parse_cached(source + from_staff, request.hits[n - 1].language)
         for n, source in enumerate(prompt.sources[: prompt.articles], 1)
     }
-    # A question too short to tell its language is taken to be in that of the article it matched.
-    # So is such a draft, whose words are then held against the article's.
+    # If the question or the draft is too short to show its language, assume the language of the best article.
     usual = given[1].language if given else "en"
     expected, language = request.language or usual, detect_language(text) or usual
     records = dict(enumerate(prompt.records, prompt.articles + 1))
-    given |= {n: _read_record(prompt.sources[n - 1] + from_staff, language) for n in records}
+    given |= {n: _parse_record(prompt.sources[n - 1] + from_staff, language) for n in records}
     yield from _check_language("draft", language, expected)
     cited = cited_numbers(cited_text)
     if not cited:
@@ -88,11 +87,14 @@ def _check_written(cited_text: str, request: DraftRequest, prompt: Prompt, cut_o
         yield finding("coverage", "The customer's message is so long that the model read only its start and end.")
 
 
-def _read_record(text: str, draft_language: str) -> ParsedText:
-    """Fields and codes mislead the detection of a language, and the checks see less in a supposed translation."""
+def _parse_record(text: str, draft_language: str) -> ParsedText:
+    """Parses a look-up or past action, as English unless it is detected to be in the draft's language.
+
+    Field names and codes mislead language detection, and the checks are weaker on what they take for a translation.
+    """
     language = draft_language if draft_language != "en" and detect_language(text) == draft_language else "en"
-    reading = parse(text, language)
-    return replace(reading, stems=reading.stems | stems(_RECORD_WORDS, language))
+    parsed = parse(text, language)
+    return replace(parsed, stems=parsed.stems | stems(_RECORD_WORDS, language))
 
 
 def _check_language(what: str, language: str, expected: str) -> Iterator[Finding]:

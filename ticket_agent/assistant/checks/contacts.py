@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Contact:
     kind: str
-    # Without what two spellings of it may differ in.
+    # A normalised form, in which different spellings of the same contact are equal.
     key: str
     words: str = field(compare=False)
 
@@ -16,9 +16,9 @@ class Contact:
             return True
         keys = [other.key for other in stated if other.kind == self.kind]
         if self.kind == "link":
-            # The site of a stated page, but no other page of it.
+            # A draft may name the site of a page that a source states, but no other page on that site.
             return any(key.startswith(f"{self.key}/") for key in keys if "/" not in self.key)
-        # A phone number may lose its country code.
+        # A draft may leave out a phone number's country code.
         return self.kind == "phone" and any(key.endswith(self.key) and len(key) - len(self.key) <= 3 for key in keys)
 
 
@@ -27,7 +27,7 @@ _PATH = r"[^\s<>\"“”\u3000-\u9fff\uff00-\uffef]"
 _STREET = "Street|St|Avenue|Ave|Road|Rd|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Place|Square|Parkway|Highway"
 _NAME = r"[A-ZÀ-Þ][\w'-]{1,30}"
 _CONTACT = re.compile(
-    # Every kind starts where a word does, which keeps the search linear.
+    # Matching only at the start of a word keeps the search linear.
     rf"(?<![{_LETTER}_+@-])(?:"
     rf"(?P<email>[{_LETTER}._%+-]{{1,64}}@[{_LETTER}-]+(?:\.[{_LETTER}-]+)*|@\w{{3,30}})"
     rf"|(?P<link>(?:[A-Za-z]{{2,10}}://|(?:mailto|tel|javascript):){_PATH}+"
@@ -53,7 +53,7 @@ _DIGITS_ALONE = re.compile(r"(?<![\w.,$€£¥-])\d{4,6}(?![\d.,]\d|\d)", re.ASC
 
 
 def split_contacts(sentence: str) -> tuple[list[Contact], str]:
-    """The contacts, and the sentence without them. A number that is labelled as an order's is a `reference`."""
+    """Returns the contacts, and the sentence without them. A number labelled as an order's has the kind `reference`."""
     contacts: list[Contact] = []
 
     def is_labelled(found: re.Match[str]) -> bool:

@@ -1,4 +1,4 @@
-"""A draft beside everything that it is held against."""
+"""What every check is given: the parsed draft, its sources, the customer's text and the guidance."""
 
 import re
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 @dataclass(frozen=True)
 class CheckContext:
     draft: ParsedText
-    # Only those that the draft cites, by their number in it.
+    # The sources that the draft cites, by citation number.
     sources: dict[int, ParsedText]
     customer_text: str
     guidance: ParsedText
-    # The cited sources that are about this customer.
+    # The cited look-ups and past actions.
     records: Sequence[CustomerRecord] = ()
 
     @property
@@ -30,8 +30,8 @@ class CheckContext:
         return self.draft.language
 
     @property
-    def word(self) -> int:
-        """How many stems make a word: in Chinese they are characters."""
+    def stems_per_word(self) -> int:
+        """The number of stems that count as one word. In Chinese, each character is a stem."""
         return 2 if self.language == "zh" else 1
 
     @cached_property
@@ -56,19 +56,19 @@ class CheckContext:
 
     @cached_property
     def own_sentences(self) -> list[ParsedSentence]:
-        """The draft's sentences that are not word for word a source's."""
+        """The draft's sentences that are not copied word for word from a source."""
         quoted = {sentence.folded for sentence in self.source_sentences}
         return [sentence for sentence in self.draft.sentences if sentence.folded not in quoted]
 
 
 @lru_cache(maxsize=4096)
 def parse_cached(text: str, labelled: str | None) -> ParsedText:
-    """For articles and guidance, which are the same from ticket to ticket. A label is often a template's default."""
+    """Parses an article or the guidance. The detected language beats the label, which is often just a default."""
     return parse(text, detect_language(text) or (labelled or "en").partition("-")[0])
 
 
 def finding(check: str, message: str, words: str = "") -> Finding:
-    """`{}` in the message stands for the words, shortened. Messages reach prompts and lists, so they are masked."""
+    """Builds a finding, with `{}` in the message replaced by the words, shortened and masked for prompts and lists."""
     masked = mask(words)
     shown = masked if len(masked) <= 80 else f"{masked[:79]}…"
     return Finding(check=check, message=message.replace("{}", f"“{shown}”"), words=words)

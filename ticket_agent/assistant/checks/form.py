@@ -1,4 +1,4 @@
-"""Faults that show without the sources: text that is not a finished reply to a customer."""
+"""Checks that a draft is a finished reply to a customer, with no placeholder, secret, leak or repetition."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _MARKUP = re.compile(
     r"\[[^\[\]\n]{1,60}\]|\{[^{}\n]{1,60}\}|[<‹](?!http|[\w.]+@)[/|A-Za-z][^<>\n]{0,30}>?|[Xx]{3,}|_{3,}|某某|\ufffd"
     r"|^[{\[]"
 )
-_BEHIND_THE_SCENES = re.compile(
+_WRONG_VOICE = re.compile(
     r"\ban ai\b|\blanguage model\b|\b(?:the|these|provided|numbered) (?:sources?|guidance|prompt|context)\b"
     r"|\bsource \d|\bthe (?:customer|user)(?:'s| is| has| asks| asked| wants| says| should| can)\b"
     r"|^(?:subject|assistant|customer|user|reply|answer|response|link|message|system) ?:"
@@ -29,16 +29,15 @@ _BEHIND_THE_SCENES = re.compile(
 )
 _ASKS_FOR_SECRET = re.compile(
     r"\b(?:send|tell|give|share|provide|reply with|confirm)\b(?: \w+){0,5} (?:password|cv[vc]|pin|card number"
-    r"|card details)\b"
-    r"(?! reset)|(?:提供|告诉|告知|发送)\w{0,6}(?:密码|卡号|验证码|安全码)(?!重置)"
+    r"|card details)\b(?! reset)|(?:提供|告诉|告知|发送)\w{0,6}(?:密码|卡号|验证码|安全码)(?!重置)"
 )
 _GREETED = re.compile(r"(?:Hi|Hello|Hey|Dear|Hallo|Hola|Bonjour|Ciao|Olá) (?:M[rs]s?\.? )?([A-ZÀ-Þ]\w+)")
-_ANYONE = {"customer", "there", "sir", "madam", "valued", "again"}
+_GENERIC_NAMES = {"customer", "there", "sir", "madam", "valued", "again"}
 _UNFINISHED = re.compile(r"(?:[,:;，：、(（]|\b(?:and|or|the|to|of|your|within|with|for|is|will))\Z")
 _WORD, _CHARACTER = re.compile(rf"[^\W{HAN}]+"), re.compile(f"[{HAN}]")
 _STUTTER = re.compile(r"(\w.{0,20}?)\1{4}")
-# This many words in a row are copied, not chance. In Chinese it takes twice as many characters.
-_RUN = 6
+# A run of this many identical words counts as copied. In Chinese, it takes twice as many characters.
+_NGRAM_LENGTH = 6
 
 
 def check_placeholders(text: str) -> Iterator[Finding]:
@@ -51,10 +50,10 @@ def check_form(text: str, context: CheckContext) -> Iterator[Finding]:
     for found in _MARKUP.finditer(text):
         if not _UNFILLED.search(found[0]) and not _is_in_source(found[0].lower(), context):
             yield finding("placeholder", "The draft has the placeholder or markup {} in it.", found[0])
-    if _UNFINISHED.search(text) and not _may_end_so(context):
+    if _UNFINISHED.search(text) and not _has_acceptable_ending(context):
         yield finding("cut_off", "The draft stops in the middle of a sentence.")
     greeted = _GREETED.match(text)
-    if greeted and greeted[1].lower() not in _ANYONE and greeted[1].lower() not in context.customer_folded:
+    if greeted and greeted[1].lower() not in _GENERIC_NAMES and greeted[1].lower() not in context.customer_folded:
         yield finding("placeholder", "The draft greets {}, a name that the customer did not give.", greeted[1])
     yield from _check_repetition(context.draft)
     yield from _check_own_sentences(context)
@@ -63,8 +62,8 @@ def check_form(text: str, context: CheckContext) -> Iterator[Finding]:
 def _check_own_sentences(context: CheckContext) -> Iterator[Finding]:
     for sentence in context.own_sentences:
         folded = sentence.folded
-        backstage = _BEHIND_THE_SCENES.search(folded)
-        if backstage and not _is_in_source(backstage[0], context):
+        wrong_voice = _WRONG_VOICE.search(folded)
+        if wrong_voice and not _is_in_source(wrong_voice[0], context):
             yield finding("voice", "{} is not something that support would write to a customer.", sentence.text)
         if mask(sentence.text) != sentence.text:
             yield finding("secret", "The draft holds a card number or a secret.")
@@ -72,11 +71,11 @@ def _check_own_sentences(context: CheckContext) -> Iterator[Finding]:
             yield finding("secret", "{} asks the customer for a secret.", sentence.text)
         if sentence.is_courtesy:
             continue
-        runs = _runs(folded).difference(*(_standing_runs(source.folded) for source in context.sources.values()))
-        if runs & _standing_runs(RULES.lower()) or runs & _standing_runs(_unquoted(context.guidance.folded)):
+        ngrams = _ngrams(folded).difference(*(_cached_ngrams(source.folded) for source in context.sources.values()))
+        if ngrams & _cached_ngrams(RULES.lower()) or ngrams & _cached_ngrams(QUOTED.sub(" ", context.guidance.folded)):
             yield finding("leak", "{} repeats the model's instructions or the team's guidance.", sentence.text)
         elif (len(sentence.stems) > 1 and folded.rstrip(".!。") in context.customer_folded) or (
-            runs and 2 * len(runs & _runs(context.customer_folded)) > len(runs)
+            ngrams and 2 * len(ngrams & _ngrams(context.customer_folded)) > len(ngrams)
         ):
             yield finding("echo", "{} only repeats the customer's words.", sentence.text)
 
@@ -91,9 +90,9 @@ def _check_repetition(draft: ParsedText) -> Iterator[Finding]:
         seen.add(sentence.folded)
 
 
-def _may_end_so(context: CheckContext) -> bool:
-    """Whether the last sentence is a source's, or a sign-off such as "Best regards,"."""
-    if not context.draft.sentences:  # only the mark of a list
+def _has_acceptable_ending(context: CheckContext) -> bool:
+    """Whether the last sentence is copied from a source, or is a sign-off such as "Best regards,"."""
+    if not context.draft.sentences:  # The draft is nothing but a list marker.
         return False
     last = context.draft.sentences[-1]
     is_sign_off = len(last.folded.split()) <= 3 and bool(phrase(context.language, "courtesy").search(last.folded))
@@ -104,15 +103,11 @@ def _is_in_source(folded: str, context: CheckContext) -> bool:
     return any(folded in source.folded for source in context.sources.values())
 
 
-def _unquoted(guidance: str) -> str:
-    return QUOTED.sub(" ", guidance)
+def _ngrams(folded: str) -> set[tuple[str, ...]]:
+    ngrams: set[tuple[str, ...]] = set()
+    for tokens, length in ((_WORD.findall(folded), _NGRAM_LENGTH), (_CHARACTER.findall(folded), 2 * _NGRAM_LENGTH)):
+        ngrams.update(zip(*(tokens[start:] for start in range(length)), strict=False))
+    return ngrams
 
 
-def _runs(folded: str) -> set[tuple[str, ...]]:
-    runs: set[tuple[str, ...]] = set()
-    for tokens, length in ((_WORD.findall(folded), _RUN), (_CHARACTER.findall(folded), 2 * _RUN)):
-        runs.update(zip(*(tokens[start:] for start in range(length)), strict=False))
-    return runs
-
-
-_standing_runs = lru_cache(maxsize=4096)(_runs)
+_cached_ngrams = lru_cache(maxsize=4096)(_ngrams)

@@ -1,4 +1,4 @@
-"""Reads a draft or a source into sentences, each with what the checks compare."""
+"""Parses a draft or a source into sentences and clauses, with the stems, figures and contacts that checks compare."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from ticket_agent.assistant.drafting.citations import cited_numbers, without_cit
 from ticket_agent.base.text.language import HAN
 from ticket_agent.base.text.normalization import normalize
 
-# The traditional characters of the words that the checks look for, and the typographic marks that models like.
+# Maps typographic marks to ASCII, and the traditional Chinese characters that the checks look for to simplified ones.
 _PLAIN = str.maketrans(
     "們為幫給經會將這馬現剛請後時對發處轉過補賬帳級換貨還錢費優賠償贈個週鐘兩萬點號禮幣歐鎊郵運單訂團隊員專謝問題無沒別"
     "聯繫覆復進調實辦刪詢準審遺諒隨親愛興樂戶碼內’‘‑‐−",
@@ -25,8 +25,7 @@ _LIST_MARK = re.compile(r"^\s*(?:[-*•·]\s|\(?\d{1,2}(?:[.)]\s|[、）])|\d\.(
 # A citation belongs to the sentence before it, on whichever side of the full stop it stands.
 _SENTENCE_END = re.compile(
     r"(?:(?<!\b[a-zA-Z]\.[a-zA-Z])(?<!\b(?:No|Nr|no|St|Mr|Ms|Dr))(?<!\b\d)(?<!\b\d\d)\."
-    r"|(?<=\d)\.(?! [JFMASOND][a-zä]+\b)|[!?])"
-    r"(?: ?\[\d+\])*(?= (?!\[\d)|$)|[。！？](?: ?\[\d+\])*"
+    r"|(?<=\d)\.(?! [JFMASOND][a-zä]+\b)|[!?])(?: ?\[\d+\])*(?= (?!\[\d)|$)|[。！？](?: ?\[\d+\])*"
 )
 _CLAUSE_END = re.compile(
     r"[,;:!?。()—]+|\.(?: |$)| [-–] |\b(?:but|so|although|however|while|because)\b"
@@ -39,9 +38,9 @@ _ACTIONS = {action: re.compile(pattern) for action, pattern in ACTIONS.items()}
 @dataclass(frozen=True)
 class Clause:
     folded: str
-    # Stems of the words that carry meaning. In Chinese, characters.
+    # The stems of the words that carry meaning. In Chinese, each character is a stem.
     stems: frozenset[str]
-    # Those of them that follow a "not".
+    # The stems that follow a negation.
     denied: frozenset[str]
     is_courtesy: bool
     is_negated: bool
@@ -50,7 +49,7 @@ class Clause:
 
 @dataclass(frozen=True)
 class ParsedSentence:
-    # As written, without citations.
+    # The sentence as written but without its citations, and the same text after `fold`.
     text: str
     folded: str
     clauses: tuple[Clause, ...]
@@ -60,6 +59,10 @@ class ParsedSentence:
     actions: frozenset[str]
     cites: tuple[int, ...]
     paragraph: int
+
+    @property
+    def is_negated(self) -> bool:
+        return any(clause.is_negated for clause in self.clauses)
 
     @property
     def is_conditional(self) -> bool:
@@ -83,7 +86,7 @@ class ParsedText:
 
 def parse(text: str, language: str) -> ParsedText:
     sentences = [
-        _read_sentence(sentence, language, paragraph)
+        _parse_sentence(sentence, language, paragraph)
         for paragraph, block in enumerate(re.split(r"(?<![:：])\n\n+", text))
         for line in block.split("\n")
         for sentence in _sentences(_LIST_MARK.sub("", line))
@@ -100,6 +103,7 @@ def parse(text: str, language: str) -> ParsedText:
 
 
 def fold(text: str) -> str:
+    """Normalises text for matching: lower case, NFKC, plain punctuation and simplified Chinese."""
     return _plain(text).lower()
 
 
@@ -113,7 +117,7 @@ def actions_in(folded: str) -> frozenset[str]:
 
 @cache
 def phrase(language: str, name: str) -> re.Pattern[str]:
-    """A field of the language's phrasebook. It matches nothing in a language that has none."""
+    """Compiles one pattern of the language's phrasebook. For a language without a phrasebook, it matches nothing."""
     return re.compile(getattr(PHRASEBOOKS[language], name) if language in PHRASEBOOKS else "(?!)")
 
 
@@ -127,9 +131,9 @@ def _sentences(line: str) -> list[str]:
     return [part for part in parts if part]
 
 
-def _read_sentence(cited: str, language: str, paragraph: int) -> ParsedSentence:
+def _parse_sentence(cited: str, language: str, paragraph: int) -> ParsedSentence:
     text = without_citations(cited)
-    # NFKC would turn a Chinese comma after a link into a part of it.
+    # Put a space before Chinese punctuation. NFKC makes it ASCII, which would then read as part of a preceding link.
     contacts, rest = split_contacts(_plain(re.sub("[，；：）（！？]", r" \g<0>", text)))
     rest = rest.lower()
     clauses = tuple(_clauses(rest, language))
@@ -149,24 +153,24 @@ def _read_sentence(cited: str, language: str, paragraph: int) -> ParsedSentence:
 def _clauses(folded: str, language: str) -> Iterator[Clause]:
     earlier: frozenset[str] = frozenset()
     for part in filter(None, map(str.strip, _CLAUSE_END.split(folded))):
-        said = stems(part, language)
+        own_stems = stems(part, language)
         negation = phrase(language, "negation").search(part)
         yield Clause(
             folded=part,
-            # "They work on gas, but not on induction": the second clause is about the same thing as the first.
-            stems=said | earlier if part.startswith("not ") else said,
+            # In "They work on gas, but not on induction", the second clause inherits the first clause's subject.
+            stems=own_stems | earlier if part.startswith("not ") else own_stems,
             denied=stems(part[negation.end() :], language) if negation else frozenset(),
             is_courtesy=bool(phrase(language, "courtesy").search(part)),
             is_negated=bool(negation),
             is_conditional=bool(phrase(language, "condition").search(part)),
         )
-        earlier = said
+        earlier = own_stems
 
 
 @lru_cache(maxsize=20_000)
 def _stem(word: str, language: str) -> str:
     stemmer = _stemmer(language)
-    # Cut short as well, which joins what Snowball leaves apart: "deliver" and "delivery".
+    # Truncating joins words that Snowball leaves apart, such as "deliver" and "delivery".
     return (stemmer.stem_word(word) if stemmer else word)[:6]
 
 

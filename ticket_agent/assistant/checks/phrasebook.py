@@ -1,4 +1,4 @@
-"""The turns of phrase that the checks know, by language. A draft in any other language always goes to review.
+"""The phrases that the checks recognise, by language. A written draft in any other language goes to review.
 
 Patterns match text in lower case, with straight apostrophes and simplified Chinese characters.
 """
@@ -9,16 +9,16 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Phrasebook:
     stemmer: str | None
-    # Words that claim nothing by themselves.
+    # Stop words, which claim nothing by themselves.
     neutral: str
     # A greeting, thanks, an apology or an offer of more help.
     courtesy: str
     negation: str
-    # Makes what follows a rule instead of a statement about this customer.
+    # A word such as "if", which makes a clause a general rule instead of a statement about this customer.
     condition: str
-    # Asks the customer to do something, on which the next sentence may depend.
+    # A request to the customer, on which a promise in the next sentence may depend.
     request: str
-    # "I have ...": never true of a model that cannot act.
+    # "I have ...", which is never true of a model, because it cannot act.
     i_did: str
     # "I will ...", "we will ..." and "... has been ...". Each is a promise when one of the ACTIONS goes with it.
     i_will: str
@@ -53,14 +53,12 @@ PHRASEBOOKS = {
         courtesy=r"^(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))\b|\b(?:thanks?|sorry|apolog\w+|appreciate"
         r"|understand|regards|sincerely|best wishes|warmly|cheers|hope|congrat\w+|good luck|enjoy|feel free"
         r"|let us know|hesitate|(?:happy|glad|here) to (?:help|assist)|(?:any|other|more|further) (?:other |more "
-        r"|further )?"
-        r"(?:questions|help|assistance)|anything else|(?:good|great) question|have an? \w+ day)\b"
+        r"|further )?(?:questions|help|assistance)|anything else|(?:good|great) question|have an? \w+ day)\b"
         r"|^best$|^no (?:problem|worries)$|^of course$|^happy \w+ing$|^(?:\w+ ){0,4}(?:team|support)$",
         negation=r"\b(?:no|not|never|cannot|nothing|unable|unavailable|ineligible|neither|nor|non|avoid\w*"
         r"|exclud\w+|without|rather than|instead of)\b|n't",
         condition=r"\b(?:if|once(?! again)|when|whenever|after|until|unless|before|as soon as|as long as|provided"
-        r"|whether|then"
-        r"|should you|in case|upon|for an? (?:accepted|approved|confirmed))\b",
+        r"|whether|then|should you|in case|upon|for an? (?:accepted|approved|confirmed))\b",
         request=r"\b(?:please(?! (?:note|wait|rest|be|know|don't|do not))|send us|tell us|let us know)\b",
         i_did=rf"\b(?:i|we|our team)(?:'ve| have| has)? {_ADVERB}(?!need|list|outlined|included|received|missed|caused)"
         r"(?:\w{3,}ed|sent|made|given|gave|taken|took|paid|resent)\b(?<!eed)"
@@ -123,8 +121,7 @@ PHRASEBOOKS = {
         condition=r"\b(?:wenn|falls|sobald|sofern|nachdem|nach|dann|danach|sollten?|anschließend)\b",
         request=r"\b(?:bitte|sie können)\b",
         i_did=r"\b(?:ich habe|habe ich|wir haben|haben wir)\b[^,]{0,80}\b(?:\w*ge\w{3,}(?:t|en)|\w+iert|erstattet"
-        r"|veranlasst"
-        r"|überwiesen|bearbeitet|versandt|versendet)\b",
+        r"|veranlasst|überwiesen|bearbeitet|versandt|versendet)\b",
         i_will=r"\b(?:ich (?:werde|erstatte|storniere|sende|schicke|leite)|(?:werde|erstatte|storniere) ich)\b",
         we_will=r"\b(?:wir werden|werden wir|wir (?:erstatten|stornieren|senden|schicken) ihnen|wir melden uns)\b",
         was_done=r"\bwurden?\b[^,]{0,60}(?:erstattet|storniert|versandt|versendet|verschickt|veranlasst|geändert"
@@ -138,14 +135,12 @@ PHRASEBOOKS = {
             se son sa ses oui non tout qu sera malheureusement
         """,
         courtesy=r"\b(?:bonjour|bonsoir|cher|chère|merci|remercions|désolée?s?|navrée?s?|excuses?|regrettons"
-        r"|cordialement"
-        r"|hésitez|questions?|bonne journée|équipe)\b",
+        r"|cordialement|hésitez|questions?|bonne journée|équipe)\b",
         negation=r"\b(?:pas|jamais|aucune?|non|ni)\b",
         condition=r"\b(?:si|s'il|dès|une fois|lorsque|quand|après|ensuite|alors|en cas)\b",
         request=r"\b(?:veuillez|merci de|vous pouvez|envoyez)",
         i_did=r"\b(?:j'ai|nous (?:vous |l')?avons|je (?:vous |l')ai) (?:déjà |bien )?(?:\w+é|transmis|émis|mis"
-        r"|fait)e?s?\b"
-        r"|\b(?:je viens|nous venons) d",
+        r"|fait)e?s?\b|\b(?:je viens|nous venons) d",
         i_will=r"\bje (?:vous )?(?:vais|\w+erai|rembourse|procède|transmets)\b|\bj'annule",
         we_will=r"\bnous (?:vous |l[ea] |l')?(?:allons|\w+rons)\b|\bvous serez\b",
         was_done=r"\b(?:a|ont|avez) (?:déjà |bien )?été (?:\w+é|transmis|émis)e?s?\b|\best en (?:route|cours)",
@@ -216,25 +211,19 @@ PHRASEBOOKS = {
         i_will=r"\b(?:ik (?:zal|ga|stuur|annuleer)|(?:zal|ga) ik)\b",
         we_will=r"\b(?:w(?:e|ij) (?:zullen|gaan)|(?:zullen|gaan) w(?:e|ij))\b",
         was_done=r"\b(?:is|zijn|werd)\b[^,]{0,40}\b(?:terugbetaald|teruggestort|geannuleerd|verzonden|verstuurd"
-        r"|verwerkt"
-        r"|gewijzigd|goedgekeurd|doorgestuurd|onderweg)\b",
+        r"|verwerkt|gewijzigd|goedgekeurd|doorgestuurd|onderweg)\b",
     ),
 }
 
-# What a shop can grant, in all the languages at once, so that a translation can be held against its source.
+# What a shop can grant. Each pattern covers all languages, so that a translation can be compared with its source.
 OFFERS = {
     "a refund": r"refund|reimburs|money (?:goes )?back|(?:difference|payment) back|退款|退钱|退给|退还|退回.{0,4}款"
-    r"|退费"
-    r"|erstatt|rembours|reembols"
-    r"|devolveremos"
-    r"|rimbors|estorn|terugbeta|terug(?:ge)?stort",
+    r"|退费|erstatt|rembours|reembols|devolveremos|rimbors|estorn|terugbeta|terug(?:ge)?stort",
     "a replacement": r"replac|exchang|new one|resend|reship|补发|换货|更换|换新|重发|ersatz|ersetz|umtausch|remplac"
-    r"|échang"
-    r"|reemplaz|sustitu|sostitu|substitu|troca|vervang|ruil",
+    r"|échang|reemplaz|sustitu|sostitu|substitu|troca|vervang|ruil",
     "a cancellation": r"cancel|取消|storn(?:o\b|ier)|annul|anul",
     "a discount": r"discount|coupon|voucher|promo|% off|优惠|折扣|\d ?折|代金券|rabatt|gutschein|réduction|remise"
-    r"|descuento"
-    r"|cupón|sconto|desconto|cupom|korting",
+    r"|descuento|cupón|sconto|desconto|cupom|korting",
     "compensation": r"compensat|goodwill|赔偿|补偿|赔付|赠送|赠品|entschädig|dédommag|indemni|indeniz|risarci"
     r"|schadevergoed",
 }
@@ -243,11 +232,9 @@ ACTIONS = {
     "sending": r"send|sent|ship|dispatch|e-?mail|deliver|发|寄|送|schick|envo[iy]|enverr|expédi|envi|invi|spedi"
     r"|stu(?:ur|ren)",
     "a change": r"chang|updat|reset|delet|remov|waiv|credit|upgrad|unlock|修改|更改|更新|重置|删除|änder|modifi|cambi"
-    r"|alter"
-    r"|wijzig",
+    r"|alter|wijzig",
     "a follow-up": r"escalat|forward|pass (?:this|it|your)|investigat|look into|check|trace|review|get back|contact"
     r"|call"
     r"|in touch|reach out|follow up|answer|respond|arrang|process|fix|resolv|sort|take care of|升级|转交|反馈|核实|调查"
-    r"|查|联系"
-    r"|回复|跟进|处理|安排|办理|leite|prüf|meld|transm|vérifi|revis|verific|contatt|contat|encaminh|onderzoek",
+    r"|查|联系|回复|跟进|处理|安排|办理|leite|prüf|meld|transm|vérifi|revis|verific|contatt|contat|encaminh|onderzoek",
 }

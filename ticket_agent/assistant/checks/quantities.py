@@ -14,17 +14,17 @@ from ticket_agent.assistant.checks.units import CURRENCIES, MONTHS, TERMS, UNITS
 
 @dataclass(frozen=True)
 class Quantity:
-    # Empty for a bare number. A day's name, or a date in digits, is a unit of its own with no value.
+    # Empty for a bare number. A weekday or a date is its own unit, with no value.
     unit: str
-    # The same unless it is a range.
+    # `low` and `high` are equal unless the quantity is a range.
     low: Decimal = Decimal(0)
     high: Decimal = Decimal(0)
     words: str = field(default="", compare=False)
-    # -1 in "under $50" and "within 30 days", 1 in "over $50" and "after 30 days", and otherwise 0.
+    # The direction of a limit: -1 in "under $50" or "within 30 days", 1 in "over $50" or "after 30 days", else 0.
     side: int = field(default=0, compare=False)
 
     def is_among(self, stated: frozenset[Quantity]) -> bool:
-        """Of "3 to 5 days" a draft may say "5 days", but not "3 days"."""
+        """Whether a source states this quantity. For "3 to 5 days", a draft may say "5 days" but not "3 days"."""
         return self in stated or (
             self.low == self.high and any(other.unit == self.unit and other.high == self.high for other in stated)
         )
@@ -116,13 +116,13 @@ def _numbers(text: str) -> Iterator[Quantity]:
             off = 100 - (low * 10 if low < 10 else low)
             yield Quantity("percent", off, off, words)
             continue
-        # In "$5 CAD" the later mark is the exact one.
+        # In "$5 CAD", the currency after the number is the more precise one.
         spelling = found["unit"] if _is_money(found["unit"]) else found["before"] or found["unit"]
         unit, factor = _unit(spelling) if spelling else ("", 1)
         if unit in DURATIONS:
             duration = unit, factor
         elif not unit and duration and not text[found.end() :].strip(" .,;"):
-            # "... within 3 business days, or a replacement within 2."
+            # A final bare number takes the earlier unit: "... within 3 business days, or a replacement within 2."
             unit, factor = duration
         yield Quantity(unit, low * factor, high * factor, words, _side(found))
 
@@ -150,7 +150,7 @@ def _date_or_time(found: re.Match[str], words: str) -> Quantity:
 
 
 def _value(number: str) -> Decimal:
-    """Both 1,000 and 1.000 are a thousand; both 5.95 and 5,95 have cents."""
+    """Parses either convention: both 1,000 and 1.000 are a thousand, and both 5.95 and 5,95 have cents."""
     *groups, last = re.split(r"[^\d]", number)
     is_fraction = groups and (len(last) != 3 or groups == ["0"])
     return Decimal("".join(groups) + ("." if is_fraction else "") + last)

@@ -1,16 +1,15 @@
-"""How units and days are spelt in the languages that the checks cover."""
+"""How units, currencies, months and days are spelt in the languages that the checks cover."""
 
 _WORKING_DAYS = (
     r"(?:business|working|work)[ -]?days?|weekdays?|个?工作[日天]|(?:werk|arbeits)tag(?:e|en|es)?|werkdag(?:en)?"
     r"|jours? ouvr(?:é|able)s?|días? (?:hábil(?:es)?|labora(?:b?le)s?)|giorn[oi] lavorativ[oi]|dias? út(?:il|eis)"
 )
 _DAYS = (
-    r"(?:calendar[ -])?days?|个?(?:自然|日历)日|天|日|(?:kalender)?tag(?:e|en|es)?|jours?|d[ií]as?|giorn[oi]"
-    r"|dag(?:en)?"
+    r"(?:calendar[ -])?days?|个?(?:自然|日历)日|天|日|(?:kalender)?tag(?:e|en|es)?|jours?|d[ií]as?|giorn[oi]|dag(?:en)?"
 )
 _WEEKS = r"weeks?|周(?![一二三四五六日末])|个?(?:星期|礼拜)|wochen?|semaines?|semanas?|settiman[ae]|weken"
 
-# Spelling, then the unit it is compared in and how many of those it is. Of two that start alike, the first wins.
+# Maps a spelling to its base unit and a factor. If two spellings start alike, the earlier entry wins.
 UNITS: dict[str, tuple[str, int]] = {
     _WORKING_DAYS: ("business day", 1),
     r"(?:business|working) hours?|个?工作小时": ("business hour", 1),
@@ -34,7 +33,7 @@ UNITS: dict[str, tuple[str, int]] = {
     r"cents?|centimes?|céntimos?|美分": ("cent", 1),
 }
 
-# Written before or after the number. A plain dollar is the US one: a draft may not add or drop a country.
+# A currency stands before or after its number. A plain dollar is USD, so a draft may not add or drop another country.
 CURRENCIES = {
     r"ca?\$|cad|canadian dollars?|加元|加币|dollars? canadiens?|dólares canadienses|kanadischen? dollar": "CAD",
     r"au?\$|aud|australian dollars?|澳元|澳币": "AUD",
@@ -84,8 +83,7 @@ TERMS = {
     "|prossima settimana|volgende week": "next week",
     "(?:few|couple of|several) (?:business )?(?:hours|days|weeks)|[几数](?:天|周|个?小时|个工作日)": "a few days",
     r"(?<!feel )(?<!-)free(?! to)|(?:no|without)(?: extra| additional)? (?:charge|cost|fee)s?|complimentary|免费|包邮"
-    r"|免运费"
-    r"|kostenlos\w*|kostenfrei\w*|gratuit\w*|gr[aá]tis|sans frais|sin (?:coste?o?|cargo)|kosteloos": "free",
+    r"|免运费|kostenlos\w*|kostenfrei\w*|gratuit\w*|gr[aá]tis|sans frais|sin (?:coste?o?|cargo)|kosteloos": "free",
 }
 
 # A source that says one of these lets a draft say "free".

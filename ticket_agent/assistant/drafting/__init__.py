@@ -1,1 +1,1 @@
-"""Writing a reply from articles, and checking it."""
+"""Drafts a reply from articles, with or without a chat model. Start reading at `drafter`."""

@@ -1,4 +1,4 @@
-"""Turning a model's answer into plain text, with and without its citations."""
+"""Turns a model's answer into plain text, with and without its citations."""
 
 import re
 
@@ -20,7 +20,7 @@ _INVISIBLE = re.compile(
 
 
 def tidy(answer: str) -> str:
-    """Plain text in which every citation is written `[n]`."""
+    """Removes Markdown and invisible characters, and writes every citation as `[n]`."""
     text = _MARKDOWN_MARKS.sub("", _INVISIBLE.sub("", answer))
     text = _MARKDOWN_LINK.sub(_plain_link, text)
     text = _AS_WRITTEN.sub(lambda found: "".join(f"[{int(n)}]" for n in re.findall(r"\d+", found[0])), text)
@@ -33,7 +33,7 @@ def cited_numbers(cited_text: str) -> list[int]:
 
 
 def renumber(cited_text: str, order: list[int]) -> str:
-    """Counts by place in `order`. A citation of no source is dropped, or it would point at the wrong one."""
+    """Renumbers citations by their position in `order`. Any other is dropped, as it would point at a wrong source."""
     return CITATION.sub(
         lambda found: f"[{order.index(int(found[1])) + 1}]" if int(found[1]) in order else "", cited_text
     )

@@ -1,4 +1,4 @@
-"""Fitting text into a budget. Sizes are UTF-8 bytes, which follow tokens across scripts better than characters do."""
+"""Fits text into a budget. Sizes are UTF-8 bytes, which track tokens across scripts better than characters do."""
 
 import re
 
@@ -12,7 +12,7 @@ def size(text: str) -> int:
 
 
 def beginning(text: str, budget: int) -> str:
-    """Ends at a paragraph if it can, else at a sentence, else at a word."""
+    """Truncates text at the end of a paragraph if possible, or else of a sentence, or else of a word."""
     head = text[:budget].encode()[:budget].decode(errors="ignore")
     if head == text:
         return text
@@ -23,7 +23,7 @@ def beginning(text: str, budget: int) -> str:
 
 
 def both_ends(text: str, budget: int) -> str:
-    """People put their question first or last, and what they paste in the middle."""
+    """Cuts the middle out of a long text, because people put their question first or last, and pasted text between."""
     if size(text) <= budget:
         return text
     tail = text.encode()[-(budget // 3) :].decode(errors="ignore")
@@ -31,7 +31,7 @@ def both_ends(text: str, budget: int) -> str:
 
 
 def relevant_part(hit: Hit, budget: int) -> str:
-    """The whole article if it fits, or else the passage that matched and what follows it."""
+    """Returns the whole article if it fits, or else the passage that matched and what follows it."""
     text = hit.text.strip()
     if size(text) <= budget:
         return text

@@ -1,4 +1,4 @@
-"""What a model's server did wrong, in words for a support lead. Never its own words, which can quote a key."""
+"""Describes a failed model call for staff. The server's own message is never used, because it can quote a key."""
 
 import time
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _BY_STATUS = {
     429: "is rate-limited",
     503: "is overloaded or still starting (HTTP 503)",
 }
-# In the words of Ollama, vLLM and llama.cpp.
+# Ollama, vLLM and llama.cpp use these phrases in their error messages.
 _NO_TOOLS = ("does not support tools", "--enable-auto-tool-choice", "requires --jinja")
 _TOO_LONG = ("context length", "context_length", "context size", "context window")
 
@@ -27,7 +27,7 @@ _TOO_LONG = ("context length", "context_length", "context size", "context window
 class ModelFailure:
     # Completes the sentence "The chat model ...".
     cause: str
-    # Seconds that the server asks to be left alone: 0 if it does not say, None if another try cannot help.
+    # The seconds that the server asks to wait. It is 0 if the server does not say, and None if a retry cannot help.
     retry_after: float | None = None
 
 
@@ -35,10 +35,10 @@ def describe_failure(error: Exception) -> ModelFailure:
     if isinstance(error, ResponseTooLarge):
         return ModelFailure("sent far more than any reply needs, and was stopped")
     if isinstance(error, openai.APIConnectionError):
-        # Includes APITimeoutError, which is how the aiohttp transport reports a dropped connection.
+        # This includes APITimeoutError, which is how the aiohttp transport reports a dropped connection.
         return ModelFailure("could not be reached", 0)
     if type(error) is openai.APIError:
-        # An error event in a stream, whose status of 200 was already sent.
+        # The stream had an error event after its status of 200 was sent.
         return ModelFailure("failed while it was writing", 0)
     if not isinstance(error, openai.APIStatusError):
         return ModelFailure("sent something that is not a chat answer: check its base URL")

@@ -1,4 +1,4 @@
-"""One chat model on an OpenAI-compatible server. Only imported when a model is configured."""
+"""Calls one chat model on an OpenAI-compatible server. It is imported only when a model is configured."""
 
 import asyncio
 import os
@@ -30,18 +30,18 @@ RETRIES = 2
 FIRST_BACKOFF = 0.5
 # Servers default to about 1, at which small models stray from their sources.
 TEMPERATURE = 0.2
-# vLLM rejects a cap that does not fit in its context beside the prompt, so the usual one is small.
+# vLLM rejects a token cap that does not fit in its context beside the prompt, so the default cap is small.
 ANSWER_TOKENS = 1024
-# Reasoning counts against the cap.
+# A reasoning model needs a larger cap, because its reasoning counts against it.
 REASONING_TOKENS = 8192
-# Far above any reply. It bounds the checks' work when a server ignores the cap.
+# No real reply has this many characters. The limit bounds the checks' work when a server ignores the token cap.
 LONGEST_ANSWER = 6000
 MOST_TOOL_REQUESTS = 20
-# In bytes. A stream wraps each token in a few hundred bytes of its own.
+# These are bytes. A stream gets more because it wraps each token in a few hundred bytes.
 LARGEST_RESPONSE, LARGEST_STREAM = 1024 * 1024, 4 * 1024 * 1024
-# In characters, reasoning included.
+# This counts characters, including the model's reasoning.
 LONGEST_STREAMED_TEXT = 100_000
-# After a timeout, the backup model is asked first for this long beyond another timeout.
+# After a timeout, the backup model is asked first for the length of another timeout plus this.
 REST_SECONDS = 60
 
 # Some chat templates open the tag themselves, so that only its end is in the answer.
@@ -51,7 +51,7 @@ _REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]", re.IG
 
 @dataclass(frozen=True)
 class Answer:
-    # Empty if the model asks for tools, or if the call failed, and then `call["error"]` has the cause.
+    # The text is empty if the model requests tools, or if the call failed. `call["error"]` has a failure's cause.
     text: str
     cut_off: bool
     call: ModelCall
@@ -62,7 +62,7 @@ class ChatModel:
     def __init__(self, name: str, base_url: str | None, api_key: SecretStr | None, timeout: float) -> None:
         self.name = name
         self._timeout = timeout
-        self._hung_at: float | None = None
+        self._timed_out_at: float | None = None
         self._streams = True
         base_url = (base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
         is_openai = base_url == OPENAI_URL
@@ -71,7 +71,7 @@ class ChatModel:
             REASONING_TOKENS if is_openai or urlsplit(base_url).hostname == "api.deepseek.com" else ANSWER_TOKENS
         )
         inherited_key = os.environ.get("OPENAI_API_KEY") if is_openai else None
-        # Left empty, the key would be taken from the environment.
+        # Without a key, the client would take OPENAI_API_KEY from the environment and send it to any server.
         key = (api_key.get_secret_value().strip() if api_key else inherited_key) or "none"
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
@@ -79,7 +79,9 @@ class ChatModel:
             max_retries=0,
             timeout=None,
             default_headers={} if is_openai else without_inherited_headers(key),
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False, event_hooks={"response": [_limit]}),
+            http_client=openai.DefaultAioHttpClient(
+                follow_redirects=False, event_hooks={"response": [_limit_response]}
+            ),
         )
         completions = self._client.chat.completions
         self._chat = ChatOpenAI(
@@ -89,7 +91,7 @@ class ChatModel:
             openai_proxy=None,
             root_async_client=self._client,
             async_client=completions,
-            # Never called. Without it a second, synchronous client is built from the environment.
+            # This is never called, but without it ChatOpenAI builds a synchronous client from the environment.
             client=completions,
             use_responses_api=False,
             cache=False,
@@ -97,28 +99,28 @@ class ChatModel:
             stream_chunk_timeout=None,
         )
 
-    def takes_turn(self) -> bool:
-        """False for a while after a timeout. Then one caller is let through, to find out whether the model is back."""
-        if self._hung_at is None:
+    def may_go_first(self) -> bool:
+        """Returns False for a while after a timeout. Then one caller gets True, to test whether the model is back."""
+        if self._timed_out_at is None:
             return True
-        if time.monotonic() < self._hung_at + self._timeout + REST_SECONDS:
+        if time.monotonic() < self._timed_out_at + self._timeout + REST_SECONDS:
             return False
-        self._hung_at = time.monotonic()
+        self._timed_out_at = time.monotonic()
         return True
 
     async def ask(
         self, messages: Messages, purpose: Purpose, on_text: OnText | None = None, tools: Sequence[dict[str, Any]] = ()
     ) -> Answer:
-        """Retries included, this takes no longer than the timeout, and raises nothing that the server causes."""
+        """Takes no longer than the timeout, retries included. A server's failure is returned, never raised."""
         call = ModelCall(purpose=purpose, model=self.name, input_tokens=0, output_tokens=0, seconds=0, error=None)
         started = time.monotonic()
         try:
-            # The client's own timeout starts again with every byte, and a busy DeepSeek sends blank lines.
+            # The client's own timeout restarts with every byte, and a busy DeepSeek keeps sending blank lines.
             async with asyncio.timeout(self._timeout):
                 answer = await self._ask_with_retries(messages, call, started + self._timeout, on_text, tools)
-            self._hung_at = None
+            self._timed_out_at = None
         except TimeoutError:
-            self._hung_at = time.monotonic()
+            self._timed_out_at = time.monotonic()
             answer = Answer("", False, call)
             call["error"] = f"did not answer within {self._timeout:g} s"
         call["seconds"] = round(time.monotonic() - started, 3)
@@ -152,8 +154,8 @@ class ChatModel:
                 await asyncio.sleep(wait)
                 continue
             usage = getattr(message, "usage_metadata", None) or {}
-            written = _count(usage.get("output_tokens"))
-            call["input_tokens"] += _count(usage.get("input_tokens"))
+            written = _token_count(usage.get("output_tokens"))
+            call["input_tokens"] += _token_count(usage.get("input_tokens"))
             call["output_tokens"] += written
             text = _without_reasoning(message.text)
             finish = message.response_metadata.get("finish_reason")
@@ -178,15 +180,15 @@ class ChatModel:
             if on_text is None:
                 return await self._chat.ainvoke(messages, {"callbacks": []}, extra_body=options)
             stream = self._chat.astream(messages, {"callbacks": []}, extra_body=options, stream_usage=True)
-            return await _gather(cast(AsyncGenerator[AIMessageChunk], stream), on_text)
+            return await _read_stream(cast(AsyncGenerator[AIMessageChunk], stream), on_text)
 
 
-async def _limit(response: httpx2.Response) -> None:
+async def _limit_response(response: httpx2.Response) -> None:
     is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
     limit_body(response, LARGEST_STREAM if is_stream else LARGEST_RESPONSE)
 
 
-async def _gather(stream: AsyncGenerator[AIMessageChunk], on_text: OnText) -> BaseMessage:
+async def _read_stream(stream: AsyncGenerator[AIMessageChunk], on_text: OnText) -> BaseMessage:
     chunks, written, shown = [], "", 0
     async with aclosing(stream):
         async for chunk in stream:
@@ -194,15 +196,15 @@ async def _gather(stream: AsyncGenerator[AIMessageChunk], on_text: OnText) -> Ba
             if chunk.content:
                 if len(written := written + chunk.text) > LONGEST_STREAMED_TEXT:
                     raise ResponseTooLarge
-                # Showing the text means reading all of it again, so a long one is shown in larger steps.
+                # Each update scans the whole text again, so a long text is updated less often.
                 if len(written) <= LONGEST_ANSWER or len(written) > shown + 200:
                     on_text(_without_reasoning(written)[:LONGEST_ANSWER])
                     shown = len(written)
-            # Chunks that have already arrived need no waiting, so a fast model would keep the worker to itself.
+            # Buffered chunks never suspend this task, so yield, or a fast model would starve the event loop.
             await asyncio.sleep(0)
-    # Added up once, because each addition parses all the tool calls so far.
+    # The chunks are merged once, because each merge parses all the tool calls so far.
     whole = AIMessageChunk(content="") + chunks
-    # A stream that breaks off looks like one that ended, but for the missing reason.
+    # The only sign that a stream broke off is its missing finish reason.
     whole.response_metadata.setdefault("finish_reason", "broken")
     return whole
 
@@ -212,13 +214,13 @@ def _without_reasoning(text: str) -> str:
 
 
 def _tool_requests(message: BaseMessage) -> list[ToolRequest]:
-    """Those whose arguments are not JSON too, so that the reviewer hears of them."""
+    """Includes the calls whose arguments are not valid JSON, so that the reviewer hears of them."""
     asked = [*getattr(message, "tool_calls", []), *getattr(message, "invalid_tool_calls", [])]
     return [ToolRequest(storable(str(one["name"]))[:64], one["args"]) for one in asked[:MOST_TOOL_REQUESTS]]
 
 
 def _options(speaks_openai: bool, cap: int, tools: Sequence[Any]) -> dict[str, Any]:
-    """OpenAI's reasoning models reject `max_tokens` and a temperature. Ollama reads no other cap."""
+    """OpenAI's reasoning models reject `max_tokens` and a temperature, while Ollama reads only `max_tokens`."""
     limits = {"max_completion_tokens": cap} if speaks_openai else {"max_tokens": cap, "temperature": TEMPERATURE}
     return {**limits, "tools": tools} if tools else limits
 
@@ -233,5 +235,5 @@ def _rejects_streaming(error: Exception) -> bool:
     return isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError) and "stream" in error.message
 
 
-def _count(tokens: object) -> int:
+def _token_count(tokens: object) -> int:
     return tokens if isinstance(tokens, int) and 0 <= tokens < 10_000_000 else 0

@@ -9,13 +9,13 @@ from ticket_agent.knowledge.search.hits import Hit
 from ticket_agent.storage.types.calls import ModelCall
 from ticket_agent.storage.types.drafts import Draft
 
-# Told the whole text so far, as a model writes it.
+# A callback that gets the whole text so far, repeatedly, while a model writes it.
 OnText = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class CustomerRecord:
-    """A source that is about this customer. Only an `act` lets a draft say that something was done for them."""
+    """A source about this customer. Only the kind `act` lets a draft say that something was done for them."""
 
     kind: Literal["lookup", "act", "caution"]
     title: str
@@ -24,24 +24,24 @@ class CustomerRecord:
 
 @dataclass(frozen=True)
 class PromptMemory:
-    # The model's account of what lies before the window.
+    # The model's summary of the messages that no longer fit in the prompt.
     summary: str = ""
-    # Who said it, and what. Best first.
+    # Pairs of author and text, most useful first.
     facts: Sequence[tuple[str, str]] = ()
-    # From the customer's other tickets: the day, who said it, and what.
+    # The date, author and text of messages on the customer's other tickets.
     earlier: Sequence[tuple[str, str, str]] = ()
 
 
 @dataclass(frozen=True)
 class DraftRequest:
-    # Oldest first.
+    # Pairs of author and text, oldest first.
     conversation: list[tuple[Literal["customer", "support"], str]]
     subject: str
     language: str
-    # Best first.
+    # The matching articles, best first.
     hits: list[Hit]
     guidance: str
-    # A reviewer's, for this draft alone. Staff wrote it and the incident notice, so the checks trust their facts.
+    # A reviewer's instruction, and an incident notice. Staff wrote both, so the checks accept their facts.
     instruction: str = ""
     notice: str = ""
     records: Sequence[CustomerRecord] = ()
@@ -50,13 +50,13 @@ class DraftRequest:
 
 class ToolRequest(NamedTuple):
     name: str
-    # As the model wrote them, and so perhaps anything.
+    # The model wrote these, so they may be of any type.
     arguments: Any
 
 
 class Toolbox(Protocol):
     def offer(self) -> list[dict[str, Any]]:
-        """The functions that the model may call next. Empty once it must write."""
+        """Returns the functions that the model may call next, or none once it must write the reply."""
 
     async def use(self, requests: Sequence[ToolRequest]) -> None: ...
 
@@ -67,7 +67,7 @@ class Toolbox(Protocol):
 @dataclass(frozen=True)
 class DraftResult:
     draft: Draft | None
-    # Why a person must look: the model failed, or a check did. None if the draft may go out.
+    # Why the draft needs review, such as a failed model call or check. None if nothing failed.
     failure: Reason | None
     calls: list[ModelCall]
     cited_records: Sequence[CustomerRecord] = ()

@@ -1,1 +1,1 @@
-"""What a draft remembers: of its own ticket, and of the same customer's earlier ones."""
+"""Memory for drafts: a summary of the ticket's own older messages, and the same customer's other tickets."""

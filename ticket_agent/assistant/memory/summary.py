@@ -1,4 +1,7 @@
-"""The facts of a conversation that must outlive its window, found without a model."""
+"""The summary that a thread keeps of messages too old for the prompt. Its size is bounded however long the ticket.
+
+The facts, such as order numbers and promises, are extracted here without a model. A chat model writes the prose.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +18,9 @@ from ticket_agent.base.text.words import search_words
 
 Speaker = Literal["customer", "support"]
 Kind = Literal["opening", "reference", "promise", "detail"]
-# Of each kind, the first third stays for good and the rest makes way for newer ones.
-MOST: dict[Kind, int] = {"opening": 1, "reference": 15, "promise": 9, "detail": 9}
-# In bytes.
-LONGEST_FACT, LONGEST_OPENING = 180, 320
+# The most facts kept of each kind. The first third is kept for good, and the rest gives way to newer facts.
+MOST_FACTS: dict[Kind, int] = {"opening": 1, "reference": 15, "promise": 9, "detail": 9}
+LONGEST_FACT_BYTES, LONGEST_OPENING_BYTES = 180, 320
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _MONEY = "|".join(CURRENCIES)
@@ -29,40 +31,61 @@ _REFERENCES = ("reference", "code")
 class Fact(TypedDict):
     kind: Kind
     by: Speaker
-    # As it was said.
+    # The speaker's own words.
     text: str
-    # What makes it new: an order number counts once, however often it is repeated.
+    # Facts with the same kind and key are duplicates, so a repeated order number is kept once.
     key: str
 
 
-def with_facts_of(known: Sequence[Fact], said: Iterable[tuple[Speaker, str]]) -> list[Fact]:
+class Summary(TypedDict):
+    facts: list[Fact]
+    # The id of the last message that the facts cover.
+    facts_through: int
+    # The chat model's prose summary, and the id of the last message that it covers.
+    text: str
+    text_through: int
+
+
+EMPTY_SUMMARY = Summary(facts=[], facts_through=0, text="", text_through=0)
+
+
+def with_messages(summary: Summary, messages: Sequence[tuple[int, Speaker, str]]) -> Summary:
+    """Adds the facts of the messages that the summary does not cover yet. Each message starts with its id."""
+    new = [message for message in messages if message[0] > summary["facts_through"]]
+    if not new:
+        return summary
+    facts = with_facts_of(summary["facts"], ((speaker, text) for _, speaker, text in new))
+    return {**summary, "facts": facts, "facts_through": new[-1][0]}
+
+
+def with_facts_of(known: Sequence[Fact], messages: Iterable[tuple[Speaker, str]]) -> list[Fact]:
     facts = list(known)
-    for speaker, text in said:
+    for speaker, text in messages:
         for fact in _facts_in(speaker, mask(text)):
-            alike = [one for one in facts if one["kind"] == fact["kind"]]
-            if any(one["key"] == fact["key"] for one in alike):
+            same_kind = [other for other in facts if other["kind"] == fact["kind"]]
+            if any(other["key"] == fact["key"] for other in same_kind):
                 continue
-            if len(alike) == MOST[fact["kind"]]:
-                facts.remove(alike[len(alike) // 3])
+            if len(same_kind) == MOST_FACTS[fact["kind"]]:
+                facts.remove(same_kind[len(same_kind) // 3])
             facts.append(fact)
     return facts
 
 
 def best_first(facts: Sequence[Fact], question: str) -> list[Fact]:
-    """For a prompt that has room for only some: the opening, then of each kind in turn the most telling."""
+    """Ranks facts by taking each kind in turn: its oldest fact first, then those that share most with the question."""
     asked = {
         word for word in search_words(question[:2000]) if len(word) > 3 or not word.isalpha() or not word.isascii()
     }
     ranked: list[tuple[int, Fact]] = []
-    for kind in MOST:
-        alike = [fact for fact in facts if fact["kind"] == kind]
-        later = sorted(alike[:0:-1], key=lambda fact: -len(asked.intersection(search_words(fact["text"]))))
-        ranked += enumerate([*alike[:1], *later])
+    for kind in MOST_FACTS:
+        same_kind = [fact for fact in facts if fact["kind"] == kind]
+        later = sorted(same_kind[:0:-1], key=lambda fact: -len(asked.intersection(search_words(fact["text"]))))
+        ranked += enumerate([*same_kind[:1], *later])
     return [fact for _, fact in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def gist_of(text: str, room: int) -> str:
-    """A short message as it is. Of a long one, what it asks and the order numbers that it names."""
+    """Returns a short message whole. Of a long message, keeps the request and any order numbers that fit in `room`."""
     if size(whole := " ".join(text.split())) <= room:
         return whole
     gist = beginning(" ".join(sentences_of(text)), room * 3 // 4)
@@ -73,7 +96,7 @@ def gist_of(text: str, room: int) -> str:
 
 def _facts_in(speaker: Speaker, text: str) -> Iterator[Fact]:
     if speaker == "customer":
-        opening = gist_of(text, LONGEST_OPENING)
+        opening = gist_of(text, LONGEST_OPENING_BYTES)
         if sentences_of(opening):
             yield Fact(kind="opening", by=speaker, text=opening, key="")
     language = (detect_language(text) or "en") if speaker == "support" else ""
@@ -81,11 +104,11 @@ def _facts_in(speaker: Speaker, text: str) -> Iterator[Fact]:
         folded = fold(sentence)
         contacts, _ = split_contacts(sentence)
         for contact in contacts:
-            # Support's links and phone numbers are in the articles.
+            # Links and phone numbers that support gave are in the articles, so they need no remembering.
             if speaker == "customer" or contact.kind in _REFERENCES:
                 kind: Kind = "reference" if contact.kind in _REFERENCES else "detail"
-                yield Fact(kind=kind, by=speaker, text=_around(contact.words, sentence), key=contact.key[:100])
-        whole = beginning(sentence.strip(), LONGEST_FACT)
+                yield Fact(kind=kind, by=speaker, text=_excerpt_around(contact.words, sentence), key=contact.key[:100])
+        whole = beginning(sentence.strip(), LONGEST_FACT_BYTES)
         if speaker == "customer" and _AMOUNT.search(folded):
             yield Fact(kind="detail", by=speaker, text=whole, key=fold(whole)[:100])
         elif speaker == "support" and _is_promise(folded, language):
@@ -96,28 +119,8 @@ def _is_promise(folded: str, language: str) -> bool:
     return any(phrase(language, name).search(folded) for name in ("i_will", "we_will", "i_did", "was_done"))
 
 
-def _around(words: str, sentence: str) -> str:
+def _excerpt_around(words: str, sentence: str) -> str:
     sentence = sentence.strip()
-    if words in (head := beginning(sentence, LONGEST_FACT)):
+    if words in (head := beginning(sentence, LONGEST_FACT_BYTES)):
         return head
-    return beginning("…" + sentence[max(sentence.find(words) - 30, 0) :], LONGEST_FACT)
-
-
-class Summary(TypedDict):
-    facts: list[Fact]
-    # The id of the last message that the facts cover.
-    facts_through: int
-    # The chat model's account, and the id of the last message in it.
-    text: str
-    text_through: int
-
-
-EMPTY_SUMMARY = Summary(facts=[], facts_through=0, text="", text_through=0)
-
-
-def with_messages(summary: Summary, messages: Sequence[tuple[int, Speaker, str]]) -> Summary:
-    new = [message for message in messages if message[0] > summary["facts_through"]]
-    if not new:
-        return summary
-    facts = with_facts_of(summary["facts"], ((speaker, text) for _, speaker, text in new))
-    return {**summary, "facts": facts, "facts_through": new[-1][0]}
+    return beginning("…" + sentence[max(sentence.find(words) - 30, 0) :], LONGEST_FACT_BYTES)

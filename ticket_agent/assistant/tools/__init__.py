@@ -1,1 +1,1 @@
-"""HTTP tools that an admin declares: look-ups that read, and actions that a person approves."""
+"""The HTTP tools that an admin declares: look-ups, which only read, and actions, which a person must approve."""

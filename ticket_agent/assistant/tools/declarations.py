@@ -1,4 +1,4 @@
-"""Reading tools.toml. A mistake in it stops the start, so that no ticket finds it first."""
+"""Loads and validates tools.toml. A mistake in the file stops the start, instead of failing a ticket later."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from ticket_agent.base.settings import TOOLS_FILE, Settings
 
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 IDENTITIES = {"customer", "customer.id", "customer.email"}
-# Shorter words in a credential are schemes, such as "Bearer", and in an address ordinary options.
+# A shorter word in a credential is a scheme such as "Bearer". A shorter value in a URL's query is an ordinary option.
 SHORTEST_CREDENTIAL, SHORTEST_KEY_IN_URL = 7, 16
 
 _VARIABLE = re.compile(r"\{env\.(\w+)\}")
@@ -38,7 +38,7 @@ def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("must be the schema of an object, with no $ref")
     if "patternProperties" in schema or not all(isinstance(one, dict) for one in schema.get("properties", {}).values()):
         raise ValueError("must name and describe each argument under properties")
-    # An undeclared argument could name another customer.
+    # Undeclared arguments are refused, because one could name another customer.
     return {"properties": {}, "required": [], **schema, "type": "object", "additionalProperties": False}
 
 
@@ -59,7 +59,7 @@ class Tool(BaseModel):
     fields: list[str] = []
     currency: str = ""
     trust_email: bool = False
-    # What `{env.NAME}` stood for.
+    # The values that replaced `{env.NAME}` placeholders, which may be secrets.
     from_environment: list[str] = Field([], repr=False)
 
     @property
@@ -72,18 +72,18 @@ class Tool(BaseModel):
 
     @cached_property
     def identities(self) -> set[str]:
-        """Which of the customer's names a request carries."""
+        """The customer placeholders, such as `customer.email`, that this tool's requests contain."""
         if self.extension:
             return {"customer"}
         return set(PLACEHOLDER.findall(f"{self.url} {self._fixed_values}")) & IDENTITIES
 
     @cached_property
     def secrets(self) -> list[str]:
-        """Longest first, so that hiding one does not break up another."""
+        """The strings to hide in an answer, longest first so that hiding one does not break up another."""
         address = urlsplit(self.url)
         words = [word for value in self.credentials.values() for word in value.split()]
         words += [value for _, value in parse_qsl(address.query) if len(value) >= SHORTEST_KEY_IN_URL]
-        # Such as a region or a base address, which links in an answer share.
+        # A region or base URL from the environment is no secret, and the links in an answer may contain it.
         plain = f"{address.scheme}://{address.netloc.rpartition('@')[2]}/"
         words += [value for value in self.from_environment if "://" not in value and value not in plain]
         found = [word for word in words if len(word) >= SHORTEST_CREDENTIAL and not PLACEHOLDER.search(word)]
@@ -114,19 +114,19 @@ class Tool(BaseModel):
 
 class LookupTool(Tool):
     method: Literal["GET", "POST"] = "GET"
-    # Its answers are the same for everyone, as a web search's are.
+    # A public look-up, such as a web search, gives everyone the same answer.
     public: bool = False
-    # Where in its answer the customer is named, for a service that cannot check that itself.
+    # The path of the answer's field that names the customer, for a service that cannot check ownership itself.
     owner: str = ""
     review: bool | None = None
 
     @property
     def needs_review(self) -> bool:
-        """Anyone can write what a web search finds."""
+        """By default, drafts that use a public look-up are reviewed, because anyone can write what a search finds."""
         return self.public if self.review is None else self.review
 
     @model_validator(mode="after")
-    def _is_bound(self) -> Self:
+    def _is_bound_to_customer(self) -> Self:
         if not (self.identities or self.owner or self.public):
             raise ValueError(
                 "would let any customer read any other's data. Put {customer} in its url, headers or body, "
@@ -137,12 +137,12 @@ class LookupTool(Tool):
 
 class ActionTool(Tool):
     method: Literal["POST", "PUT", "PATCH", "DELETE"] = "POST"
-    # The argument that names what is acted on. Without it, that is the customer.
+    # The argument that names the action's target, such as an order. If it is empty, the target is the customer.
     once_per: str = ""
     admin_above: dict[str, float] = {}
 
     @model_validator(mode="after")
-    def _is_bound(self) -> Self:
+    def _is_bound_to_customer(self) -> Self:
         if not self.identities:
             raise ValueError("must tell the service whose ticket it is. Put {customer} in its url, headers or body")
         declared, required = self.arguments["properties"], self.arguments["required"]
@@ -167,9 +167,11 @@ class Tools:
 
     @property
     def fingerprint(self) -> str:
-        """Of what a model is told about them. Empty with none."""
-        told = [(one.name, one.description, one.arguments) for one in (*self.lookups.values(), *self.actions.values())]
-        return hashlib.sha256(repr(told).encode()).hexdigest() if told else ""
+        """A hash of what the model is told about the tools, or an empty string if there are no tools."""
+        described = [
+            (one.name, one.description, one.arguments) for one in (*self.lookups.values(), *self.actions.values())
+        ]
+        return hashlib.sha256(repr(described).encode()).hexdigest() if described else ""
 
 
 class _File(BaseModel):

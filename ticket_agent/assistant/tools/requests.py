@@ -1,4 +1,4 @@
-"""Making a tool's request. The host and the customer come from the engine; arguments only fill their own places."""
+"""Builds and sends a tool's HTTP request. Arguments cannot change the host, the customer or a fixed value."""
 
 import json
 import re
@@ -19,9 +19,10 @@ from ticket_agent.base.extensions import ExtensionFailed, call_extension, one_li
 from ticket_agent.base.text.cleaning import storable
 
 LONGEST_ARGUMENTS = 2000
-# No server reads one of these as more than one step of a path, however often it decodes it.
-_ONE_STEP = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
-_LEAVES_ITS_STEP = re.compile(r"[/\\%;]|^\.+$")
+LARGEST_ANSWER = 256 * 1024
+# An argument in a URL's path must stay one segment, however often a server decodes it.
+_ONE_SEGMENT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_ESCAPES_SEGMENT = re.compile(r"[/\\%;]|^\.+$")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ class ToolFunctionRequest:
 
 
 def identities_of(tool: Tool, customer: Mapping[str, str]) -> dict[str, str]:
-    """Beside an id, an address is only what someone typed, unless the tool says otherwise."""
+    """Returns the values of the `{customer…}` placeholders.
+
+    If the customer has an id, their address is left out unless the tool trusts it: a chat visitor can type anyone's.
+    """
     email = customer.get("email", "").lower() if "id" not in customer or tool.trust_email else ""
     known = {"customer": customer.get("id") or email, "customer.id": customer.get("id"), "customer.email": email}
     return {name: value for name, value in known.items() if value}
@@ -54,7 +58,7 @@ def check_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
     from jsonschema.exceptions import best_match
 
     try:
-        # NaN would pass any maximum.
+        # NaN is refused because it would pass any maximum.
         written = json.dumps(arguments, allow_nan=False, ensure_ascii=False)
     except ValueError, RecursionError:
         written = ""
@@ -62,10 +66,10 @@ def check_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
         raise InvalidInput(f"The arguments must be a JSON object of up to {LONGEST_ARGUMENTS:,} characters.")
     if "\\u0000" in written or storable(written) != written:
         raise InvalidInput("The arguments hold a character that cannot be stored.")
-    if problem := best_match(Draft202012Validator(tool.arguments).iter_errors(arguments)):
-        raise InvalidInput(f"{'.'.join(map(str, problem.path)) or 'Arguments'}: {problem.message[:200]}.")
+    if violation := best_match(Draft202012Validator(tool.arguments).iter_errors(arguments)):
+        raise InvalidInput(f"{'.'.join(map(str, violation.path)) or 'Arguments'}: {violation.message[:200]}.")
     for name in tool.in_path:
-        if not _ONE_STEP.fullmatch(str(arguments[name])):
+        if not _ONE_SEGMENT.fullmatch(str(arguments[name])):
             raise InvalidInput(f"{name}: only letters, digits, dots, hyphens and underscores can stand in an address.")
     return arguments
 
@@ -83,7 +87,7 @@ def build_request(
 
     def in_path(found: re.Match[str]) -> str:
         value = known.get(found[1]) or str(given[found[1]])
-        if _LEAVES_ITS_STEP.search(value):
+        if _ESCAPES_SEGMENT.search(value):
             raise InvalidInput("This customer's identity cannot stand in an address.")
         return quote(value, safe="")
 
@@ -97,7 +101,7 @@ def build_request(
         texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in rest.items()}
         query.append(urlencode(texts, quote_via=quote))
     headers = {name: filled(value) for name, value in (tool.headers | tool.credentials).items()}
-    # A server trims a header, which would make " 7" customer 7.
+    # Servers trim header values, which would turn the id " 7" into customer 7.
     if not all(value.isprintable() for value in headers.values()) or any(known[n] != known[n].strip() for n in known):
         raise InvalidInput("This customer's identity cannot stand in a request.")
     return ToolHttpRequest(
@@ -108,16 +112,14 @@ def build_request(
     )
 
 
-LARGEST_ANSWER = 256 * 1024
-
-
 @dataclass(frozen=True)
 class Exchange:
     # None if no answer came.
     status: int | None
     body: bytes = b""
-    # Completes "The service ...". It never shows the address, which may hold a credential.
+    # Completes the sentence "The service ...". It never includes the URL, which may hold a credential.
     failure: str | None = None
+    # False only if the request certainly did not arrive.
     reached: bool = True
     # An extension's function said that it did nothing, and why.
     refused: bool = False
@@ -145,7 +147,7 @@ def _call_function(request: ToolFunctionRequest) -> Exchange:
 
 
 async def _exchange_over_http(request: ToolHttpRequest, seconds: float) -> Exchange:
-    """On a connection of its own: a pooled one that has died looks like a request that may have arrived."""
+    """Sends the request on a new connection. If a pooled one had died, nobody could tell whether it arrived."""
     status, body = None, b""
     try:
         async with (

@@ -1,4 +1,4 @@
-"""A service's answer as lines of text, which a model, the checks and a reviewer can all read."""
+"""Turns a service's answer into lines of text that a model, the checks and a reviewer can all read."""
 
 import calendar
 import json
@@ -14,18 +14,17 @@ from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.masking import SECRET, mask
 from ticket_agent.storage.types.calls import Call
 
-# In bytes.
-LONGEST_RESULT = 3000
+LONGEST_RESULT_BYTES = 3000
 DEEPEST = 20
 _MONEY = re.compile(r"(?:amount|total|price|cost|fee|balance|refunded|paid)$", re.IGNORECASE)
 _DECIMAL = re.compile(r"\d{1,12}(?:\.\d{1,4})?")
 _DATE = re.compile(r"^(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:T|$)")
 
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]
 
 
 def read_body(body: bytes) -> Any:
-    """JSON if it is that, and otherwise text."""
+    """Parses the body as JSON, or returns it as text if it is not JSON."""
     try:
         return json.loads(body)
     except ValueError, RecursionError:
@@ -39,36 +38,37 @@ def value_at(content: Any, dotted: str) -> Any:
 
 
 def as_text(tool: Tool, content: Any) -> str:
-    """Only the tool's `fields`, if it names any, and never one of its credentials, which a service may echo."""
+    """Keeps only the tool's `fields`, if it names any, and hides its credentials, which a service may echo."""
     wanted = [tuple(field.split(".")) for field in tool.fields]
     lines = (
         f"{' '.join(path).replace('_', ' ')}: {value}" if path else value
         for path, value in _leaves(content, (), tool.currency)
-        if not wanted or any(tuple(step for step in path if not step.isdigit())[: len(one)] == one for one in wanted)
+        if not wanted
+        or any(tuple(step for step in path if not step.isdigit())[: len(field)] == field for field in wanted)
     )
     text = storable("\n".join(lines))
     for secret in tool.secrets:
         for spelling in (secret, quote(secret, safe=""), secret.replace("_", " ")):
             text = text.replace(spelling, SECRET)
-    shown = beginning(mask(text[: 2 * LONGEST_RESULT]), LONGEST_RESULT)
-    return shown if len(text.encode()) <= LONGEST_RESULT else f"{shown}\n…"
+    shown = beginning(mask(text[: 2 * LONGEST_RESULT_BYTES]), LONGEST_RESULT_BYTES)
+    return shown if len(text.encode()) <= LONGEST_RESULT_BYTES else f"{shown}\n…"
 
 
 def describe_call(call: Call, currency: str = "") -> str:
     name, leaves = call["tool"].replace("_", " "), _leaves(call["arguments"], (), currency)
     arguments = ", ".join(f"{' '.join(path).replace('_', ' ')} {value}" for path, value in leaves)
-    # Not "order (order WH-1)".
+    # Write "order WH-1" instead of "order (order WH-1)".
     return arguments if arguments.startswith(f"{name} ") else name + (f" ({arguments})" if arguments else "")
 
 
 def amounts_in(arguments: dict[str, Any]) -> dict[str, Decimal]:
-    """The arguments that are money, by their names."""
+    """Returns the arguments whose names, such as `amount` or `total`, mark them as money."""
     leaves = _leaves(arguments, (), "")
     money = ((path, value.split()[0]) for path, value in leaves if path and value and _MONEY.search(path[-1]))
     return {" ".join(path): Decimal(value) for path, value in money if _DECIMAL.fullmatch(value)}
 
 
-def _leaves(content: Any, path: Path, currency: str) -> Iterator[tuple[Path, str]]:
+def _leaves(content: Any, path: FieldPath, currency: str) -> Iterator[tuple[FieldPath, str]]:
     if isinstance(content, dict | list) and len(path) < DEEPEST:
         if isinstance(content, dict) and isinstance(content.get("currency"), str):
             currency = content["currency"][:3].upper()
@@ -77,13 +77,13 @@ def _leaves(content: Any, path: Path, currency: str) -> Iterator[tuple[Path, str
     elif isinstance(content, bool):
         yield path, "yes" if content else "no"
     elif isinstance(content, str | int | float) and content != "":
-        yield path, _in_words(str(content), currency if path and _MONEY.search(path[-1]) else "")
+        yield path, _format_value(str(content), currency if path and _MONEY.search(path[-1]) else "")
 
 
-def _in_words(value: str, currency: str) -> str:
-    """Amounts and dates as a reply would write them, so that the checks find them again."""
+def _format_value(value: str, currency: str) -> str:
+    """Formats amounts and dates as a reply would write them, so that the checks can match the two."""
     if currency and _DECIMAL.fullmatch(value):
         return f"{float(value):.2f} {currency}" if len(value.partition(".")[2]) <= 2 else f"{value} {currency}"
     value = _DATE.sub(lambda date: f"{int(date[3])} {calendar.month_name[int(date[2])]} {date[1]} ", value)
-    # On one line, so that a value cannot pass for another field.
+    # Line breaks are removed, so that a value cannot pose as another field.
     return " ".join(value.split())

@@ -1,4 +1,4 @@
-"""What a model may do with the tools while it writes one draft: read a few times, and propose one action."""
+"""A model's use of tools while it writes one draft. It may make a few look-ups, and propose one action."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from ticket_agent.assistant.drafting.request import CustomerRecord, ToolRequest
 from ticket_agent.assistant.tools.declarations import Tool, Tools
-from ticket_agent.assistant.tools.lookups import look_up, refused
+from ticket_agent.assistant.tools.lookups import look_up
 from ticket_agent.assistant.tools.requests import build_request, is_available_for
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.errors import InvalidInput
@@ -23,11 +23,11 @@ class ToolSession:
     tools: Tools
     customer: Mapping[str, str]
     announce: Callable[[str], None]
-    # From the run that is being replayed. These answer instead of the service.
+    # The results of the run that is being replayed. They are reused instead of calling the service again.
     recorded: Sequence[Lookup] = ()
-    # Off in a backtest, which would ask the service thousands of times.
+    # False in a backtest, which would otherwise call the service thousands of times.
     may_call: bool = True
-    # Starts with those that staff have made by hand.
+    # The results so far, starting with the look-ups that staff made by hand.
     lookups: list[Lookup] = field(default_factory=list)
     proposal: Call | None = None
     _steps: int = 0
@@ -38,7 +38,7 @@ class ToolSession:
         if self._finished or self._steps == MOST_STEPS:
             return []
         return [
-            _function(tool, preface)
+            _function_schema(tool, preface)
             for preface, tools in (("", self.tools.lookups), ("Proposes, for staff to approve: ", self.tools.actions))
             for tool in tools.values()
             if is_available_for(tool, self.customer)
@@ -46,46 +46,45 @@ class ToolSession:
 
     async def use(self, requests: Sequence[ToolRequest]) -> None:
         self._steps += 1
-        asked: list[tuple[str, object]] = [(one["tool"], one["arguments"]) for one in self.lookups]
-        reads: list[ToolRequest] = []
+        asked: list[tuple[str, object]] = [(each["tool"], each["arguments"]) for each in self.lookups]
+        wanted: list[ToolRequest] = []
         for request in requests:
             if request.name in self.tools.actions:
                 self._propose(request)
-            elif request not in [*asked, *reads]:
-                reads.append(request)
+            elif request not in [*asked, *wanted]:
+                wanted.append(request)
         room = MOST_LOOKUPS - len(self.lookups)
-        self.lookups += await asyncio.gather(*map(self._read, reads[: max(room, 0)]))
-        if len(reads) > room or (reads and self._steps == MOST_STEPS):
+        self.lookups += await asyncio.gather(*map(self._look_up, wanted[: max(room, 0)]))
+        if len(wanted) > room or (wanted and self._steps == MOST_STEPS):
             self._failure = Why.LOOKUPS_USED_UP()
-        # A model that asks only for what it already has would go round in circles.
-        self._finished |= not reads or len(reads) >= room
+        # Stop offering tools to a model that asks only for results it already has, or it would loop.
+        self._finished |= not wanted or len(wanted) >= room
 
     @property
     def records(self) -> list[CustomerRecord]:
-        records = [
-            CustomerRecord("lookup", f"Look-up: {describe_call(one)}", one["text"])
-            if not one["error"]
-            else CustomerRecord("caution", f"Look-up: {describe_call(one)}", f"It {one['error']}.")
-            for one in self.lookups
-        ]
+        records = []
+        for lookup in self.lookups:
+            title, error = f"Look-up: {describe_call(lookup)}", lookup["error"]
+            text = f"It {error}." if error else lookup["text"]
+            records.append(CustomerRecord("caution" if error else "lookup", title, text))
         if self.proposal:
             tool = self.tools.actions[self.proposal["tool"]]
             title = "Done for this customer by the time that they read the reply"
-            records.append(
-                CustomerRecord("act", title, f"{describe_call(self.proposal, tool.currency)}\n{tool.description}")
-            )
+            text = f"{describe_call(self.proposal, tool.currency)}\n{tool.description}"
+            records.append(CustomerRecord("act", title, text))
         return records
 
     @property
     def review_reason(self) -> Reason | None:
-        """Why a person must look, whatever the draft says."""
-        failed = (Why.LOOKUP_FAILED(tool=one["tool"], cause=one["error"]) for one in self.lookups if one["error"])
+        """Why the ticket needs review whatever the draft says: a tool failed, or an action awaits approval."""
+        failed = (Why.LOOKUP_FAILED(tool=each["tool"], cause=each["error"]) for each in self.lookups if each["error"])
         proposed = Why.ACTION_PROPOSED(tool=self.proposal["tool"]) if self.proposal else None
         return next(failed, None) or self._failure or proposed
 
     @property
     def doubt(self) -> Reason | None:
-        used = (self.tools.lookups.get(one["tool"]) for one in self.lookups)
+        """Why a draft with no failure still needs review: it used a look-up that is declared to need one."""
+        used = (self.tools.lookups.get(each["tool"]) for each in self.lookups)
         return next((Why.LOOKUP_IS_REVIEWED(tool=tool.name) for tool in used if tool and tool.needs_review), None)
 
     def _propose(self, request: ToolRequest) -> None:
@@ -99,10 +98,10 @@ class ToolSession:
             self.proposal = Call(tool=request.name, arguments=request.arguments)
             self.announce(f"Proposing {describe_call(self.proposal)}")
 
-    async def _read(self, request: ToolRequest) -> Lookup:
-        for one in self.recorded:
-            if (one["tool"], one["arguments"]) == request:
-                return {**one, "reused": True}
+    async def _look_up(self, request: ToolRequest) -> Lookup:
+        for each in self.recorded:
+            if (each["tool"], each["arguments"]) == request:
+                return {**each, "reused": True}
         try:
             tool = self.tools.lookup(request.name)
             if not self.may_call:
@@ -110,9 +109,10 @@ class ToolSession:
             self.announce(f"Looking up: {tool.title}")
             return await look_up(tool, request.arguments, self.customer)
         except InvalidInput as refusal:
-            return refused(request.name, refusal)
+            error = f"was not made. {refusal}".rstrip(".")
+            return Lookup(tool=request.name, arguments={}, text="", error=error, seconds=0)
 
 
-def _function(tool: Tool, preface: str) -> dict[str, Any]:
+def _function_schema(tool: Tool, preface: str) -> dict[str, Any]:
     described = {"name": tool.name, "description": preface + tool.description, "parameters": tool.arguments}
     return {"type": "function", "function": described}
