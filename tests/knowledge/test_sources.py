@@ -68,7 +68,7 @@ def test_a_folder_gives_sections_and_keeps_equal_names_apart(write):
     assert source.other_files == [logo]
 
 
-def test_an_internal_folder_guards_its_files_however_they_are_named_to_the_import(write):
+def test_an_internal_folder_makes_its_files_internal_whichever_path_is_imported(write):
     page, table = write("internal/limits.md", "Up to $150."), write("internal/more.csv", "title,body\nCredit,$15.")
     found = [article for path in (page, table, page.parent) for article in read_articles(path).articles]
     assert [article.status for article in found] == ["internal"] * 4

@@ -40,7 +40,7 @@ def run(
             "id": article.id,
             "title": article.title,
             "text": article.text or None,
-            "status": None if article.id in source.status_unstated else article.status,
+            "status": article.status if source.pages[article.id].states_status else None,
         }
         for article in source.articles
     ]

@@ -41,7 +41,6 @@ def save_articles(
     encoder: Encoder,
     index: ChromaIndex,
     articles: Sequence[Article],
-    progress: Progress | None = None,
     *,
     expected: Mapping[str, int] | None = None,
 ) -> list[Change]:
@@ -51,7 +50,7 @@ def save_articles(
     recorded as chosen by staff, so later imports keep it. `maintain_index` later removes the old vectors from Chroma,
     and adds the new ones if Chroma was down.
     """
-    embed_articles(database, encoder, articles, progress)
+    embed_articles(database, encoder, articles)
     with database.exclusively(ARTICLES_LOCK):
         with database.transaction() as session:
             changes = changes_to(current_articles(session, [article.id for article in articles]), articles)

@@ -93,7 +93,7 @@ def _compare(
         # An empty draft in the source unpublishes the article, and must not erase its stored text.
         if before and not imported.text:
             imported = replace(imported, text=before.article.text)
-        article = _merge(imported, imported.id not in source.status_unstated, before, renamed)
+        article = _merge(imported, source.pages[imported.id].states_status, before, renamed)
         # Staff withdrew the article, so importing the same wrong text again must not bring it back.
         is_withdrawn = before and before.article.status == "withdrawn" != article.status
         if before and is_withdrawn and before.article.digest == article.digest and not restore:
@@ -109,7 +109,7 @@ def _compare(
         one.article
         for id, one in stored.items()
         if one.article.status != "withdrawn"
-        and id not in source.files
+        and id not in source.pages
         and not source.may_hold(id, one.head.source_file)
     ]
     return summary
@@ -130,7 +130,7 @@ def _remember_source(session: Session, source: ArticleSet, stored: Mapping[str, 
         rows.append(
             {
                 "id": article.id,
-                "source_file": source.files[article.id],
+                "source_file": source.pages[article.id].file,
                 "source_status": article.status,
                 "source_category": article.category,
                 "status_by_staff": by_staff,

@@ -67,6 +67,7 @@ class Page:
     article: Article | None = None
     cause: str = ""
     states_status: bool = False
+    # Why the article is internal, in words that can follow "because". Empty if it is not.
     why_internal: str = ""
 
 

@@ -39,15 +39,10 @@ def headline(summary: ImportSummary, *, dry_run: bool = False) -> str:
 
 def sections(summary: ImportSummary, *, dry_run: bool = False) -> list[Section]:
     source, (withdrawn, overwritten) = summary.source, _withdrawn_and_overwritten(summary)
-    internal = Counter(
-        source.why_internal[change.article.id]
-        for change in summary.changes
-        if change.article.status == "internal"
-        and "status" in change.fields
-        and change.article.id in source.why_internal
-    )
+    now_internal = [one for one in summary.changes if one.article.status == "internal" and "status" in one.fields]
+    causes = Counter(filter(None, (source.pages[change.article.id].why_internal for change in now_internal)))
     kinds = Counter(file.suffix.lower() or "with no ending" for file in source.other_files)
-    internal_lines = [f"{counted(count, 'article')}, because {cause}" for cause, count in internal.most_common()]
+    internal_lines = [f"{counted(count, 'article')}, because {cause}" for cause, count in causes.most_common()]
     other_files = [", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())] if kinds else []
     overwrite, withdraw = ("Would overwrite", "Would withdraw") if dry_run else ("Overwritten", "Withdrawn")
     missing, left_withdrawn = _titles(summary.missing), _titles(summary.left_withdrawn)

@@ -26,12 +26,8 @@ class Skipped:
 @dataclass
 class ArticleSet:
     articles: list[Article] = field(default_factory=list)
-    # The path of each article's file within the source, by id.
-    files: dict[str, str] = field(default_factory=dict)
-    # Why each internal article is internal, by id, in words that can follow "because".
-    why_internal: dict[str, str] = field(default_factory=dict)
-    # The ids whose source says nothing of their status.
-    status_unstated: set[str] = field(default_factory=set)
+    # The page that each article was read from, by the article's id.
+    pages: dict[str, Page] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     # The ids of skipped pages, and the files that could not be read far enough to learn theirs.
     skipped_ids: set[str] = field(default_factory=set)
@@ -69,8 +65,7 @@ def read_articles(path: Path, mapping: Mapping[str, str] | None = None) -> Artic
             source.unread_files.add(relative)
             source.skipped.append(Skipped(relative, _cause(refusal, file)))
             if file.suffix.lower() in READERS:
-                # The unreadable page still takes its id. Otherwise the id of a page with the same name in another
-                # folder would change.
+                # The page still takes its id, or a page of the same name in another folder would get a new id.
                 pages.append(Page(relative, relative, file.stem, relative.removesuffix(file.suffix)))
     gather_pages(source, pages)
     source.skipped.sort(key=lambda skipped: skipped.place.partition(", ")[0])
@@ -97,14 +92,9 @@ def gather_pages(source: ArticleSet, pages: list[Page]) -> None:
         assert page.article
         try:
             source.articles.append(replace(page.article, id=id))
+            source.pages[id] = page
         except Refusal as refusal:
             source.skipped.append(Skipped(page.place, str(refusal)))
-            continue
-        source.files[id] = page.file
-        if page.why_internal:
-            source.why_internal[id] = page.why_internal
-        if not page.states_status:
-            source.status_unstated.add(id)
 
 
 def _files_in(folder: Path, source: ArticleSet) -> Iterator[Path]:

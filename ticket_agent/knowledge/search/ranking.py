@@ -31,8 +31,7 @@ FIT_UNREAD =  np.array([0.0, 0.0, 0.0, 4.8, 3.3,  0.0, -0.6,  0.0, -1.0])
 # Category and language break near ties. They leave the fit alone, so they never turn a poor match into an answer.
 SAME_CATEGORY = 1.5
 OTHER_LANGUAGE = -3.0
-# The new words of a follow-up such as "and for Germany?" must outweigh the earlier question, which names another
-# country.
+# In "and for Germany?", the new word must outweigh the earlier question, which names another country.
 FOLLOW_UP_WEIGHT = 10.0
 
 LEXICAL_CANDIDATES = 8
@@ -101,15 +100,12 @@ def _features(
     snapshot: Snapshot, question: Question, nearest: Sequence[int], scale: Scale
 ) -> tuple[list[int], NDArray[np.float64]]:
     """The candidates' places and a row of features for each. A similarity of 0 is unrelated, and 1 a usual answer."""
-    by_words, by_letters = (
-        _lexical_scores(snapshot.words, word_terms, question),
-        _lexical_scores(snapshot.title_letters, letter_terms, question),
-    )
+    by_words = _lexical_scores(snapshot.words, word_terms, question)
+    by_letters = _lexical_scores(snapshot.title_letters, letter_terms, question)
     places = sorted({*nearest, *top_indices(2 * by_words + by_letters, LEXICAL_CANDIDATES).tolist()})
     features = np.zeros((len(places), len(RANK_READ)))
     features[:, WORDS], features[:, LETTERS], features[:, CONSTANT] = by_words[places], by_letters[places], 1
-    # With more articles, the best chance match is better. The size is clamped to the range that the weights were fit
-    # on.
+    # More articles give a better chance match. The size is clamped to the range on which the weights were fitted.
     size = len(snapshot.entries)
     features[:, SIZE], features[:, NOISE] = math.log(min(max(size, 5), 200)), scale.noise
     if snapshot.vectors:
@@ -158,8 +154,6 @@ def _rerank_close_call(snapshot: Snapshot, question: Question, ranked: list[Rank
     # For each title, the mean similarity of the question's tokens to their nearest token in the title.
     titles = [snapshot.title_tokens(one.entry.article.title) for one in close]
     matches = [0.0 if title is None else float((asked @ title.T).max(axis=1).mean()) for title in titles]
-    close = [
-        replace(one, score=one.score + weight * (match - min(matches)))
-        for one, match in zip(close, matches, strict=True)
-    ]
+    bonuses = [weight * (match - min(matches)) for match in matches]
+    close = [replace(one, score=one.score + bonus) for one, bonus in zip(close, bonuses, strict=True)]
     return sorted(close, key=lambda one: -one.score) + ranked[len(close) :]

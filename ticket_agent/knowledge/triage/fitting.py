@@ -26,8 +26,7 @@ from ticket_agent.knowledge.triage.similarity import (
 MAX_EXAMPLES = 30_000
 MAX_SUPPORT = 12_000
 
-# The ridge penalty: how far the model may stray from a label. A reviewer's label is trusted most, then a file's, then a
-# built-in sample's.
+# How far the model may stray from a label. A reviewer's label counts most, then a file's, then a built-in sample's.
 _REVIEWED_NOISE, _NOISE, _SAMPLE_NOISE = 0.02, 0.05, 0.5
 _SAMPLE_KINDS: tuple[Kind, ...] = ("general", "requests", "unsolicited", "vague", "filler", "chinese")
 # A built-in sample this near to an in-scope example may be in scope for this team, so it is left out.

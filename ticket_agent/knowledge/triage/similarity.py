@@ -39,6 +39,46 @@ _PROBES = {
 }
 
 
+def terms_of(text: str) -> NDArray[np.uint32]:
+    """Hashes of the words, word pairs and pieces of words, each once. A Chinese character counts as a word."""
+    plain = re.sub("[\u0300-\u036f'’]", "", normalize("NFKD", text[:_MAX_CHARACTERS].casefold()))
+    # A number's length says more than its value.
+    tokens = ["0" * min(len(token), 7) if token.isdigit() else token for token in _TOKEN.findall(plain)]
+    pairs = (zlib.crc32(f"{first} {second}".encode()) for first, second in pairwise(tokens))
+    return np.fromiter({*chain.from_iterable(map(_pieces, tokens)), *pairs}, np.uint32)
+
+
+@lru_cache(maxsize=4096)
+def _pieces(token: str) -> tuple[int, ...]:
+    marked = f"<{token}>"
+    pieces = [marked[at : at + size] for size in (3, 4) for at in range(len(marked) - size + 1)]
+    return tuple(zlib.crc32(piece.encode()) for piece in [f"[{token}]", *pieces])
+
+
+class Vocabulary:
+    """TF-IDF over the terms of the examples."""
+
+    def __init__(self, terms: NDArray[np.uint32], rarity: NDArray[np.float32]) -> None:
+        self.terms, self.rarity = terms, rarity
+        self._unseen_rarity = rarity.max()
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Vocabulary:
+        terms, counts = np.unique(np.concatenate([terms_of(text) for text in texts]), return_counts=True)
+        return cls(terms, (1 + np.log((1 + len(texts)) / (1 + counts))).astype(np.float32))
+
+    def rows(self, texts: Sequence[str]) -> sparse.csr_array:
+        """A unit-length row for each text, less its unseen terms. So new words make a text less like any example."""
+        found = [terms_of(text) for text in texts]
+        terms = np.concatenate(found)
+        owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(own) for own in found])
+        columns = np.searchsorted(self.terms, terms).clip(max=len(self.terms) - 1).astype(np.int32)
+        seen = self.terms[columns] == terms
+        weights = np.where(seen, self.rarity[columns], self._unseen_rarity)
+        weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
+        return sparse.csr_array((weights[seen], (owners[seen], columns[seen])), shape=(len(texts), len(self.terms)))
+
+
 @dataclass(frozen=True)
 class Points:
     """The features of some texts, with a row for each text."""
@@ -119,43 +159,3 @@ def readable_languages(encoder: Encoder) -> frozenset[str]:
 def _scales(foreign: Flags) -> tuple[Vectors, Vectors]:
     minor, major = np.float32(_MINOR_WEIGHT**0.5), np.float32(1)
     return np.where(foreign, minor, major), np.where(foreign, major, minor)
-
-
-def terms_of(text: str) -> NDArray[np.uint32]:
-    """Hashes of the words, word pairs and pieces of words, each once. A Chinese character counts as a word."""
-    plain = re.sub("[\u0300-\u036f'’]", "", normalize("NFKD", text[:_MAX_CHARACTERS].casefold()))
-    # A number's length says more than its value.
-    tokens = ["0" * min(len(token), 7) if token.isdigit() else token for token in _TOKEN.findall(plain)]
-    pairs = (zlib.crc32(f"{first} {second}".encode()) for first, second in pairwise(tokens))
-    return np.fromiter({*chain.from_iterable(map(_pieces, tokens)), *pairs}, np.uint32)
-
-
-@lru_cache(maxsize=4096)
-def _pieces(token: str) -> tuple[int, ...]:
-    marked = f"<{token}>"
-    pieces = [marked[at : at + size] for size in (3, 4) for at in range(len(marked) - size + 1)]
-    return tuple(zlib.crc32(piece.encode()) for piece in [f"[{token}]", *pieces])
-
-
-class Vocabulary:
-    """TF-IDF over the terms of the examples."""
-
-    def __init__(self, terms: NDArray[np.uint32], rarity: NDArray[np.float32]) -> None:
-        self.terms, self.rarity = terms, rarity
-        self._unseen_rarity = rarity.max()
-
-    @classmethod
-    def of(cls, texts: Sequence[str]) -> Vocabulary:
-        terms, counts = np.unique(np.concatenate([terms_of(text) for text in texts]), return_counts=True)
-        return cls(terms, (1 + np.log((1 + len(texts)) / (1 + counts))).astype(np.float32))
-
-    def rows(self, texts: Sequence[str]) -> sparse.csr_array:
-        """A unit-length row for each text, less its unseen terms. So new words make a text less like any example."""
-        found = [terms_of(text) for text in texts]
-        terms = np.concatenate(found)
-        owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(own) for own in found])
-        columns = np.searchsorted(self.terms, terms).clip(max=len(self.terms) - 1).astype(np.int32)
-        seen = self.terms[columns] == terms
-        weights = np.where(seen, self.rarity[columns], self._unseen_rarity)
-        weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
-        return sparse.csr_array((weights[seen], (owners[seen], columns[seen])), shape=(len(texts), len(self.terms)))
