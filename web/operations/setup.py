@@ -84,10 +84,8 @@ def step_page(request: Request, services: Services, _: Admin, step: Step) -> Res
         if step == "articles":
             values |= {"articles": count_articles(session), "report": report.last_upload(session)}
         elif step == "categories":
-            values |= {
-                "proposals": proposals.propose_categories(session),
-                "categories": load_policies(session).categories,
-            }
+            values["proposals"] = proposals.propose_categories(session)
+            values["categories"] = load_policies(session).categories
         elif step == "channel":
             values["channels"] = channels(settings, read_health(session))
         elif step == "past-mail":
@@ -124,13 +122,13 @@ def accept_categories(post: Post, services: Services, staff: Admin, form: WholeF
         raise InvalidInput("Tick at least one, or skip this step.")
     with post.slow_work():
         result = proposals.accept_proposals(services.database, staff.actor, accepted)
-        said = []
+        toast = []
         if result.added:
-            said.append(f"Added {counted(len(result.added), 'category', 'categories')}, with every reply reviewed.")
+            toast.append(f"Added {counted(len(result.added), 'category', 'categories')}, with every reply reviewed.")
         if result.joined:
             joined = counted(len(result.joined), "existing category", "existing categories")
-            said.append(f"Filed articles under {joined}, whose settings stay as they were.")
-        return post.see("/setup/model", " ".join(said) or "These categories were saved already.")
+            toast.append(f"Filed articles under {joined}, whose settings stay as they were.")
+        return post.see("/setup/model", " ".join(toast) or "These categories were saved already.")
 
 
 @router.post("/connect/{name}")
@@ -219,5 +217,5 @@ def start(
         ticket = steps.ask_as_customer(session, staff.actor, services.settings, question) if question.strip() else None
         if must_ask:
             return post.see("/settings/channels/shadow", "Shadow mode is still on")
-        said = f"Someone turned shadow mode {'on' if wanted else 'off'} while your page was open, and it stays so."
-        return post.see(f"/tickets/{ticket}" if ticket else "/", said if wanted != shadow else "")
+        toast = f"Someone turned shadow mode {'on' if wanted else 'off'} while your page was open, and it stays so."
+        return post.see(f"/tickets/{ticket}" if ticket else "/", toast if wanted != shadow else "")

@@ -36,7 +36,7 @@ class _Collector(Collector):
 
         backlogs = read_backlogs(session)
         waiting = {name: backlog.waiting for name, backlog in backlogs.items()}
-        yield _labelled("waiting_work", "Work that is due, and not in a worker's hands.", "lane", waiting)
+        yield _labelled("waiting_work", "Work that is due, and that no worker has claimed.", "lane", waiting)
         ages = {name: backlog.oldest_seconds for name, backlog in backlogs.items()}
         yield _labelled("oldest_waiting_work_seconds", "The age of the oldest such work.", "lane", ages)
         failing = {name: one.is_failing for name, one in read_health(session).items()}

@@ -75,8 +75,7 @@ class Monitor:
         self._times_seen = {one.name: self._times_seen.get(one.name, 0) + 1 for one in self.problems}
         for problem in self.problems:
             if self._times_seen[problem.name] == CHECKS_BEFORE_ALERT:
-                # The problem's text is not logged, because it may hold a server's error that quotes a customer's
-                # address.
+                # The problem's text is not logged, because a server's error in it may quote a customer's address.
                 log.warning("Problem with: %s. %s", problem.name, problem.remedy)
             if self._times_seen[problem.name] >= CHECKS_BEFORE_ALERT:
                 await asyncio.gather(*(self._alert_if_due(problem, recipient) for recipient in self._recipients))
