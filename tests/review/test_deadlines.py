@@ -56,7 +56,7 @@ def test_targets_that_are_saved_while_the_chore_moves_deadlines_win(desk, consol
 
     def move_after_another_save(*arguments, after):
         monkeypatch.setattr(deadlines, "_move_deadlines", move)
-        # The save's own pass reaches the tickets that the chore is about to move.
+        # Saving moves a first batch of deadlines, which includes the tickets that the chore is about to move.
         monkeypatch.setattr(deadlines, "PASS_SIZE", 4)
         console.do("/settings/deadlines", **ALWAYS_OPEN | {"normal": 3})
         return move(*arguments, after=after)

@@ -1,4 +1,4 @@
-"""The end of shadow mode, in which staff answered elsewhere."""
+"""Ending shadow mode, during which staff answered customers in another program."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -59,7 +59,7 @@ def test_gaps_are_ranked_and_become_an_article_without_personal_details(desk, co
         "We engrave any knife for $10 within 30 days. Ms [removed], order [removed] goes to [removed]. "
         "I will call [removed] or write to [removed]."
     )
-    # A link from before the last regrouping names another of the gap's tickets.
+    # A link from before the last regrouping names the gap by another of its reviews, and must still work.
     assert "We engrave any knife" in console.get(f"/insights/gaps/{members[-1][0].id}").text
     form = {"gap": members[-1][0].id, "title": proposal["title"], "status": "published"}
     assert console.post("/articles/edit", **form, text=proposal["text"]).status_code == 422
@@ -96,7 +96,7 @@ def test_gaps_count_the_tickets_of_the_period(desk, console):
     assert ["photographers" in console.get("/insights", days=days).text for days in (7, 30)] == [False, True]
     assert old[0] not in console.get(f"/insights/gaps/{gaps_shown(desk, 7)[0].id}", days=7).text
 
-    # The group is named after one of its tickets, and outlives it.
+    # A gap takes its id from one of its reviews, and must survive that review's deletion.
     desk.sql("DELETE FROM reviews WHERE id = gap AND question LIKE '%moons%'")
     assert sum("moons" in gap.question for gap in gaps_shown(desk)) == 1
 

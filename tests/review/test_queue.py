@@ -63,7 +63,7 @@ def test_each_reviewer_is_served_a_ticket_that_nobody_holds(desk, console):
     assert served(Console(desk, "Cem")) == "/"
 
 
-def test_a_claim_ends_when_its_holder_leaves_or_falls_silent(desk, console):
+def test_a_reservation_ends_when_its_holder_leaves_or_stops_renewing_it(desk, console):
     ticket, ben = desk.ask(REFUND), Console(desk, "Ben")
     Console(desk, "Vic", "viewer").get(f"/tickets/{ticket}")
     console.get(f"/tickets/{ticket}")
@@ -74,7 +74,7 @@ def test_a_claim_ends_when_its_holder_leaves_or_falls_silent(desk, console):
     assert served(console) == ticket
 
 
-def test_a_bulk_act_passes_over_tickets_that_changed(desk, console):
+def test_a_bulk_act_skips_tickets_that_changed(desk, console):
     junk, changed = desk.ask(REFUND), desk.ask(REFUND, "c")
     picked = [f"{ticket}:{desk.ticket(ticket)['revision']}" for ticket in (junk, changed)]
     desk.ask("This is real, please refund me", "c")
@@ -84,7 +84,7 @@ def test_a_bulk_act_passes_over_tickets_that_changed(desk, console):
     assert (desk.status(junk), console.listed(view="mine")) == ("closed", [changed])
 
 
-def test_bulk_spam_counts_a_ticket_once_and_passes_over_one_that_is_gone(desk, console):
+def test_bulk_spam_counts_a_ticket_once_and_skips_one_that_is_gone(desk, console):
     gone, *junk = (desk.ask(REFUND) for _ in range(3))
     picked = [f"{ticket}:{desk.ticket(ticket)['revision']}" for ticket in (gone, *junk, *junk)]
     desk.sql("DELETE FROM tickets WHERE id = :id", id=gone)

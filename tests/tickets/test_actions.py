@@ -22,12 +22,12 @@ def desk(orders, desk_with, model):
     return desk_with(model=model)
 
 
-def ledger(desk, ticket):
+def action_history(desk, ticket):
     return desk.read(f"/tickets/{ticket}/actions")["items"]
 
 
 def outcomes(desk, ticket):
-    return [entry["outcome"] for entry in ledger(desk, ticket)]
+    return [entry["outcome"] for entry in action_history(desk, ticket)]
 
 
 def form(amount=40, order="A-1001", text=ANNOUNCED):
@@ -54,7 +54,7 @@ def test_an_action_is_only_proposed_and_its_reply_leaves_after_it_succeeded(desk
     desk.deliver([action])
     assert receiver.posts == []
     desk.work()
-    [refund], [entry] = orders.refunds, ledger(desk, ticket)
+    [refund], [entry] = orders.refunds, action_history(desk, ticket)
     assert (refund.path, refund.body) == ("/customers/ana%40example.com/orders/A-1001/refunds", {"amount": 40})
     assert (entry["outcome"], entry["detail"]) == ("done", "refund: R-77")
     assert refund.headers["idempotency-key"] == entry["idempotency_key"]
@@ -91,7 +91,7 @@ def test_a_kill_during_the_call_makes_one_refund_and_a_question_for_staff(
         assert (outcomes(live, ticket), receiver.posts) == (["unknown"], [])
         assert [live.decide(ticket, call=REFUND_40).status_code, live.decide(ticket).status_code] == [409, 422]
 
-        found = live.call("POST", f"/actions/{ledger(live, ticket)[0]['id']}/outcome", {"happened": True})
+        found = live.call("POST", f"/actions/{action_history(live, ticket)[0]['id']}/outcome", {"happened": True})
         assert (found.status_code, live.decide(ticket).status_code) == (204, 202)
         wait_for(lambda: receiver.texts() == [ANNOUNCED])
     assert len(orders.refunds) == 1
@@ -105,7 +105,7 @@ def test_a_message_between_the_refund_and_its_reply_makes_no_second_refund(desk,
     desk.ask("Hello? Please refund my purchase.", "c")
     assert (desk.status(ticket), receiver.posts) == ("review", [])
     assert "Already done for this customer" in model.requests[-1].prompt
-    assert "is in the ledger already" in rita.get(f"/tickets/{ticket}").text
+    assert "action history already" in rita.get(f"/tickets/{ticket}").text
     assert send(rita, ticket, **form(), repeat="on").status_code == 403
     assert desk.decide(ticket, call=REFUND_40).status_code == 409
     assert send(rita, ticket, text=ANNOUNCED).status_code == 303
@@ -141,7 +141,12 @@ def test_an_action_that_has_not_started_is_voided(desk, orders, receiver, overta
         assert desk.claim_deliveries() == []
     rita.act(ticket, "undo") if overtaken == "undo" else desk.write("Wait, I will keep it. No refund.", "c")
     desk.work()
-    assert (desk.status(ticket), orders.requests, receiver.posts, ledger(desk, ticket)) == ("review", [], [], [])
+    assert (desk.status(ticket), orders.requests, receiver.posts, action_history(desk, ticket)) == (
+        "review",
+        [],
+        [],
+        [],
+    )
     assert desk.ticket(ticket)["draft"]["action"] == REFUND_40
 
 

@@ -1,4 +1,4 @@
-"""A caller is told of anything that it sent and that had no effect."""
+"""A caller is told of any part of a request that had no effect."""
 
 import pytest
 

@@ -99,6 +99,8 @@ def test_a_reply_that_may_have_arrived_can_only_be_stopped_knowingly(desk, recei
     assert withdraw(desk, ticket, though_left=True).status_code == 202
     desk.work()
     assert desk.ticket(ticket)["review_codes"] == ["withdrawn", "may_have_arrived"]
+    # Once a reply is stopped, `last_error` gives the reason for that, and not the last attempt's error.
+    assert desk.ticket(ticket)["deliveries"][0]["last_error"] == desk.ticket(ticket)["review_reason"]
     desk.decide(ticket)
     desk.work()
     assert len({post.id for post in receiver.posts}) == 1

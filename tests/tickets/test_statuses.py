@@ -11,7 +11,7 @@ from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.tickets import transitions
 
 
-def test_a_status_cannot_be_assigned_past_the_table(desk):
+def test_a_status_changes_only_through_a_move(desk):
     ticket = desk.ask(SHIPPING)
     with desk.database.transaction() as session:
         with pytest.raises(TypeError, match="table of transitions"):
@@ -34,7 +34,7 @@ def test_an_illegal_move_is_refused_whoever_asks(desk):
 
 
 @pytest.mark.parametrize("act", ["close", "spam"])
-def test_a_bulk_act_passes_over_what_a_single_one_would_refuse(desk, console, act):
+def test_a_bulk_act_skips_what_a_single_act_would_refuse(desk, console, act):
     answered, waiting, changed = desk.ask(SHIPPING), desk.ask(REFUND), desk.ask(REFUND, "c")
     picked = [f"{one}:{desk.ticket(one)['revision']}" for one in (answered, waiting, changed)]
     desk.ask("One more thing", "c")

@@ -1,4 +1,4 @@
-"""An undo takes back every effect of its act, and spam is cleared one way."""
+"""An undo reverts every effect of its decision, and replying to spam or reopening it clears the same things."""
 
 import json
 
@@ -19,8 +19,8 @@ ACTS = {
 }
 
 
-def traces(desk):
-    """All that a decision can leave behind."""
+def side_effects(desk):
+    """Reads everything that a decision can change besides the status."""
     queries = (
         "SELECT array_agg((text, category)::text) FROM examples WHERE ticket_id IS NOT NULL",
         "SELECT array_agg((verdict, answer)::text) FROM reviews",
@@ -34,26 +34,26 @@ def traces(desk):
 @pytest.mark.parametrize("act", ACTS)
 def test_an_undo_leaves_no_trace(desk, console, act, carried_out):
     ticket = desk.ask(REFUND)
-    before, (route, fields) = traces(desk), ACTS[act]
+    before, (route, fields) = side_effects(desk), ACTS[act]
     console.act(ticket, route, **fields)
     if carried_out:
         desk.run()
-    assert traces(desk)[:3] != before[:3]
+    assert side_effects(desk)[:3] != before[:3]
     console.act(ticket, "undo")
     desk.work()
-    assert traces(desk) == before
+    assert side_effects(desk) == before
 
 
 def test_an_undo_keeps_what_an_earlier_act_taught(desk, console):
     ticket = desk.ask(REFUND)
     console.act(ticket, "redraft", category="shipping")
     desk.work()
-    before = traces(desk)
+    before = side_effects(desk)
     console.act(ticket, "close", category="complaints")
     desk.work()
     console.act(ticket, "undo")
     desk.work()
-    assert traces(desk) == before and "shipping" in before[0][0]
+    assert side_effects(desk) == before and "shipping" in before[0][0]
 
 
 def test_undoing_spam_leaves_a_block_that_it_did_not_make(desk, console):
@@ -85,11 +85,11 @@ def test_undoing_a_reply_to_a_blocked_sender_blocks_them_again(desk, console):
     ticket = desk.ask(REFUND)
     console.act(ticket, "spam", block=True)
     desk.work()
-    before = traces(desk)
+    before = side_effects(desk)
     console.act(ticket, "send", text="A slip")
     console.act(ticket, "undo")
     desk.work()
-    assert (traces(desk)[:3], desk.ticket(ticket)["spam"]) == (before[:3], True)
+    assert (side_effects(desk)[:3], desk.ticket(ticket)["spam"]) == (before[:3], True)
 
 
 def test_a_stale_page_neither_snoozes_an_unread_message_nor_takes_a_colleagues_ticket(desk, console):

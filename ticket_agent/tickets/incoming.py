@@ -7,15 +7,7 @@ from hashlib import blake2b
 from typing import Annotated, Any, NamedTuple, Self
 from uuid import UUID
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from ticket_agent.base.errors import InvalidInput, validated
 from ticket_agent.base.reasons import Reason

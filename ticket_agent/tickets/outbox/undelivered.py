@@ -26,7 +26,7 @@ def abandon(
     move: OutboxMove = OutboxMove.WITHDRAW,
     actor: str = audit.ASSISTANT,
 ) -> None:
-    """Stops an item and, unless the ticket has moved on, returns its reply to review."""
+    """Like `stop`, but also returns the reply to review, unless the ticket has moved on."""
     reason = stop(session, ticket, item, reason, move=move, actor=actor)
     if ticket and item.kind == "action":
         _stop_replies_after(session, ticket, item, reason, actor)
