@@ -22,6 +22,10 @@ def read(*headers, body="Help", sender="ana@example.com"):
     return parse_mail(b"\r\n".join(lines))
 
 
+def is_automated(mail):
+    return mail.kind != "message" or bool(mail.automation or mail.list_marks)
+
+
 def multipart(*parts, kind="mixed", headers=(), **options):
     body = "".join(f"--b\r\n{part}\r\n" for part in parts) + "--b--\r\n"
     return read(f"Content-Type: multipart/{kind}; boundary=b", *headers, body=body, **options)
@@ -38,14 +42,18 @@ def picture(width, height, kind="PNG", mode="RGB", **options):
 
 def test_an_absence_notice_is_recognised():
     mail = read("Subject: Automatic reply: Ticket 42", "Auto-Submitted: auto-replied", body="Back Monday.")
-    assert (mail.kind, mail.automated) == ("auto_reply", True)
+    assert (mail.kind, is_automated(mail)) == ("auto_reply", True)
 
 
 def test_a_bare_bounce_is_recognised():
     mail = read(
         "Return-Path: <>", "Subject: failure notice", sender="MAILER-DAEMON@mx.example.com", body="No such user."
     )
-    assert (mail.kind, mail.automated, mail.bounce) == ("bounce", True, Bounce([], [], "No such user.", True))
+    assert (mail.kind, is_automated(mail), mail.bounce) == (
+        "bounce",
+        True,
+        Bounce([], [], "No such user.", True),
+    )
 
 
 def test_mail_without_an_id_is_known_by_its_content():
@@ -294,7 +302,7 @@ def test_an_attached_mail_is_forwarded_text_even_if_it_is_a_bounce():
     ],
 )
 def test_machine_mail_is_told_from_requests(headers, kind, automated):
-    assert (read(*headers).kind, read(*headers).automated) == (kind, automated)
+    assert (read(*headers).kind, is_automated(read(*headers))) == (kind, automated)
 
 
 def report(action):

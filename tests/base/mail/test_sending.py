@@ -39,7 +39,7 @@ def test_a_retry_is_the_same_bytes_and_reads_back_whole():
 
     assert reply(**parts).as_bytes() == reply(**parts).as_bytes()
     assert (mail.sender, mail.cc, mail.files, mail.text) == (DESK, [BEN], [file], "Grüße 你好\n\n--\nShop")
-    assert (mail.message_id, mail.automated) == (ID, False)
+    assert (mail.message_id, mail.kind, mail.automation, mail.list_marks) == (ID, "message", [], [])
 
 
 def test_long_ids_stay_whole_and_a_long_thread_keeps_its_first_and_latest():

@@ -60,7 +60,10 @@ def _holds_mail(file: Path) -> bool:
 
 
 def _mbox(lines: TextIO) -> Iterator[bytes]:
-    """Splits an mbox. `lines` must be decoded as Latin-1, which gives every byte back as it was."""
+    """Splits an mbox. The standard `mailbox` module would split at any "From " line, and has no limit of size.
+
+    `lines` must be decoded as Latin-1, which gives every byte back as it was.
+    """
     mail, size = bytearray(), 0
     while True:
         line = lines.readline(_LONGEST_LINE).encode("latin-1")

@@ -72,8 +72,3 @@ class Mail:
     authentication: Authentication
     files: list[File]
     unreadable: str | None
-
-    @property
-    def automated(self) -> bool:
-        """Whether a machine or a list sent this mail, which must then never get an automatic reply."""
-        return self.kind != "message" or bool(self.automation or self.list_marks)

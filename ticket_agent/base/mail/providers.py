@@ -9,17 +9,16 @@ import hashlib
 import hmac
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-from urllib.parse import unquote_to_bytes
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote_to_bytes
 
 from ticket_agent.base.errors import InvalidInput, NotAuthenticated
 from ticket_agent.base.mail.authenticity import Check, authentication_of, verdict
 from ticket_agent.base.mail.message import Authentication, Mail
 from ticket_agent.base.mail.mime import Part, Splitter
 from ticket_agent.base.mail.parsing import parse_mail
-from ticket_agent.base.mail.rebuilding import Attached, rebuild
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.decoding import decode_mail
 
@@ -60,7 +59,7 @@ def _rebuild_postmark(post: dict[str, Any], listed: list[tuple[str, str]]) -> by
     name = re.sub(r'["\\]', "", full.get("Name") or "")
     sender = f'"{name}" <{full["Email"]}>' if full.get("Email") else post["From"]
     files = [
-        Attached(
+        _Attached(
             file.get("Name") or "",
             file.get("ContentType") or "",
             base64.b64decode(file.get("Content") or file.get("Data") or ""),
@@ -70,7 +69,7 @@ def _rebuild_postmark(post: dict[str, Any], listed: list[tuple[str, str]]) -> by
     ]
     given = {"from", *(name.lower() for name, value in own if value)}
     fields = [*(pair for pair in listed if pair[0].lower() not in given), ("From", sender), *own]
-    return rebuild(fields, post.get("TextBody") or "", post.get("HtmlBody") or "", files)
+    return _rebuild(fields, post.get("TextBody") or "", post.get("HtmlBody") or "", files)
 
 
 def verify_mailgun(headers: Mapping[str, str], body: bytes, signing_key: str, *, now: float) -> str:
@@ -124,7 +123,7 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
     text, html = (decode_mail(_value(form, name), str(charsets.get(name, ""))) for name in ("text", "html"))
     content_ids = {str(name): content_id for content_id, name in _json_object(form, "content-ids").items()}
     files = [
-        Attached(
+        _Attached(
             part.parameter("filename", "content-disposition"),
             part.content_type,
             bytes(part.body),
@@ -134,7 +133,7 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
         if re.fullmatch(r"attachment\d+", name)
     ]
     fields = Splitter().split(_value(form, "headers")).fields
-    return rebuild([(name.title(), decode_mail(value)) for name, value in fields], text, html, files)
+    return _rebuild([(name.title(), decode_mail(value)) for name, value in fields], text, html, files)
 
 
 def _with_verdict(raw: bytes, checks: Iterable[Check]) -> PostedMail:
@@ -174,3 +173,56 @@ def _json_object(form: dict[str, Part], name: str) -> dict[str, Any]:
     except ValueError, RecursionError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+class _Attached(NamedTuple):
+    name: str
+    content_type: str
+    content: bytes
+    content_id: str
+
+
+def _rebuild(fields: Sequence[tuple[str, str]], text: str, html: str, files: Sequence[_Attached]) -> bytes:
+    """Rebuilds MIME from a mail that a provider took apart, so that there is one parser and an original to keep.
+
+    Headers are written as they came, in UTF-8. The standard library would refuse many headers that real mail has.
+    """
+    kept = [
+        _header(name, value)
+        for name, value in fields
+        if value and re.fullmatch(r"[!-9;-~]+", name) and not name.lower().startswith(("content-", "mime-version"))
+    ]
+    bodies = [
+        _leaf([_header("Content-Type", f"text/{subtype}; charset=utf-8")], storable(body).encode())
+        for subtype, body in (("plain", text), ("html", html))
+    ]
+    parts = [_multipart("alternative", bodies), *map(_file, files)]
+    return b"".join([*kept, b"MIME-Version: 1.0\r\n", _multipart("mixed", parts)])
+
+
+def _header(name: str, value: str) -> bytes:
+    return f"{name}: {' '.join(storable(value).split())}\r\n".encode()
+
+
+def _file(file: _Attached) -> bytes:
+    disposition = "inline" if file.content_id else "attachment"
+    plain_type = re.match(r"(?i)(?!multipart/)[\w.+-]+/[\w.+-]+", file.content_type)
+    headers = [
+        _header("Content-Type", plain_type[0] if plain_type else "application/octet-stream"),
+        _header("Content-Disposition", f"{disposition}; filename*=utf-8''{quote(storable(file.name) or 'file')}"),
+    ]
+    if file.content_id:
+        headers.append(_header("Content-ID", f"<{file.content_id.strip('<>')}>"))
+    return _leaf(headers, file.content)
+
+
+def _leaf(headers: list[bytes], content: bytes) -> bytes:
+    encoded = base64.encodebytes(content).replace(b"\n", b"\r\n")
+    return b"".join([*headers, b"Content-Transfer-Encoding: base64\r\n\r\n", encoded])
+
+
+def _multipart(subtype: str, parts: list[bytes]) -> bytes:
+    # A fixed boundary is safe, because every part is in base64, which cannot hold "=_".
+    mark = f"--=_{subtype}".encode()
+    heading = _header("Content-Type", f'multipart/{subtype}; boundary="=_{subtype}"')
+    return b"".join([heading, *(b"\r\n" + mark + b"\r\n" + part for part in parts), b"\r\n" + mark + b"--\r\n"])

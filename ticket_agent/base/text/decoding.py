@@ -15,7 +15,8 @@ def detect_encoding(data: bytes, among: Iterable[str] | None = None) -> str:
     """Chooses among the given encodings, or else among those of today's web."""
     import chardet  # Imported here because it is large, and most processes never need it.
 
-    era, size = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB, len(data) + 1
+    era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
+    size = len(data) + 1  # The encoding must fit all the data, and not only its start.
     found = chardet.detect(data, encoding_era=era, include_encodings=among, max_bytes=size, no_match_encoding=None)
     return found["encoding"] or "utf-8"
 

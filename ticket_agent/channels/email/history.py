@@ -26,8 +26,7 @@ from ticket_agent.channels.email.writers import is_anothers, writer_of
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.channels import StoredMail
-from ticket_agent.storage.models.mail_imports import ImportedMessage, MailImport
+from ticket_agent.storage.models.channels import ImportedMessage, MailImport, StoredMail
 from ticket_agent.storage.models.tickets import Message
 from ticket_agent.tickets import external_activity
 

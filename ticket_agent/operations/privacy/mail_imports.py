@@ -17,7 +17,7 @@ from ticket_agent.operations.privacy.erasure import delete_tickets, rebuild_from
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
-from ticket_agent.storage.models.mail_imports import ImportedMessage, MailImport
+from ticket_agent.storage.models.channels import ImportedMessage, MailImport
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets.transitions import lock_by_id
 

@@ -1,4 +1,4 @@
-"""What channels keep: mail for threading, values that must survive a restart, and each channel's health."""
+"""What channels keep: mail for threading, imports of past mail, values that survive a restart, and their health."""
 
 from datetime import datetime
 from typing import Any
@@ -50,3 +50,21 @@ class ChannelHealth(Base):
     @property
     def is_failing(self) -> bool:
         return self.failed_at is not None and (self.worked_at is None or self.failed_at > self.worked_at)
+
+
+class MailImport(Base):
+    """One import of past mail. Its messages are listed in `ImportedMessage`, so that it can be undone."""
+
+    __tablename__ = "mail_imports"
+
+    id: Mapped[Serial]
+    # None for the row that stands for all imports from before imports were recorded.
+    actor: Mapped[str | None]
+    created_at: Mapped[Timestamp]
+
+
+class ImportedMessage(Base):
+    __tablename__ = "imported_messages"
+
+    message_id: Mapped[int] = mapped_column(ForeignKey(Message.id, ondelete="CASCADE"), primary_key=True)
+    import_id: Mapped[int] = mapped_column(ForeignKey(MailImport.id, ondelete="CASCADE"), index=True)
