@@ -1,6 +1,6 @@
-"""The graph's shape. Node names are a stored format: renaming one strands every paused ticket.
+"""The graph's nodes and edges. Node names are a stored format: renaming one strands every paused ticket.
 
-Routers are coroutines because LangGraph would hand a plain function to a thread.
+The routers are coroutines because LangGraph would run a plain function in a separate OS thread.
 """
 
 from collections.abc import Mapping
@@ -14,6 +14,8 @@ from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer, thread_con
 from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.state import TicketState
 
+# The longest path through the graph has four steps.
+STEP_LIMIT = 10
 AFTER_DECISION = {"approve": "reply", "redraft": "rag", "close": END}
 
 
@@ -22,7 +24,7 @@ async def after_classify(state: TicketState) -> str:
 
 
 async def after_rag(state: TicketState) -> str:
-    """Decisions and holds enter the thread as if `rag` had written them, so they come this way too."""
+    """Decisions and holds are written to the thread as updates from `rag`, so this routes them too."""
     return "human" if state.get("review_reason") or state.get("decision") else "reply"
 
 
@@ -46,15 +48,10 @@ graph = (
 )
 
 
-# The longest way through the graph has four steps.
-STEP_LIMIT = 10
-
-
 class BoundGraph:
-    """The graph, bound to one thread's buffer."""
+    """The graph, bound to one thread and saving to that thread's checkpoint buffer."""
 
     def __init__(self, checkpoints: CheckpointBuffer) -> None:
-        self.checkpoints = checkpoints
         self._graph = graph.copy({"checkpointer": checkpoints})
         self._config: RunnableConfig = {**thread_config(checkpoints.thread_id), "recursion_limit": STEP_LIMIT}
 

@@ -1,4 +1,4 @@
-"""A run's checkpoints wait in memory, and reach Postgres in the transaction that commits the run."""
+"""Checkpoint storage. A run's checkpoints wait in memory, and reach Postgres in the transaction that commits it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.workflow.graph.state import TicketState
 
-# Reads back plain data and LangChain's messages, and no other class that a stored blob may name.
+# Loads only plain data and LangChain's messages, so a stored blob cannot make us instantiate any other class.
 SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
@@ -31,7 +31,7 @@ def thread_config(thread_id: UUID, checkpoint_id: str | None = None) -> Runnable
 
 
 class CheckpointBuffer(BaseCheckpointSaver[str]):
-    """Serves one thread's head, and records what the graph saves after it."""
+    """Gives the graph one thread's latest checkpoint (its head), and keeps what the graph saves until `save`."""
 
     get_next_version = PostgresSaver.get_next_version
 
@@ -47,7 +47,7 @@ class CheckpointBuffer(BaseCheckpointSaver[str]):
         return cast(TicketState, self.head.checkpoint["channel_values"] if self.head else {})
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        # LangGraph changes the checkpoint that it is given.
+        # LangGraph mutates the checkpoint that it is given, so it gets a copy.
         return self.head._replace(checkpoint=copy_checkpoint(self.head.checkpoint)) if self.head else None
 
     async def aput(
@@ -59,7 +59,7 @@ class CheckpointBuffer(BaseCheckpointSaver[str]):
     ) -> RunnableConfig:
         parent = thread_config(self.thread_id, config["configurable"].get("checkpoint_id"))
         kept = copy_checkpoint(checkpoint)
-        # History is ordered by revision and step, which no clock can confuse.
+        # History is sorted by revision and step rather than by time, because workers' clocks may disagree.
         stamped = cast(CheckpointMetadata, {**metadata, "revision": self._revision})
         self._saves.append(lambda saver: saver.put(parent, kept, stamped, new_versions))
         self.head = CheckpointTuple(thread_config(self.thread_id, kept["id"]), kept, stamped, parent, [])
@@ -77,7 +77,7 @@ class CheckpointBuffer(BaseCheckpointSaver[str]):
 
 
 class _SyncOnExit:
-    """Given a pipeline, the saver waits for the server after every call. Leaving the pipeline waits once for all."""
+    """A stand-in pipeline that keeps the saver from waiting after each call. The real one waits once, on exit."""
 
     def sync(self) -> None:
         pass

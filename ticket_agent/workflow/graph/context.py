@@ -1,4 +1,4 @@
-"""Everything that the nodes consult, as of one moment."""
+"""What the nodes read besides the state: the resources that runs share, and the context of a single run."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -31,10 +31,12 @@ from ticket_agent.workflow.graph.requester import Background, Requester, read_ba
 
 @dataclass
 class Resources:
+    """The policies, articles, models and tools as of one `generation`, which each change to them raises."""
+
     generation: int
     policies: Policies
     guidance: str
-    # Names the model, encoder, prompt and guidance, for which evidence is gathered.
+    # Identifies the model, encoder, prompt, guidance and tools. Autonomy is earned for one such set-up.
     setup: str
     rules: list[Rule]
     classifier: Classifier
@@ -46,7 +48,7 @@ class Resources:
     read_background: Batcher[tuple[Requester, Question, str], Background]
 
     def __post_init__(self) -> None:
-        # Not methods: a cycle would keep each replaced snapshot and classifier until a rare full collection.
+        # Bound methods would form a reference cycle, which keeps a replaced snapshot in memory until a full collection.
         self.understand = Batcher(partial(_understand, self.encoder, self.classifier))
         self.search: Batcher[Query, Retrieval] = Batcher(partial(search, self.snapshot, index=self.index))
 
@@ -59,7 +61,7 @@ def _understand(
 
 
 class ResourceCache:
-    """Reloads what has changed, when a run needs something newer than what is in memory."""
+    """Holds a worker's resources, and reloads them when a run needs a newer generation."""
 
     def __init__(
         self, settings: Settings, database: Database, encoder: Encoder, index: ChromaIndex, drafter: Drafter
@@ -68,7 +70,7 @@ class ResourceCache:
         self._settings, self._tools = settings, load_tools(settings)
         self._loaded: Resources | None = None
         self._loading = asyncio.Lock()
-        # Small batches, since a long history takes a while to read for the first time.
+        # The batches are small, because a requester's long history is slow to read for the first time.
         self._read_background = Batcher(partial(read_backgrounds, database, encoder), limit=16)
 
     async def at_least(self, generation: int) -> Resources:
@@ -78,17 +80,16 @@ class ResourceCache:
             return self._loaded
 
     def _load(self, previous: Resources | None) -> Resources:
-        # The generation is read first: a change that lands during the load causes another, and is never missed.
+        # The generation is read first, so a change that lands during this load causes another load and is not missed.
         with self._database.reading() as session:
             current = installation(session)
             policies, rules = load_policies(session), list_rules(session)
+        setup = setup_of(self._settings, self._encoder.name, current.guidance, PROMPT_VERSION, self._tools.fingerprint)
         return Resources(
             generation=current.generation,
             policies=policies,
             guidance=current.guidance,
-            setup=setup_of(
-                self._settings, self._encoder.name, current.guidance, PROMPT_VERSION, self._tools.fingerprint
-            ),
+            setup=setup,
             rules=rules,
             classifier=load_classifier(self._database, self._encoder, previous.classifier if previous else None),
             snapshot=load_snapshot(self._database, self._encoder, previous.snapshot if previous else None),
@@ -105,15 +106,15 @@ class RunContext:
     resources: Resources
     revision: int
     requester: Requester
-    # Passed from `classify` to `rag` here, because vectors do not belong in checkpoints.
+    # The encoded question goes from `classify` to `rag` here, because vectors do not belong in checkpoints.
     question: Question | None = None
     calls: list[ModelCall] = field(default_factory=list)
-    # Set when someone is watching the run.
+    # Set only when a person is waiting for the run and sees its steps.
     progress: Progress | None = None
-    # A conversation in `ticket-agent chat`.
+    # True for a conversation in `ticket-agent chat`.
     is_test: bool = False
 
-    def begin(self, step: str) -> None:
+    def show_step(self, step: str) -> None:
         if self.progress:
             self.progress["steps"].append(step)
 

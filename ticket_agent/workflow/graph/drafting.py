@@ -1,7 +1,7 @@
-"""The middle of `rag`: gathering what a draft may rest on, and having it written."""
+"""The drafting step of the `rag` node: gathers what a draft may use, and has the drafter write it."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from ticket_agent.assistant.checks.extensions import apply_extension_checks
 from ticket_agent.assistant.drafting.prompt import count_before_window
@@ -12,41 +12,37 @@ from ticket_agent.assistant.tools.session import ToolSession
 from ticket_agent.base.reasons import Reason, Why, combine_reasons
 from ticket_agent.base.text.question import Question
 from ticket_agent.knowledge.search.hits import Retrieval
-from ticket_agent.storage.types.calls import Lookup, ModelCall
+from ticket_agent.storage.types.calls import ModelCall
 from ticket_agent.storage.types.drafts import staff_draft
 from ticket_agent.tickets.actions.history import as_records
 from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.requester import Background
-from ticket_agent.workflow.graph.state import TicketState, question_of
+from ticket_agent.workflow.graph.state import RequesterResearch, TicketState, question_of
 
-MOST_UNTOLD = 16
+MOST_UNSUMMARISED = 16
 
-Conversation = list[tuple[Literal["customer", "support"], str]]
+type Conversation = list[tuple[Literal["customer", "support"], str]]
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(NamedTuple):
     drafted: DraftResult
-    # Why it must not leave unreviewed, though nothing is wrong with it.
+    # Why the draft needs a review even if it passed every check.
     doubt: Reason | None
-    lookups: list[Lookup]
-    recollections: list[int]
-    # If it has changed.
+    research: RequesterResearch
+    # The new summary, or None if it has not changed.
     summary: Summary | None
-    # Something was known of the customer beyond this ticket's messages.
-    is_personal: bool
 
 
-async def write(
+async def write_draft(
     state: TicketState, context: RunContext, question: Question, retrieval: Retrieval, category: str | None
 ) -> Written:
-    resources, requester, words = context.resources, context.requester, question_of(state)
-    # A reply may have been delivered after the message that is still open.
+    resources, requester, text = context.resources, context.requester, question_of(state)
+    # Unanswered messages go last, because a reply to an earlier message may have been delivered after them.
     in_order = sorted(state["messages"], key=lambda message: message.id in state["turn"]["unanswered"])
     conversation: Conversation = [("customer" if one.type == "human" else "support", one.text) for one in in_order]
     background = Background()
     if requester.has_past and requester.verified:
-        background = await resources.read_background((requester, question, words))
+        background = await resources.read_background((requester, question, text))
     summary, calls = await _summarise(state, conversation, context)
     request = DraftRequest(
         conversation=conversation,
@@ -57,30 +53,36 @@ async def write(
         instruction=(state.get("steering") or {}).get("instruction", ""),
         notice=resources.policies.notice(category),
         records=as_records(background.past_actions),
-        remembered=_remembered(summary or state.get("summary") or EMPTY_SUMMARY, background, words),
+        remembered=_prompt_memory(summary or state.get("summary") or EMPTY_SUMMARY, background, text),
     )
     offered = resources.tools if requester.verified else Tools()
     tools = ToolSession(
-        offered, requester.customer, context.begin, requester.recorded, requester.may_look_up, background.lookups
+        offered, requester.customer, context.show_step, requester.recorded, requester.may_look_up, background.lookups
     )
     if retrieval.hits or (resources.drafter.has_model and (tools.offer() or request.records)):
-        context.begin(f"Drafting from “{retrieval.hits[0].title}”" if retrieval.hits else "Drafting")
+        context.show_step(f"Drafting from “{retrieval.hits[0].title}”" if retrieval.hits else "Drafting")
         drafted = await resources.drafter.draft(request, context.show_text if context.progress else None, tools)
     else:
         drafted = DraftResult(staff_draft(request.notice, []) if request.notice else None, Why.NO_ARTICLE(), [])
     drafted = await apply_extension_checks(drafted, request, words, category)
     if tools.proposal:
-        # A quoted article stands in for a model that failed, and announces nothing.
+        # The proposed action is kept even if the model then failed, and left a quoted article or no draft at all.
         drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
-    problem = combine_reasons([tools.review_reason, drafted.failure])
-    return Written(
-        replace(drafted, failure=problem, calls=calls + drafted.calls),
-        tools.doubt or _doubt(drafted, retrieval, background),
-        tools.lookups,
-        [one.message_id for one in background.recollections],
-        summary,
-        bool(tools.lookups or tools.proposal or background.recollections or background.past_actions),
-    )
+    failure = combine_reasons([tools.review_reason, drafted.failure])
+    drafted = replace(drafted, failure=failure, calls=calls + drafted.calls)
+    doubt = tools.doubt or _doubt(drafted, retrieval, background)
+    return Written(drafted, doubt, _requester_research(requester.key, tools, background), summary)
+
+
+def _requester_research(key: str, tools: ToolSession, background: Background) -> RequesterResearch:
+    research = RequesterResearch()
+    if tools.lookups or tools.proposal or background.past_messages or background.past_actions:
+        research["customer"] = key
+    if tools.lookups:
+        research["lookups"] = tools.lookups
+    if background.past_messages:
+        research["recollections"] = [message.message_id for message in background.past_messages]
+    return research
 
 
 def _doubt(drafted: DraftResult, retrieval: Retrieval, background: Background) -> Reason | None:
@@ -88,18 +90,18 @@ def _doubt(drafted: DraftResult, retrieval: Retrieval, background: Background) -
         return Why.ACTION_UNSETTLED()
     if any(record.kind != "lookup" for record in drafted.cited_records):
         return Why.ACTION_MENTIONED()
-    # How well an article fits says nothing of a draft that rests on look-ups alone.
+    # A poor search result is no reason to doubt a draft that cites only look-ups. A missing index still is.
     from_lookups = drafted.cited_records and drafted.draft and not drafted.draft["sources"]
     return None if from_lookups and not Why.NO_INDEX.is_in(retrieval.doubt) else retrieval.doubt
 
 
-def _remembered(summary: Summary, background: Background, words: str) -> PromptMemory:
+def _prompt_memory(summary: Summary, background: Background, text: str) -> PromptMemory:
     return PromptMemory(
         summary["text"],
-        [(fact["by"], fact["text"]) for fact in best_first(summary["facts"], words)] if summary["facts"] else [],
+        [(fact["by"], fact["text"]) for fact in best_first(summary["facts"], text)] if summary["facts"] else [],
         [
             (f"{one.created_at:%Y-%m-%d}", "customer" if one.author == "customer" else "support", one.gist)
-            for one in background.recollections
+            for one in background.past_messages
         ],
     )
 
@@ -107,20 +109,21 @@ def _remembered(summary: Summary, background: Background, words: str) -> PromptM
 async def _summarise(
     state: TicketState, conversation: Conversation, context: RunContext
 ) -> tuple[Summary | None, list[ModelCall]]:
-    """Once a message leaves the prompt's window, all that is settled is summarised, which lasts for some turns."""
+    """When a message drops out of the prompt, summarises all answered messages at once, which lasts some turns."""
     summary = state.get("summary")
     if summary is None or not context.resources.drafter.has_model:
         return None, []
-    untold = [
+    unsummarised = [
         place
         for place, message in enumerate(state["messages"])
         if str(message.id).isdigit() and summary["text_through"] < int(str(message.id)) <= summary["facts_through"]
     ]
-    # The thread's own window ends at twenty messages, however short they are.
-    leaving = max(count_before_window(conversation), len(conversation) - MOST_UNTOLD)
-    if not untold or untold[0] >= leaving:
+    # The thread keeps only twenty messages, however short, so they must be summarised before they leave it too.
+    leaving = max(count_before_window(conversation), len(conversation) - MOST_UNSUMMARISED)
+    if not unsummarised or unsummarised[0] >= leaving:
         return None, []
-    context.begin("Updating the summary")
-    text, calls = await context.resources.drafter.summarise(summary["text"], [conversation[place] for place in untold])
-    through = int(str(state["messages"][untold[-1]].id))
+    context.show_step("Updating the summary")
+    messages = [conversation[place] for place in unsummarised]
+    text, calls = await context.resources.drafter.summarise(summary["text"], messages)
+    through = int(str(state["messages"][unsummarised[-1]].id))
     return {**summary, "text": text, "text_through": through} if text else None, calls

@@ -1,4 +1,4 @@
-"""The four nodes. They only read, and cache what they read: only the commit of a run changes a ticket."""
+"""The graph's four nodes. They only read and fill caches: a ticket changes when its run is committed."""
 
 import random
 
@@ -18,19 +18,20 @@ from ticket_agent.storage.models.triage import Priority
 from ticket_agent.storage.types.calls import ModelCall
 from ticket_agent.storage.types.drafts import as_correction
 from ticket_agent.workflow.graph.context import Resources, RunContext
-from ticket_agent.workflow.graph.drafting import write
-from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage
+from ticket_agent.workflow.graph.drafting import write_draft
+from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage, holds_correction
 
 # Below this confidence the chat model is asked for a second opinion on the category.
 UNSURE = 0.5
 
 
 async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
+    """Triages the turn, and sends it straight to review if a person must write the reply."""
     policies = runtime.context.resources.policies
     asked = _asked(state)
     words = f"{asked.subject}\n{asked.text}"
     triage = _steering(state).get("triage") or await _triage(runtime.context, asked, words)
-    runtime.context.begin(f"Sorted into {triage['category'] or 'no category'} ({triage['confidence']:.0%})")
+    runtime.context.show_step(f"Sorted into {triage['category'] or 'no category'} ({triage['confidence']:.0%})")
     if state["turn"]["taken_over"]:
         reason: Reason | None = Why.TAKEN_OVER()
     elif asks_for_person(words):
@@ -41,41 +42,36 @@ async def classify(state: TicketState, runtime: Runtime[RunContext]) -> TicketSt
 
 
 async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
-    context, resources = runtime.context, runtime.context.resources
+    """Searches the articles, drafts a reply, and sets a review reason unless the reply may be sent automatically."""
+    context, resources, policies = runtime.context, runtime.context.resources, runtime.context.resources.policies
     triage, steering = state.get("triage"), _steering(state)
-    category = triage["category"] if triage else None
+    category, confidence = (triage["category"], triage["confidence"]) if triage else (None, 0)
     picked = steering.get("articles", [])
-    context.begin("Reading the chosen articles" if picked else "Searching the articles")
+    context.show_step("Reading the chosen articles" if picked else "Searching the articles")
     question = context.question or (await resources.understand(_asked(state)))[0]
     retrieval = await resources.search(Query(question, category, picked))
-    written = await write(state, context, question, retrieval, category)
-    drafted, notice = written.drafted, resources.policies.notice(category)
+    written = await write_draft(state, context, question, retrieval, category)
+    drafted, notice = written.drafted, policies.notice(category)
     context.calls += drafted.calls
 
-    confidence, policies = triage["confidence"] if triage else 0, resources.policies
-    fault = state["turn"]["caution"] or drafted.failure
+    failure = state["turn"]["caution"] or drafted.failure
     doubt = _why_never_automatic(state) or written.doubt
-    score = reply_score(confidence, _fit(retrieval, drafted), not (fault or doubt or notice))
-    # A rehearsal or a test asks what would qualify, so it is never drawn for an audit.
+    score = reply_score(confidence, _best_fit(retrieval, drafted), not (failure or doubt or notice))
+    # A dry run or a test chat shows whether the draft qualifies for sending, so it is never drawn for an audit.
     draw = 1 if state.get("rehearsal") or context.is_test else random.random()
     route = policies.route(category, resources.setup, score, draw)
     research = Research(
         matches=_matches(retrieval),
         calls=drafted.calls,
         prompt_version=str(PROMPT_VERSION),
-        policy=resources.policies.describe(category),
+        policy=policies.describe(category),
         generation=resources.generation,
         setup=resources.setup,
         score=score,
         threshold=route.threshold,
         audit_share=route.audit_share,
     )
-    if written.is_personal:
-        research["customer"] = context.requester.key
-    if written.lookups:
-        research["lookups"] = written.lookups
-    if written.recollections:
-        research["recollections"] = written.recollections
+    research.update(written.research)
     draft, replaced = drafted.draft, state.get("draft")
     if replaced and "correction" in replaced:
         draft = as_correction(draft, replaced["correction"])
@@ -84,8 +80,9 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         update["summary"] = written.summary
     if state.get("decision"):
         update["decision"] = None
+    # A turn that has already been in review can only leave through review.
     redrafted = Why.REDRAFTED() if state.get("review_reason") or triage is None else None
-    if reason := fault or redrafted or policies.why_review(category, confidence, route) or doubt:
+    if reason := failure or redrafted or policies.why_review(category, confidence, route) or doubt:
         update["review_reason"] = reason
     elif state.get("rehearsal"):
         update["review_reason"] = Why.WOULD_SEND()
@@ -95,7 +92,7 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
 
 
 async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
-    """`interrupt_before` lets any resume through, so the decision is demanded here."""
+    """Applies the reviewer's decision. LangGraph lets any resume pass the pause, so the decision is checked here."""
     decision = state.get("decision")
     if decision is None or decision["revision"] != runtime.context.revision:
         return {"decision": None}
@@ -103,8 +100,8 @@ async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState
     if decision["action"] == "approve":
         update["draft"] = decision["draft"]
     elif decision["action"] == "redraft" and not decision.get("as_before"):
-        # A correction may be about an earlier question than the last, so it keeps its steering unless given another.
-        kept = _steering(state) if "correction" in (state.get("draft") or {}) else {}
+        # A correction may answer an earlier question than the last, so it keeps its steering unless staff change that.
+        kept = _steering(state) if holds_correction(state) else {}
         update["steering"] = Steering(
             articles=decision.get("articles", kept.get("articles", [])),
             instruction=decision.get("instruction", kept.get("instruction", "")),
@@ -116,6 +113,7 @@ async def human(state: TicketState, runtime: Runtime[RunContext]) -> TicketState
 
 
 async def reply(state: TicketState) -> TicketState:
+    """Records the intent to send the draft. The run's commit puts it in the outbox."""
     decision = state.get("decision")
     return {"reply": Reply(actor=decision["actor"] if decision else None)}
 
@@ -155,7 +153,7 @@ async def _triage(context: RunContext, asked: RawQuestion, words: str) -> Triage
 
 
 def _likely_category(triage: Triage) -> str | None:
-    """A mere guess lends a ticket neither its category's priority nor its need for a person."""
+    """The category, unless it is only a guess, which should neither set the priority nor call for a person."""
     return triage["category"] if triage["confidence"] >= UNSURE or triage["chosen_by"] == "model" else None
 
 
@@ -191,7 +189,7 @@ async def _second_opinion(
     return await resources.drafter.second_opinion(question.text, candidates)
 
 
-def _fit(retrieval: Retrieval, drafted: DraftResult) -> float:
+def _best_fit(retrieval: Retrieval, drafted: DraftResult) -> float:
     cited = {source["article"] for source in drafted.draft["sources"]} if drafted.draft else set()
     return max(
         (hit.score for hit in retrieval.hits if hit.article in cited), default=GOOD_FIT * bool(drafted.cited_records)
@@ -200,7 +198,7 @@ def _fit(retrieval: Retrieval, drafted: DraftResult) -> float:
 
 def _why_never_automatic(state: TicketState) -> Reason | None:
     triage = state.get("triage")
-    # A ticket can talk a model into a category, and so into that category's policy.
+    # A ticket's text could talk the chat model into choosing a category whose policy sends automatically.
     if triage and triage["chosen_by"] == "model":
         return Why.MODEL_CHOSE_CATEGORY()
     if any(asks_for_person(message.text) for message in state["messages"] if message.type == "human"):

@@ -1,4 +1,4 @@
-"""A thread's state. Field names are a stored format: add optional fields, and never rename one."""
+"""The state of a ticket's thread. Field names are a stored format: add optional fields, and never rename one."""
 
 from typing import Annotated, Literal, NotRequired, TypedDict
 
@@ -17,9 +17,9 @@ class Turn(TypedDict):
     subject: str
     # The ids of the messages that still need an answer.
     unanswered: list[str]
-    # Why this turn may not be answered automatically, whatever it turns out to be about.
+    # Why this turn needs a review whatever its category, for example because its text was too long to read whole.
     review_reason: Reason | None
-    # The same, from the channel. It says something about the message, so staff hear of it before any other reason.
+    # The channel's warning about a message. It also forces a review, and is shown in preference to other reasons.
     caution: Reason | None
     taken_over: bool
 
@@ -33,7 +33,7 @@ class Triage(TypedDict):
     classifier_version: int | None
     policy: str
     calls: list[ModelCall]
-    # Where a decision corrected the category: its revision and the triage before it, which an undo puts back.
+    # If a decision changed the category: that decision's revision, and the earlier triage, which an undo restores.
     replaces: NotRequired[tuple[int, Triage | None]]
 
 
@@ -44,29 +44,34 @@ class Match(TypedDict):
     internal: bool
 
 
-class Research(TypedDict):
+class RequesterResearch(TypedDict, total=False):
+    """The part of `Research` that is about the requester."""
+
+    # The key of the requester whose data was used. If the ticket changes hands, the draft must not be reused.
+    customer: str
+    lookups: list[Lookup]
+    # The ids of past messages on the requester's other tickets. Their text is not copied, so that it can be erased.
+    recollections: list[int]
+
+
+class Research(RequesterResearch):
     """What the draft was made from."""
 
     matches: list[Match]
     calls: list[ModelCall]
     prompt_version: str
     policy: str
-    # The version of the installation's settings: articles, categories, guidance.
+    # The version of the installation's articles, categories and guidance.
     generation: int
-    # For earned autonomy: the reply's score under this set-up, and the terms on which it might have been sent.
+    # For earned autonomy: the draft's score under this set-up, and the threshold and audit share that applied.
     setup: str
     score: float
     threshold: float | None
     audit_share: float
-    lookups: NotRequired[list[Lookup]]
-    # Whose look-ups, memory or actions it had. Neither they nor the draft serve once the ticket is someone else's.
-    customer: NotRequired[str]
-    # The ids of messages on the customer's other tickets. Their text is not copied, so that it can be forgotten.
-    recollections: NotRequired[list[int]]
 
 
 class Steering(TypedDict, total=False):
-    """What staff have fixed by hand. It has a field of its own, since the nodes overwrite theirs."""
+    """Staff's choices that the nodes must follow. They are kept apart because each node overwrites its own output."""
 
     triage: Triage
     articles: list[str]
@@ -74,7 +79,7 @@ class Steering(TypedDict, total=False):
 
 
 class Reply(TypedDict):
-    """The intent to send the state's draft. With no actor, the authority is a policy."""
+    """The intent to send the state's draft. `actor` is the person who approved it, or None for an automatic reply."""
 
     actor: str | None
 
@@ -91,7 +96,7 @@ class TicketState(TypedDict, total=False):
     decision: Decision | None
     reply: Reply | None
     steering: Steering | None
-    # A fork or a backtest: it can only end paused.
+    # True in a dry run, which always ends paused before `human`.
     rehearsal: bool
 
 
@@ -101,6 +106,23 @@ NEW_TURN = TicketState(
 
 
 def question_of(state: TicketState) -> str:
+    """The text of the unanswered messages or, if all are answered, of the customer's last one."""
     from_customer = [message for message in state.get("messages", []) if message.type == "human"]
     unanswered = [message for message in from_customer if message.id in state["turn"]["unanswered"]]
     return "\n\n".join(message.text for message in unanswered or from_customer[-1:])
+
+
+def model_failed(state: TicketState) -> bool:
+    """Whether the last call to the chat model for the state's draft ended in an error."""
+    research = state.get("research")
+    return bool(research and research["calls"] and research["calls"][-1]["error"])
+
+
+def holds_correction(state: TicketState) -> bool:
+    return "correction" in (state.get("draft") or {})
+
+
+def used_other_requester(state: TicketState, customer_key: str) -> bool:
+    """Whether the draft used the data of someone who is no longer the ticket's requester."""
+    research = state.get("research")
+    return research is not None and research.get("customer", customer_key) != customer_key

@@ -1,4 +1,4 @@
-"""Taking due runs, and giving back those that failed."""
+"""Claiming due runs together with what they need to know of their tickets, and releasing unfinished ones."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,7 +16,8 @@ from ticket_agent.storage.models.runs import Run, RunQueue
 from ticket_agent.storage.models.tickets import IS_TEST, Author, Message, Ticket
 from ticket_agent.storage.types.decisions import Decision, Hold
 
-# How much of the transcript a thread holds. Longer turns are drafted from their start and end, and always reviewed.
+# The window is the part of the transcript that a thread holds: this many messages, each clipped to this length.
+# A turn that does not fit is always reviewed.
 WINDOW_MESSAGES = 20
 WINDOW_CHARACTERS = 8000
 _GAP = "\n\n…\n\n"
@@ -71,25 +72,22 @@ def claim_runs(session: Session, queue: RunQueue, limit: int, lease_seconds: flo
         .with_for_update(skip_locked=True)
         .cte()
     )
-    runs = (
-        session.connection()
-        .execute(
-            update(Run)
-            .where(Run.ticket_id == due.c.ticket_id)
-            .values(lease=func.gen_random_uuid(), due_at=seconds_from_now(lease_seconds), attempts=Run.attempts + 1)
-            .returning(Run.ticket_id, Run.revision, Run.lease, Run.attempts, Run.last_error, Run.decision, Run.hold)
-        )
-        .all()
+    claiming = (
+        update(Run)
+        .where(Run.ticket_id == due.c.ticket_id)
+        .values(lease=func.gen_random_uuid(), due_at=seconds_from_now(lease_seconds), attempts=Run.attempts + 1)
+        .returning(Run.ticket_id, Run.revision, Run.lease, Run.attempts, Run.last_error, Run.decision, Run.hold)
     )
+    runs = session.connection().execute(claiming).all()
     if not runs:
         return []
-    # A later statement sees the ticket as of the run's revision: whoever changes either needs the run's lock.
+    # These tickets cannot have moved past their runs' revisions, because that needs the runs' locks, which we hold.
     tickets, windows = _read_tickets(session, [run.ticket_id for run in runs])
     return [Claim(**run._asdict(), ticket=tickets[run.ticket_id], window=windows[run.ticket_id]) for run in runs]
 
 
 def read_between(session: Session, ticket_id: UUID, after_id: int, before_id: int) -> list[tuple[int, Author, str]]:
-    """The messages that came and went between two runs, as when staff wrote many in another program."""
+    """The messages that no run's window held, as when staff wrote many from another program between two runs."""
     query = select(Message.id, Message.author, _text_to_clip(WINDOW_CHARACTERS // 4)).where(
         Message.ticket_id == ticket_id, Message.kind == "message", Message.id.between(after_id + 1, before_id - 1)
     )
@@ -98,13 +96,13 @@ def read_between(session: Session, ticket_id: UUID, after_id: int, before_id: in
 
 
 def clip(text: str, most: int = WINDOW_CHARACTERS) -> str:
-    """Keeps both ends, since a long message often ends with its request."""
+    """Shortens a text by cutting out its middle, since a long message often ends with its request."""
     half = (most - len(_GAP)) // 2
     return text if len(text) <= most else f"{text[:half]}{_GAP}{text[-half:]}"
 
 
 def _text_to_clip(most: int) -> ColumnElement[str]:
-    """As much of a message as `clip` needs, so that a huge one stays in the database."""
+    """Selects only the two ends that `clip` needs, so that a huge message is not loaded."""
     ends = func.left(Message.text, most).concat(func.right(Message.text, most))
     return case((func.length(Message.text) > 2 * most, ends), else_=Message.text)
 
@@ -116,7 +114,7 @@ def release(session: Session, lease: UUID, *, error: str, delay: float) -> None:
 
 
 def hand_back(session: Session, leases: Collection[UUID]) -> None:
-    """For a worker that is stopping: the attempt is not held against the ticket."""
+    """Releases the runs of a worker that is stopping, without counting the attempt against their tickets."""
     session.execute(
         update(Run).where(Run.lease.in_(leases)).values(lease=None, due_at=func.now(), attempts=Run.attempts - 1)
     )
@@ -124,14 +122,9 @@ def hand_back(session: Session, leases: Collection[UUID]) -> None:
 
 _other = aliased(Ticket)
 HAS_OTHER_TICKETS = exists().where(_other.customer_key == Ticket.customer_key, _other.id != Ticket.id)
+_clipped_text = _text_to_clip(WINDOW_CHARACTERS).label("text")
 _recent = (
-    select(
-        Message.id,
-        Message.author,
-        Message.revision,
-        Message.caution,
-        _text_to_clip(WINDOW_CHARACTERS).label("text"),
-    )
+    select(Message.id, Message.author, Message.revision, Message.caution, _clipped_text)
     .where(Message.ticket_id == Ticket.id, Message.kind == "message")
     .order_by(Message.id.desc())
     .limit(WINDOW_MESSAGES)

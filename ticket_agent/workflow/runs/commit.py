@@ -18,16 +18,17 @@ from ticket_agent.storage.models.autonomy import Review
 from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
+from ticket_agent.storage.types.drafts import Draft
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action, queue_handover, queue_reply
 from ticket_agent.tickets.sla import Sla, load_sla
 from ticket_agent.workflow.graph import checkpoints
-from ticket_agent.workflow.graph.state import Research, TicketState, question_of
+from ticket_agent.workflow.graph.state import Research, TicketState, model_failed, question_of
 from ticket_agent.workflow.runs.thread import Thread
 
 
 def commit_runs(session: Session, threads: Sequence[Thread], settings: Settings) -> list[bool]:
-    """Returns, for each run, whether it was committed. A stale one leaves no trace."""
+    """Returns whether each run was committed. A run whose revision or lease no longer holds leaves no trace."""
     tickets = transitions.lock_by_id(session, [thread.claim.ticket_id for thread in threads])
     leases = [thread.claim.lease for thread in threads if _revision_holds(thread, tickets.get(thread.claim.ticket_id))]
     held = set(session.connection().scalars(delete(Run).where(Run.lease.in_(leases)).returning(Run.lease)))
@@ -46,9 +47,26 @@ def _revision_holds(thread: Thread, ticket: Ticket | None) -> bool:
 
 
 def _apply(session: Session, ticket: Ticket, thread: Thread, settings: Settings, sla: Callable[[], Sla]) -> None:
-    state, head = thread.state, thread.checkpoints.head
+    """Makes the ticket follow its thread, which has ended with a reply, with a closing or paused for review."""
+    _copy_to_ticket(ticket, thread)
+    if thread.rule:
+        _follow_rule(session, ticket, thread.rule)
+    state = thread.state
+    decision, draft = state.get("decision"), state.get("draft")
+    if ticket.is_test:
+        _end_test_turn(session, ticket, state, thread.progress["steps"] if thread.progress else [])
+    elif state.get("reply") and draft:
+        _send_reply(session, ticket, state, draft, settings)
+    elif decision and decision["action"] == "close":
+        transitions.close(ticket, answered=decision.get("answered_elsewhere", False))
+    else:
+        _enter_review(session, ticket, thread, sla())
+
+
+def _copy_to_ticket(ticket: Ticket, thread: Thread) -> None:
+    head = thread.checkpoints.head
     ticket.checkpoint_id = head.checkpoint["id"] if head else None
-    if triage := state.get("triage"):
+    if triage := thread.state.get("triage"):
         ticket.category, ticket.confidence = triage["category"], triage["confidence"]
         ticket.priority, ticket.language = triage["priority"], triage["language"] or None
         ticket.classifier_version = triage["classifier_version"]
@@ -57,46 +75,41 @@ def _apply(session: Session, ticket: Ticket, thread: Thread, settings: Settings,
     if thread.calls:
         ticket.input_tokens += sum(call["input_tokens"] for call in thread.calls)
         ticket.output_tokens += sum(call["output_tokens"] for call in thread.calls)
-    if thread.rule:
-        _follow_rule(session, ticket, thread.rule)
-    decision, draft, reply = state.get("decision"), state.get("draft"), state.get("reply")
-    if ticket.is_test:
-        end_test_turn(session, ticket, state, thread.progress["steps"] if thread.progress else [])
-    elif reply and draft and decision and decision.get("in_shadow"):
+
+
+def _send_reply(session: Session, ticket: Ticket, state: TicketState, draft: Draft, settings: Settings) -> None:
+    """Puts the reply in the outbox, behind any approved action. One approved in shadow mode is only logged."""
+    decision = state.get("decision")
+    if decision and decision.get("in_shadow"):
         audit.record(session, "shadowed", ticket_id=ticket.id, reply=draft)
         transitions.close(ticket)
-    elif reply and draft:
-        transitions.start_sending(session, ticket, automatic=decision is None)
-        if decision and "approved_call" in decision:
-            queue_action(session, ticket, decision["approved_call"], decision["actor"], decision.get("undo_seconds", 0))
-        item = queue_reply(session, ticket, draft, decision, settings)
-        if decision is None and (research := state.get("research")):
-            item.setup, item.score = research["setup"], research["score"]
-    elif decision and decision["action"] == "close":
-        transitions.close(ticket, answered=decision.get("answered_elsewhere", False))
-    else:
-        research = state.get("research")
-        ticket.draft, ticket.matches = draft, research["matches"] if research else None
-        ticket.background = _background(state, ticket)
-        reason = state.get("review_reason") or Why.NO_DRAFT()
-        model_failed = not thread.claim.hold and research and research["calls"] and research["calls"][-1]["error"]
-        if thread.failed or model_failed:
-            ticket.failure = reason
-        if thread.failed and thread.claim.decision and thread.claim.decision["draft"]:
-            transitions.note_dropped(session, ticket, thread.claim.decision, reason)
-        if research and not (thread.claim.decision or thread.claim.hold or ticket.failure):
-            _open_review(session, ticket, state, research)
-        transitions.enter_review(session, ticket, reason, sla())
-        if (
-            ticket.route
-            and ticket.route.get("hands_over")
-            and not thread.claim.decision
-            and not installation(session).shadow
-        ):
-            queue_handover(session, ticket)
+        return
+    transitions.start_sending(session, ticket, automatic=decision is None)
+    if decision and "approved_call" in decision:
+        queue_action(session, ticket, decision["approved_call"], decision["actor"], decision.get("undo_seconds", 0))
+    item = queue_reply(session, ticket, draft, decision, settings)
+    if decision is None and (research := state.get("research")):
+        item.setup, item.score = research["setup"], research["score"]
+
+
+def _enter_review(session: Session, ticket: Ticket, thread: Thread, sla: Sla) -> None:
+    state, decision, hold = thread.state, thread.claim.decision, thread.claim.hold
+    research, reason = state.get("research"), state.get("review_reason") or Why.NO_DRAFT()
+    ticket.draft, ticket.matches = state.get("draft"), research["matches"] if research else None
+    ticket.background = _background(state, ticket)
+    if thread.failed or (not hold and model_failed(state)):
+        ticket.failure = reason
+    if thread.failed and decision and decision["draft"]:
+        transitions.note_dropped(session, ticket, decision, reason)
+    if research and not (decision or hold or ticket.failure):
+        _open_review(session, ticket, state, research)
+    transitions.enter_review(session, ticket, reason, sla)
+    if ticket.route and ticket.route.get("hands_over") and not decision and not installation(session).shadow:
+        queue_handover(session, ticket)
 
 
 def _background(state: TicketState, ticket: Ticket) -> dict[str, Any] | None:
+    """What the draft knew about the requester, for the ticket's page."""
     research, summary = state.get("research"), state.get("summary")
     parts = {
         "lookups": research and research.get("customer") == ticket.customer_key and research.get("lookups"),
@@ -119,9 +132,9 @@ def _follow_rule(session: Session, ticket: Ticket, rule: Rule) -> None:
 
 
 def _open_review(session: Session, ticket: Ticket, state: TicketState, research: Research) -> None:
-    """A turn that is run again keeps the review of its first try."""
+    """Adds the row that will hold the verdict on this draft. A turn that is run again keeps its first row."""
     draft = state.get("draft")
-    # Under a fixed threshold the best drafts are never reviewed, so the rest are no fair sample.
+    # Under a fixed threshold the best drafts are never reviewed, so the others would be biased evidence for autonomy.
     is_evidence = draft is not None and not research["policy"].startswith("auto")
     review = insert(Review).values(
         ticket_id=ticket.id,
@@ -138,8 +151,8 @@ def _open_review(session: Session, ticket: Ticket, state: TicketState, research:
     session.connection().execute(review.on_conflict_do_nothing())
 
 
-def end_test_turn(session: Session, ticket: Ticket, state: TicketState, steps: list[str]) -> None:
-    """A draft that would wait counts as said, so that the conversation can go on."""
+def _end_test_turn(session: Session, ticket: Ticket, state: TicketState, steps: list[str]) -> None:
+    """Ends a turn of `ticket-agent chat`. Its draft goes straight to the transcript, never to review or the outbox."""
     draft = state.get("draft")
     text, action = (draft["text"], draft.get("action")) if draft else ("", None)
     if text:
