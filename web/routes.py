@@ -27,7 +27,6 @@ API = (
     recalls_api.router,
     privacy_api.router,
     health.router,
-    recalls_api.reruns,
 )
 # For browsers. These routes refuse posts from other sites.
 CONSOLE = (

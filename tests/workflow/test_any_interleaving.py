@@ -1,4 +1,4 @@
-"""Customers, staff, admins, workers and a failing receiver act in a seeded order. What we say must be what happened."""
+"""Customers, staff, admins, workers and a failing receiver act in a seeded order. Each status must stay true."""
 
 import random
 from collections import Counter, defaultdict
@@ -22,7 +22,7 @@ class Approval:
     ticket: str
     revision: int
     text: str
-    # What the page said would become of it: "posted", "readable" or "nothing".
+    # What the page promised would happen to the reply: "posted", "readable" or "nothing".
     promise: str
     taken_back: bool = False
 
@@ -51,7 +51,7 @@ class Shop:
         if not self.pages or self.chance.random() < 0.7:
             self.staff_open_a_page()
         ticket, form = self.pages[-1] if self.chance.random() < 0.8 else self.chance.choice(self.pages)
-        # A reply that has come back is often sent again as it is.
+        # Staff often send a reply that has returned to review again, unchanged.
         came_back = form["text"].startswith("Reply") and self.chance.random() < 0.7
         text = form["text"] if came_back else f"Reply {len(self.approvals)}"
         shown = int(form["revision"]), form["shadow"] == "true"
@@ -65,7 +65,7 @@ class Shop:
             promise = "nothing" if self.shadow else "posted" if self.has_receiver else "readable"
             self.approvals.append(Approval(ticket, shown[0] + 1, text, promise))
             self.happened[promise] += 1
-            # The answer was lost, and the same post comes again.
+            # The browser repeats the post, as it would if the response were lost.
             assert self.console.post(f"/tickets/{ticket}/send", **post).status_code == 303
             assert self.desk.ticket(ticket)["revision"] == shown[0] + 1
 
@@ -97,7 +97,7 @@ class Shop:
         self.desk.run()
 
     def worker_claims_deliveries(self):
-        """Those that it claimed before are still on their way, though their leases have run out."""
+        """Deliveries that the worker claimed earlier are still in flight, though their leases have run out."""
         self.desk.pass_time()
         claimed = self.desk.claim_deliveries()
         assert not (claimed and self.shadow)
@@ -137,8 +137,8 @@ class Shop:
 
     def _check_status(self, shown, items):
         delivered = [item for item in items if item.state == "delivered"]
-        said = {message["text"] for message in shown["messages"] if message["author"] != "customer"}
-        assert said == {item.text for item in delivered}
+        in_transcript = {message["text"] for message in shown["messages"] if message["author"] != "customer"}
+        assert in_transcript == {item.text for item in delivered}
         asked = self.desk.value(f"SELECT asked_revision FROM tickets WHERE id = '{shown['id']}'")
         if shown["status"] == "answered":
             assert any(item.revision >= asked for item in delivered)
@@ -152,7 +152,7 @@ class Shop:
         self.desk.work()
         self.check()
         assert {ticket["status"] for ticket in self.desk.tickets()} <= {"review", "answered", "closed"}
-        # Whatever became of a person's words, they are on the ticket's page.
+        # Whatever happened to a reply that staff approved, its text is on the ticket's page.
         for ticket in self.tickets.values():
             page = unescape(self.console.get(f"/tickets/{ticket}").text)
             for approval in self.approvals:

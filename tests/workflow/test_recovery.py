@@ -30,7 +30,7 @@ def test_a_run_overtaken_by_a_message_commits_nothing(desk):
     ticket = desk.write(SHIPPING, "c")
     (overtaken,) = desk.claim()
     desk.write(REFUND, "c")
-    # Even with its lease intact.
+    # Give the run its lease back, so that only the revision can stop its commit.
     with desk.database.transaction() as session:
         session.execute(text("UPDATE runs SET lease = :lease"), {"lease": overtaken.lease})
     desk.run([overtaken])

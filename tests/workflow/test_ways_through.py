@@ -118,7 +118,11 @@ def test_a_follow_up_is_a_new_question(desk):
     desk.ask(REFUND, "c")
     found = desk.ticket(ticket)
     assert (found["status"], found["category"]) == ("review", "refunds")
-    assert [said["type"] for said in desk.checkpoints(ticket)[-1]["values"]["messages"]] == ["human", "ai", "human"]
+    assert [message["type"] for message in desk.checkpoints(ticket)[-1]["values"]["messages"]] == [
+        "human",
+        "ai",
+        "human",
+    ]
 
 
 def test_a_message_too_long_to_read_is_never_answered_automatically(desk):

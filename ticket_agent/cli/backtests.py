@@ -1,9 +1,11 @@
+"""The `backtest` commands."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ticket_agent.base.errors import InvalidInput, Refusal
+from ticket_agent.base.errors import InvalidInput, Refusal, validated
 from ticket_agent.cli.terminal import progress_bar, say, transaction, wait_for_workers
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 
@@ -25,12 +27,10 @@ def run(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before calling the chat model.")] = False,
 ) -> None:
     """Start a backtest and wait for its report. It goes on if you leave."""
-    from ticket_agent.base.errors import validated
     from ticket_agent.base.settings import load_settings
     from ticket_agent.base.tables.files import read_text
     from ticket_agent.knowledge.importing.sources import ArticleSet, read_articles
     from ticket_agent.workflow.replay.backtests import planning, reports
-    from ticket_agent.workflow.replay.backtests.planning import Candidate
 
     if any("=" not in pair for pair in threshold or []):
         raise InvalidInput("Give a threshold as CATEGORY=0.8.")
@@ -51,9 +51,8 @@ def run(
         "model": model,
     }
     with transaction() as session:
-        planned = planning.plan_backtest(
-            session, COMMAND_LINE, load_settings(), validated(Candidate, candidate), tickets
-        )
+        change = validated(planning.Candidate, candidate)
+        planned = planning.plan_backtest(session, COMMAND_LINE, load_settings(), change, tickets)
         report = reports.read_report(session, planned.id)
     print(f"Backtest {planned.id}: {report.cost}")
     if report.expected_calls and not yes:
@@ -81,11 +80,8 @@ def show(
                 break
             progress(report.tickets - report.running, report.tickets)
             wait_for_workers(0.3)
-    print(
-        report.headline
-        if report.status == "done"
-        else f"This backtest {'has' if report.status == 'failed' else 'is'} {report.status}."
-    )
+    verb = "has" if report.status == "failed" else "is"
+    print(report.headline if report.status == "done" else f"This backtest {verb} {report.status}.")
     for name, count, words in report.lines:
         print(f"{'  ' * name.count('.')}{count:>7,} {words} ({name})")
     with transaction() as session:

@@ -1,3 +1,5 @@
+"""The `chat` command: a test conversation with the real pipeline, shown as a worker runs it."""
+
 import sys
 import time
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,12 +98,10 @@ def _follow(database: Database, ticket_id: UUID) -> int:
         _aside(f"  Proposed, and not run: {outcome['action']}")
     if outcome["closed"]:
         _aside("  A rule would close this ticket.")
+    elif outcome["reason"]:
+        _aside(f"  Would wait for review: {explain(outcome['reason'])}")
     else:
-        _aside(
-            f"  Would wait for review: {explain(outcome['reason'])}"
-            if outcome["reason"]
-            else "  Would be sent at once."
-        )
+        _aside("  Would be sent at once.")
     return record.ticket.number
 
 
@@ -114,7 +114,7 @@ class _Screen:
             self.end_line()
             _aside(f"  · {step}")
         self._steps = max(self._steps, len(steps))
-        # A citation that is still being written would have to be taken back.
+        # An unfinished citation such as "[1" is held back, because it will be removed once it is complete.
         text = text.rstrip("0123456789").removesuffix("[").rstrip() if text.rstrip("0123456789").endswith("[") else text
         if not text or text == self._text:
             return

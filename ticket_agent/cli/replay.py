@@ -1,10 +1,12 @@
+"""The commands for a ticket's history, forks, recalls and reruns."""
+
 from textwrap import indent, shorten
 from typing import Annotated, Literal
 from uuid import UUID
 
 import typer
 
-from ticket_agent.base.errors import InvalidInput, Refusal
+from ticket_agent.base.errors import InvalidInput, Refusal, validated
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.cli.terminal import opened_installation, say, transaction, wait_for_workers
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
@@ -42,7 +44,7 @@ def history(ticket: TicketName, raw: Annotated[bool, typer.Option(help="Print ea
         say(f"{saved.id}  {saved.created_at:%Y-%m-%d %H:%M:%S}  {step.actor}: {shorten(step.summary, 200)}")
         facts = cost + [f"saw {name.lower()}: {value}" for name, value in step.saw.items()]
         facts += [f"{name} = {shorten(now, 100) or 'none'}" for name, (_, now) in step.changes.items()]
-        say(indent(step.checkpoint.as_json() if raw else "\n".join(facts), "    "))
+        say(indent(saved.as_json() if raw else "\n".join(facts), "    "))
 
 
 @commands.command()
@@ -58,14 +60,12 @@ def fork(
     articles: Annotated[Literal["today", "then"], typer.Option(help="Today's, or those of the time.")] = "today",
 ) -> None:
     """Run a ticket again from a checkpoint, with or without edits. Nothing is sent."""
-    from ticket_agent.base.errors import validated
     from ticket_agent.tickets.queries import ticket_called
     from ticket_agent.workflow.replay.forks import forks
-    from ticket_agent.workflow.replay.forks.forks import Edits
     from ticket_agent.workflow.replay.history import read_history
     from ticket_agent.workflow.replay.timeline import compare
 
-    edits = validated(Edits, {"category": category, "sources": source, "text": text, "instruction": instruction})
+    edits = validated(forks.Edits, {"category": category, "sources": source, "text": text, "instruction": instruction})
     with transaction() as session:
         ticket_id = ticket_called(session, ticket).id
         checkpoints = read_history(session, ticket_id)
@@ -84,11 +84,8 @@ def fork(
         changes = compare(forks.original_of(checkpoints, made).state, read_history(session, made.id)[-1].state)
     for name, (was, now) in changes.items():
         say(f"\n{name}\n{indent(was or 'none', '- ')}\n{indent(now or 'none', '+ ')}")
-    print(
-        "" if changes else "Nothing differs.",
-        f"To put its draft in review: ticket-agent adopt {ticket_id} {made.id}",
-        sep="\n",
-    )
+    print("" if changes else "Nothing differs.")
+    print(f"To put its draft in review: ticket-agent adopt {ticket_id} {made.id}")
 
 
 @commands.command()
@@ -106,7 +103,7 @@ def adopt(ticket: TicketName, fork: UUID) -> None:
 @commands.command()
 def corrections() -> None:
     """List the corrections that are owed, each with the ticket and fork that `adopt` and `dismiss` take."""
-    from ticket_agent.workflow.replay.recalls.correction_states import STATES, owed_corrections
+    from ticket_agent.workflow.replay.recalls.states import STATES, owed_corrections
 
     with transaction() as session:
         owed = owed_corrections(session)
@@ -153,10 +150,8 @@ def recall(
         found = find_affected(session, recalls.recallable(session, article, version))
     chosen = ({affected.ticket_id for affected in found if affected.is_misled} | included) - left_out
     for affected in found:
-        act, text = (
-            "correct" if affected.ticket_id in chosen else "skip   ",
-            shorten(affected.excerpt or affected.reply.text, 100),
-        )
+        act = "correct" if affected.ticket_id in chosen else "skip   "
+        text = shorten(affected.excerpt or affected.reply.text, 100)
         say(f"{act}  #{affected.number}  {affected.reply.created_at:%Y-%m-%d}  {EXPOSURES[affected.finding]}: {text}")
     if not yes:
         print("To choose otherwise, answer no and use --leave-out or --include.")

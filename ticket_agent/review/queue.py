@@ -22,7 +22,7 @@ from ticket_agent.storage.models.triage import Priority
 from ticket_agent.tickets import decisions, handling, transitions
 from ticket_agent.tickets.queries import with_outdated_drafts
 from ticket_agent.tickets.search import matching
-from ticket_agent.workflow.replay.recalls.correction_states import has_correction_in_review
+from ticket_agent.workflow.replay.recalls.states import has_correction_in_review
 
 View = Literal["review", "mine", "unassigned", "snoozed", "failed", "all"]
 BulkAct = Literal["close", "spam", "assign"]

@@ -25,7 +25,7 @@ from ticket_agent.review.queue import count_views
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.tickets import name_of
 from ticket_agent.tickets.queries import unsent_replies
-from ticket_agent.workflow.replay.recalls.correction_states import has_recalls
+from ticket_agent.workflow.replay.recalls.states import has_recalls
 from web.base.event_wording import describe_event
 from web.base.services import AppServices, services_of
 from web.tickets import reply_wording

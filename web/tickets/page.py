@@ -24,7 +24,7 @@ from ticket_agent.tickets.outbox.enqueue import destination_of
 from ticket_agent.tickets.requester import addresses_of, usual_address
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.verdicts import edited_review
-from ticket_agent.workflow.replay.recalls.correction_states import unsent_corrections
+from ticket_agent.workflow.replay.recalls.states import unsent_corrections
 from web.assistant import tools
 from web.base.console_auth import Reviewer, Staff, Viewer
 from web.base.downloads import download

@@ -1,3 +1,5 @@
+"""The console's pages for planning a backtest and reading its report."""
+
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
@@ -47,7 +49,7 @@ def plan(
     return _plan(services, post, staff, {"policies": policies, "model": model.strip() or None}, None, tickets)
 
 
-# These three take the forms of the pages where the change would be saved.
+# The next three routes are the "Backtest first" buttons. Each receives the form that would have saved the change.
 
 
 @router.post("/policy")
@@ -125,8 +127,7 @@ def _plan(
     tickets: int = USUAL_TICKETS,
 ) -> Response:
     with post.transaction() as session:
-        planned = planning.plan_backtest(
-            session, staff.actor, services.settings, validated(Candidate, candidate), tickets
-        )
+        change = validated(Candidate, candidate)
+        planned = planning.plan_backtest(session, staff.actor, services.settings, change, tickets)
         planned.form = form
         return post.see(f"/backtests/{planned.id}")

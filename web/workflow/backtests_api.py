@@ -1,3 +1,5 @@
+"""The API for backtests."""
+
 from typing import Annotated, Self
 from uuid import UUID
 
@@ -46,9 +48,9 @@ class CaseOut(Output):
     ticket_id: UUID
     question: str | None
     category: str | None
-    fate: TurnVerdict | None = Field(description="What became of the draft at the time.")
+    fate: TurnVerdict | None = Field(description="The verdict on the draft at the time.")
     old_draft: str | None = Field(description="The draft at the time.")
-    sent_text: str | None = Field(description="What the customer got. Null if nothing left.")
+    sent_text: str | None = Field(description="What the customer got. Null if nothing was sent.")
     todays_draft: str | None
     sends_today: bool
     new_draft: str | None
@@ -62,7 +64,7 @@ class Cases(Output):
 
 @router.post("", status_code=201)
 def plan(services: Services, actor: Admin, wanted: BacktestIn) -> ReportOut:
-    """Says how many tickets and model calls it will take. Nothing runs until it is started."""
+    """Plans a backtest, and says how many tickets and model calls it will take. Nothing runs until it is started."""
     with services.database.transaction() as session:
         planned = planning.plan_backtest(session, actor, services.settings, wanted.candidate, wanted.tickets)
     return ReportOut.read(services, planned.id)

@@ -1,4 +1,4 @@
-"""A ticket's history, and its forks."""
+"""The console's pages for a ticket's history and its forks."""
 
 from typing import Annotated
 from uuid import UUID
@@ -13,11 +13,11 @@ from ticket_agent.knowledge.articles import current_articles
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, Fork
 from ticket_agent.tickets.queries import find_ticket
-from ticket_agent.workflow.graph.state import question_of
+from ticket_agent.workflow.graph.state import TicketState, question_of
 from ticket_agent.workflow.replay.forks import forks
 from ticket_agent.workflow.replay.forks.forks import Edits
 from ticket_agent.workflow.replay.history import read_checkpoint, read_history
-from ticket_agent.workflow.replay.recalls.correction_states import list_corrections
+from ticket_agent.workflow.replay.recalls.states import list_corrections
 from ticket_agent.workflow.replay.timeline import shown_fields, timeline
 from web.accounts.sign_in import local_path
 from web.base.console_auth import Reviewer, Viewer
@@ -35,7 +35,8 @@ STEPS_A_PAGE = 100
 
 @router.get("/history")
 def history_page(request: Request, services: Services, _: Viewer, ticket: TicketId, page: Page = 0) -> Response:
-    from ticket_agent.workflow.replay import diagram  # compiles the graph, which loads all that its nodes use
+    # Imported on use, because it compiles the graph and so loads everything that the nodes need.
+    from ticket_agent.workflow.replay import diagram
 
     with services.database.reading() as session:
         values = {"ticket": find_ticket(session, ticket), "forks": forks.list_forks(session, ticket)}
@@ -68,13 +69,9 @@ def fork_form(request: Request, services: Services, _: Viewer, ticket: TicketId,
         research = saved.state.get("research")
         ids = [match["article"] for match in research["matches"] if not match["internal"]] if research else []
         values = {"choices": current_articles(session, ids).values(), "categories": load_policies(session).categories}
+    question, has_model = question_of(saved.state), bool(services.settings.model)
     return render_page(
-        request,
-        "workflow/fork_form.html",
-        ticket=found,
-        question=question_of(saved.state),
-        has_model=bool(services.settings.model),
-        **values,
+        request, "workflow/fork_form.html", ticket=found, question=question, has_model=has_model, **values
     )
 
 
@@ -105,17 +102,10 @@ def fork_page(request: Request, services: Services, _: Viewer, ticket: TicketId,
         original, own = forks.original_of(read_history(session, ticket), fork), read_history(session, fork.id)
         obstacle = forks.why_not_adoptable(session, found, fork)
         correction = next(iter(list_corrections(session, Fork.id == fork.id)), None)
-    rows = []
-    if own and not correction:
-        states = original.state, {**own[-1].state, "draft": fork.draft}
-        was, now = ({"Customer's text": question_of(state), **shown_fields(state)} for state in states)  # type: ignore[arg-type]
-        rows = [
-            (name, differences(was[name], now[name]), was[name] != now[name]) for name in was if was[name] or now[name]
-        ]
+    rows = _side_by_side(original.state, {**own[-1].state, "draft": fork.draft}) if own and not correction else []
     values = {"rows": rows, "steps": timeline(own), "obstacle": obstacle, "correction": correction}
-    return render_page(
-        request, "workflow/correction.html" if correction else "workflow/fork.html", ticket=found, fork=fork, **values
-    )
+    template = "workflow/correction.html" if correction else "workflow/fork.html"
+    return render_page(request, template, ticket=found, fork=fork, **values)
 
 
 @router.post("/forks/{fork_id}/adopt")
@@ -138,3 +128,9 @@ def dismiss_correction(post: Post, staff: Reviewer, ticket: TicketId, fork_id: U
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         forks.dismiss(session, staff.actor, ticket, fork_id)
         return post.see(local_path(back or f"/tickets/{ticket}"), "The correction is dismissed")
+
+
+def _side_by_side(original: TicketState, forked: TicketState) -> list[tuple[str, object, bool]]:
+    """For each field that either state has: its name, the differences, and whether there are any."""
+    was, now = ({"Customer's text": question_of(state), **shown_fields(state)} for state in (original, forked))
+    return [(name, differences(was[name], now[name]), was[name] != now[name]) for name in was if was[name] or now[name]]

@@ -1,11 +1,11 @@
-"""History and forks."""
+"""The API for a ticket's history and its forks."""
 
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
 from fastapi import APIRouter, Query
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, ReplayStatus
@@ -34,8 +34,8 @@ class Checkpoints(Output):
 
 
 class StepOut(Output):
-    checkpoint: str
-    created_at: datetime
+    checkpoint: str = Field(validation_alias=AliasPath("checkpoint", "id"))
+    created_at: datetime = Field(validation_alias=AliasPath("checkpoint", "created_at"))
     actor: str
     summary: str
     seconds: float | None
@@ -79,14 +79,9 @@ def list_checkpoints(services: Services, _: Viewer, ticket: TicketId) -> Checkpo
 
 @router.get("/timeline")
 def get_timeline(services: Services, _: Viewer, ticket: TicketId) -> Timeline:
-    """The same steps in plain words."""
+    """The steps that the ticket took, in plain words."""
     with services.database.reading() as session:
-        steps = timeline(read_history(session, find_ticket(session, ticket).id))
-    extra = [
-        {"checkpoint": step.checkpoint.id, "created_at": step.checkpoint.created_at, "tokens": step.tokens}
-        for step in steps
-    ]
-    return Timeline.model_validate({"items": [vars(step) | more for step, more in zip(steps, extra, strict=True)]})
+        return Timeline.model_validate({"items": timeline(read_history(session, find_ticket(session, ticket).id))})
 
 
 @router.post("/forks", status_code=202)

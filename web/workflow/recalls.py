@@ -1,3 +1,5 @@
+"""The console's pages for recalls and owed corrections, and its rerun of failed tickets."""
+
 from typing import Annotated
 from uuid import UUID
 
@@ -9,8 +11,8 @@ from ticket_agent.storage.models.replay import Fork
 from ticket_agent.tickets.reruns import rerun_failed
 from ticket_agent.workflow.replay.recalls import recalls
 from ticket_agent.workflow.replay.recalls.affected import EXPOSURES, find_affected
-from ticket_agent.workflow.replay.recalls.correction_states import list_corrections, owed_corrections
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE, RETRACTION
+from ticket_agent.workflow.replay.recalls.states import list_corrections, owed_corrections
 from web.base.console_auth import Admin, Viewer
 from web.base.forms import Field, QueryText, RowId, Shown
 from web.base.posts import Post
@@ -36,14 +38,9 @@ def preview(
         "workflow/recall_form.html",
         scope=scope,
         earlier=earlier,
-        # What staff wrote or edited is where a lead's judgement is most needed, so it comes first.
-        misled=sorted(
-            (affected for affected in found if affected.is_misled), key=lambda affected: not affected.reply.by_hand
-        ),
-        others=sorted(
-            (affected for affected in found if not affected.is_misled),
-            key=lambda affected: affected.finding != "similar",
-        ),
+        # Replies that staff wrote or edited most need the admin's judgement, so they come first.
+        misled=sorted((one for one in found if one.is_misled), key=lambda one: not one.reply.by_hand),
+        others=sorted((one for one in found if not one.is_misled), key=lambda one: one.finding != "similar"),
         findings=EXPOSURES,
         preface=PREFACE if scope.current.status == "published" else RETRACTION,
     )

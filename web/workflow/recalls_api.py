@@ -1,10 +1,12 @@
+"""The API for recalls, owed corrections and reruns."""
+
 from collections import Counter
 from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
 
 from fastapi import APIRouter, BackgroundTasks, Query
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AliasPath, Field
 
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.operations.dispatch.tasks import Task
@@ -12,20 +14,14 @@ from ticket_agent.storage.models.replay import Fork, ReplayStatus
 from ticket_agent.tickets.incoming import CleanText
 from ticket_agent.tickets.reruns import Rerun, rerun_failed
 from ticket_agent.workflow.replay.recalls import recalls
-from ticket_agent.workflow.replay.recalls.affected import AffectedReply, Exposure, find_affected, scope_of
-from ticket_agent.workflow.replay.recalls.correction_states import (
-    Correction,
-    CorrectionState,
-    list_corrections,
-    owed_corrections,
-)
+from ticket_agent.workflow.replay.recalls.affected import Exposure, find_affected, scope_of
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE
+from ticket_agent.workflow.replay.recalls.states import Correction, CorrectionState, list_corrections, owed_corrections
 from web.base.api_auth import Admin, Viewer
 from web.base.schemas import ERRORS, Input, Number, Output
 from web.base.services import AppServices, Services
 
 router = APIRouter(prefix="/api/v1", tags=["recalls"], responses=ERRORS)
-reruns = APIRouter(prefix="/api/v1/reruns", tags=["recalls"], responses=ERRORS)
 
 
 class RecallIn(Input):
@@ -36,29 +32,18 @@ class RecallIn(Input):
     include: list[UUID] = Field([], description="Tickets among the replies' `others` that are to get one.")
 
 
-class Relied(Output):
+class AffectedOut(Output):
     ticket_id: UUID
-    text: str
-    sent_at: datetime
+    text: str = Field(validation_alias=AliasPath("reply", "text"))
+    sent_at: datetime = Field(validation_alias=AliasPath("reply", "created_at"))
     finding: Exposure
     excerpt: str = Field(description="The sentence that the finding rests on, if there is one.")
-
-    @classmethod
-    def of(cls, affected: AffectedReply) -> Self:
-        sent = affected.reply
-        return cls(
-            ticket_id=affected.ticket_id,
-            text=sent.text,
-            sent_at=sent.created_at,
-            finding=affected.finding,
-            excerpt=affected.excerpt,
-        )
 
 
 class Replies(Output):
     versions: list[int] = Field(description="Every version that holds the mistake.")
-    items: list[Relied] = Field(description="One for each ticket that a recall would correct.")
-    others: list[Relied] = Field(description="Those that cite it or resemble it, and that a recall would not correct.")
+    items: list[AffectedOut] = Field(description="One for each ticket that a recall would correct.")
+    others: list[AffectedOut] = Field(description="Related replies that a recall would not correct.")
 
 
 class CorrectionOut(Output):
@@ -98,24 +83,16 @@ def list_replies(
         found = find_affected(session, scope)
     return Replies(
         versions=scope.numbers,
-        items=[Relied.of(affected) for affected in found if affected.is_misled],
-        others=[Relied.of(affected) for affected in found if not affected.is_misled],
+        items=[AffectedOut.model_validate(affected) for affected in found if affected.is_misled],
+        others=[AffectedOut.model_validate(affected) for affected in found if not affected.is_misled],
     )
 
 
 @router.post("/recalls", status_code=202)
 def start_recall(services: Services, actor: Admin, wanted: RecallIn, afterwards: BackgroundTasks) -> RecallOut:
-    """Drafts a correction for each of those replies, and puts it in review."""
+    """Drafts a correction for each reply that passed on the mistake, and puts it in review."""
     with services.database.transaction() as session:
-        recall = recalls.start_recall(
-            session,
-            actor,
-            wanted.article,
-            wanted.version,
-            wanted.preface,
-            leave_out=wanted.leave_out,
-            include=wanted.include,
-        )
+        recall = recalls.start_recall(session, actor, **dict(wanted))
     afterwards.add_task(recalls.refresh_drafts, services.database, actor, recall)
     services.tasks.send(Task.RUN_FORKS)
     return _read(services, recall.id)
@@ -133,7 +110,7 @@ def list_owed(services: Services, _: Viewer) -> Corrections:
         return Corrections(items=[*map(CorrectionOut.of, owed_corrections(session))])
 
 
-@reruns.post("", status_code=202)
+@router.post("/reruns", status_code=202)
 def rerun(services: Services, actor: Admin) -> Rerun:
     """After an outage: redrafts the tickets that failed, and sends again what was approved but did not arrive."""
     done = rerun_failed(services.database, actor)

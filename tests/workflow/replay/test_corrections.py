@@ -14,10 +14,10 @@ CORRECTION = f"{PREFACE}\n\n{CORRECTED}"
 
 @pytest.fixture
 def ticket(desk):
-    """It was told the wrong thing, and the article has been corrected."""
-    told = desk.ask(SHIPPING, "c")
+    """A ticket whose reply passed on a mistake in an article, which has since been corrected."""
+    misled = desk.ask(SHIPPING, "c")
     correct(desk)
-    return told
+    return misled
 
 
 def state(desk):
@@ -38,7 +38,7 @@ def settle(desk):
     desk.work()
 
 
-def test_its_state_follows_the_draft_to_the_customer(desk, ticket, receiver):
+def test_a_corrections_state_follows_the_draft_to_the_customer(desk, ticket, receiver):
     recall(desk)
     states = [state(desk)]
     desk.decide(ticket, text=f"Hi Ana,\n{CORRECTION}")
@@ -54,7 +54,9 @@ def test_its_state_follows_the_draft_to_the_customer(desk, ticket, receiver):
 
 
 @pytest.mark.parametrize("writes", ["before the recall", "while it is in review", "after its approval"])
-def test_it_goes_into_review_by_itself_once_a_thank_you_is_dealt_with(desk, console, ticket, receiver, writes):
+def test_a_correction_goes_into_review_by_itself_once_a_thank_you_is_dealt_with(
+    desk, console, ticket, receiver, writes
+):
     if writes != "before the recall":
         recall(desk)
     if writes == "after its approval":
@@ -76,7 +78,7 @@ def test_it_goes_into_review_by_itself_once_a_thank_you_is_dealt_with(desk, cons
     assert (state(desk), receiver.texts()[1:]) == ("sent", [CORRECTION])
 
 
-def test_one_that_was_closed_unsent_stays_owed_until_someone_acts(desk, console, ticket, settings):
+def test_a_correction_that_was_closed_unsent_stays_owed_until_someone_acts(desk, console, ticket, settings):
     recall(desk)
     desk.decide(ticket, "close")
     settle(desk)
@@ -95,7 +97,7 @@ def test_one_that_was_closed_unsent_stays_owed_until_someone_acts(desk, console,
     assert (state(desk), desk.status(ticket)) == ("dismissed", "closed")
 
 
-def test_one_that_bounces_comes_back_as_a_correction_and_is_owed_if_it_is_then_closed(desk, ticket, receiver):
+def test_a_correction_that_bounces_comes_back_as_a_correction_and_is_owed_if_it_is_then_closed(desk, ticket, receiver):
     recall(desk)
     receiver.script.append(410)
     desk.decide(ticket)
@@ -106,7 +108,7 @@ def test_one_that_bounces_comes_back_as_a_correction_and_is_owed_if_it_is_then_c
     assert state(desk) == "owed"
 
 
-def test_it_replaces_another_draft_only_for_someone_who_has_seen_that_one(desk, ticket):
+def test_a_correction_replaces_another_draft_only_for_someone_who_has_seen_that_one(desk, ticket):
     desk.ask(REFUND, "c")
     recall(desk)
     revision = desk.ticket(ticket)["revision"]
@@ -130,7 +132,7 @@ def test_a_redraft_keeps_the_opening(desk, ticket):
 
 
 @pytest.mark.parametrize("waits", ["in review", "owed"])
-def test_it_stays_a_correction_when_its_article_is_edited_again_and_then_withdrawn(desk, ticket, waits):
+def test_a_correction_stays_one_when_its_article_is_edited_again_and_then_withdrawn(desk, ticket, waits):
     # The ticket's last question is no longer the one that the correction answers.
     desk.ask(REFUND, "c")
     desk.decide(ticket)
@@ -172,7 +174,7 @@ def test_a_recall_lifts_no_block_and_reopens_no_spam(desk, console):
     assert (desk.count("rules"), desk.ticket(ticket)["spam"], desk.status(ticket)) == (1, True, "closed")
 
 
-def test_one_that_could_not_be_drafted_is_owed_and_can_be_tried_again(desk, ticket):
+def test_a_correction_that_could_not_be_drafted_is_owed_and_can_be_tried_again(desk, ticket):
     desk.call("POST", "/recalls", {"article": "delivery-time", "version": 1})
     desk.sql("UPDATE forks SET attempts = 3")
     settle(desk)
@@ -192,7 +194,7 @@ def test_a_chat_model_is_told_what_to_correct(desk_with, model):
     assert desk.ticket(ticket)["draft"]["text"] == f"{PREFACE}\n\nDelivery takes 8 to 10 working days."
 
 
-def test_the_tickets_page_shows_it_as_owed_and_puts_it_in_review(desk, console, ticket):
+def test_the_tickets_page_shows_a_correction_as_owed_and_puts_it_in_review(desk, console, ticket):
     recall(desk)
     desk.ask(REFUND, "c")
     page = f"/tickets/{ticket}"

@@ -171,8 +171,8 @@ def test_a_category_corrected_through_a_fork_is_learned_and_credited_as_on_the_t
     ] == ["token tests"]
 
 
-@pytest.mark.parametrize(("status", "told"), [("internal", "is now internal"), ("withdrawn", "it is now withdrawn")])
-def test_an_adopted_draft_whose_article_is_no_longer_published_must_be_confirmed(desk, console, receiver, status, told):
+@pytest.mark.parametrize(("status", "why"), [("internal", "is now internal"), ("withdrawn", "it is now withdrawn")])
+def test_an_adopted_draft_whose_article_is_no_longer_published_must_be_confirmed(desk, console, receiver, status, why):
     ticket = desk.ask(REFUND)
     result = fork(desk, ticket, desk.checkpoints(ticket)[1], {"sources": ["password"]})
     title, text = ARTICLES["password"]
@@ -184,7 +184,7 @@ def test_an_adopted_draft_whose_article_is_no_longer_published_must_be_confirmed
     assert console.post(f"{page}/send", **console.form(page, "/send")).status_code == 409
     desk.decide(ticket)
     desk.work()
-    assert (receiver.posts, told in desk.ticket(ticket)["review_reason"]) == ([], True)
+    assert (receiver.posts, why in desk.ticket(ticket)["review_reason"]) == ([], True)
     desk.decide(ticket)
     desk.work()
     assert receiver.texts() == [text]

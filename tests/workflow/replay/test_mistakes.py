@@ -9,14 +9,14 @@ SALE = "Sale items can be returned to any shop."
 
 
 def reading(wrong, right, reply):
-    read = Mistake(f"{wrong}\n{KEPT}", f"{right}\n{KEPT}").read(reply)
+    comparison = Mistake(f"{wrong}\n{KEPT}", f"{right}\n{KEPT}").compare(reply)
     return (
         "wrong"
-        if read.wrong
+        if comparison.wrong
         else "right"
-        if read.corrected
+        if comparison.corrected
         else "unclear"
-        if read.touching or not read.traced
+        if comparison.touching or not comparison.traced
         else "silent"
     )
 
@@ -122,4 +122,4 @@ def test_a_reply_is_read_for_what_it_says(wrong, right, replies):
 def test_punctuation_and_the_numbers_of_a_list_are_no_mistake():
     assert not Mistake("Open the app, and sign in.", "Open the app and sign in!").exists
     renumbered = Mistake("1. Open the app.\n2. Sign in.", "1. Update the app.\n2. Open the app.\n3. Sign in.")
-    assert (renumbered.claims, [one.text for one in renumbered.added]) == ([], ["Update the app."])
+    assert (renumbered.changes, [one.text for one in renumbered.added]) == ([], ["Update the app."])

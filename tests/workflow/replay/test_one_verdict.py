@@ -23,7 +23,7 @@ def answer_by_mail(desk, number, text):
 
 
 def judged(desk):
-    """By ticket: the evidence's verdict, the backtest's, and what the backtest says was sent."""
+    """For each ticket: the verdict recorded for autonomy, the backtest's verdict, and the backtest's sent text."""
     report = backtest(desk, policies={"refunds": {"threshold": 0.1}})
     cases = desk.read(f"{report['path']}/tickets")["items"]
     recorded = "SELECT verdict FROM reviews WHERE ticket_id = '{}' ORDER BY id DESC LIMIT 1"

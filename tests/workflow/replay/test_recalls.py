@@ -65,14 +65,14 @@ def test_the_replies_of_an_article_can_be_listed_before_it_is_corrected(desk):
 def test_a_lost_negation_is_recalled_only_from_those_who_were_told_it(desk):
     review_shipping(desk)
     sentence = "Parcels {} be redirected after dispatch, but you can choose a pickup point."
-    told = {}
+    tickets = {}
     for verb in ("can't", "can"):
         correct(desk, f"{WRONG} {sentence.format(verb)}")
-        told[verb] = decided(desk, SHIPPING)
+        tickets[verb] = decided(desk, SHIPPING)
     mended = decided(desk, SHIPPING, text="Sorry, a parcel can't be redirected after dispatch.")
     shortened = decided(desk, SHIPPING, text="You can choose a pickup point.")
     correct(desk, f"{WRONG} {sentence.format('cannot')}")
-    assert recall(desk, 3) == {told["can"]: "in_review", mended: "unchanged", shortened: "unchanged"}
+    assert recall(desk, 3) == {tickets["can"]: "in_review", mended: "unchanged", shortened: "unchanged"}
 
 
 def test_a_reply_that_rests_on_unchanged_sentences_is_skipped(desk_with, model):
@@ -162,13 +162,13 @@ def test_a_recall_is_refused_if_a_colleague_has_started_it_since_its_page(desk, 
 
 @pytest.mark.parametrize("recalled", [2, 3])
 def test_every_version_that_holds_the_wrong_sentence_is_recalled(desk, recalled):
-    wrong, right, told = WRONG.replace("3 to 5", "1 to 2"), WRONG, {}
-    told[1] = desk.ask(SHIPPING)
+    wrong, right, tickets = WRONG.replace("3 to 5", "1 to 2"), WRONG, {}
+    tickets[1] = desk.ask(SHIPPING)
     for version, text in ((2, wrong.replace("working", "workng")), (3, f"{wrong} We ship worldwide.")):
         correct(desk, text)
-        told[version] = desk.ask(SHIPPING)
+        tickets[version] = desk.ask(SHIPPING)
     correct(desk, f"{right} We ship worldwide.")
-    assert recall(desk, recalled) == {told[2]: "in_review", told[3]: "in_review"}
+    assert recall(desk, recalled) == {tickets[2]: "in_review", tickets[3]: "in_review"}
     assert findings(desk, 2) == findings(desk, 3) == [{}, {}]
 
 

@@ -15,7 +15,7 @@ from ticket_agent.storage.types.drafts import Draft
 ReplayStatus = Literal["running", "done", "failed"]
 ArticlesAsOf = Literal["today", "then"]
 # Whether a recalled reply needs a correction. How far a needed correction has got is derived from its ticket.
-Correction = Literal["needed", "unchanged", "left_out", "dismissed"]
+CorrectionNeed = Literal["needed", "unchanged", "left_out", "dismissed"]
 # The verdict on a past turn's draft, as a backtest reports it.
 TurnVerdict = Literal[
     "automatic", "approved", "reworded", "rewritten", "recategorised", "closed", "written", "undecided"
@@ -66,7 +66,7 @@ class Fork(Leased, Base):
     # The reply that is being recalled.
     sent_text: Mapped[str | None]
     # None until the redraft shows whether the answer changes.
-    correction: Mapped[Correction | None] = mapped_column(Text)
+    correction: Mapped[CorrectionNeed | None] = mapped_column(Text)
 
 
 class Backtest(Base):

@@ -53,10 +53,8 @@ class Resources:
         self.search: Batcher[Query, Retrieval] = Batcher(partial(search, self.snapshot, index=self.index))
 
 
-def _understand(
-    encoder: Encoder, classifier: Classifier, asked: list[RawQuestion]
-) -> list[tuple[Question, Prediction]]:
-    questions = read_questions(encoder, asked)
+def _understand(encoder: Encoder, classifier: Classifier, raw: list[RawQuestion]) -> list[tuple[Question, Prediction]]:
+    questions = read_questions(encoder, raw)
     return list(zip(questions, classifier.classify(questions), strict=True))
 
 

@@ -70,8 +70,8 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         score=score,
         threshold=route.threshold,
         audit_share=route.audit_share,
+        **written.research,
     )
-    research.update(written.research)
     draft, replaced = drafted.draft, state.get("draft")
     if replaced and "correction" in replaced:
         draft = as_correction(draft, replaced["correction"])

@@ -1,1 +1,1 @@
-"""Time travel: history, forks, backtests and recalls. What runs here runs in threads of its own, and sends nothing."""
+"""A ticket's history, and the dry runs that start from it: forks, backtests and recalls. None sends anything."""

@@ -1,4 +1,4 @@
-"""The compiled graph as a picture: its nodes in a column, with an arc for each edge that does not lead to the next."""
+"""Draws the compiled graph: its nodes in a column, with an arc for each edge that skips a node or goes back."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from langgraph.graph import END, START
 from ticket_agent.workflow.graph.build import graph
 from ticket_agent.workflow.replay.history import SavedCheckpoint
 
-Edge = tuple[str, str]
+type Edge = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def layout() -> Layout:
 
 
 def path_taken(history: Sequence[SavedCheckpoint]) -> set[Edge]:
-    """Only what nodes did. `update_state` names a node too, but takes no edge."""
+    """The edges that a thread went along. A checkpoint made by `update_state` follows no edge, so it adds none."""
     return {
         (before.next[0], after.next[0] if after.next else END)
         for before, after in pairwise(history)

@@ -1,4 +1,4 @@
-"""A thread's stored checkpoints."""
+"""Reading a thread's stored checkpoints."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 from uuid import UUID
 
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.graph import START
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import NotFound
@@ -15,9 +16,8 @@ from ticket_agent.base.reasons import Why, explain
 from ticket_agent.workflow.graph.checkpoints import reader, thread_config
 from ticket_agent.workflow.graph.state import TicketState
 
-# How LangGraph names the channel that holds a value while a node is due.
+# While a node is due to run, LangGraph keeps a value in the channel that has this prefix and the node's name.
 DUE = "branch:to:"
-START = "__start__"
 TURN_REASONS: tuple[Literal["review_reason", "caution"], ...] = ("review_reason", "caution")
 
 
@@ -26,7 +26,7 @@ class SavedCheckpoint:
     id: str
     revision: int
     created_at: datetime
-    # LangGraph's word for what made it: "input", "loop" for a node, or "update" for `update_state`.
+    # What made the checkpoint, in LangGraph's words: "input", "loop" (a node) or "update" (`update_state`).
     source: str
     next: list[str]
     state: TicketState
@@ -36,11 +36,9 @@ class SavedCheckpoint:
         """The state as JSON."""
         values: dict[str, Any] = dict(self.state)
         if messages := self.state.get("messages"):
-            values["messages"] = [
-                {"id": message.id, "type": message.type, "content": message.content} for message in messages
-            ]
+            values["messages"] = [{"id": one.id, "type": one.type, "content": one.content} for one in messages]
         if research := self.state.get("research"):
-            # These would tell a reviewer which drafts are audits.
+            # The score and the threshold are hidden, because they would tell a reviewer which drafts are audits.
             values["research"] = {name: value for name, value in research.items() if name not in ("score", "threshold")}
         if turn := self.state.get("turn"):
             values["turn"] = {**turn} | {name: explain(turn[name]) or None for name in TURN_REASONS}
@@ -53,9 +51,9 @@ class SavedCheckpoint:
 
 
 def read_history(session: Session, thread_id: UUID) -> list[SavedCheckpoint]:
-    """Oldest first."""
-    stored = reader(session).list(thread_config(thread_id))
-    return [_parse(one) for one in sorted(stored, key=lambda one: (_revision(one), one.metadata["step"]))]
+    """The thread's checkpoints, oldest first."""
+    stored = sorted(reader(session).list(thread_config(thread_id)), key=lambda one: one.metadata["step"])
+    return sorted(map(_parse, stored), key=lambda checkpoint: checkpoint.revision)
 
 
 def read_checkpoint(session: Session, thread_id: UUID, checkpoint_id: str) -> SavedCheckpoint:
@@ -63,15 +61,11 @@ def read_checkpoint(session: Session, thread_id: UUID, checkpoint_id: str) -> Sa
 
 
 def find_checkpoint(history: Sequence[SavedCheckpoint], checkpoint_id: str) -> SavedCheckpoint:
-    """A checkpoint before `__start__` still holds the turn before, so the one after it stands in."""
+    """A checkpoint before `__start__` still holds the previous turn, so the next one is returned in its place."""
     for place, checkpoint in enumerate(history):
         if checkpoint.id == checkpoint_id:
             return history[place + 1] if checkpoint.next == [START] else checkpoint
     raise NotFound("This ticket has no such checkpoint.")
-
-
-def _revision(stored: CheckpointTuple) -> int:
-    return cast(int, stored.metadata.get("revision"))
 
 
 def _parse(stored: CheckpointTuple) -> SavedCheckpoint:
@@ -82,7 +76,7 @@ def _parse(stored: CheckpointTuple) -> SavedCheckpoint:
         state["turn"] = _with_coded_reasons(turn)
     return SavedCheckpoint(
         id=stored.checkpoint["id"],
-        revision=_revision(stored),
+        revision=cast(int, stored.metadata.get("revision")),
         created_at=datetime.fromisoformat(stored.checkpoint["ts"]),
         source=stored.metadata["source"],
         next=[START] if START in channels else due,
@@ -91,7 +85,7 @@ def _parse(stored: CheckpointTuple) -> SavedCheckpoint:
 
 
 def _with_coded_reasons(values: dict[str, Any]) -> dict[str, Any]:
-    """Checkpoints are never rewritten, and those of format 1 hold sentences. A live run replaces them unread."""
+    """Converts the reasons that checkpoints of format 1 hold as sentences. A live run replaces those unread."""
     return values | {
         name: Why.RECORDED(text=values[name]) for name in TURN_REASONS if isinstance(values.get(name), str)
     }

@@ -1,4 +1,4 @@
-"""What customers were really sent: by us, or by staff from another program."""
+"""The replies that customers were really sent, whether from the outbox or by staff from another program."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -25,14 +25,14 @@ class SentReply(NamedTuple):
     # Whether a person wrote or edited the text.
     by_hand: bool
     sources: list[Source]
-    # The end of the run that made it. None for a reply from another program.
+    # The last checkpoint of the run that made the reply. None for a reply from another program.
     checkpoint_id: str | None
 
 
 def sent_replies(session: Session, ticket_ids: Collection[UUID]) -> dict[UUID, list[SentReply]]:
-    """By ticket, oldest first. A reply that may have arrived counts, and one that certainly bounced does not."""
+    """Each ticket's replies, oldest first. One that may have arrived counts, and one that bounced does not."""
     draft = OutboxItem.draft
-    ours = select(
+    from_outbox = select(
         OutboxItem.ticket_id,
         OutboxItem.created_at,
         draft["text"].astext,
@@ -41,14 +41,14 @@ def sent_replies(session: Session, ticket_ids: Collection[UUID]) -> dict[UUID, l
         draft["sources"],
         OutboxItem.checkpoint_id,
     ).where(one_of(OutboxItem.ticket_id, ticket_ids), OutboxItem.kind == "reply", OutboxItem.may_have_left)
-    # A message that came from a mail program or a helpdesk has an original or a key, and one of ours has neither.
-    theirs = select(Message.ticket_id, Message.created_at, Message.text, Message.actor).where(
+    # Only a message from a mail program or a helpdesk has a stored original or a delivery key.
+    external = select(Message.ticket_id, Message.created_at, Message.text, Message.actor).where(
         one_of(Message.ticket_id, ticket_ids), STAFF_MESSAGE, Message.has_original | Message.delivery_key.is_not(None)
     )
     sent: dict[Any, list[SentReply]] = defaultdict(list)
-    for ticket_id, *fields in session.connection().execute(ours):
+    for ticket_id, *fields in session.connection().execute(from_outbox):
         sent[ticket_id].append(SentReply._make(fields))
-    for ticket_id, created_at, text, actor in session.connection().execute(theirs):
+    for ticket_id, created_at, text, actor in session.connection().execute(external):
         sent[ticket_id].append(SentReply(created_at, text, actor or "staff", True, [], None))
     for replies in sent.values():
         replies.sort(key=lambda reply: reply.created_at)
@@ -56,5 +56,5 @@ def sent_replies(session: Session, ticket_ids: Collection[UUID]) -> dict[UUID, l
 
 
 def one_of(column: SQLColumnExpression[UUID | None], ids: Collection[UUID]) -> ColumnElement[bool]:
-    """As IN, but with one parameter, however many ids there are."""
+    """Like IN, but with a single parameter, so that any number of ids fits in one statement."""
     return column == any_(literal(list(ids), ARRAY(Uuid)))

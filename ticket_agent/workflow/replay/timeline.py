@@ -1,13 +1,15 @@
-"""A ticket's checkpoints in plain words."""
+"""Describes a ticket's checkpoints in plain words, as steps of a timeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from langgraph.graph import START
 
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.reasons import explain, parts_of
 from ticket_agent.storage.types.calls import ModelCall
 from ticket_agent.workflow.graph.state import TicketState, question_of
-from ticket_agent.workflow.replay.history import START, SavedCheckpoint
+from ticket_agent.workflow.replay.history import SavedCheckpoint
 
 TRIAGE_FIELDS = ("Category", "Confidence", "Priority")
 
@@ -24,7 +26,7 @@ class Step:
     calls: list[ModelCall] = field(default_factory=list)
     # What the step saw, such as the classifier's version.
     saw: dict[str, str] = field(default_factory=dict)
-    # By field: the value before and after.
+    # For each field that the step changed, its value before and after.
     changes: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
@@ -43,7 +45,7 @@ def timeline(history: Sequence[SavedCheckpoint]) -> list[Step]:
             step.seconds = (checkpoint.created_at - before.created_at).total_seconds()
         if node != START:
             step.changes = compare(before.state if before else {}, checkpoint.state)
-        # A decision takes effect in the step after it, but the category that it corrects is the reviewer's doing.
+        # A changed category is applied by `human`, but is shown with the step before, which is the reviewer's decision.
         if node == "human" and (decision := checkpoint.state.get("decision")) and decision["category"] and steps:
             steps[-1].summary += f", and changed the category to {decision['category']}"
             steps[-1].changes |= {name: step.changes.pop(name) for name in TRIAGE_FIELDS if name in step.changes}
@@ -70,6 +72,7 @@ def compare(before: TicketState, after: TicketState) -> dict[str, tuple[str, str
 
 
 def _describe(node: str | None, before: TicketState, checkpoint: SavedCheckpoint) -> Step:
+    """`node` is the node that made the checkpoint, or None if a decision, a hold or a fork's start made it."""
     state = checkpoint.state
     triage, research, decision = state.get("triage"), state.get("research"), state.get("decision")
     if node == START:
@@ -78,7 +81,7 @@ def _describe(node: str | None, before: TicketState, checkpoint: SavedCheckpoint
         by = {"classifier": "classifier", "model": "chat model", "staff": "staff"}[triage["chosen_by"]]
         summary = f"Sorted it into {triage['category']}" if triage["category"] else "Found no category"
         saw = {"Classifier": f"version {triage['classifier_version'] or 'none'}", "Policy": triage["policy"]}
-        return Step(checkpoint, by, summary + _and_then(checkpoint), calls=triage["calls"], saw=saw)
+        return Step(checkpoint, by, summary + _if_paused(checkpoint), calls=triage["calls"], saw=saw)
     if node == "rag" and research:
         draft = state.get("draft")
         verb = {"quoted": "Quoted an article", "written": "Wrote a draft", "staff": "Left the text to staff"}
@@ -96,7 +99,7 @@ def _describe(node: str | None, before: TicketState, checkpoint: SavedCheckpoint
             saw[label] = f"{saw[label]}\n\n{text}" if label in saw else text
         if recollections := research.get("recollections"):
             saw["Memory"] = f"{len(recollections)} of the messages on this customer's other tickets"
-        summary = (verb[draft["kind"]] if draft else "Made no draft") + _and_then(checkpoint)
+        summary = (verb[draft["kind"]] if draft else "Made no draft") + _if_paused(checkpoint)
         return Step(checkpoint, "assistant", summary, calls=research["calls"], saw=saw)
     if node == "human":
         done = {"approve": "Passed the approved text on", "redraft": "Went back for a new draft", "close": "Closed it"}
@@ -122,5 +125,5 @@ def _describe(node: str | None, before: TicketState, checkpoint: SavedCheckpoint
     return Step(checkpoint, next(filter(None, actors), "engine"), "Put it in review")
 
 
-def _and_then(checkpoint: SavedCheckpoint) -> str:
+def _if_paused(checkpoint: SavedCheckpoint) -> str:
     return ", and paused for review" if checkpoint.next == ["human"] else ""

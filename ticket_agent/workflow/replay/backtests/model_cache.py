@@ -1,4 +1,7 @@
-"""A chat model words each answer anew. Within one backtest case, the same request must get the same answer."""
+"""Caches the chat model's answers within one backtest case.
+
+A model words each answer anew, so without this the two sides would differ even where they ask the same thing.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,11 +18,11 @@ from ticket_agent.assistant.drafting.request import (
 )
 from ticket_agent.storage.types.calls import ModelCall
 
-Said = tuple[str | None, list[ModelCall]]
+type Answer = tuple[str | None, list[ModelCall]]
 
 
 @dataclass
-class _WatchedToolbox:
+class _RecordingToolbox:
     toolbox: Toolbox
     used: list[Sequence[ToolRequest]] = field(default_factory=list)
 
@@ -40,38 +43,38 @@ class CachingDrafter(Drafter):
 
     def __init__(self, drafter: Drafter) -> None:
         self.has_model, self._drafter = drafter.has_model, drafter
-        # Those that were really made.
+        # The calls that really reached the model.
         self.calls: list[ModelCall] = []
         self._drafts: dict[str, tuple[DraftResult, list[Sequence[ToolRequest]]]] = {}
-        self._said: dict[str, Said] = {}
+        self._answers: dict[str, Answer] = {}
 
     async def draft(
-        self, brief: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
+        self, request: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
     ) -> DraftResult:
-        # A change to any article moves every score a little, and the model is not shown them.
-        request = repr(replace(brief, hits=[replace(hit, score=0) for hit in brief.hits]))
-        if request in self._drafts:
-            drafted, used = self._drafts[request]
+        # Scores are left out of the key: a change to any article moves them all, and the model never sees them.
+        key = repr(replace(request, hits=[replace(hit, score=0) for hit in request.hits]))
+        if key in self._drafts:
+            drafted, used = self._drafts[key]
             if toolbox:
-                # The toolbox holds the look-ups and the proposed action, which decide whether the draft may be sent.
+                # The tool calls are repeated, because look-ups and a proposed action affect whether a draft is sent.
                 for requests in used:
                     await toolbox.use(requests)
             return drafted
-        watched = _WatchedToolbox(toolbox) if toolbox else None
-        drafted = await self._drafter.draft(brief, on_text, watched)
-        self._drafts[request] = drafted, watched.used if watched else []
+        recording = _RecordingToolbox(toolbox) if toolbox else None
+        drafted = await self._drafter.draft(request, on_text, recording)
+        self._drafts[key] = drafted, recording.used if recording else []
         self.calls += drafted.calls
         return drafted
 
-    async def summarise(self, summary: str, turns: Sequence[tuple[str, str]]) -> Said:
+    async def summarise(self, summary: str, turns: Sequence[tuple[str, str]]) -> Answer:
         return await self._once(self._drafter.summarise, summary, turns)
 
-    async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> Said:
+    async def second_opinion(self, text: str, candidates: Mapping[str, str]) -> Answer:
         return await self._once(self._drafter.second_opinion, text, candidates)
 
-    async def _once(self, ask: Callable[..., Awaitable[Said]], *arguments: object) -> Said:
-        request = repr((ask.__name__, arguments))
-        if request not in self._said:
-            self._said[request] = await ask(*arguments)
-            self.calls += self._said[request][1]
-        return self._said[request]
+    async def _once(self, ask: Callable[..., Awaitable[Answer]], *arguments: object) -> Answer:
+        key = repr((ask.__name__, arguments))
+        if key not in self._answers:
+            self._answers[key] = await ask(*arguments)
+            self.calls += self._answers[key][1]
+        return self._answers[key]

@@ -1,4 +1,4 @@
-"""What a backtest found: where the candidate differs from today's set-up, and what reviewers did with those tickets."""
+"""A backtest's report: where the candidate differs from today's set-up, and what reviewers did with those tickets."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from ticket_agent.storage.models.replay import BacktestCase as Case
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.workflow.replay.backtests.planning import Candidate, find_backtest
 
-# A second opinion and a draft from each of two models, one rewrite, and one summary.
+# The most calls in one run: a second opinion and a draft from each of two models, one rewrite and one summary.
 MOST_CALLS_A_RUN = 6
 
 DONE = Case.status == "done"
@@ -36,7 +36,7 @@ def _by_verdict(name: str, group: ColumnElement[bool]) -> dict[str, tuple[str, C
     return {f"{name}.{verdict}": (words, group & (Case.fate == verdict)) for verdict, words in _PARTS.items()}
 
 
-# A name with a dot is a part of the group before the dot.
+# Each line of the report, with its words and its condition. A dotted name is a part of the group before the dot.
 GROUPS: dict[str, tuple[str, ColumnElement[bool]]] = {
     "more": ("more would be sent without review", MORE),
     "more.approved": ("of those, reviewers approved as drafted", APPROVED & (Case.new_draft == Case.old_draft)),
@@ -93,16 +93,15 @@ class Report:
 
     @property
     def expected_calls(self) -> int:
-        """Fewer where no article fits, and more where triage is unsure or a draft fails a check."""
+        """An estimate. There are fewer where no article fits, and more where triage is unsure or a check fails."""
         return self.tickets * self.backtest.uses_model * (2 if self._redrafts_all else 1)
 
     @property
     def most_calls(self) -> int:
-        """The candidate shares today's answer from the model wherever it would ask the same."""
+        """A change of policy alone needs no second round of calls, because both sides ask the model the same."""
         runs = 2 if self._redrafts_all or self.candidate.articles else 1
-        return (
-            self.tickets * self.backtest.uses_model * runs * (MOST_CALLS_A_RUN + MOST_STEPS * self.backtest.uses_tools)
-        )
+        calls_a_run = MOST_CALLS_A_RUN + MOST_STEPS * self.backtest.uses_tools
+        return self.tickets * self.backtest.uses_model * runs * calls_a_run
 
     @property
     def cost(self) -> str:
@@ -148,17 +147,15 @@ def read_report(session: Session, backtest_id: int) -> Report:
 def cases_in(
     session: Session, backtest_id: int, group: str, *, offset: int = 0, limit: int | None = None
 ) -> Sequence[tuple[Case, int]]:
-    """Each with its ticket's number."""
+    """The cases in one of `GROUPS`, each with its ticket's number."""
     if group not in GROUPS:
         raise NotFound(f"The groups are {', '.join(GROUPS)}.")
     query = select(Case, Ticket.number).join(Ticket).where(Case.backtest_id == backtest_id, GROUPS[group][1])
-    return [
-        (case, number) for case, number in session.execute(query.order_by(Ticket.number).offset(offset).limit(limit))
-    ]
+    return session.execute(query.order_by(Ticket.number).offset(offset).limit(limit)).all()
 
 
 def as_table(session: Session, backtest_id: int) -> tuple[list[str], Iterator[list[object]]]:
-    """Each case that was run or that failed, with the groups that it is in."""
+    """The headings and rows for a CSV file: each case that was run or that failed, with the groups that it is in."""
     names = (*DIFFERENCES, "failed")
     groups = func.concat_ws(" ", *(case_when((GROUPS[name][1], name)) for name in names))
     query = select(Case, Ticket.number, groups).join(Ticket).where(Case.status.in_(("done", "failed")))
@@ -170,8 +167,8 @@ def as_table(session: Session, backtest_id: int) -> tuple[list[str], Iterator[li
             *(getattr(case, name) for name in COLUMNS),
             explain(case.review_reason),
             *(getattr(case, name) for name in TODAYS_COLUMNS),
-            its_groups,
+            in_groups,
         ]
-        for case, number, its_groups in session.execute(query).all()
+        for case, number, in_groups in session.execute(query).all()
     )
     return ["number", "ticket", *COLUMNS, "review_reason", *TODAYS_COLUMNS, "groups"], rows

@@ -1,4 +1,4 @@
-"""Handing a fork's draft to its ticket."""
+"""Puts a fork's draft in review on its ticket. Both an adopted fork and a recall's correction go this way."""
 
 from sqlalchemy.orm import Session
 
@@ -18,17 +18,17 @@ def put_in_review(session: Session, ticket: Ticket, fork: Fork, actor: str) -> N
     state = read_history(session, fork.id)[-1].state
     reason = (Why.CORRECTION if fork.recall_id else Why.ADOPTED)(actor=actor)
     draft, triage = fork.draft, state.get("triage")
-    # A category that was corrected in the fork goes with its draft, and is learned when that is decided on.
+    # A category that staff changed in the fork travels with the draft, and is learned when that draft is decided on.
     if draft and triage and "category" in fork.edits:
         draft = {**draft, "category": triage["category"]}
     taken: dict[str, object] = {"research": state.get("research"), "triage": triage}
     if fork.recall_id:
-        # The ticket keeps its category, which may be a later turn's. The fork's own instruction is left behind,
-        # since it quotes the article, which may have changed again by the time of a redraft.
+        # The ticket keeps its own category, which may belong to a later turn. The fork's instruction is replaced,
+        # because it quotes the article, which may have changed again before a redraft.
         articles = (state.get("steering") or {}).get("articles", [])
         taken = {"research": taken["research"], "steering": Steering(articles=articles, instruction=ANSWER_AGAIN)}
     hold = Hold(reason=reason, draft=draft, state=taken)
-    # Staff's own words exist nowhere else, so the log keeps those that the fork replaces.
+    # Text that staff wrote is stored nowhere else, so the audit log keeps it when the fork's draft replaces it.
     replaced = ticket.draft if ticket.draft and ticket.draft["kind"] == "staff" else None
     audit.record(
         session, "recalled" if fork.recall_id else "fork_adopted", actor=actor, ticket_id=ticket.id, reply=replaced

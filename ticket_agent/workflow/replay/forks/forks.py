@@ -1,10 +1,10 @@
-"""Asking for a fork, and adopting one."""
+"""Starting, finding and adopting forks. A worker runs them, in `runner.py`."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -23,6 +23,24 @@ from ticket_agent.tickets.queries import find_ticket
 from ticket_agent.workflow.replay.forks.adoption import put_in_review
 from ticket_agent.workflow.replay.history import SavedCheckpoint, read_checkpoint
 from ticket_agent.workflow.replay.recalls.corrections import dismiss_correction, put_correction_in_review
+
+
+def _article_id(source: Any) -> Any:
+    """Accepts a draft's source object in place of an id, so that API callers can pass sources back unchanged."""
+    return source.get("article") if isinstance(source, dict) else source
+
+
+class Edits(BaseModel, extra="forbid"):
+    """Everything that a fork can change. It cannot supply a decision."""
+
+    category: CleanText | None = None
+    sources: list[Annotated[CleanText, BeforeValidator(_article_id)]] | None = Field(
+        None, min_length=1, max_length=MOST_ARTICLES, description="Ids of the articles to draft from."
+    )
+    text: Annotated[RequiredText, Field(max_length=8000)] | None = Field(
+        None, description="Replaces the customer's text."
+    )
+    instruction: Annotated[RequiredText, Field(max_length=LONGEST_INSTRUCTION)] | None = None
 
 
 def start_fork(
@@ -61,13 +79,13 @@ def list_forks(session: Session, ticket_id: UUID) -> Sequence[Fork]:
 
 
 def original_of(history: Sequence[SavedCheckpoint], fork: Fork) -> SavedCheckpoint:
-    """Where the run that the fork branches from ended."""
+    """The last checkpoint of the run that the fork branches from, to compare the fork's result with."""
     source = next(saved for saved in history if saved.id == fork.checkpoint_id)
     return [saved for saved in history if saved.revision == source.revision][-1]
 
 
 def why_not_adoptable(session: Session, ticket: Ticket, fork: Fork) -> str | None:
-    """For a fork that is no correction."""
+    """Why an ordinary fork cannot be adopted, or None if it can. A recall's correction has other rules."""
     if fork.status != "done" or fork.draft is None:
         return "This fork has no draft."
     if ticket.is_test:
@@ -103,26 +121,6 @@ def dismiss(session: Session, actor: Actor, ticket_id: UUID, fork_id: UUID) -> T
     ticket = transitions.lock_ticket(session, ticket_id)
     fork = find_fork(session, ticket_id, fork_id)
     if not fork.recall_id:
-        raise Conflict("This fork is no correction, so there is nothing to dismiss.")
+        raise Conflict("This fork is not a correction, so there is nothing to dismiss.")
     dismiss_correction(session, actor, ticket, fork)
     return ticket
-
-
-def _article_id(source: Any) -> Any:
-    """A draft's sources can be passed back as they came."""
-    return source.get("article") if isinstance(source, dict) else source
-
-
-class Edits(BaseModel):
-    """Everything that a fork can change. A decision is not among them."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    category: CleanText | None = None
-    sources: list[Annotated[CleanText, BeforeValidator(_article_id)]] | None = Field(
-        None, min_length=1, max_length=MOST_ARTICLES, description="Ids of the articles to draft from."
-    )
-    text: Annotated[RequiredText, Field(max_length=8000)] | None = Field(
-        None, description="Replaces the customer's text."
-    )
-    instruction: Annotated[RequiredText, Field(max_length=LONGEST_INSTRUCTION)] | None = None

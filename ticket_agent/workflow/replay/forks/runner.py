@@ -1,14 +1,11 @@
-"""A worker's part of a fork."""
+"""The worker's part of a fork: a dry run from the fork's checkpoint, whose result is stored on the fork."""
 
 import asyncio
-import logging
 from dataclasses import replace
 
 from langchain_core.messages import HumanMessage
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from ticket_agent.base.logs import describe_error, log_failure
 from ticket_agent.base.settings import Settings
 from ticket_agent.knowledge.search.snapshot import snapshot_as_of
 from ticket_agent.storage import leases
@@ -23,15 +20,10 @@ from ticket_agent.workflow.graph.context import ResourceCache, Resources
 from ticket_agent.workflow.graph.nodes import staff_triage
 from ticket_agent.workflow.graph.requester import Requester
 from ticket_agent.workflow.graph.state import Steering, TicketState
-from ticket_agent.workflow.replay.dry_run import Node, dry_run, requester_for_replay
+from ticket_agent.workflow.replay.dry_run import Node, attempt, dry_run, past_requester
 from ticket_agent.workflow.replay.forks.forks import Edits
 from ticket_agent.workflow.replay.history import SavedCheckpoint, find_checkpoint, read_history
 from ticket_agent.workflow.replay.recalls.corrections import settle_correction, steering_for
-
-log = logging.getLogger(__name__)
-
-# Only a dead worker leads to a second attempt.
-ATTEMPTS = 3
 
 
 class ForkRunner:
@@ -39,48 +31,39 @@ class ForkRunner:
         self._database, self._settings, self._resources = database, settings, resources
 
     def claim(self, limit: int) -> list[Fork]:
-        # Someone is looking at a single fork, so it goes before a recall's hundreds.
+        # A person is waiting for an ordinary fork, so it goes before the hundreds that a recall may have made.
         due = select(Fork).filter_by(status="running").order_by(Fork.recall_id.is_not(None), Fork.due_at)
         with self._database.transaction() as session:
             return leases.claim(session, Fork, due, limit, self._settings.lease_seconds)
 
     async def run(self, fork: Fork) -> str | None:
-        """Returns why it failed, if it did."""
-        result: CheckpointBuffer | str = "its worker stopped"
-        if fork.attempts <= ATTEMPTS:
-            try:
-                async with asyncio.timeout(self._settings.run_deadline):
-                    result = await self._dry_run(fork)
-            except Exception as error:
-                log_failure(log, f"Fork {fork.id} failed", error)
-                result = describe_error(error)
+        """Returns why the fork failed, or None if it did not."""
+        result = await attempt(self._dry_run, fork, self._settings.run_deadline, f"Fork {fork.id}")
         await asyncio.to_thread(self._commit, fork, result)
         return result if isinstance(result, str) else None
 
     async def _dry_run(self, fork: Fork) -> CheckpointBuffer:
-        checkpoint, requester, steering, generation = await asyncio.to_thread(self._read, fork)
+        saved, requester, steering, generation = await asyncio.to_thread(self._read, fork)
         resources = await self._resources.at_least(generation)
         if fork.recall_id:
-            # With the article withdrawn nothing is drafted, since whatever else a search finds is no correction.
-            start: TicketState = {**checkpoint.state, "steering": steering, "draft": None, "research": None}
+            # Without steering the article is withdrawn. Nothing is drafted then, as no other article would correct it.
+            start: TicketState = {**saved.state, "steering": steering, "draft": None, "research": None}
             return await dry_run(fork.id, start, "rag" if steering else "human", resources, requester)
         if fork.articles == "then":
-            snapshot = await asyncio.to_thread(
-                snapshot_as_of, self._database, resources.snapshot, checkpoint.created_at
-            )
+            snapshot = await asyncio.to_thread(snapshot_as_of, self._database, resources.snapshot, saved.created_at)
             resources = replace(resources, snapshot=snapshot, index=None)
-            requester = replace(requester, until=checkpoint.created_at)
-        state, first = edited(checkpoint, Edits.model_validate(fork.edits), resources)
+            requester = replace(requester, until=saved.created_at)
+        state, first = _with_edits(saved, Edits.model_validate(fork.edits), resources)
         return await dry_run(fork.id, state, first, resources, requester)
 
     def _read(self, fork: Fork) -> tuple[SavedCheckpoint, Requester, Steering | None, int]:
         with self._database.reading() as session:
             history = read_history(session, fork.ticket_id)
-            checkpoint, ticket = find_checkpoint(history, fork.checkpoint_id), find_ticket(session, fork.ticket_id)
+            saved, ticket = find_checkpoint(history, fork.checkpoint_id), find_ticket(session, fork.ticket_id)
             steering = steering_for(session, fork) if fork.recall_id else None
             return (
-                checkpoint,
-                requester_for_replay(ticket, history, checkpoint),
+                saved,
+                past_requester(ticket, history, saved),
                 steering,
                 installation(session).generation,
             )
@@ -95,26 +78,21 @@ class ForkRunner:
             if isinstance(result, str):
                 fork.status, fork.last_error = "failed", result
                 return
-            earlier = fork.draft
-            _store(session, fork, result)
+            earlier, triage = fork.draft, result.state.get("triage")
+            if earlier:
+                # A correction is being drafted again. The new checkpoints replace those on its thread.
+                checkpoints.reader(session).delete_thread(str(fork.id))
+            with checkpoints.writer(session) as saver:
+                result.save(saver)
+            fork.status, fork.category = "done", triage["category"] if triage else None
+            fork.draft, fork.review_reason = result.state.get("draft"), result.state.get("review_reason")
             if fork.recall_id:
                 settle_correction(session, ticket, fork, earlier)
 
 
-def _store(session: Session, fork: Fork, result: CheckpointBuffer) -> None:
-    if fork.draft:
-        # A correction is drafted again on the same thread, whose steps start from the beginning.
-        checkpoints.reader(session).delete_thread(str(fork.id))
-    with checkpoints.writer(session) as saver:
-        result.save(saver)
-    triage = result.state.get("triage")
-    fork.status, fork.category = "done", triage["category"] if triage else None
-    fork.draft, fork.review_reason = result.state.get("draft"), result.state.get("review_reason")
-
-
-def edited(checkpoint: SavedCheckpoint, edits: Edits, resources: Resources) -> tuple[TicketState, Node]:
-    """The state with the edits made, and the first node that they, or the checkpoint, call for."""
-    state = checkpoint.state.copy()
+def _with_edits(saved: SavedCheckpoint, edits: Edits, resources: Resources) -> tuple[TicketState, Node]:
+    """The checkpoint's state with the edits made, and the first node that has to run."""
+    state = saved.state.copy()
     steering = state["steering"] = Steering(**state.get("steering") or {})
     if edits.text is not None:
         kept = [message for message in state["messages"] if message.id not in state["turn"]["unanswered"]]
@@ -127,7 +105,7 @@ def edited(checkpoint: SavedCheckpoint, edits: Edits, resources: Resources) -> t
         steering["articles"] = edits.sources
     if edits.instruction is not None:
         steering["instruction"] = edits.instruction
-    if checkpoint.next == ["classify"] or edits.text is not None:
+    if saved.next == ["classify"] or edits.text is not None:
         return state, "classify"
-    # A checkpoint before `reply`, or after it, counts as one before `human`: its approval stays behind.
-    return state, "rag" if checkpoint.next == ["rag"] or edits != Edits() else "human"
+    # A checkpoint later than `human` also restarts before `human`, so the fork never inherits an approval.
+    return state, "rag" if saved.next == ["rag"] or edits != Edits() else "human"

@@ -3,23 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from itertools import combinations
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
-from sqlalchemy import (
-    ColumnElement,
-    Row,
-    SQLColumnExpression,
-    and_,
-    cast,
-    false,
-    func,
-    literal,
-    literal_column,
-    or_,
-    select,
-)
+from sqlalchemy import ColumnElement, SQLColumnExpression, cast, false, func, literal, literal_column, or_, select
 from sqlalchemy.dialects.postgresql import JSONB, TSQUERY
 from sqlalchemy.orm import Session
 
@@ -31,11 +20,12 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.tickets import IS_TEST, Message, Ticket, TicketWords, name_of
 from ticket_agent.storage.types.drafts import Draft
-from ticket_agent.workflow.replay.recalls.correction_states import STATE, UNSENT
-from ticket_agent.workflow.replay.recalls.mistakes import Comparison, Mistake, SentenceMatch, WrongSentence
+from ticket_agent.workflow.replay.recalls.mistakes import Change, Comparison, Mistake, SentenceMatch
+from ticket_agent.workflow.replay.recalls.states import STATE, UNSENT
 from ticket_agent.workflow.replay.sent_replies import STAFF_MESSAGE, SentReply, one_of, sent_replies
 
 Exposure = Literal["repeats", "unclear", "similar", "corrected", "clear"]
+# The words for how far a reply passed the mistake on, from the most to the least.
 EXPOSURES: dict[Exposure, str] = {
     "repeats": "Says it",
     "unclear": "Drafted from it, and may say it",
@@ -49,15 +39,14 @@ MOST_SEARCHED = 100
 
 @dataclass(frozen=True)
 class AffectedReply:
-    """A ticket's latest reply that bears on the mistake. However often it was said, it gets one correction."""
+    """The reply on a ticket that passed the mistake on most clearly. A ticket gets only one correction."""
 
     ticket_id: UUID
     number: int
     revision: int
     customer_name: str
-    subject: str
     reply: SentReply
-    # Where the correction is drafted from.
+    # The checkpoint from which the correction is drafted.
     checkpoint_id: str
     finding: Exposure
     # The reply's sentence that the finding rests on, if there is one.
@@ -93,9 +82,8 @@ def mistake_between(wrong: ArticleVersion, current: ArticleVersion) -> Mistake:
 
 
 def scope_of(session: Session, article: str, version: int) -> RecallScope:
-    history = session.scalars(
-        select(ArticleVersion).filter_by(article_id=article).order_by(ArticleVersion.version)
-    ).all()
+    query = select(ArticleVersion).filter_by(article_id=article).order_by(ArticleVersion.version)
+    history = session.scalars(query).all()
     wrong = next((one for one in history if one.version == version), None)
     if wrong is None:
         raise NotFound(f"There is no version {version} of the article {article[:200]!r}.")
@@ -103,32 +91,38 @@ def scope_of(session: Session, article: str, version: int) -> RecallScope:
     versions = [
         one
         for one in history
-        if one is wrong or (one is not history[-1] and (one.text == wrong.text or _quoted(mistake.read(one.text))))
+        if one is wrong or (one is not history[-1] and (one.text == wrong.text or _quoted(mistake.compare(one.text))))
     ]
     return RecallScope(wrong, history[-1], mistake, versions)
 
 
 def find_affected(session: Session, scope: RecallScope) -> list[AffectedReply]:
-    """By ticket number, without those that an earlier recall has dealt with."""
+    """The replies that may have passed the mistake on, by ticket number, except those of an earlier recall."""
     citing = select(OutboxItem.ticket_id).where(_cites_mistake(scope))
-    ids = {one for one in session.scalars(citing) if one} | _tickets_where_staff_echo(session, scope)
-    owed, known_at = _earlier_recalls(session, scope)
+    ids = {one for one in session.scalars(citing) if one} | _tickets_where_staff_repeat(session, scope)
+    owed, recalled_at = _earlier_recalls(session, scope)
     ids -= owed
     sent = sent_replies(session, ids)
-    listed = select(Ticket.id, Ticket.number, Ticket.revision, Ticket.customer, Ticket.subject, Ticket.checkpoint_id)
+    listed = select(Ticket.id, Ticket.number, Ticket.revision, Ticket.customer, Ticket.checkpoint_id)
     # A ticket that never went through the graph, such as imported mail, has nothing to draft a correction from.
     listed = listed.where(one_of(Ticket.id, ids), Ticket.checkpoint_id.is_not(None), ~IS_TEST).order_by(Ticket.number)
     judge = _Judge(session, scope)
     found = []
     for ticket in session.connection().execute(listed).all():
-        replies = [one for one in sent[ticket.id] if ticket.id not in known_at or one.created_at > known_at[ticket.id]]
-        if affected := judge.affected(ticket, replies):
-            found.append(affected)
+        replies = [
+            one for one in sent[ticket.id] if ticket.id not in recalled_at or one.created_at > recalled_at[ticket.id]
+        ]
+        if judged := judge.worst_reply(replies):
+            reply, finding, excerpt = judged
+            on_ticket = ticket.id, ticket.number, ticket.revision, name_of(ticket.customer)
+            found.append(
+                AffectedReply(*on_ticket, reply, reply.checkpoint_id or ticket.checkpoint_id, finding, excerpt)
+            )
     return found
 
 
 def count_citing(session: Session, scope: RecallScope) -> int:
-    """The tickets whose replies cite the mistake, and that no recall has seen. It reads no reply, so it is quick."""
+    """Counts the tickets that cite the mistake and are in no recall yet. It reads no reply, so it is quick."""
     recalled = select(Fork.ticket_id).join(Recall).where(_same_mistake(scope), Fork.ticket_id == OutboxItem.ticket_id)
     citing = select(func.count(OutboxItem.ticket_id.distinct())).where(_cites_mistake(scope), ~recalled.exists())
     return session.execute(citing).scalar_one() if scope.mistake.exists else 0
@@ -139,101 +133,95 @@ def _cites_mistake(scope: RecallScope) -> ColumnElement[bool]:
 
 
 def _same_mistake(scope: RecallScope) -> ColumnElement[bool]:
-    """For recalls that were started once this mistake had been corrected, and so have dealt with it."""
+    """Selects the recalls that were started after this mistake was corrected, and so have dealt with it."""
     corrected = (Recall.article_id == scope.wrong.article_id) & (Recall.corrected_version > scope.numbers[-1])
-    return and_(corrected, Recall.wrong_versions.overlap(scope.numbers))
+    overlaps: ColumnElement[bool] = Recall.wrong_versions.overlap(scope.numbers)
+    return corrected & overlaps
 
 
 class _Judge:
     def __init__(self, session: Session, scope: RecallScope) -> None:
-        self._session, self._scope = session, scope
+        self._scope = scope
         self._wrong_sources = [{"article": scope.wrong.article_id, "version": number} for number in scope.numbers]
-        self._readings: dict[str, Comparison] = {}
-        self._true_elsewhere: dict[WrongSentence, bool] = {}
+        self._compare = cache(scope.mistake.compare)
+        self._is_still_published = cache(partial(_is_still_published, session))
 
-    def affected(self, ticket: Row[*tuple[Any, ...]], replies: Sequence[SentReply]) -> AffectedReply | None:
+    def worst_reply(self, replies: Sequence[SentReply]) -> tuple[SentReply, Exposure, str] | None:
+        """Of one ticket's replies, the latest with the highest exposure, together with that and its excerpt."""
         found: tuple[SentReply, Exposure, str] | None = None
-        uncorrected: set[WrongSentence] = set()
+        uncorrected: set[Change] = set()
         for reply in replies:
-            if reply.text not in self._readings:
-                self._readings[reply.text] = self._scope.mistake.read(reply.text)
-            reading = self._readings[reply.text]
-            if found and uncorrected and uncorrected <= reading.corrected:
+            comparison = self._compare(reply.text)
+            if found and uncorrected and uncorrected <= comparison.corrected:
                 found = found[0], "corrected", found[2]
-            uncorrected -= reading.corrected
-            finding, excerpt = self._finding(reply, reading)
+            uncorrected -= comparison.corrected
+            finding, excerpt = self._finding(reply, comparison)
             if finding in ("repeats", "unclear"):
-                uncorrected |= reading.wrong.keys() or set(self._scope.mistake.claims)
+                uncorrected |= comparison.wrong.keys() or set(self._scope.mistake.changes)
             if finding and (found is None or list(EXPOSURES).index(finding) <= list(EXPOSURES).index(found[1])):
                 found = reply, finding, excerpt
-        if found is None:
-            return None
-        listed = ticket.id, ticket.number, ticket.revision, name_of(ticket.customer), ticket.subject
-        return AffectedReply(*listed, found[0], found[0].checkpoint_id or ticket.checkpoint_id, found[1], found[2])
+        return found
 
-    def _finding(self, reply: SentReply, reading: Comparison) -> tuple[Exposure | None, str]:
-        mistake, echoes = self._scope.mistake, list(reading.wrong.values())
+    def _finding(self, reply: SentReply, comparison: Comparison) -> tuple[Exposure | None, str]:
+        mistake, matches = self._scope.mistake, list(comparison.wrong.values())
         if not any(source in self._wrong_sources for source in reply.sources):
-            if not (reply.by_hand and echoes and reply.created_at >= self._scope.versions[0].created_at):
+            if not (reply.by_hand and matches and reply.created_at >= self._scope.versions[0].created_at):
                 return None, ""
-            sure = [echo for echo in _quoted(reading) if not self._is_true_elsewhere(echo.claim)]
-            return "repeats" if sure else "similar", (sure or echoes)[0].sentence
-        if echoes:
-            return "repeats", echoes[0].sentence
+            sure = [match for match in _quoted(comparison) if not self._is_still_published(match.change.wrong.text)]
+            return "repeats" if sure else "similar", (sure or matches)[0].sentence
+        if matches:
+            return "repeats", matches[0].sentence
         # Until the article is corrected, nothing shows which part of it is wrong.
         if self._scope.wrong is self._scope.current:
             return "unclear", ""
-        if reading.corrected and reply.by_hand:
+        if comparison.corrected and reply.by_hand:
             return "corrected", ""
         # A person chose these words, and may have known better. The assistant had only the wrong article to go by.
         if reply.by_hand:
-            return "similar" if reading.touching else "clear", reading.touching
-        may_say_it = reading.touching or reading.corrected or not reading.traced or not mistake.claims
-        return "unclear" if mistake.exists and may_say_it else "clear", reading.touching
-
-    def _is_true_elsewhere(self, claim: WrongSentence) -> bool:
-        """Whether a published article still says it, in which case staff may have been speaking of that one."""
-        if claim not in self._true_elsewhere:
-            holding = (
-                select(ArticleHead.id).join(ArticleVersion, IS_CURRENT).where(ArticleVersion.status == "published")
-            )
-            holding = holding.where(ArticleVersion.text.contains(claim.wrong.text, autoescape=True))
-            self._true_elsewhere[claim] = self._session.scalar(holding.limit(1)) is not None
-        return self._true_elsewhere[claim]
+            return "similar" if comparison.touching else "clear", comparison.touching
+        may_say_it = comparison.touching or comparison.corrected or not comparison.traced or not mistake.changes
+        return "unclear" if mistake.exists and may_say_it else "clear", comparison.touching
 
 
-def _quoted(reading: Comparison) -> list[SentenceMatch]:
-    return [echo for echo in reading.wrong.values() if echo.how == "quotes"]
+def _is_still_published(session: Session, sentence: str) -> bool:
+    """Whether a published article still has the sentence, in which case staff may have been quoting that article."""
+    published = select(ArticleHead.id).join(ArticleVersion, IS_CURRENT).where(ArticleVersion.status == "published")
+    holding = published.where(ArticleVersion.text.contains(sentence, autoescape=True))
+    return session.scalar(holding.limit(1)) is not None
 
 
-def _tickets_where_staff_echo(session: Session, scope: RecallScope) -> set[UUID]:
-    """Staff also repeat an article from memory, or in another program. The search index narrows those replies down."""
-    query = " | ".join(filter(None, map(_search_for, scope.mistake.claims[:MOST_SEARCHED])))
+def _quoted(comparison: Comparison) -> list[SentenceMatch]:
+    return [match for match in comparison.wrong.values() if match.how == "quotes"]
+
+
+def _tickets_where_staff_repeat(session: Session, scope: RecallScope) -> set[UUID]:
+    """Finds staff replies that repeat the mistake without citing it. The full-text index narrows them down first."""
+    query = " | ".join(filter(None, map(_search_query, scope.mistake.changes[:MOST_SEARCHED])))
     if not query:
         return set()
     matching = select(TicketWords.ticket_id).where(TicketWords.words.bool_op("@@")(cast(query, TSQUERY)))
     written = select(Message.ticket_id, Message.text).where(
         STAFF_MESSAGE, Message.ticket_id.in_(matching), Message.created_at >= scope.versions[0].created_at
     )
-    return {ticket_id for ticket_id, text in session.connection().execute(written) if scope.mistake.read(text).wrong}
+    return {ticket_id for ticket_id, text in session.connection().execute(written) if scope.mistake.compare(text).wrong}
 
 
-def _search_for(claim: WrongSentence) -> str:
-    """A wrong figure beside one of the sentence's longest words, or else three of those. Words hold no operators."""
-    words = sorted(
-        {word for word in search_words(claim.wrong.text) if word.isalpha()}, key=lambda word: (-len(word), word)
-    )
+def _search_query(change: Change) -> str:
+    """A tsquery for a wrong figure together with one of the sentence's longest words, or else for three such words."""
+    # Only letters and digits reach the query, so an article cannot put an operator into it.
+    alphabetic = set(filter(str.isalpha, search_words(change.wrong.text)))
+    words = sorted(alphabetic, key=lambda word: (-len(word), word))
     longest = [f"'{word[:5]}':*" if len(word) > 4 else f"'{word}'" for word in words[:5]]
     if not longest:
         return ""
-    if claim.right and claim.wrong_figures:
-        figures = (" & ".join(f"'{part}'" for part in search_words(figure)) for figure in sorted(claim.wrong_figures))
+    if change.right and change.wrong_figures:
+        figures = (" & ".join(f"'{part}'" for part in search_words(figure)) for figure in sorted(change.wrong_figures))
         return f"({' | '.join(figures)}) & ({' | '.join(longest)})"
     return " | ".join(" & ".join(some) for some in combinations(longest, min(len(longest), 3)))
 
 
 def _earlier_recalls(session: Session, scope: RecallScope) -> tuple[set[UUID], dict[UUID, datetime]]:
-    """The tickets that have a correction coming, and by ticket the time of the last recall of this same mistake."""
+    """The tickets that already have a correction coming, and when each ticket was last recalled for this mistake."""
     same = _same_mistake(scope)
     query = select(Fork.ticket_id, STATE.in_((*UNSENT, "sending")), same, Recall.created_at).select_from(Fork)
     query = query.join(Recall).join(Ticket).where(Recall.article_id == scope.wrong.article_id).order_by(Recall.id)

@@ -1,4 +1,4 @@
-"""Drafting a correction, and getting it into review until someone sends or dismisses it."""
+"""Drafts a recall's corrections, and brings each into review until someone sends or dismisses it."""
 
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
@@ -17,30 +17,23 @@ from ticket_agent.storage.types.drafts import Draft, Source, as_correction
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.replies import is_staff_work
 from ticket_agent.tickets.verdicts import void_review
-from ticket_agent.workflow.graph.state import Steering
+from ticket_agent.workflow.graph.state import Steering, used_other_requester
 from ticket_agent.workflow.replay.forks.adoption import put_in_review
 from ticket_agent.workflow.replay.history import read_history
 from ticket_agent.workflow.replay.recalls.affected import mistake_between
-from ticket_agent.workflow.replay.recalls.correction_states import (
-    STATE,
-    STATES,
-    TICKET_IS_FREE,
-    UNSENT,
-    WAITING,
-    state_of,
-)
 from ticket_agent.workflow.replay.recalls.mistakes import Mistake
+from ticket_agent.workflow.replay.recalls.states import STATE, STATES, TICKET_IS_FREE, UNSENT, WAITING, state_of
 from ticket_agent.workflow.replay.sent_replies import one_of
 
 PREFACE = "Our earlier reply contained a mistake, and we are sorry. Here is the correct information."
-# For when no article is left to give the correct information.
+# The opening that is used when no article is left to give the correct information.
 RETRACTION = "Our earlier reply contained a mistake, and we are sorry. Please do not rely on it."
-# Whoever has just closed the ticket can still undo that, unless a correction takes its place in review first.
+# A correction waits this long after its ticket is closed, so that whoever closed it can still undo that.
 UNDO_SECONDS = 15
 
 
 def steering_for(session: Session, fork: Fork) -> Steering | None:
-    """What a correction is drafted from. None if its article is no longer published."""
+    """The articles and the instruction to draft a correction from. None if its article is no longer published."""
     mistake, current = _mistake_of(session, fork)
     if current.status != "published":
         return None
@@ -52,7 +45,10 @@ def steering_for(session: Session, fork: Fork) -> Steering | None:
 
 
 def settle_correction(session: Session, ticket: Ticket, fork: Fork, replaces: Draft | None) -> None:
-    """Called in the transaction that commits the fork's result. `replaces` is the draft that the fork had before."""
+    """Completes a correction that has just been drafted, and puts it in review if its ticket is free.
+
+    The caller commits this together with the fork's result. `replaces` is the draft that the fork had before.
+    """
     mistake, current = _mistake_of(session, fork)
     body, preface = _body(mistake, current, fork), session.get_one(Recall, fork.recall_id).preface
     opening = preface if body or preface not in ("", PREFACE) else RETRACTION
@@ -62,7 +58,7 @@ def settle_correction(session: Session, ticket: Ticket, fork: Fork, replaces: Dr
     state = state_of(session, fork)
     is_free = session.scalar(select(TICKET_IS_FREE).where(Ticket.id == ticket.id))
     if state == "in_review" and ticket.draft and ticket.draft != fork.draft:
-        # Its article has changed again. What staff have added to it is not replaced, and is marked as outdated.
+        # The article has changed again. A draft that staff have worked on stays in place, marked as outdated.
         if ticket.draft == replaces or not is_staff_work(ticket.draft):
             put_in_review(session, ticket, fork, audit.ASSISTANT)
     elif state in WAITING and is_free:
@@ -72,26 +68,24 @@ def settle_correction(session: Session, ticket: Ticket, fork: Fork, replaces: Dr
 
 
 def resume_corrections(database: Database) -> None:
-    """A worker's chore. An owed correction whose ticket has become free is drafted afresh, and so goes into review."""
+    """A periodic chore. It redrafts each owed correction whose ticket has become free, which puts it in review."""
     with database.transaction() as session:
         waits = (Fork.correction == "needed") & (Fork.status == "done") & TICKET_IS_FREE
         draft_again(session, waits & (STATE == "ticket_open"), delay=UNDO_SECONDS)
 
 
 def draft_again(session: Session, which: ColumnElement[bool], delay: float = 0) -> None:
-    """`which` may name the forks' tickets. A locked fork is passed over, since someone is acting on it."""
+    """Makes corrections due again, except locked ones, which are in use. `which` may refer to their tickets."""
     chosen = select(Fork.id).join(Ticket).where(Fork.recall_id.is_not(None), which)
     if ids := session.scalars(chosen.with_for_update(of=Fork, skip_locked=True)).all():
-        again = update(Fork).values(
-            status="running", due_at=seconds_from_now(delay), lease=None, attempts=0, last_error=None
-        )
-        session.execute(again.where(one_of(Fork.id, ids)))
+        due = update(Fork).where(one_of(Fork.id, ids)).values(status="running", due_at=seconds_from_now(delay))
+        session.execute(due.values(lease=None, attempts=0, last_error=None))
 
 
 def put_correction_in_review(session: Session, actor: Actor, ticket: Ticket, fork: Fork, revision: int | None) -> None:
-    """Also for one that was left out or dismissed. If it has no current draft, it is drafted first.
+    """Puts a correction in review, even one that was left out or dismissed. An outdated one is redrafted first.
 
-    It takes the place of another draft only for a caller who has seen that one, and so gives the ticket's `revision`.
+    To replace another draft, the caller must show that they have seen it, by giving the ticket's `revision`.
     """
     session.refresh(fork, with_for_update=True)
     state = state_of(session, fork)
@@ -111,14 +105,14 @@ def put_correction_in_review(session: Session, actor: Actor, ticket: Ticket, for
 
 
 def dismiss_correction(session: Session, actor: Actor, ticket: Ticket, fork: Fork) -> None:
-    """Says that the customer is not to get it. If it is in review, it leaves review."""
+    """Records that the customer is not to get the correction, and takes it out of review if it is there."""
     state = state_of(session, fork)
     if state not in UNSENT:
         raise Conflict(f"This correction is {STATES[state]}, so it cannot be dismissed.")
     if state == "in_review":
         ticket.require(TicketMove.DECIDE)
         if ticket.settled_revision < ticket.asked_revision:
-            # It had taken the place of the draft for a message that still needs an answer.
+            # The correction had replaced the draft for a message that still needs an answer.
             transitions.start_over(session, ticket)
         else:
             decisions.decide(session, actor, ticket.id, revision=ticket.revision, action="close")
@@ -135,15 +129,15 @@ def _mistake_of(session: Session, fork: Fork) -> tuple[Mistake, ArticleVersion]:
 
 def _right_sentences(mistake: Mistake, fork: Fork) -> str:
     """What the article now says in place of what this customer was told."""
-    affected = mistake.read(fork.sent_text or "").wrong
-    return " ".join(dict.fromkeys(claim.right.text for claim in affected if claim.right))
+    passed_on = mistake.compare(fork.sent_text or "").wrong
+    return " ".join(dict.fromkeys(change.right.text for change in passed_on if change.right))
 
 
 def _body(mistake: Mistake, current: ArticleVersion, fork: Fork) -> Draft | None:
-    """A long article is quoted by what the customer asked, which may miss the very sentences that were wrong."""
+    """The fork's draft, or the corrected sentences themselves if a quote from a long article has missed them."""
     draft, right = fork.draft, _right_sentences(mistake, fork)
-    needed = mistake.read(right).corrected
-    if not right or (draft and (draft["kind"] == "written" or needed <= mistake.read(draft["text"]).corrected)):
+    needed = mistake.compare(right).corrected
+    if not right or (draft and (draft["kind"] == "written" or needed <= mistake.compare(draft["text"]).corrected)):
         return draft
     source = Source(article=current.article_id, version=current.version)
     return Draft(text=right, kind="quoted", cited_text=f"{right} [1]", sources=[source], findings=[])
@@ -154,18 +148,17 @@ def _answer_changes(mistake: Mistake, sent: str, new: Draft | None) -> bool:
         return True
     if sent.split() == new["text"].split():
         return False
-    # Where the article only gained sentences, a model's new wording is no correction unless it has one of them.
-    only_added = mistake.added and not mistake.claims
+    # If the article only gained sentences, a model's new draft is a correction only if it includes one of them.
+    only_added = mistake.added and not mistake.changes
     return not only_added or new["kind"] != "written" or mistake.says_what_was_added(new["text"])
 
 
 def _is_current(session: Session, ticket: Ticket, fork: Fork) -> bool:
-    """Whether its draft rests on today's articles, and on nothing that was looked up for another requester."""
+    """Whether the fork's draft cites today's article versions, and used no data of another requester."""
     if fork.status != "done" or fork.draft is None:
         return False
     article, sources = session.get_one(Recall, fork.recall_id).article_id, fork.draft["sources"]
     published = published_versions(session, [article, *(source["article"] for source in sources)])
     if any(article not in published or published.get(one["article"]) != one["version"] for one in sources):
         return False
-    research = read_history(session, fork.id)[-1].state.get("research")
-    return research is None or research.get("customer", ticket.customer_key) == ticket.customer_key
+    return not used_other_requester(read_history(session, fork.id)[-1].state, ticket.customer_key)

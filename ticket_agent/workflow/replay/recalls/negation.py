@@ -1,7 +1,7 @@
-"""A mistake that lies in a negation, as when "can be returned" should have been "cannot be returned".
+"""Finds a mistake that lies in a negation, as when "can be returned" should have been "cannot be returned".
 
-Shared words say nothing of such a mistake, and "can't" or "never" put it right as well as "cannot" does. So a reply is
-judged by whether its clause on that subject is negated.
+Counting shared words cannot detect such a mistake, and "can't" or "never" correct it as well as "cannot" does. So a
+reply is judged by whether its clause on the same subject is negated.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Reversal:
     was_negated: bool
 
     def is_repeated_by(self, sentence: str) -> bool | None:
-        """False if the sentence says the opposite, and None if it does not speak of the subject."""
+        """True if the sentence repeats the mistake, False if it says the opposite, None if it has another subject."""
         on_subject = [
             clause
             for clause in _clauses(sentence, self.language)

@@ -19,8 +19,8 @@ from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets import reruns
 from ticket_agent.workflow.replay.recalls.affected import AffectedReply, RecallScope, cites, find_affected, scope_of
-from ticket_agent.workflow.replay.recalls.correction_states import STATE, STATES, UNSENT, has_correction_in_review
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE, draft_again
+from ticket_agent.workflow.replay.recalls.states import STATE, STATES, UNSENT, has_correction_in_review
 
 LONGEST_PREFACE = 1000
 
@@ -28,7 +28,7 @@ LONGEST_PREFACE = 1000
 @dataclass(frozen=True)
 class RecallReport:
     recall: Recall
-    # By state.
+    # The number of corrections in each state.
     counts: Counter[str]
 
     @property
@@ -45,7 +45,7 @@ def recallable(session: Session, article: str, version: int) -> RecallScope:
 
 
 def lock_recalls(session: Session, article: str) -> None:
-    """Until the commit, so that two clicks cannot recall the same replies twice."""
+    """Locks the article's recalls until the commit, so that two clicks cannot recall the same replies twice."""
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"recall {article}"))))
 
 
@@ -61,7 +61,7 @@ def start_recall(
 ) -> Recall:
     """Drafts a correction for each customer who was misled. Call `refresh_drafts` after the commit.
 
-    `leave_out` and `include` name tickets on which the admin judges otherwise.
+    `leave_out` and `include` name the tickets on which the admin overrules that judgement.
     """
     actor.require("admin")
     lock_recalls(session, article)
@@ -74,7 +74,7 @@ def start_recall(
             f"{_name(session, min(unknown))} is not among the replies, or another recall has dealt with it. "
             "Nothing was started."
         )
-    # The corrections of earlier recalls that have not left may hold this mistake themselves.
+    # Unsent corrections from earlier recalls may contain this mistake themselves, so they are drafted again.
     earlier = Fork.recall_id.in_(select(Recall.id).filter_by(article_id=article))
     outdated = cites(Fork.draft, article, scope.numbers) | cites(Ticket.draft, article, scope.numbers)
     draft_again(session, earlier & (outdated | (Fork.status == "failed")) & STATE.in_(UNSENT))
@@ -88,10 +88,7 @@ def start_recall(
     )
     session.add(recall)
     session.flush()
-    forks = [
-        _fork_for(affected, recall, affected.ticket_id in leave_out, affected.ticket_id in include)
-        for affected in found
-    ]
+    forks = [_fork_for(one, recall, one.ticket_id in leave_out, one.ticket_id in include) for one in found]
     if forks:
         session.connection().execute(insert_packed(Fork, list(forks[0])), {"forks": pack(forks)})
     count = sum(fork["status"] == "running" for fork in forks)
@@ -100,8 +97,8 @@ def start_recall(
 
 
 def refresh_drafts(database: Database, actor: Actor, recall: Recall) -> None:
-    """Redrafts the waiting drafts that cite a wrong version. Until it has come to them, they are marked as outdated."""
-    # A correction of this article answers an earlier question than the ticket's last, so its own fork redrafts it.
+    """Redrafts the drafts in review that cite a wrong version. Until then, they are marked as outdated."""
+    # This article's corrections are left to their forks, as they may answer an earlier question than the last one.
     has_own_fork = has_correction_in_review(Recall.article_id == recall.article_id)
     reruns.redraft_all(database, actor, cites(Ticket.draft, recall.article_id, recall.wrong_versions) & ~has_own_fork)
 
@@ -124,7 +121,7 @@ def list_recalls(session: Session, article: str) -> Sequence[Recall]:
 
 
 def _fork_for(affected: AffectedReply, recall: Recall, left_out: bool, included: bool) -> dict[str, Any]:
-    """A reply that gets no correction has a fork too, which is not run unless someone changes their mind."""
+    """A reply that gets no correction has a fork too, which is run only if someone later asks for the correction."""
     is_drafted = included or (affected.is_misled and not left_out)
     return {
         "id": uuid4(),

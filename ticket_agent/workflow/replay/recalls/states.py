@@ -1,7 +1,7 @@
-"""Where each correction of a recall has got to.
+"""Derives the state of each correction of a recall.
 
-That is never stored. A correction's draft names its fork wherever it goes, so its state is read from where that draft
-is: in review, in the outbox, or nowhere. No act on a ticket can then leave a correction forgotten.
+The state is never stored. A correction's draft always carries its fork's id, so the state is read from where that
+draft is: in review, in the outbox, or nowhere. No act on a ticket can therefore leave a correction forgotten.
 """
 
 from typing import Any, Literal, NamedTuple
@@ -32,21 +32,21 @@ STATES: dict[CorrectionState, str] = {
     "left_out": "left out",
     "unchanged": "not needed",
 }
-# These have a draft that is not in review. Only one that is `ticket_open` gets there by itself.
+# The correction is drafted but not in review. Only in `ticket_open` does it get there without a person.
 WAITING: tuple[CorrectionState, ...] = ("owed", "ticket_open")
-# The customer has not had these, and nothing is in review for them.
+# The customer has not had the correction, and it is not in review.
 OWED: tuple[CorrectionState, ...] = (*WAITING, "failed", "running")
 UNSENT: tuple[CorrectionState, ...] = (*OWED, "in_review")
 
 
-def _mark(draft: Any) -> SQLColumnExpression[str]:
-    """The id of the fork that a draft is the correction of, or null for any other draft."""
-    mark: SQLColumnExpression[str] = draft["correction"]["fork"].astext
-    return mark
+def _fork_of(draft: Any) -> SQLColumnExpression[str]:
+    """The id of the fork that drafted a correction, or null for any other draft."""
+    fork_id: SQLColumnExpression[str] = draft["correction"]["fork"].astext
+    return fork_id
 
 
 _fork = cast(Fork.id, Text)
-# During a redraft the draft is only in the ticket's checkpoints, so the mark cannot be read from a column.
+# During a redraft the draft is only in the ticket's checkpoints, so its fork's id cannot be read from a column.
 _redrafted = (
     (Run.decision["action"].astext == "redraft")
     & Fork.adopted
@@ -55,8 +55,8 @@ _redrafted = (
 _in_run = (
     select(
         case(
-            ((_mark(Run.hold["draft"]) == _fork) | _redrafted, "in_review"),
-            ((_mark(Run.decision["draft"]) == _fork) & Run.decision["in_shadow"].astext.is_(None), "sending"),
+            ((_fork_of(Run.hold["draft"]) == _fork) | _redrafted, "in_review"),
+            ((_fork_of(Run.decision["draft"]) == _fork) & Run.decision["in_shadow"].astext.is_(None), "sending"),
         )
     )
     .where(Run.ticket_id == Fork.ticket_id)
@@ -66,16 +66,16 @@ _in_run = (
 _in_outbox = (
     select(func.max(case({"pending": "sending", "delivered": "sent"}, value=OutboxItem.state)))
     .where(OutboxItem.ticket_id == Fork.ticket_id, OutboxItem.kind == "reply", OutboxItem.created_at > Fork.created_at)
-    # Staff may also put its text back from the log, or paste it, which leaves the mark behind.
-    .where((_mark(OutboxItem.draft) == _fork) | (OutboxItem.draft["text"] == Fork.draft["text"]))
+    # The text is compared too, because staff may paste it or restore it from the log, which loses the fork's id.
+    .where((_fork_of(OutboxItem.draft) == _fork) | (OutboxItem.draft["text"] == Fork.draft["text"]))
     .correlate_except(OutboxItem)
     .scalar_subquery()
 )
-# One that a reviewer closed unsent does not come back by itself, or closing it would never end.
+# A correction that a reviewer closed unsent does not return by itself, or its ticket could never be closed.
 _returns_by_itself = (~Fork.adopted | (Ticket.asked_revision > Fork.ticket_revision)) & ~Ticket.spam
-# For a query that joins a recall's forks to their tickets.
+# A correction's state, in a query that joins forks to their tickets.
 STATE: ColumnElement[CorrectionState] = func.coalesce(
-    case((_mark(Ticket.draft) == _fork, "in_review"), (Ticket.status == "queued", _in_run)),
+    case((_fork_of(Ticket.draft) == _fork, "in_review"), (Ticket.status == "queued", _in_run)),
     case((Fork.draft.is_not(None), _in_outbox)),
     case(
         (Fork.correction.in_(("dismissed", "left_out", "unchanged")), Fork.correction),
@@ -89,7 +89,7 @@ TICKET_IS_FREE = Ticket.status.in_(("answered", "closed")) & ~Ticket.spam
 
 
 class Correction(NamedTuple):
-    # The id of the fork that drafts it.
+    # The id of the fork that drafts the correction.
     id: UUID
     state: CorrectionState
     recall_id: int
@@ -108,7 +108,7 @@ class Correction(NamedTuple):
 def list_corrections(
     session: Session, *which: ColumnElement[bool], offset: int = 0, limit: int | None = None
 ) -> list[Correction]:
-    """In the order of `STATES`, and then of the tickets."""
+    """Sorted by state, in the order of `STATES`, and then by ticket number."""
     of_ticket = Ticket.id.label("ticket_id"), Ticket.number, Ticket.status, Ticket.subject, Ticket.customer
     rows = (
         select(Fork.id, STATE.label("state"), Fork.recall_id, Recall.article_id, *of_ticket)
@@ -140,5 +140,5 @@ def state_of(session: Session, fork: Fork) -> CorrectionState:
 
 
 def has_correction_in_review(of: ColumnElement[bool]) -> ColumnElement[bool]:
-    """For a query of tickets. `of` chooses among the recalls."""
-    return exists().where(Fork.ticket_id == Ticket.id, Fork.recall_id == Recall.id, of, _mark(Ticket.draft) == _fork)
+    """A condition on tickets: the draft in review is a correction from one of the recalls that `of` selects."""
+    return exists().where(Fork.ticket_id == Ticket.id, Fork.recall_id == Recall.id, of, _fork_of(Ticket.draft) == _fork)
