@@ -188,3 +188,15 @@ def test_an_adopted_draft_whose_article_is_no_longer_published_must_be_confirmed
     desk.decide(ticket)
     desk.work()
     assert receiver.texts() == [text]
+
+
+def test_the_console_forks_with_the_articles_of_the_time_and_shows_what_differs(desk, console):
+    ticket = desk.ask(REFUND)
+    path = f"/tickets/{ticket}/history/{desk.checkpoints(ticket)[1]['id']}/fork"
+    assert 'name="as_of"' in console.get(path).text
+    console.do(path, as_of="then", category="complaints")
+    desk.work()
+    [made] = desk.read(f"/tickets/{ticket}/forks")["items"]
+    page = console.get(f"/tickets/{ticket}/forks/{made['id']}").text
+    assert "with the articles of the time" in page
+    assert 'class="differs"' in page

@@ -80,6 +80,7 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         update["summary"] = written.summary
     if state.get("decision"):
         update["decision"] = None
+
     # A turn that has already been in review can only leave through review.
     redrafted = Why.REDRAFTED() if state.get("review_reason") or triage is None else None
     if reason := failure or redrafted or policies.why_review(category, confidence, route) or doubt:

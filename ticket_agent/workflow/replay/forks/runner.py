@@ -61,12 +61,7 @@ class ForkRunner:
             history = read_history(session, fork.ticket_id)
             saved, ticket = find_checkpoint(history, fork.checkpoint_id), find_ticket(session, fork.ticket_id)
             steering = steering_for(session, fork) if fork.recall_id else None
-            return (
-                saved,
-                past_requester(ticket, history, saved),
-                steering,
-                installation(session).generation,
-            )
+            return (saved, past_requester(ticket, history, saved), steering, installation(session).generation)
 
     def _commit(self, claimed: Fork, result: CheckpointBuffer | str) -> None:
         with self._database.transaction() as session:
