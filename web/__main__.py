@@ -9,6 +9,7 @@ from ticket_agent.base.errors import Refusal
 from ticket_agent.base.garbage_collection import tune_garbage_collector
 from ticket_agent.base.logs import configure_logging
 from ticket_agent.base.settings import load_settings
+from ticket_agent.channels.registry import all_secrets, check_settings
 from ticket_agent.operations.health.extensions import log_extension_warnings
 from web.app import create_app
 from web.base.protocol import LimitedProtocol
@@ -19,8 +20,8 @@ parser.add_argument("--port", type=int, required=True)
 address = parser.parse_args()
 
 try:
-    settings = load_settings()
-    configure_logging(settings.secrets)
+    settings = check_settings(load_settings())
+    configure_logging(all_secrets(settings))
     log_extension_warnings()
     app = create_app(settings)
 except Refusal as refusal:

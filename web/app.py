@@ -16,6 +16,7 @@ from web.base.console_auth import refuse_other_sites
 from web.base.errors import install_error_handlers
 from web.base.middleware import RequestLimits
 from web.base.services import AppServices
+from web.channels.intake import body_limits, channel_routers
 
 
 @asynccontextmanager
@@ -35,10 +36,10 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.services = AppServices(settings)
-    app.add_middleware(RequestLimits)
+    app.state.services = services = AppServices(settings)
+    app.add_middleware(RequestLimits, channel_limits=body_limits())
     install_error_handlers(app)
-    for router in routes.API:
+    for router in (*routes.API, *channel_routers(services)):
         app.include_router(router)
     for router in routes.CONSOLE:
         app.include_router(router, dependencies=[Depends(refuse_other_sites)], include_in_schema=False)

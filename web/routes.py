@@ -1,12 +1,12 @@
 """Every route of the app. Register a new API module in API, and a new page in CONSOLE.
 
-Routers are matched in the order in which they are listed.
+A channel declares its own routes. Routers are matched in the order in which they are listed.
 """
 
 from web.accounts import audit_log, people, sign_in, tokens
 from web.assistant import autonomy, autonomy_api, guidance, incidents, rules, tools, tools_api
 from web.base import posts
-from web.channels import intake, mail, settings, webhooks
+from web.channels import intake, mail, settings
 from web.knowledge import articles, categories, categories_api
 from web.operations import data, health, privacy_api, setup
 from web.review import insights, queue, saved_replies, shadow
@@ -16,7 +16,6 @@ from web.workflow import backtests, backtests_api, history, history_api, recalls
 # For programs. These routes are described in the OpenAPI document.
 API = (
     intake.router,
-    webhooks.router,
     api.router,
     events_api.router,
     tools_api.router,

@@ -6,9 +6,15 @@ from pathlib import Path
 
 from celery.exceptions import SecurityWarning
 
+from ticket_agent.base.errors import Refusal
+from ticket_agent.channels.registry import check_settings
 from ticket_agent.operations.dispatch.tasks import QUEUE_PREFIX
 from worker.app import app, settings
 
+try:
+    check_settings(settings)
+except Refusal as refusal:
+    sys.exit(str(refusal))
 # Celery warns of running as root because of pickled tasks, and this app accepts only JSON.
 warnings.simplefilter("ignore", SecurityWarning)
 # Celery prints its farewell past the logging module, in a line that is not JSON.

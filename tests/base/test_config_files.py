@@ -14,7 +14,7 @@ def test_files_with_a_byte_order_mark_are_read_and_changed_as_clean_ones(tmp_pat
     (tmp_path / "settings.env").write_bytes(f"\ufeff{SETTINGS}".encode(encoding))
     (tmp_path / "tools.toml").write_bytes(f"\ufeff{TOOLS}".encode(encoding))
     settings = load_settings(tmp_path)
-    assert (settings.workers, settings.mail_signature) == (7, "Café\nZoë")
+    assert (settings.workers, settings.text("mail_signature")) == (7, "Café\nZoë")
     assert load_tools(settings).lookup("menu").description == "The café's menu"
     write_settings(tmp_path / "settings.env", {"TICKET_AGENT_WORKERS": "3"})
     assert load_settings(tmp_path) == settings.model_copy(update={"workers": 3})

@@ -15,14 +15,14 @@ from tests.support.cli import run_cli
 from tests.support.console import Console
 from tests.support.dovecot import SENT_FOLDER
 from tests.support.mail_accounts import USER
-from tests.support.mails import ANA, BEN, bounce_for, mail, reading_from, sending_through
+from tests.support.mails import ANA, BEN, bounce_for, mail, mailbox_poller, reading_from, sending_through
 from tests.support.public_data import PUBLIC_DATA
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.smtp_server import HANG_UP
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import load_settings
 from ticket_agent.channels.email import polling
-from ticket_agent.channels.email.polling import Poller
+from ticket_agent.channels.registry import check_settings
 from ticket_agent.review.deadlines import enforce_deadlines
 
 A1 = "<a1@example.com>"
@@ -195,7 +195,7 @@ def test_every_sample_mail_becomes_a_ticket_whose_page_opens(desk):
 
 def test_polling_takes_new_mail_once_and_leaves_flags_alone(desk_with, imap, monkeypatch):
     desk = desk_with(shop=False, **reading_from(imap))
-    poller = Poller(desk.database, desk.settings)
+    poller = mailbox_poller(desk.database, desk.settings)
     imap.append(mail("From before the first connection"), received_at=datetime.now(UTC) - timedelta(minutes=1))
     poller.poll()
     for text in ("One", "Poison", "Two"):
@@ -214,7 +214,7 @@ def test_polling_takes_new_mail_once_and_leaves_flags_alone(desk_with, imap, mon
 
 def test_a_mail_that_meets_a_full_pool_is_fetched_again_whole(desk_with, imap, monkeypatch):
     desk = desk_with(shop=False, **reading_from(imap))
-    poller, receive, outages = Poller(desk.database, desk.settings), polling.receive_mail, [exc.TimeoutError()]
+    poller, receive, outages = mailbox_poller(desk.database, desk.settings), polling.receive_mail, [exc.TimeoutError()]
 
     def after_an_outage(*given):
         if outages:
@@ -231,7 +231,7 @@ def test_a_mail_that_meets_a_full_pool_is_fetched_again_whole(desk_with, imap, m
 
 def test_a_reply_in_the_sent_folder_answers_the_ticket(desk_with, imap, smtp):
     desk = desk_with(**sending_through(smtp) | reading_from(imap))
-    poller = Poller(desk.database, desk.settings)
+    poller = mailbox_poller(desk.database, desk.settings)
     poller.poll()
     imap.append(mail(REFUND, id=A1))
     poller.poll()
@@ -259,7 +259,7 @@ def test_the_channels_page_shows_errors_and_sends_a_test(desk_with, imap, smtp, 
         shop=False, **sending_through(smtp) | reading_from(imap) | {"imap_password": SecretStr("wrong-word")}
     )
     console = Console(desk)
-    Poller(desk.database, desk.settings).poll()
+    mailbox_poller(desk.database, desk.settings).poll()
     receiver.status = 404
     for channel in ("email", "webhook"):
         console.do("/settings/channels/test", channel=channel, target=BEN)
@@ -328,4 +328,4 @@ def test_wrong_mail_settings_are_refused_at_the_start(tmp_path, monkeypatch, var
     for name, value in variables.items():
         monkeypatch.setenv(f"TICKET_AGENT_{name}", value)
     with pytest.raises(Refusal, match=cause):
-        load_settings(tmp_path)
+        check_settings(load_settings(tmp_path))

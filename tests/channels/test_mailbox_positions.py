@@ -5,9 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.console import Console
-from tests.support.mails import mail, reading_from, sending_through
+from tests.support.mails import mail, mailbox_poller, reading_from, sending_through
 from ticket_agent.base.settings import load_settings
-from ticket_agent.channels.email.polling import Poller
 
 
 def texts(desk):
@@ -38,7 +37,7 @@ def save(admin, imap, smtp):
 
 def restart_and_poll(desk):
     saved = load_settings(desk.settings.home).model_copy(update={"mail_ca_file": desk.settings.mail_ca_file})
-    Poller(desk.database, saved).poll()
+    mailbox_poller(desk.database, saved).poll()
 
 
 def test_mail_that_comes_between_the_save_and_the_first_poll_is_read(admin, save, imap):
@@ -54,7 +53,7 @@ def test_mail_that_comes_between_the_save_and_the_first_poll_is_read(admin, save
 
 def test_mail_that_came_while_the_mailbox_was_disconnected_is_left(admin, save, imap):
     save()
-    old_worker = Poller(admin.desk.database, admin.desk.settings.model_copy(update=reading_from(imap)))
+    old_worker = mailbox_poller(admin.desk.database, admin.desk.settings.model_copy(update=reading_from(imap)))
     save(empty=True)
     imap.append(mail("Meanwhile"))
     old_worker.poll()
@@ -68,9 +67,9 @@ def test_a_mailbox_from_the_environment_is_read_from_the_first_start_though_its_
     desk = desk_with(shop=False, **reading_from(imap))
     imap.append(mail("Before"), received_at=datetime.now(UTC) - timedelta(minutes=1))
     imap.stop()
-    Poller(desk.database, desk.settings).poll()
+    mailbox_poller(desk.database, desk.settings).poll()
     imap.start()
     imap.append(mail("After"))
     for _ in range(2):
-        Poller(desk.database, desk.settings).poll()
+        mailbox_poller(desk.database, desk.settings).poll()
     assert texts(desk) == ["After"]

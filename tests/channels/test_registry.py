@@ -4,7 +4,7 @@ from pydantic import SecretStr
 from tests.support.console import Console
 from tests.support.mails import mail, sending_through
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.registry import channels
+from ticket_agent.channels.status import statuses
 from ticket_agent.operations.stack.welcome import welcome
 
 CHATWOOT = {"chatwoot_url": "http://127.0.0.1:1", "chatwoot_token": SecretStr("t"), "chatwoot_secret": SecretStr("s")}
@@ -28,7 +28,7 @@ SMTP = {"smtp_url": "smtp://127.0.0.1:1", "mail_from": "help@example.org"}
     ],
 )
 def test_a_channel_is_on_only_with_all_that_it_needs(tmp_path, name, given, state, can_send, missing):
-    channel = channels(Settings(home=tmp_path, **given))[name]
+    channel = statuses(Settings(home=tmp_path, **given))[name]
     assert (channel.state, channel.can_send) == (state, can_send)
     assert channel.missing == tuple(f"TICKET_AGENT_{one}" for one in missing.split())
 

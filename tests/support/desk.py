@@ -9,6 +9,8 @@ from sqlalchemy import func, select, text, true, update
 from tests.support.api import Api
 from ticket_agent.assistant.drafting.drafter import Drafter
 from ticket_agent.channels.delivery import Deliverer
+from ticket_agent.channels.registry import dropping_repeats
+from ticket_agent.channels.signing import load_secrets
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.accounts.tokens import create_token, find_token, revoke_token
@@ -32,7 +34,7 @@ class Desk(Api):
             if find_token(session, "tests"):
                 revoke_token(session, COMMAND_LINE, "tests")
             token = create_token(session, COMMAND_LINE, "tests", "admin")
-        super().__init__(http, token, http.app.state.services.webhook_secret)
+        super().__init__(http, token, load_secrets(settings, database).incoming)
         self.settings, self.database, self.encoder, self.wait = settings, database, encoder, loop.run
         self.wait(self._start())
 
@@ -55,7 +57,7 @@ class Desk(Api):
 
     def claim_deliveries(self):
         with self.database.transaction() as session:
-            return claim_deliveries(session, true(), 100, 60)[0]
+            return claim_deliveries(session, true(), 100, 60, dropping_repeats())[0]
 
     def deliver(self, deliveries=None):
         self._together(self.courier.deliver, self.claim_deliveries() if deliveries is None else deliveries)

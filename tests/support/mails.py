@@ -3,6 +3,8 @@ from email.message import EmailMessage
 from pydantic import SecretStr
 
 from tests.support.mail_accounts import USER
+from ticket_agent.channels.email.channel import MAIL
+from ticket_agent.channels.polling import Poller
 
 ANA, BEN = "ana@example.com", "ben@example.net"
 # The receiving server's verdict on a mail that is really from Ana.
@@ -71,3 +73,7 @@ def sending_through(smtp):
 
 def reading_from(imap):
     return {"imap_url": imap.url(), "imap_password": SecretStr(imap.password), "mail_ca_file": imap.ca_file}
+
+
+def mailbox_poller(database, settings):
+    return Poller(database, settings, MAIL.poll)

@@ -6,14 +6,14 @@ import ipaddress
 import os
 import re
 import shlex
-from collections.abc import Callable
-from email.utils import parseaddr
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, cast, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ticket_agent.base.config_files import read_variables
@@ -74,7 +74,9 @@ SigningSecret = Annotated[SecretStr, AfterValidator(_signing_secret)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", frozen=True)
+    """The engine's settings. Every other variable is kept as an extra field, for a `ChannelSettings` to read."""
+
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="allow", frozen=True)
 
     home: Path
     public_url: Annotated[HttpUrl, AfterValidator(_whole_site)] | None = None
@@ -104,27 +106,6 @@ class Settings(BaseSettings):
     reply_url: HttpUrl | None = Field(None, repr=False)
     reply_secret: SigningSecret | None = None
 
-    imap_url: str | None = Field(None, repr=False)
-    imap_password: SecretStr | None = None
-    smtp_url: str | None = Field(None, repr=False)
-    smtp_password: SecretStr | None = None
-    mail_from: str | None = None
-    mail_signature: str = ""
-    mail_relays: str = ""
-    mail_ca_file: Path | None = None
-    mail_poll_seconds: float = Field(15, gt=0)
-    mail_oauth_token_url: HttpUrl | None = None
-    mail_oauth_client_id: str | None = None
-    mail_oauth_client_secret: SecretStr | None = None
-    mail_oauth_refresh_token: SecretStr | None = None
-    mail_oauth_scope: str = ""
-    mailgun_signing_key: SecretStr | None = None
-
-    chatwoot_url: HttpUrl | None = None
-    chatwoot_token: SecretStr | None = None
-    chatwoot_secret: SecretStr | None = None
-    chatwoot_mode: Literal["reply", "notes"] = "reply"
-
     slack_url: HttpUrl | None = Field(None, repr=False)
     alert_url: HttpUrl | None = Field(None, repr=False)
 
@@ -146,38 +127,23 @@ class Settings(BaseSettings):
     from_environment: str = ""
     private_database: bool = False
 
-    @model_validator(mode="after")
-    def _mail_can_work(self) -> Self:
-        """Refused at the start, a mistake here cannot stop a worker that has other channels to serve."""
-        if (self.smtp_url or self.mail_from) and not re.fullmatch(
-            r"[^@\s]+@[\w.-]+", parseaddr(self.mail_from or "")[1]
-        ):
-            raise InvalidInput(
-                f"{PREFIX}MAIL_FROM must be the address that replies come from, such as: Shop <help@example.org>"
-            )
-        if self.imap_url or self.smtp_url:
-            from ticket_agent.base.mail.accounts import MailServer
-            from ticket_agent.base.mail.oauth import OAuth
-
-            has_oauth = self.mail_oauth_token_url and self.mail_oauth_client_id
-            oauth = OAuth(str(self.mail_oauth_token_url), str(self.mail_oauth_client_id)) if has_oauth else None
-            if self.imap_url:
-                MailServer.from_url(
-                    self.imap_url, "imap", password=plain(self.imap_password), oauth=oauth, ca_file=self.mail_ca_file
-                )
-            if self.smtp_url:
-                MailServer.from_url(
-                    self.smtp_url, "smtp", password=plain(self.smtp_password), oauth=oauth, ca_file=self.mail_ca_file
-                )
-        return self
-
     @property
     def secrets(self) -> set[str]:
-        """What must not be logged. Slack's address is a secret as a whole, and others may hold a password."""
-        found = {plain(value) for _, value in self if isinstance(value, SecretStr)}
-        urls = [value for name, value in self if name.endswith("_url") and value]
-        found |= {password for url in urls for password in re.findall(r"://[^:/]*:([^/]+)@", url)}
-        return {secret for secret in (*found, self.slack_url or "") if len(secret) >= 8}
+        """What must not be logged, apart from the channels' secrets. Slack's address is a secret as a whole."""
+        return _secrets_of(self) | ({self.slack_url} if self.slack_url else set())
+
+    def text(self, name: str) -> str:
+        """A setting's value as its variable would hold it, or "" if it has none. It may be a channel's setting."""
+        value = getattr(self, name) if name in Settings.model_fields else (self.model_extra or {}).get(name)
+        return plain(value) if value is None or isinstance(value, SecretStr) else str(value)
+
+    def changed(self, values: Mapping[str, str]) -> Settings:
+        """A validated copy with these values. An empty value unsets its setting."""
+        return validate_settings(Settings, dict(iter(self)) | {name: value or None for name, value in values.items()})
+
+    def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
+        # The extra fields are left out, because any of them may be a channel's secret.
+        return [(name, value) for name, value in super().__repr_args__() if name in Settings.model_fields]
 
     @property
     def worker_queues(self) -> list[Queue]:
@@ -185,6 +151,41 @@ class Settings(BaseSettings):
 
     def link(self, path: str) -> str:
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/") + path
+
+
+class ChannelSettings(BaseModel):
+    """The base of a channel's settings. A field `sms_url` is read from `TICKET_AGENT_SMS_URL`, and needs a default.
+
+    The logs hide each SecretStr, and the password in each field whose name ends in `_url`.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """Raises InvalidInput, which names the variable, if a value is wrong."""
+        return cast(Self, _channel_settings(cls, settings))
+
+    @property
+    def secrets(self) -> set[str]:
+        return _secrets_of(self)
+
+
+@lru_cache
+def _channel_settings(model: type[ChannelSettings], settings: Settings) -> ChannelSettings:
+    return validate_settings(model, {name: text for name in model.model_fields if (text := settings.text(name))})
+
+
+def _secrets_of(settings: BaseModel) -> set[str]:
+    found = {plain(value) for _, value in settings if isinstance(value, SecretStr)}
+    urls = [str(value) for name, value in settings if name.endswith("_url") and value]
+    found |= {password for url in urls for password in re.findall(r"://[^:/]*:([^/]+)@", url)}
+    # Hiding a very short secret would garble ordinary words.
+    return {secret for secret in found if len(secret) >= 8}
+
+
+def variable_name(setting: str) -> str:
+    return PREFIX + setting.upper()
 
 
 def plain(secret: SecretStr | None) -> str:
@@ -210,24 +211,27 @@ def load_settings(home: Path | None = None, *, join_running: bool = True) -> Set
     files = [home / SETTINGS_FILE]
     if join_running and _is_held(home / RUNNING_FILE):
         files.append(home / RUNNING_FILE)
-    written = {name: value for file in files for name, value in read_variables(file).items() if value}
-    # Arguments would win over the environment, so what the environment sets is left out.
-    names = written.keys() - {name.upper() for name, value in os.environ.items() if value}
-    variables = {field: PREFIX + field.upper() for field in Settings.model_fields}
-    values: dict[str, Any] = {field: written[name] for field, name in variables.items() if name in names}
-    values["home"] = home
-    return checked_settings(lambda: Settings(**values))
+    # A later source wins over an earlier one.
+    values = {
+        match[1].lower(): value
+        for source in (*map(read_variables, files), os.environ)
+        for name, value in source.items()
+        if value and (match := re.fullmatch(rf"{PREFIX}([A-Z]\w*)", name.upper(), re.ASCII))
+    }
+    return validate_settings(Settings, values | {"home": home})
 
 
-def checked_settings(make: Callable[[], Settings]) -> Settings:
+def validate_settings[Model: BaseModel](model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Raises InvalidInput with a line for each wrong variable."""
     try:
-        return make()
+        return model(**values)
     except ValidationError as error:
-        problems = (
-            f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg'].removeprefix('Value error, ')}"
-            for problem in error.errors()
-        )
-        raise InvalidInput("\n".join(problems)) from None
+        lines = []
+        for problem in error.errors():
+            # An error of a whole model's validator names no field.
+            where = f"{variable_name(str(problem['loc'][0]))}: " if problem["loc"] else ""
+            lines.append(where + problem["msg"].removeprefix("Value error, "))
+        raise InvalidInput("\n".join(lines)) from None
 
 
 def _is_held(file: Path) -> bool:

@@ -1,1 +1,1 @@
-"""How messages reach us and how replies reach customers."""
+"""How messages arrive and replies leave. Each folder is one channel, which its channel.py declares."""

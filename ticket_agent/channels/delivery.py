@@ -1,51 +1,67 @@
+"""Delivering an outbox item. `Deliverer.deliver` has the steps of one attempt, in order."""
+
 import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Collection
 from functools import partial
 from uuid import UUID
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import undefer
 
+from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.errors import Conflict
 from ticket_agent.base.logs import describe_error, log_event, log_failure
 from ticket_agent.base.settings import Settings
+from ticket_agent.channels.actions import ActionSender
 from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.registry import senders
+from ticket_agent.channels.registry import INTERNAL, destinations
+from ticket_agent.channels.status import can_send
+from ticket_agent.channels.webhook.sender import ReadableInApi
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.tickets import Attachment
 from ticket_agent.storage.service_health import HealthLog
-from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure
+from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure, Sender
 from ticket_agent.tickets.outbox.outcomes import AttemptOutcome, catch_up, record_outcomes
 
 log = logging.getLogger(__name__)
 
-# This many tickets refused in a row are the channel's fault and not their own.
+# Once this many tickets are refused in a row, the channel counts as failing, and not only their messages.
 REFUSALS = 3
 
 
+def create_senders(settings: Settings, database: Database, poster: Poster) -> dict[str, Sender]:
+    """A sender for each destination that is set up, by the name that outbox items give it."""
+    senders: dict[str, Sender] = {"polling": ReadableInApi(), "tools": ActionSender(load_tools(settings))}
+    for name, channel in destinations().items():
+        if can_send(settings, name):
+            senders[name] = channel.outbound.sender(settings, database, poster)
+    return senders
+
+
 class Deliverer:
-    """Makes one attempt at a claimed delivery, and records how it went. Create it inside the event loop."""
+    """Create it inside the event loop."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._lease_seconds = database, settings.lease_seconds
-        self._poster = Poster()
-        self._senders = senders(settings, database, self._poster)
+        self._channels, self._poster = destinations(), Poster()
+        self._senders = create_senders(settings, database, self._poster)
         self._health = HealthLog(database)
         # By channel, the tickets whose deliveries have failed since the last success.
         self._refused: dict[str, set[UUID | None]] = defaultdict(set)
         self._record = Batcher(self._record_all)
 
     async def deliver(self, delivery: Delivery) -> bool:
-        """Returns whether it arrived."""
-        attempt = Attempt(
-            delivery, partial(asyncio.to_thread, self._update_if_mine, delivery, in_doubt=True, may_have_left=True)
-        )
+        """Makes one attempt at a claimed outbox item, records the outcome, and returns whether the item arrived.
+
+        The claim has checked that the item may still be sent. `record_outcomes` decides whether a failure is retried.
+        """
+        mark_in_doubt = partial(self._update_if_mine, delivery, in_doubt=True, may_have_left=True)
+        attempt = Attempt(delivery, point_of_no_return=mark_in_doubt)
         try:
             failure = await self._send(attempt)
         except Conflict:
@@ -55,54 +71,59 @@ class Deliverer:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error, ticket=delivery.ticket_id)
             failure = DeliveryFailure(describe_error(error), may_have_arrived=True)
         await self._record(AttemptOutcome(delivery, failure, attempt.warnings, attempt.result))
-        # Not the cause, in which a server may quote the mail.
-        log_event(
-            log,
-            "not delivered" if failure else "delivered",
-            ticket=delivery.ticket_id,
-            kind=delivery.kind,
-            channel=delivery.channel,
-        )
+        # The cause is not logged, because a server's refusal may quote the mail.
+        event = "not delivered" if failure else "delivered"
+        log_event(log, event, ticket=delivery.ticket_id, kind=delivery.kind, channel=delivery.channel)
         if delivery.channel != "polling":
-            await self._note_health(delivery, failure)
+            await self._record_health(delivery, failure)
         return failure is None
-
-    async def close(self) -> None:
-        await self._poster.close()
-
-    async def _note_health(self, delivery: Delivery, failure: DeliveryFailure | None) -> None:
-        channels = TO_REPLY_URL if delivery.channel in TO_REPLY_URL else (delivery.channel,)
-        name, cause = f"{channels[0]} out", failure.cause if failure else None
-        refused = self._refused[name] = (
-            {*list(self._refused[name])[:REFUSALS], delivery.ticket_id} if failure else set()
-        )
-        of_one = failure is not None and (failure.permanent or failure.of_one) and len(refused) < REFUSALS
-        if self._health.should_record(name, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
-            await asyncio.to_thread(self._health.record, name, cause, one_message=of_one)
-            if failure is None:
-                await asyncio.to_thread(self._catch_up, channels)
-
-    def _catch_up(self, channels: Collection[str]) -> None:
-        with self._database.transaction() as session:
-            catch_up(session, channels)
 
     async def _send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery = attempt.delivery
-        if (sender := self._senders.get(delivery.channel)) is None:
+        channel, sender = self._channels.get(delivery.channel), self._senders.get(delivery.channel)
+        if channel is None and delivery.channel not in INTERNAL:
+            return DeliveryFailure(
+                f"the extension for the channel {delivery.channel} is not installed, or did not load"
+            )
+        if sender is None:
             how = "the address for replies" if delivery.channel in TO_REPLY_URL else f"sending by {delivery.channel}"
             return DeliveryFailure(f"{how} is not set up")
         if delivery.attachment_ids:
             attempt.files = await asyncio.to_thread(self._read_files, delivery.attachment_ids)
         # This worker may have been frozen since the claim, and the reply withdrawn meanwhile.
         if time.time() > delivery.safe_until:
-            await asyncio.to_thread(self._update_if_mine, delivery, due_at=seconds_from_now(self._lease_seconds))
+            await self._update_if_mine(delivery, due_at=seconds_from_now(self._lease_seconds))
+        if channel and not (channel.outbound.drops_repeats or channel.outbound.marks_point_of_no_return):
+            await attempt.point_of_no_return()
         return await sender.send(attempt)
 
-    def _update_if_mine(self, delivery: Delivery, **values: object) -> None:
-        mine = update(OutboxItem).filter_by(id=delivery.item_id, lease=delivery.lease)
+    async def close(self) -> None:
+        await self._poster.close()
+
+    async def _record_health(self, delivery: Delivery, failure: DeliveryFailure | None) -> None:
+        """When a channel works again, the items that wait for it are also retried early."""
+        names = TO_REPLY_URL if delivery.channel in TO_REPLY_URL else (delivery.channel,)
+        direction, cause = f"{names[0]} out", failure.cause if failure else None
+        refused = {*list(self._refused[direction])[:REFUSALS], delivery.ticket_id} if failure else set()
+        self._refused[direction] = refused
+        one_message = failure is not None and (failure.permanent or failure.of_one) and len(refused) < REFUSALS
+        if self._health.should_record(direction, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
+            await asyncio.to_thread(self._health.record, direction, cause, one_message=one_message)
+            if failure is None:
+                await asyncio.to_thread(self._catch_up, names)
+
+    def _catch_up(self, names: tuple[str, ...]) -> None:
         with self._database.transaction() as session:
-            if session.scalar(mine.values(**values).returning(OutboxItem.id)) is None:
-                raise Conflict("Another worker has taken this delivery over.")
+            catch_up(session, names)
+
+    async def _update_if_mine(self, delivery: Delivery, **values: object) -> None:
+        def write() -> None:
+            mine = update(OutboxItem).filter_by(id=delivery.item_id, lease=delivery.lease)
+            with self._database.transaction() as session:
+                if session.scalar(mine.values(**values).returning(OutboxItem.id)) is None:
+                    raise Conflict("Another worker has taken this delivery over.")
+
+        await asyncio.to_thread(write)
 
     def _read_files(self, ids: list[int]) -> list[Attachment]:
         with self._database.reading() as session:

@@ -10,7 +10,7 @@ from ticket_agent.storage import audit
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
-from ticket_agent.storage.models.tickets import Author, Channel, Message, MessageKind, Ticket
+from ticket_agent.storage.models.tickets import Author, Message, MessageKind, Ticket
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
 from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
@@ -59,9 +59,7 @@ def staff_closed(session: Session, ticket: Ticket, actor: str) -> None:
         transitions.settle_externally(session, ticket, actor, "closed_elsewhere")
 
 
-def create_closed_ticket(
-    session: Session, first: IncomingMessage, channel: Channel, at: datetime | None = None
-) -> Ticket:
+def create_closed_ticket(session: Session, first: IncomingMessage, channel: str, at: datetime | None = None) -> Ticket:
     """Creates a ticket for a message that is kept but not answered. A customer's next message reopens it."""
     ticket = Ticket(**Submission(first, channel, route={}).ticket_row(uuid4()), status="closed", settled_revision=1)
     if at:

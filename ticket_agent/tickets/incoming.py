@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from ticket_agent.base.errors import InvalidInput, validated
 from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.storage.models.tickets import TEST_KEY_PREFIX, Channel, Verifier
+from ticket_agent.storage.models.tickets import TEST_KEY_PREFIX
 
 MOST_UNKNOWN_FIELDS = 50
 
@@ -113,7 +113,7 @@ def read_json(body: bytes) -> Any:
 
 
 # Whoever can post on these channels vouches for the customer whom they name.
-VOUCHED: dict[Channel, Verifier] = {
+VOUCHED: dict[str, str] = {
     "webhook": "signature",
     "api": "token",
     "demo": "installation",
@@ -133,14 +133,14 @@ class EarlierMessage(NamedTuple):
 @dataclass(frozen=True)
 class Submission:
     message: IncomingMessage
-    channel: Channel
+    channel: str
     delivery_key: str | None = None
     route: dict[str, Any] | None = None
     caution: Reason | None = None
     # Who wrote the message, if that is not the ticket's requester.
     writer: Customer | None = None
     # For a channel that verifies some of its messages only.
-    verified_by: Verifier | None = None
+    verified_by: str | None = None
     # The API token that sent `delivery_key`. Each token has keys of its own.
     submitter: str = ""
 
@@ -154,7 +154,7 @@ class Submission:
         return self.writer.key if self.writer else self.customer_key
 
     @property
-    def verifier(self) -> Verifier | None:
+    def verifier(self) -> str | None:
         return VOUCHED.get(self.channel, self.verified_by)
 
     @property

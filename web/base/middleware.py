@@ -9,7 +9,6 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ticket_agent.base.logs import log_failure
-from ticket_agent.base.mail.parsing import LARGEST_MAIL
 from ticket_agent.operations.setup import uploads
 from ticket_agent.tickets.attachments import LARGEST_TOTAL
 
@@ -32,15 +31,17 @@ HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"same-
 
 
 class RequestLimits:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, channel_limits: dict[str, int]) -> None:
+        self._app, self._channel_limits = app, channel_limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         send = _add_headers(scope, send)
         try:
-            return await self._app(scope, _limit_body(scope, receive), send)
+            return await self._app(
+                scope, _limit_body(scope, receive, _limit_for(scope["path"], self._channel_limits)), send
+            )
         except Exception as error:
             # The server would log the error's message, which may quote a customer.
             log_failure(log, f"{scope['method']} {getattr(scope.get('route'), 'path', 'request')} failed", error)
@@ -48,10 +49,10 @@ class RequestLimits:
             return await response(scope, receive, send)
 
 
-def _limit_body(scope: Scope, receive: Receive) -> Receive:
+def _limit_body(scope: Scope, receive: Receive, limit: int) -> Receive:
     """Starlette's own size limit is not used, because it answers in plain text and the API promises JSON."""
     declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
-    limit, seen, patience, is_whole = _limit_for(scope["path"]), 0, float(PATIENCE_SECONDS), False
+    seen, patience, is_whole = 0, float(PATIENCE_SECONDS), False
 
     async def limited() -> Message:
         nonlocal seen, patience, is_whole
@@ -78,10 +79,10 @@ async def _within(seconds: float, receive: Receive) -> Message:
         raise HTTPException(408, "The body arrived too slowly. Send it again.", {"connection": "close"}) from None
 
 
-def _limit_for(path: str) -> int:
-    if path.startswith("/webhooks/email"):
-        # Providers wrap a mail in JSON or a form, and may send its attachments a second time.
-        return LARGEST_MAIL if path == "/webhooks/email" else 2 * LARGEST_MAIL
+def _limit_for(path: str, channel_limits: dict[str, int]) -> int:
+    for beginning, limit in channel_limits.items():
+        if path.startswith(beginning):
+            return limit
     if path in ("/setup/articles", "/setup/past-mail"):
         return uploads.LARGEST_UPLOAD
     return LARGEST_UPLOAD if path.endswith("/files") else LARGEST_BODY

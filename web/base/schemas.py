@@ -29,22 +29,6 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    """Return the model's JSON schema with each $ref inlined, for a route whose raw body FastAPI cannot describe."""
-    schema = model.model_json_schema()
-    models = schema.pop("$defs", {})
-
-    def in_place(part: Any) -> Any:
-        if isinstance(part, list):
-            return [in_place(item) for item in part]
-        if not isinstance(part, dict):
-            return part
-        own = {name: in_place(value) for name, value in part.items() if name != "$ref"}
-        return in_place(models[part["$ref"].rpartition("/")[2]]) | own if "$ref" in part else own
-
-    return dict(in_place(schema))
-
-
 async def _ticket_id(ticket_id: str) -> UUID:
     try:
         return UUID(ticket_id)
@@ -56,10 +40,6 @@ TicketId = Annotated[UUID, Depends(_ticket_id)]
 Number = Annotated[int, Path(ge=0, lt=2**63)]
 # A stored reason, which the API shows as its sentence.
 InWords = Annotated[str | None, BeforeValidator(lambda reason: explain(reason) if isinstance(reason, dict) else reason)]
-Ignored = Annotated[
-    list[str],
-    Field(exclude_if=lambda names: not names, description="Fields of the request that had no effect. Absent if none."),
-]
 
 
 class Input(BaseModel):

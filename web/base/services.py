@@ -1,25 +1,19 @@
 """The objects that a web process shares between requests. A route gets them through a `Services` parameter."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, cast
 
 from fastapi import Depends, Request
-from starlette.exceptions import HTTPException
 
 from ticket_agent.assistant.tools.declarations import load_tools
-from ticket_agent.base.logs import describe_error
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.signing import load_secrets
 from ticket_agent.operations.dispatch.broker import TaskSender, celery_app
+from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.operations.health.monitor import Monitor
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import ANSWER_SECONDS, Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.schema import wait_until_usable
-from ticket_agent.storage.service_health import HealthLog
 from ticket_agent.tickets.customer_feed import read_updates
 from ticket_agent.tickets.intake import Intake
 
@@ -34,9 +28,7 @@ class AppServices:
         wait_until_usable(self.database)
         self.monitor = Monitor(self.database, lambda: self.settings)
         self.tasks = TaskSender(celery_app(settings))
-        self._health = HealthLog(self.database)
         self.intake = Intake(self.database)
-        self.webhook_secret = load_secrets(settings, self.database).incoming
         self.tools = load_tools(settings)
         self.read_updates = Batcher(partial(read_updates, self.database), limit=500)
         self.open_streams = 0
@@ -46,19 +38,8 @@ class AppServices:
         with self.database.reading() as session:
             self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
 
-    @asynccontextmanager
-    async def track_health(self, endpoint: str) -> AsyncIterator[None]:
-        """Record in the channel's health whether the request to this endpoint succeeded."""
-        cause = None
-        try:
-            yield
-        except Exception as error:
-            cause = error.detail if isinstance(error, HTTPException) else describe_error(error)
-            raise
-        finally:
-            if self._health.should_record(endpoint, cause):
-                # The write is not awaited, so that it does not delay the response.
-                asyncio.get_running_loop().run_in_executor(None, self._health.record, endpoint, cause)
+    def start_runs(self) -> None:
+        self.tasks.send(Task.RUN_TICKETS)
 
     @cached_property
     def library(self) -> Library:

@@ -11,13 +11,13 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from starlette.datastructures import UploadFile
 
 from ticket_agent.assistant.policy import load_policies, lock_installation
-from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email import history
-from ticket_agent.channels.registry import channel_warnings, channels
 from ticket_agent.channels.signing import load_secrets
+from ticket_agent.channels.status import channel_warnings, statuses
 from ticket_agent.knowledge.articles import count_articles
 from ticket_agent.knowledge.importing import report
 from ticket_agent.operations.dispatch.presence import PRESUMED_DEAD_AFTER
@@ -30,7 +30,7 @@ from ticket_agent.storage.service_health import read_health
 from web.base.console_auth import Admin, Reviewer
 from web.base.forms import Field, RowId, Shown, WholeForm
 from web.base.posts import Post
-from web.base.rendering import render_page, see, with_query, without_password
+from web.base.rendering import render_page, see, templates, with_query, without_password
 from web.base.services import Services
 from web.tickets.reply_wording import OUT_OF_SCOPE
 
@@ -39,14 +39,6 @@ router = APIRouter(prefix="/setup")
 Step = Literal["articles", "categories", "model", "channel", "past-mail", "colleagues", "start"]
 # The keyboard shortcuts for labelling. G starts the navigation shortcuts, and J, X, Y and Z have other uses.
 LABEL_KEYS = "123456789" + "".join(letter for letter in ascii_lowercase if letter not in "gjxyz")
-
-FIELD_LABELS = {
-    "model_base_url": "base URL",
-    "mail_from": "sender's address",
-    "imap_url": "IMAP address",
-    "smtp_url": "SMTP address",
-    "reply_url": "address for replies",
-}
 
 
 async def _uploads(request: Request, _: Admin) -> AsyncIterator[list[tuple[str, IO[bytes]]]]:
@@ -87,7 +79,7 @@ def step_page(request: Request, services: Services, _: Admin, step: Step) -> Res
             values["proposals"] = proposals.propose_categories(session)
             values["categories"] = load_policies(session).categories
         elif step == "channel":
-            values["channels"] = channels(settings, read_health(session))
+            values["statuses"] = statuses(settings, read_health(session))
         elif step == "past-mail":
             values |= {"sample": samples.read_sample(session), "sample_number": samples.sample_number(session)}
             values["imports"] = mail_imports.list_imports(session)
@@ -95,8 +87,8 @@ def step_page(request: Request, services: Services, _: Admin, step: Step) -> Res
             values["people"] = users.list_users(session)
         elif step == "start":
             values["warnings"] = channel_warnings(settings, read_health(session))
-    values["fixed"] = {name: connections.why_fixed(settings, name) for name in connections.CONNECTIONS}
-    values["fields"] = {name: _connection_fields(settings, name) for name in connections.CONNECTIONS}
+    if step in ("model", "channel"):
+        values["forms"] = {name: _form_of(one, settings) for name, one in connections.all_connections().items()}
     if step == "channel":
         values["secrets"] = load_secrets(settings, services.database)
     return render_page(request, f"operations/setup/{step}.html", **values)
@@ -132,36 +124,35 @@ def accept_categories(post: Post, services: Services, staff: Admin, form: WholeF
 
 
 @router.post("/connect/{name}")
-def connect(
-    post: Post,
-    services: Services,
-    staff: Admin,
-    name: Literal["model", "mail", "webhook"],
-    form: WholeForm,
-    shown: Shown,
-) -> Response:
-    connection = connections.CONNECTIONS[name]
-    sent = {field: storable(str(form[field])).strip() for field in connection.names if field in form}
+def connect(post: Post, services: Services, staff: Admin, name: str, form: WholeForm, shown: Shown) -> Response:
+    if (connection := connections.all_connections().get(name)) is None:
+        raise NotFound("There is no such channel.")
+    secrets, labels = connection.setup.secrets, {one.name: one.noun or one.label for one in connection.setup.fields}
+    sent = {field: storable(str(form[field])).strip() for field in connection.setting_names if field in form}
     # An empty secret means "keep it". A secret goes together with the address that it would be sent to.
-    sent = {field: value for field, value in sent.items() if value or field not in connection.secrets}
+    sent = {field: value for field, value in sent.items() if value or field not in secrets}
     with post.slow_work(), services.database.exclusively(connections.CONNECTING):
-        present = _connection_fields(services.settings, name)
-        wanted = shown.merge(sent, present, labels=FIELD_LABELS, together=connection.secrets.items())
+        present = _shown_values(connection, services.settings)
+        wanted = shown.merge(sent, present, labels=labels, together=secrets.items())
         typed = {field: value for field, value in wanted.items() if value != present.get(field)}
-        changed = connections.connect(services.database, staff.actor, services.settings, name, typed)
+        changed, outcome = connections.connect(services.database, staff.actor, services.settings, connection, typed)
         if changed is not services.settings:
             services.settings, services.restarting_until = changed, time.monotonic() + PRESUMED_DEAD_AFTER
-        worked = {
-            "model": "The model answered",
-            "mail": "Signed in to the mail servers" if changed.imap_url else "Signed in to SMTP. No mailbox is read",
-            "webhook": "The receiver took a test event",
-        }
-        said = worked[name] if getattr(changed, connection.names[0]) else "Disconnected"
-        return post.see("/setup/model" if name == "model" else "/setup/channel", said)
+        return post.see("/setup/channel" if connection.channel else "/setup/model", outcome)
 
 
-def _connection_fields(settings: Settings, name: str) -> dict[str, str]:
-    return {field: without_password(getattr(settings, field) or "") for field in connections.CONNECTIONS[name].visible}
+def _form_of(connection: connections.Connection, settings: Settings) -> dict[str, Any]:
+    template = connection.setup.template
+    return {
+        "connection": connection,
+        "fixed": connection.why_fixed(settings),
+        "shown": _shown_values(connection, settings),
+        "template": templates.from_string(template.read_text("utf-8") if template else "{{ inputs }}"),
+    }
+
+
+def _shown_values(connection: connections.Connection, settings: Settings) -> dict[str, str]:
+    return {name: without_password(value) for name, value in connection.visible_values(settings).items()}
 
 
 @router.post("/past-mail")

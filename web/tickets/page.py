@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import NotFound
-from ticket_agent.channels.registry import can_send
+from ticket_agent.channels.registry import destinations
+from ticket_agent.channels.status import can_send
 from ticket_agent.knowledge.outdated import NO_LONGER_PUBLIC
 from ticket_agent.review.draft_sources import highlight_articles
 from ticket_agent.review.queue import holder_of, other_tickets, release_reservation, reserve
@@ -112,6 +113,7 @@ def _reply_values(services: AppServices, record: queries.TicketRecord) -> dict[s
         "usual_address": usual_address(ticket),
         "destination": destination_of(ticket, bool(services.settings.reply_url)),
         "can_send": can_send(services.settings, ticket.channel),
+        "channel": destinations().get(ticket.channel),
         "NO_LONGER_PUBLIC": NO_LONGER_PUBLIC,
     }
 

@@ -8,18 +8,14 @@ from pydantic import AliasChoices, Field, StrictBool
 
 from ticket_agent.assistant.tools.declarations import Tools
 from ticket_agent.base.reasons import parts_of
+from ticket_agent.channels.openapi import Ignored
 from ticket_agent.storage.models.statuses import OutboxState, Status
-from ticket_agent.storage.models.tickets import Author, MessageKind, Verifier
+from ticket_agent.storage.models.tickets import Author, MessageKind
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.queries import TicketRecord
 from ticket_agent.tickets.requester import addresses_of
-from web.base.schemas import Ignored, Input, InWords, Output
-
-
-class Accepted(Output):
-    id: UUID
-    ignored: Ignored = Field([])
+from web.base.schemas import Input, InWords, Output
 
 
 class Recorded(Output):
@@ -85,7 +81,7 @@ class MessageOut(Output):
     kind: MessageKind
     text: str
     writer: dict[str, str] | None = Field(description="Who wrote a customer's message.")
-    verified_by: Verifier | None = Field(description="What showed that the message is that writer's, if anything.")
+    verified_by: str | None = Field(description="What showed that the message is that writer's, if anything.")
     created_at: datetime
     attachments: list[FileOut] = Field([])
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from fastapi import APIRouter, Query
 from pydantic import AliasPath, Field
 
+from ticket_agent.channels.openapi import Accepted
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import ArticlesAsOf, ReplayStatus
 from ticket_agent.tickets.queries import find_ticket
@@ -17,7 +18,7 @@ from ticket_agent.workflow.replay.timeline import timeline
 from web.base.api_auth import Reviewer, Viewer
 from web.base.schemas import ERRORS, Input, InWords, Output, TicketId
 from web.base.services import Services
-from web.tickets.schemas import Accepted, DraftOut, Recorded
+from web.tickets.schemas import DraftOut, Recorded
 
 router = APIRouter(prefix="/api/v1/tickets/{ticket_id}", tags=["history"], responses=ERRORS)
 

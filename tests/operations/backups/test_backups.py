@@ -166,7 +166,7 @@ def test_a_backup_restores_whatever_its_settings_were_saved_in(settings, servers
     with servers.fresh_settings(tmp_path / "new", migrated=False) as empty:
         restore(empty, file)
     if encoding == "utf-16":
-        assert load_settings(empty.home).mail_signature == "Café Zoë"
+        assert load_settings(empty.home).text("mail_signature") == "Café Zoë"
     else:
         assert "Café Zoë" in (empty.home / "settings.env").read_text(encoding)
         with pytest.raises(InvalidInput, match="line 1: this is not UTF-8"):

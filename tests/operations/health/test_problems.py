@@ -10,14 +10,13 @@ from tests.support.chat_model import Reply
 from tests.support.cli import run_cli
 from tests.support.console import Console
 from tests.support.dovecot import Dovecot
-from tests.support.mails import reading_from, sending_through
+from tests.support.mails import mailbox_poller, reading_from, sending_through
 from tests.support.receiver import Receiver
 from tests.support.shop import REFUND, SHIPPING
 from tests.support.smtp_server import SmtpServer
 from tests.support.waiting import wait_for
 from ticket_agent.base.logs import JsonLines
 from ticket_agent.base.settings import QUEUES
-from ticket_agent.channels.email.polling import Poller
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def expect_problem(desk, alerts, problem, words):
 def test_a_dead_mailbox_raises_a_banner_and_one_alert_and_its_return_ends_them(monitored, alerts):
     with Dovecot() as imap, SmtpServer() as smtp:
         desk = monitored(**reading_from(imap) | sending_through(smtp))
-        poller = Poller(desk.database, desk.settings)
+        poller = mailbox_poller(desk.database, desk.settings)
         poller.poll()
         imap.stop()
         poller.poll()

@@ -1,14 +1,11 @@
 """Chatwoot's agent bot API, inwards."""
 
-import hmac
-import time
-from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.errors import NotAuthenticated, validated
+from ticket_agent.base.errors import validated
 from ticket_agent.base.reasons import Why
 from ticket_agent.channels.chatwoot.delivery_reports import agents_message_failed, our_message_updated
 from ticket_agent.channels.chatwoot.events import MessageCreated, Resolved, is_thread, thread_name
@@ -16,22 +13,6 @@ from ticket_agent.channels.chatwoot.identity import identify
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake, transitions
 from ticket_agent.tickets.incoming import IncomingMessage, Submission, read_json
-
-TOLERANCE_SECONDS = 300
-
-
-def verify(secret: str, body: bytes, headers: Mapping[str, str], key_in_url: str) -> None:
-    """Chatwoot signs bots' webhooks from 4.13. An older one can only carry the secret in the URL."""
-    timestamp, signature = headers.get("x-chatwoot-timestamp", ""), headers.get("x-chatwoot-signature", "")
-    if not secret:
-        raise NotAuthenticated("Chatwoot is not set up: TICKET_AGENT_CHATWOOT_SECRET is empty.")
-    if hmac.compare_digest(key_in_url.encode(errors="replace"), secret.encode()):
-        return
-    expected = "sha256=" + hmac.new(secret.encode(), f"{timestamp}.".encode() + body, "sha256").hexdigest()
-    if not hmac.compare_digest(signature.encode(), expected.encode()):
-        raise NotAuthenticated("Chatwoot's signature is missing or wrong.")
-    if not timestamp.isdecimal() or abs(time.time() - float(timestamp)) > TOLERANCE_SECONDS:
-        raise NotAuthenticated("Chatwoot's timestamp is more than five minutes off.")
 
 
 def receive_event(session: Session, body: bytes, *, notes_only: bool) -> None:

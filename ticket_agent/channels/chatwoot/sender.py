@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 import aiohttp
 from pydantic import ValidationError
 
+from ticket_agent.base.settings import plain
 from ticket_agent.channels.chatwoot.events import Numbered
+from ticket_agent.channels.chatwoot.settings import ChatwootSettings
 from ticket_agent.channels.posting import Poster
 from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
@@ -18,19 +19,17 @@ from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 LIQUID = re.compile(r"\{(?=[{%])")
 
 
-@dataclass(frozen=True)
-class Chatwoot:
-    poster: Poster
-    url: str
-    token: str
-    notes_only: bool
+class ChatwootSender:
+    def __init__(self, settings: ChatwootSettings, poster: Poster) -> None:
+        self._poster, self._url = poster, str(settings.chatwoot_url).rstrip("/")
+        self._token, self._notes_only = plain(settings.chatwoot_token), settings.chatwoot_mode == "notes"
 
     async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery = attempt.delivery
         route = delivery.payload["route"]
-        base = f"{self.url.rstrip('/')}/api/v1/accounts/{route['account']}/conversations/{route['conversation']}"
+        base = f"{self._url}/api/v1/accounts/{route['account']}/conversations/{route['conversation']}"
         if delivery.kind in ("reply", "notice"):
-            if self.notes_only:
+            if self._notes_only:
                 return DeliveryFailure("Chatwoot is in notes mode, in which nothing reaches a customer", permanent=True)
             # Chatwoot takes no idempotency key, and a bot may not list messages to see what arrived.
             await attempt.point_of_no_return()
@@ -49,13 +48,13 @@ class Chatwoot:
         form = aiohttp.FormData({"content": content, "message_type": "outgoing", "private": json.dumps(private)})
         for file in attempt.files:
             form.add_field("attachments[]", file.content, filename=file.name, content_type=file.content_type)
-        return await self.poster.post(url, form, {"api_access_token": self.token}, read)
+        return await self._poster.post(url, form, {"api_access_token": self._token}, read)
 
     async def _post(
         self, url: str, body: dict[str, object], read: Callable[[bytes], None] | None = None
     ) -> DeliveryFailure | None:
-        headers = {"api_access_token": self.token, "content-type": "application/json"}
-        return await self.poster.post(url, json.dumps(body).encode(), headers, read)
+        headers = {"api_access_token": self._token, "content-type": "application/json"}
+        return await self._poster.post(url, json.dumps(body).encode(), headers, read)
 
 
 def _keep_id(attempt: Attempt, answer: bytes) -> None:

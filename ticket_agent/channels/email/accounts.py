@@ -12,27 +12,30 @@ from ticket_agent.base.mail.composing import deliverable
 from ticket_agent.base.mail.message import Address
 from ticket_agent.base.mail.oauth import OAuth
 from ticket_agent.base.settings import Settings, plain
+from ticket_agent.channels.email.settings import MailSettings
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.channels import ChannelValue
 
 
 def imap_server(settings: Settings, database: Database) -> MailServer | None:
-    return _server(settings, database, "imap", settings.imap_url, settings.imap_password)
+    mail = MailSettings.of(settings)
+    return _server(mail, database, "imap", mail.imap_url, mail.imap_password)
 
 
 def smtp_server(settings: Settings, database: Database) -> MailServer | None:
-    return _server(settings, database, "smtp", settings.smtp_url, settings.smtp_password)
+    mail = MailSettings.of(settings)
+    return _server(mail, database, "smtp", mail.smtp_url, mail.smtp_password)
 
 
 def own_address(settings: Settings) -> Address | None:
-    if not settings.mail_from:
+    if not (mail_from := MailSettings.of(settings).mail_from):
         return None
-    name, email = parseaddr(settings.mail_from)
+    name, email = parseaddr(mail_from)
     return Address(deliverable(email).lower(), name)
 
 
 def _server(
-    settings: Settings,
+    settings: MailSettings,
     database: Database,
     protocol: Literal["imap", "smtp"],
     url: str | None,
@@ -46,7 +49,7 @@ def _server(
 
 
 @cache
-def _oauth(settings: Settings, database: Database) -> OAuth | None:
+def _oauth(settings: MailSettings, database: Database) -> OAuth | None:
     if not (settings.mail_oauth_token_url and settings.mail_oauth_client_id):
         return None
     configured = plain(settings.mail_oauth_refresh_token)

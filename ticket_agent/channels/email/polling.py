@@ -6,8 +6,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.logs import describe_error, log_failure
-from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.base.logs import log_failure
 from ticket_agent.base.mail.mailbox import Mailbox
 from ticket_agent.base.mail.message import Mail
 from ticket_agent.base.mail.parsing import parse_mail, placeholder_mail
@@ -19,42 +18,28 @@ from ticket_agent.channels.email.positions import note_connected, position_memo,
 from ticket_agent.channels.email.sent import receive_sent
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.channels import ChannelValue
-from ticket_agent.storage.service_health import HealthLog
 
 log = logging.getLogger(__name__)
 
 
-class Poller:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
-        self._server = imap_server(settings, database)
-        self._health = HealthLog(database)
-        if self._server:
-            # Now, since the first poll may come late or fail. The set-up has done this for a mailbox that it saved.
-            database.retrying(partial(note_connected, server=self._server, present={}))
+class MailboxReader:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        server = imap_server(settings, database)
+        assert server, "A reader is made only once IMAP is set up."
+        self._database, self._settings, self._server = database, settings, server
+        # Reading begins now, because the first poll may be late or fail. This changes nothing if the set-up saved it.
+        database.retrying(partial(note_connected, server=server, present={}))
 
-    def poll(self) -> None:
-        if self._server is None:
-            return
-        with self._database.exclusively("mailbox", wait=False) as held:
-            if held:
-                self._health.record("imap in", self._read_folders(self._server))
+    def read(self) -> None:
+        with Mailbox(self._server) as mailbox:
+            for folder in mailbox.folders():
+                self._read_folder(mailbox, folder, sent=folder != self._server.folder)
 
-    def _read_folders(self, server: MailServer) -> str | None:
-        try:
-            with Mailbox(server) as mailbox:
-                for folder in mailbox.folders():
-                    self._read(mailbox, server, folder, sent=folder != server.folder)
-        except Exception as error:
-            log_failure(log, "The mailbox could not be read", error)
-            return describe_error(error)
-        return None
-
-    def _read(self, mailbox: Mailbox, server: MailServer, folder: str, *, sent: bool) -> None:
+    def _read_folder(self, mailbox: Mailbox, folder: str, *, sent: bool) -> None:
         with self._database.reading() as session:
-            start = read_position(session, server, folder)
+            start = read_position(session, self._server, folder)
         for raw, position in mailbox.new_mail(folder, start) if start else ():
-            moved = position_memo(server, folder, position)
+            moved = position_memo(self._server, folder, position)
             mail = parse_mail(raw) if raw is not None else None
             try:
                 self._database.retrying(partial(self._store, mail, raw or b"", moved, sent))

@@ -9,6 +9,7 @@ from ticket_agent.base.mail.message import Mail
 from ticket_agent.base.mail.parsing import LONGEST_TEXT, compare_with_thread, parse_mail
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import threads
+from ticket_agent.channels.email.settings import MailSettings
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
@@ -33,7 +34,7 @@ def _texts_of(session: Session, settings: Settings, ticket: Ticket, mail: Mail) 
     for query in (sent.order_by(OutboxItem.id.desc()), said.order_by(Message.id.desc())):
         for text in session.scalars(query.limit(MOST_MESSAGES)).all():
             if (room := room - len(text)) > 0:
-                yield f"{text}\n{settings.mail_signature}"
+                yield f"{text}\n{MailSettings.of(settings).mail_signature}"
     # The mail that it answers may itself quote what the ticket never showed, such as an order confirmation.
     parent = next((stored for stored, its in threads.parents_of(session, mail) if its.id == ticket.id), None)
     if parent and (raw := session.scalar(select(StoredMail.raw).filter_by(id=parent.id))):

@@ -7,7 +7,7 @@ from ticket_agent.base.mail.automated import takes_no_mail
 from ticket_agent.base.mail.message import Address, Mail
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import own_address
-from ticket_agent.storage.models.tickets import Verifier
+from ticket_agent.channels.email.settings import MailSettings
 from ticket_agent.tickets.incoming import Customer
 
 LONGEST_ADDRESS = 254
@@ -20,7 +20,7 @@ class Writer:
     customer: Customer
     # Whose word the address is: the mail's From, the team's own group, or a declared relay such as a contact form.
     named_by: Literal["from", "group", "relay"]
-    verified_by: Verifier | None
+    verified_by: str | None
     # Other addresses that the mail asks replies to go to.
     reply_to: list[str]
     # The others whom it addresses, who may then write on its ticket.
@@ -34,7 +34,7 @@ class Writer:
 
 def writer_of(settings: Settings, mail: Mail) -> Writer:
     ours = own.email if (own := own_address(settings)) else ""
-    relays = settings.mail_relays.lower().replace(",", " ").split()
+    relays = MailSettings.of(settings).mail_relays.lower().replace(",", " ").split()
     # A list's id is its address with a dot for the "@".
     group = next((email for email in (ours, *relays) if email and email.replace("@", ".") == mail.list_id), None)
     sender = mail.sender.email if mail.sender else None

@@ -11,6 +11,7 @@ from ticket_agent.base.config_files import decode_config, read_variables, variab
 from ticket_agent.base.errors import Conflict
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings
+from ticket_agent.channels.registry import dropping_repeats
 from ticket_agent.operations.backups.archive import Manifest, load_dump, new_private_file, open_archive
 from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, write_settings
@@ -23,7 +24,7 @@ from ticket_agent.storage.installation import announce_change
 from ticket_agent.storage.migrations import migrate
 from ticket_agent.storage.models.accounts import SignIn, SignInLink
 from ticket_agent.storage.models.installation import Installation
-from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
+from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run, WorkerPresence
 from ticket_agent.storage.models.tickets import IS_OPEN, Ticket
 from ticket_agent.storage.types.decisions import Hold
@@ -79,8 +80,6 @@ def _restore_files(archive: zipfile.ZipFile, home: Path) -> None:
         write_settings(home / SETTINGS_FILE, {name: old[name] for name in old if name not in (*own, *_HOST_SPECIFIC)})
 
 
-# On these channels a repeat is harmless: a reply's id is derived from its ticket and text, and known ids are dropped.
-IDEMPOTENT_CHANNELS = (*TO_REPLY_URL, "demo", "polling")
 CAUSE = "it was on its way when the backup was made"
 
 
@@ -102,7 +101,7 @@ def _return_decisions(session: Session) -> None:
     """Return to review each approval that the original may have carried out, and that is unsafe to repeat."""
     approved = select(Run, Ticket).join(Ticket).where(Run.decision["action"].as_string() == "approve")
     for run, ticket in session.execute(approved).all():
-        if (decision := run.decision) and ("approved_call" in decision or ticket.channel not in IDEMPOTENT_CHANNELS):
+        if (decision := run.decision) and ("approved_call" in decision or not _is_repeatable(ticket.channel)):
             if "approved_call" in decision:
                 queue_action(session, ticket, decision["approved_call"], decision["actor"])
             transitions.note_dropped(session, ticket, decision, Why.RESTORED())
@@ -118,6 +117,11 @@ def _mark_outbox_in_doubt(session: Session) -> None:
         ticket = session.get(Ticket, item.ticket_id) if item.ticket_id else None
         # It counts as attempted, so that a new customer message cannot void a reply that may have arrived.
         item.attempts, item.lease, item.may_have_left = max(item.attempts, 1), None, True
-        if item.channel not in IDEMPOTENT_CHANNELS:
+        if not _is_repeatable(item.channel):
             item.in_doubt = True
             abandon(session, ticket, item, in_doubt_reason(item, CAUSE))
+
+
+def _is_repeatable(channel: str) -> bool:
+    """Whether a repeat is harmless. A reply's id is derived from its ticket and text, so its receiver can drop it."""
+    return channel in (*dropping_repeats(), "demo", "polling")

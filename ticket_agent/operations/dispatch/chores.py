@@ -5,13 +5,15 @@ processes at once takes a lock in Postgres.
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 
 from ticket_agent.base.settings import Queue, Settings
 from ticket_agent.base.text.encoder import Encoder
-from ticket_agent.channels.email.polling import Poller
+from ticket_agent.channels.polling import Poller
+from ticket_agent.channels.status import statuses
 from ticket_agent.knowledge.search.index import ChromaIndex, maintain_index
 from ticket_agent.knowledge.triage.training import train_if_stale
 from ticket_agent.operations.dispatch.tasks import Task
@@ -36,12 +38,35 @@ class Chore:
                 await asyncio.to_thread(self.do)
 
 
+class Polls:
+    """The channels' polls share one task, which comes as often as the most frequent poll needs it."""
+
+    def __init__(self, polls: list[Chore]) -> None:
+        self.every_seconds = min(poll.every_seconds for poll in polls)
+        self._due_at = dict.fromkeys(polls, 0.0)
+
+    async def run(self) -> None:
+        now = time.monotonic()
+        due = [poll for poll, due_at in self._due_at.items() if due_at <= now]
+        # A poll may come one task early, so that it never waits longer than its period.
+        self._due_at |= {poll: now + poll.every_seconds - self.every_seconds for poll in due}
+        await asyncio.gather(*(poll.run() for poll in due))
+
+
+def _polls_of(settings: Settings, database: Database) -> list[Chore]:
+    return [
+        Chore(Poller(database, settings, poll).poll, poll.seconds(settings))
+        for status in statuses(settings).values()
+        if (poll := status.channel.poll) and status.is_on(poll)
+    ]
+
+
 def chores_of(
     queues: Collection[Queue], settings: Settings, database: Database, encoder: Encoder | None, index: ChromaIndex
-) -> dict[Task, Chore]:
-    chores = {}
-    if "mail" in queues and settings.imap_url:
-        chores[Task.READ_MAILBOX] = Chore(Poller(database, settings).poll, settings.mail_poll_seconds)
+) -> dict[Task, Chore | Polls]:
+    chores: dict[Task, Chore | Polls] = {}
+    if "mail" in queues and (polls := _polls_of(settings, database)):
+        chores[Task.POLL_CHANNELS] = Polls(polls)
     if "background" in queues and encoder:
         chores |= {
             Task.MAINTAIN_INDEX: Chore(partial(maintain_index, database, encoder, index), 3),

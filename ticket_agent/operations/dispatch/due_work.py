@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Float, exists, func, select
+from sqlalchemy import ARRAY, ColumnElement, Float, Text, all_, any_, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
+from ticket_agent.channels.registry import on_mail_queue
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.base import Leased
 from ticket_agent.storage.models.outbox import OutboxItem
@@ -30,11 +31,13 @@ class Backlog:
     oldest_seconds: float
 
 
-BY_MAIL = OutboxItem.channel == "email"
+# The names are read when a statement runs, because extensions must not be loaded while this module is imported.
+_MAIL_CHANNELS = bindparam("mail_channels", callable_=on_mail_queue, type_=ARRAY(Text))
+BY_MAIL, NOT_BY_MAIL = OutboxItem.channel == any_(_MAIL_CHANNELS), OutboxItem.channel != all_(_MAIL_CHANNELS)
 ROWS = {
     Task.RUN_TICKETS: Rows(Run, Run.queue == "tickets"),
     Task.RUN_DECISIONS: Rows(Run, Run.queue == "decisions"),
-    Task.DELIVER: Rows(OutboxItem, READY & NOT_HELD & ~BY_MAIL),
+    Task.DELIVER: Rows(OutboxItem, READY & NOT_HELD & NOT_BY_MAIL),
     Task.SEND_MAIL: Rows(OutboxItem, READY & NOT_HELD & BY_MAIL),
     Task.RUN_FORKS: Rows(Fork, Fork.status == "running"),
     Task.RUN_BACKTESTS: Rows(BacktestCase, BacktestCase.status == "running"),

@@ -18,15 +18,16 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement
 
 from ticket_agent.assistant.drafting.drafter import Drafter
-from ticket_agent.base.logs import describe_error, log_failure
+from ticket_agent.base.logs import describe_error, hide_secrets, log_failure
 from ticket_agent.base.settings import Queue, Settings
 from ticket_agent.base.text.encoder import Encoder, load_encoder
 from ticket_agent.channels.delivery import Deliverer
+from ticket_agent.channels.registry import all_secrets, dropping_repeats, on_mail_queue
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.operations.dispatch import presence
 from ticket_agent.operations.dispatch.batches import Batches, Capacity, Claimed, Finished
 from ticket_agent.operations.dispatch.chores import chores_of
-from ticket_agent.operations.dispatch.due_work import BY_MAIL, ROWS, tasks_with_due_rows
+from ticket_agent.operations.dispatch.due_work import BY_MAIL, NOT_BY_MAIL, ROWS, tasks_with_due_rows
 from ticket_agent.operations.dispatch.tasks import ENCODING_QUEUES, Task, TaskFailed
 from ticket_agent.storage import leases
 from ticket_agent.storage.database import Database
@@ -54,6 +55,8 @@ class Runtime:
     ) -> None:
         self._id, self._loop = uuid4(), asyncio.get_running_loop()
         self._settings, self._database, self._queues, self._send = settings, database, queues, send
+        hide_secrets(all_secrets(settings))
+        self._mail_channels = on_mail_queue()
         self._clients = AsyncExitStack()
         self._resources: ResourceCache | None = None
         self._batches: dict[Task, Batches[Any]] = {}
@@ -145,7 +148,7 @@ class Runtime:
     def _add_delivery_tasks(self) -> None:
         deliverer = Deliverer(self._database, self._settings)
         deliver, posts = partial(_deliver, deliverer), Capacity(64, SLOW_RECEIVER_SECONDS)
-        self._add(Task.DELIVER, partial(self._claim_deliveries, Task.DELIVER, ~BY_MAIL), deliver, posts)
+        self._add(Task.DELIVER, partial(self._claim_deliveries, Task.DELIVER, NOT_BY_MAIL), deliver, posts)
         # Mail servers allow few connections. A claimed mail that waited for one would be past its last check.
         self._add(Task.SEND_MAIL, partial(self._claim_deliveries, Task.SEND_MAIL, BY_MAIL), deliver, Capacity(1))
         self._clients.push_async_callback(deliverer.close)
@@ -153,7 +156,7 @@ class Runtime:
     async def _run_graph(self, runner: Runner, claim: Claim) -> Finished:
         result = await runner.run(claim)
         if result.queued_a_reply:
-            self._send(Task.SEND_MAIL if claim.ticket.channel == "email" else Task.DELIVER)
+            self._send(Task.SEND_MAIL if claim.ticket.channel in self._mail_channels else Task.DELIVER)
         return Finished(result.error, result.model_answered)
 
     def _claim_runs(self, queue: RunQueue, limit: int) -> list[Claim]:
@@ -162,7 +165,9 @@ class Runtime:
 
     def _claim_deliveries(self, task: Task, which: ColumnElement[bool], limit: int) -> list[Delivery]:
         with self._database.transaction() as session:
-            deliveries, stopped_some = claim_deliveries(session, which, limit, self._settings.lease_seconds)
+            deliveries, stopped_some = claim_deliveries(
+                session, which, limit, self._settings.lease_seconds, dropping_repeats()
+            )
         if stopped_some:
             # More may be due behind them, and a run takes each stopped reply back to review.
             self._send(task)

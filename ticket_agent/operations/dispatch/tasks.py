@@ -31,7 +31,7 @@ class Task(StrEnum):
     RUN_BACKTESTS = "run_backtests", "background"
 
     # These are chores, which only the schedule sends.
-    READ_MAILBOX = "read_mailbox", "mail"
+    POLL_CHANNELS = "poll_channels", "mail"
     MAINTAIN_INDEX = "maintain_index", "background"
     TRAIN_CLASSIFIER = "train_classifier", "background"
     ENFORCE_DEADLINES = "enforce_deadlines", "background"

@@ -11,7 +11,9 @@ from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings
 from ticket_agent.base.text.encoder import load_encoder
-from ticket_agent.channels.registry import channels
+from ticket_agent.channels.connection_test import probe_address
+from ticket_agent.channels.registry import channels, check_settings
+from ticket_agent.channels.status import statuses
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
 from ticket_agent.operations.health import probes
 from ticket_agent.operations.health.disk import DatabaseDisk, can_write
@@ -33,6 +35,7 @@ class CheckResult:
 
 
 def run_checks(settings: Settings) -> Iterator[CheckResult]:
+    check_settings(settings)
     yield _tried("Secret files", partial(_check_files, settings), "")
     for kind, extensions in all_extensions().items():
         yield from (CheckResult("ok", f"The {kind} {name}", package) for name, package in extensions.packages.items())
@@ -56,33 +59,25 @@ def _services(settings: Settings, database: Database) -> Iterator[CheckResult]:
         ("Chroma", True, partial(_check_chroma, settings), "CHROMA_URL"),
         ("Encoder", True, lambda: load_encoder(settings).encode(["Hello"]), "ENCODER"),
         ("Chat model", settings.model, partial(probes.probe_model, settings), "MODEL MODEL_BASE_URL MODEL_API_KEY"),
-        ("Mailbox", settings.imap_url, partial(probes.probe_mailbox, settings, database), "IMAP_URL IMAP_PASSWORD"),
-        ("SMTP", settings.smtp_url, partial(probes.probe_smtp, settings, database), "SMTP_URL SMTP_PASSWORD"),
     ]
-    for subject, name in (
-        ("Reply", "reply_url"),
-        ("Chatwoot", "chatwoot_url"),
-        ("Slack", "slack_url"),
-        ("Alert", "alert_url"),
-    ):
-        url = getattr(settings, name)
-        checks.append((f"{subject} address", url, partial(probes.probe_address, url), name.upper()))
-    for subject, wanted, probe, names in checks:
-        if wanted:
-            yield _tried(subject, probe, f"Check {', '.join(PREFIX + name for name in names.split())}, and the server.")
+    for probe in (probe for channel in channels().values() for probe in channel.probes):
+        first, names = settings.text(probe.settings[0]), " ".join(probe.settings).upper()
+        checks.append((probe.subject, first, partial(probe.run, settings, database), names))
+    for subject, is_set_up, run, names in checks:
+        if is_set_up:
+            yield _tried(subject, run, f"Check {', '.join(PREFIX + name for name in names.split())}, and the server.")
     yield _tried("Tools", partial(_check_tools, settings), "")
 
 
 def _state(settings: Settings, database: Database) -> Iterator[CheckResult]:
     with database.reading() as session:
         problems, row = find_problems(session, settings), installation(session)
-        known = channels(settings, read_health(session))
-    for name, channel in known.items():
-        if channel.state == "incomplete":
-            # SMTP alone is right for alerts, and until a provider has posted its first mail.
-            yield CheckResult(
-                "note" if name == "email" and channel.can_send else "FAIL", channel.title, channel.problem
-            )
+        known = statuses(settings, read_health(session))
+    for status in known.values():
+        if status.problem:
+            # It may only be waiting for its first message. SMTP alone, for one, is right for alerts or with a provider.
+            is_ready = status.can_send and status.is_on(status.channel.inbound)
+            yield CheckResult("note" if is_ready else "FAIL", status.channel.title, status.problem)
     if NO_WORKER not in problems:
         yield CheckResult("ok", "Workers")
     for problem in problems:
@@ -147,6 +142,6 @@ def _check_tools(settings: Settings) -> None:
     for tool in (*tools.lookups.values(), *tools.actions.values()):
         try:
             if tool.url:
-                probes.probe_address(tool.url)
+                probe_address(tool.url)
         except Refusal as refusal:
             raise Refusal(f"{tool.name}: {refusal} Check its url, and the server.") from None

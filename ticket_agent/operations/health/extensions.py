@@ -6,13 +6,19 @@ from typing import Any
 from ticket_agent.assistant.checks.extensions import check_extensions
 from ticket_agent.assistant.tools.extensions import tool_extensions
 from ticket_agent.base.extensions import Extensions
+from ticket_agent.channels.registry import channel_extensions
 from ticket_agent.knowledge.importing.extensions import source_extensions
 
 log = logging.getLogger(__name__)
 
 
 def all_extensions() -> dict[str, Extensions[Any]]:
-    return {"source": source_extensions(), "check": check_extensions(), "tool": tool_extensions()}
+    return {
+        "channel": channel_extensions(),
+        "source": source_extensions(),
+        "check": check_extensions(),
+        "tool": tool_extensions(),
+    }
 
 
 def extension_warnings() -> list[str]:

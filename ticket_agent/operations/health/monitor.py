@@ -17,13 +17,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ticket_agent.base.logs import log_failure
 from ticket_agent.base.settings import Settings
+from ticket_agent.channels.delivery import create_senders
 from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.registry import channels, senders
+from ticket_agent.channels.status import can_send
 from ticket_agent.operations.health.disk import DatabaseDisk
 from ticket_agent.operations.health.problems import NO_DATABASE, Problem, find_problems, full_disk
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.accounts import User
-from ticket_agent.storage.models.outbox import Destination
 from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Sender
 from ticket_agent.tickets.outbox.enqueue import alert_channels
 
@@ -34,7 +34,8 @@ CHECKS_BEFORE_ALERT = 3
 REMIND_SECONDS = 24 * 3600
 RETRY_CHECKS = 6
 
-Recipient = tuple[Destination, str]
+# A channel's name, and for mail the address.
+Recipient = tuple[str, str]
 
 
 class Monitor:
@@ -95,11 +96,11 @@ class Monitor:
     def _find_recipients(self, poster: Poster) -> None:
         settings = self._current_settings()
         if settings is not self._senders[0]:
-            self._senders = settings, senders(settings, self._database, poster)
+            self._senders = settings, create_senders(settings, self._database, poster)
         with self._database.reading() as session:
             admins = session.scalars(select(User.email).filter_by(role="admin", active=True)).all()
         self._recipients = [(channel, "") for channel in alert_channels(settings)]
-        self._recipients += [("email", admin) for admin in admins if channels(settings)["email"].can_send]
+        self._recipients += [("email", admin) for admin in admins if can_send(settings, "email")]
 
     async def _alert_if_due(self, problem: Problem, recipient: Recipient) -> None:
         key = problem.name, recipient

@@ -9,8 +9,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.disk import is_full
-from ticket_agent.base.settings import Settings
-from ticket_agent.channels.registry import directions
+from ticket_agent.base.settings import Settings, variable_name
+from ticket_agent.channels.declaration import Inbound, Poll
+from ticket_agent.channels.status import statuses
 from ticket_agent.operations.dispatch.due_work import read_backlogs
 from ticket_agent.operations.dispatch.presence import queues_without_worker, worker_is_alive
 from ticket_agent.storage.installation import installation
@@ -81,12 +82,17 @@ def _stalls(session: Session, row: Installation) -> Iterator[Problem]:
 
 def _failures(session: Session, settings: Settings, now: datetime, working: bool) -> Iterator[Problem]:
     health = read_health(session)
-    # Not the incoming webhooks, which any stranger can make fail.
-    watched = {
-        one.name: (one.title, f"Check {one.hint} and what goes with it, with `ticket-agent doctor`.")
-        for one in directions(settings)
-        if one.is_on and (one.name.endswith(" out") or one.name == "imap in")
+    # A channel's routes are not watched, because any stranger can make them fail.
+    directions = {
+        name: direction
+        for status in statuses(settings).values()
+        for name, direction in status.channel.directions.items()
+        if status.is_on(direction) and not isinstance(direction, Inbound)
     }
+    watched = {}
+    for name, direction in directions.items():
+        needs = " and ".join(map(variable_name, direction.needs)) or "its server"
+        watched[name] = direction.title, f"Check {needs} and what goes with it, with `ticket-agent doctor`."
     if settings.model:
         watched[MODEL] = "The chat model", "Try it with `ticket-agent doctor`. Afterwards, run `ticket-agent rerun`."
     # A failure must last this long, so that a server's restart is not reported.
@@ -95,10 +101,11 @@ def _failures(session: Session, settings: Settings, now: datetime, working: bool
         state = health.get(name)
         if state and state.failing_since and now - state.failing_since >= patience:
             yield Problem(name, f"{title} is failing: {str(state.error).rstrip('.')}.", remedy)
-        elif name == "imap in" and working and state:
+        elif isinstance(poll := directions.get(name), Poll) and working and state:
             last = state.failed_at if state.is_failing else state.worked_at
-            if last and now - last > STALLED_AFTER + timedelta(seconds=2 * settings.mail_poll_seconds):
-                yield Problem(name, f"The mailbox was last read on {last.astimezone(UTC):%d %B at %H:%M} UTC.", remedy)
+            if last and now - last > STALLED_AFTER + timedelta(seconds=2 * poll.seconds(settings)):
+                when = f"{last.astimezone(UTC):%d %B at %H:%M} UTC"
+                yield Problem(name, f"The {poll.source} was last read on {when}.", remedy)
 
 
 def _storage(settings: Settings, row: Installation, now: datetime) -> Iterator[Problem]:

@@ -1,22 +1,18 @@
-"""Connecting a model or a channel from the console. Each is tried before it is saved."""
+"""Connecting a model or a channel from the console. The new settings are tested before they are saved."""
 
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import delete
 
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.logs import hide_secrets
-from ticket_agent.base.mail.accounts import MailServer
-from ticket_agent.base.mail.mailbox import Mailbox, Position
-from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, Settings, checked_settings
-from ticket_agent.channels.email import positions
-from ticket_agent.channels.email.accounts import imap_server
-from ticket_agent.channels.registry import channels
-from ticket_agent.operations.health import probes
+from ticket_agent.base.settings import SETTINGS_FILE, Settings, variable_name
+from ticket_agent.channels.declaration import Inbound, Setup, SetupField
+from ticket_agent.channels.registry import all_secrets, channels, check_settings
+from ticket_agent.operations.health.probes import probe_model
 from ticket_agent.operations.stack.home import write_settings
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -24,101 +20,95 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.channels import ChannelHealth
 from ticket_agent.storage.service_health import MODEL
 
+# The lock that is held while the settings file is read and written.
 CONNECTING = "settings file"
 
 
 @dataclass(frozen=True)
 class Connection:
-    # The first turns it on.
-    names: tuple[str, ...]
-    # Each secret, and the address that it is sent to.
-    secrets: Mapping[str, str]
-    probe: Callable[[Settings, Database], None]
-    # Their names in the health log.
-    watched: tuple[str, ...]
+    """One form of the set-up: the chat model's, or a channel's."""
+
+    name: str
+    setup: Setup
+    # The entries of the health log that new settings make out of date.
+    health_names: list[str]
+    channel: str | None = None
 
     @property
-    def visible(self) -> list[str]:
-        return [name for name in self.names if name not in self.secrets]
+    def setting_names(self) -> list[str]:
+        return [field.name for field in self.setup.fields]
+
+    def visible_values(self, settings: Settings) -> dict[str, str]:
+        return {name: settings.text(name) for name in self.setting_names if name not in self.setup.secrets}
+
+    def why_fixed(self, settings: Settings) -> str | None:
+        """Why the console cannot change these settings, if it cannot."""
+        if settings.up_process is None:
+            return f"Set {', '.join(map(variable_name, self.setting_names))} for every process, and restart them."
+        if pinned := [variable_name(name) for name in self.setting_names if name in settings.from_environment.split()]:
+            return f"The server's environment sets {', '.join(pinned)}, so change it there."
+        return None
 
 
-def _probe_mail(settings: Settings, database: Database) -> None:
-    if not channels(settings)["email"].can_send:
-        raise InvalidInput("Give the SMTP server too, or no mail can be answered.")
-    probes.probe_mailbox(settings, database)
-    probes.probe_smtp(settings, database)
+def _test_model(settings: Settings, _: Database) -> str:
+    probe_model(settings)
+    return "The model answered"
 
 
-CONNECTIONS = {
-    "model": Connection(
-        ("model", "model_base_url", "model_api_key"),
-        {"model_api_key": "model_base_url"},
-        lambda settings, _: probes.probe_model(settings),
-        (MODEL,),
+MODEL_SETUP = Setup(
+    title="An OpenAI-compatible server",
+    fields=(
+        SetupField("model", "Model", "llama3.2", noun="model"),
+        SetupField("model_base_url", "Base URL, or empty for OpenAI", "http://localhost:11434/v1", noun="base URL"),
+        SetupField("model_api_key", "API key, if it needs one", secret_for="model_base_url"),
     ),
-    "mail": Connection(
-        ("mail_from", "imap_url", "imap_password", "smtp_url", "smtp_password"),
-        {"imap_password": "imap_url", "smtp_password": "smtp_url"},
-        _probe_mail,
-        ("imap in", "email out"),
-    ),
-    "webhook": Connection(("reply_url",), {}, probes.probe_receiver, ("webhook out",)),
-}
+    test=_test_model,
+)
 
 
-def why_fixed(settings: Settings, name: str) -> str | None:
-    names = CONNECTIONS[name].names
-    if settings.up_process is None:
-        return f"Set {', '.join(PREFIX + one.upper() for one in names)} for every process, and restart them."
-    if pinned := [PREFIX + one.upper() for one in names if one in settings.from_environment.split()]:
-        return f"The server's environment sets {', '.join(pinned)}, so change it there."
-    return None
+def all_connections() -> dict[str, Connection]:
+    found = [Connection("model", MODEL_SETUP, [MODEL])]
+    for channel in channels().values():
+        if channel.setup:
+            # The health of a channel's routes is kept, because it shows that messages arrive there.
+            health_names = [name for name, one in channel.directions.items() if not isinstance(one, Inbound)]
+            found.append(Connection(channel.setup.name or channel.name, channel.setup, health_names, channel.name))
+    return {connection.name: connection for connection in found}
 
 
-def connect(database: Database, actor: Actor, settings: Settings, name: str, typed: Mapping[str, str]) -> Settings:
-    """Returns the settings in effect from now on. `up` restarts the workers with them.
+def connect(
+    database: Database, actor: Actor, settings: Settings, connection: Connection, typed: Mapping[str, str]
+) -> tuple[Settings, str]:
+    """Returns the settings that are in effect from now on, and a sentence for the admin. `up` restarts the workers.
 
-    `typed` holds the values to change. The caller holds the lock CONNECTING from before it reads `settings`.
+    `typed` holds the values to change. The caller takes the lock CONNECTING before it reads `settings`.
     """
     actor.require("admin")
-    connection = CONNECTIONS[name]
-    if why_fixed(settings, name):
-        if getattr(settings, connection.names[0]) is None:
-            raise Conflict(str(why_fixed(settings, name)))
-        connection.probe(settings, database)
-        return settings
-    values = {one: typed.get(one, getattr(settings, one) or "").strip() for one in connection.visible}
-    values |= {secret: typed.get(secret, "").strip() for secret in connection.secrets}
+    setup, first = connection.setup, connection.setting_names[0]
+    if reason := connection.why_fixed(settings):
+        if not settings.text(first):
+            raise Conflict(reason)
+        return settings, setup.test(settings, database)
+    values = {name: typed.get(name, value).strip() for name, value in connection.visible_values(settings).items()}
+    values |= {secret: typed.get(secret, "").strip() for secret in setup.secrets}
     if not all(value.isprintable() for value in values.values()):
         raise InvalidInput("A value holds a line break or another control character.")
-    for secret, address in connection.secrets.items():
+    for secret, address in setup.secrets.items():
         # A stored secret is kept only for the server that it was given for.
-        if not values[secret] and values[connection.names[0]] and values[address] == (getattr(settings, address) or ""):
+        if not values[secret] and values.get(first) and values[address] == settings.text(address):
             del values[secret]
-    wanted: dict[str, Any] = dict(settings) | {one: value or None for one, value in values.items()}
-    changed = checked_settings(lambda: Settings(**wanted))
-    hide_secrets(changed.secrets)
-    if any(values.values()):
-        if not values[connection.names[0]]:
-            raise InvalidInput("The first field is needed. To disconnect, empty them all.")
-        connection.probe(changed, database)
-    if dict(changed) == dict(settings):
-        return settings
-    before, mailbox = (imap_server(one, database) if name == "mail" else None for one in (settings, changed))
-    present = _present_positions(mailbox) if mailbox else {}
+    changed = check_settings(settings.changed(values))
+    hide_secrets(all_secrets(changed))
+    connects = any(values.values())
+    if connects and not values[first]:
+        raise InvalidInput("The first field is needed. To disconnect, empty them all.")
+    outcome = setup.test(changed, database) if connects else "Disconnected"
+    if all(changed.text(name) == settings.text(name) for name in values):
+        return settings, outcome
     with database.transaction() as session:
-        if before and not (mailbox and positions.is_same_mailbox(before, mailbox)):
-            positions.note_disconnected(session, before)
-        if mailbox:
-            positions.note_connected(session, mailbox, present)
-        write_settings(settings.home / SETTINGS_FILE, {PREFIX + one.upper(): value for one, value in values.items()})
-        # The failures of the old settings.
-        session.execute(delete(ChannelHealth).where(ChannelHealth.name.in_(connection.watched)))
-        audit.record(session, "connected" if any(values.values()) else "disconnected", actor=actor.name, what=name)
+        setup.on_save(session, database, settings, changed)
+        write_settings(settings.home / SETTINGS_FILE, {variable_name(name): value for name, value in values.items()})
+        session.execute(delete(ChannelHealth).where(ChannelHealth.name.in_(connection.health_names)))
+        audit.record(session, "connected" if connects else "disconnected", actor=actor.name, what=connection.name)
     os.kill(int(str(settings.up_process)), signal.SIGUSR1)
-    return changed
-
-
-def _present_positions(server: MailServer) -> dict[str, Position]:
-    with Mailbox(server, timeout=probes.SECONDS) as mailbox:
-        return {folder: mailbox.present_position(folder) for folder in mailbox.folders()}
+    return changed, outcome

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import validated
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.registry import channels, is_connected
+from ticket_agent.channels.status import can_send, is_connected
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.accounts import User
@@ -48,6 +48,6 @@ def ask_as_customer(session: Session, actor: Actor, settings: Settings, text: st
     """Open a real ticket from the admin's own address, so that its reply tests the real channel."""
     actor.require("admin")
     message = validated(IncomingMessage, {"customer": {"email": actor.name}, "subject": "", "text": text})
-    by_mail = channels(settings)["email"].can_send
+    by_mail = can_send(settings, "email")
     submission = Submission(message, "email", route={}, verified_by="staff") if by_mail else Submission(message, "api")
     return store(session, [submission])[0].ticket_id

@@ -96,6 +96,7 @@ class Up:
         # These slow imports overlap with the servers' start, and do not delay the checks of the home and the port.
         from ticket_agent.assistant.tools.declarations import load_tools
         from ticket_agent.base.text.encoder import fetch_encoder
+        from ticket_agent.channels.registry import check_settings
         from ticket_agent.operations.backups.backup import back_up_before_migrating
         from ticket_agent.operations.demo.shop import prepare_demo, start_order_service
         from ticket_agent.operations.stack.connect import open_database
@@ -103,6 +104,7 @@ class Up:
         from ticket_agent.storage.migrations import migrate
 
         load_tools(self._settings)
+        check_settings(self._settings)
         settings = servers.result()
         with open_database(settings) as database:
             fetch_encoder(settings)
@@ -140,13 +142,14 @@ class Up:
     def _reconnect(self) -> None:
         """Apply a model or channel that the console has saved. The web process has it already, so only workers
         restart."""
-        from ticket_agent.operations.setup.connections import CONNECTIONS
+        from ticket_agent.channels.registry import check_settings
+        from ticket_agent.operations.setup.connections import all_connections
 
         self._reconnecting = False
         try:
-            saved = load_settings(self._settings.home, join_running=False)
-            changes = {name: getattr(saved, name) for connection in CONNECTIONS.values() for name in connection.names}
-            self._settings = self._settings.model_copy(update=changes)
+            saved = check_settings(load_settings(self._settings.home, join_running=False))
+            changes = {name: saved.text(name) for one in all_connections().values() for name in one.setting_names}
+            self._settings = self._settings.changed(changes)
             self._published.enter_context(publish_settings(self._settings))
         except (Refusal, OSError) as error:
             self._terminal.say(f"The new settings cannot be used: {error}")

@@ -10,15 +10,13 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ticket_agent.base.reasons import Reason, explain
 from ticket_agent.storage.models.base import Base, Leased, Serial, Timestamp
 from ticket_agent.storage.models.statuses import OutboxState, StateMachine
-from ticket_agent.storage.models.tickets import Channel, Ticket
+from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.types.drafts import Draft, Source
 
 # A notice tells a customer that a person will answer, and a handover passes a conversation to the agents of another
 # helpdesk. An action calls a writing tool. Alerts and tests belong to no ticket.
 OutboxKind = Literal["reply", "notice", "handover", "action", "alert", "test"]
 AlertChannel = Literal["slack", "alerts"]
-# `polling` is for callers who have no address for replies. What is "delivered" there has become readable in the API.
-Destination = Channel | AlertChannel | Literal["tools", "polling"]
 # Their replies are posted to the address for replies. That receiver drops repeats, so any attempt can be made again.
 TO_REPLY_URL = ("webhook", "api")
 
@@ -42,7 +40,8 @@ class OutboxItem(StateMachine, Leased, Base):
     # Names the decision or policy that allows this item, so that the same authority cannot send twice.
     key: Mapped[str] = mapped_column(unique=True)
     # Where the item was meant to go when it was approved. Only that channel can report it as delivered.
-    channel: Mapped[Destination] = mapped_column(Text)
+    # Besides a channel's name, it can be "tools" for an action, or "polling" for a reply that is only read in the API.
+    channel: Mapped[str] = mapped_column(Text)
     state: Mapped[OutboxState] = mapped_column(Text, default="pending")
     # Every attempt carries this id, so that the receiver can drop repeats.
     delivery_id: Mapped[UUID] = mapped_column(default=uuid4)

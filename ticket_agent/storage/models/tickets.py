@@ -15,13 +15,8 @@ from ticket_agent.storage.models.statuses import OPEN, StateMachine, Status
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.storage.types.drafts import Draft
 
-Channel = Literal["webhook", "api", "demo", "email", "chatwoot", "test"]
 Author = Literal["customer", "staff", "assistant"]
 MessageKind = Literal["message", "note", "auto_reply", "bounce"]
-
-
-# What proved that a message comes from its writer. A contact form, or a header added by a mail group, proves nothing.
-Verifier = Literal["signature", "token", "installation", "sender verdict", "chatwoot", "staff"]
 
 
 class Unsent(TypedDict):
@@ -52,7 +47,8 @@ class Ticket(StateMachine, Base):
 
     id: Mapped[UUID] = mapped_column(primary_key=True)
     number: Mapped[int] = mapped_column(BigInteger, Identity(), unique=True)
-    channel: Mapped[Channel] = mapped_column(Text)
+    # A channel's name, or "api", "demo" or "test".
+    channel: Mapped[str] = mapped_column(Text)
     customer_key: Mapped[str]
     customer: Mapped[dict[str, Any]]
     # Whether the latest message is known to be the requester's own. If not, the ticket gets no memory and no tools.
@@ -160,7 +156,8 @@ class Message(Base):
     # Who wrote a customer's message, in the form of `Ticket.customer`. Correcting the requester does not change it.
     writer: Mapped[dict[str, Any] | None]
     writer_key: Mapped[str | None]
-    verified_by: Mapped[Verifier | None] = mapped_column(Text)
+    # What proved who wrote it, such as "signature", "token", "sender verdict" or "staff".
+    verified_by: Mapped[str | None] = mapped_column(Text)
     kind: Mapped[MessageKind] = mapped_column(Text, default="message")
     text: Mapped[str]
     # The sender's id for this delivery, by which a repeat is recognised.

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from uuid import UUID
 
 from ticket_agent.base.reasons import Reason
-from ticket_agent.storage.models.outbox import Destination, OutboxKind
+from ticket_agent.storage.models.outbox import OutboxKind
 from ticket_agent.storage.models.tickets import Attachment
 
 
@@ -19,7 +19,7 @@ class Delivery:
     # Every attempt carries the same id, so that the receiver can drop repeats.
     delivery_id: UUID
     kind: OutboxKind
-    channel: Destination
+    channel: str
     ticket_id: UUID | None
     payload: dict[str, Any]
     text: str

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 from uuid import uuid4
@@ -14,7 +14,7 @@ from ticket_agent.assistant.policy import Policies, load_policies
 from ticket_agent.base.reasons import Reason, Why, combine_reasons
 from ticket_agent.knowledge.outdated import ArticleState, article_states, why_outdated
 from ticket_agent.storage.models.installation import Installation
-from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
+from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets.actions.history import MAY_HAVE_RUN, MOST_SHOWN
@@ -44,7 +44,7 @@ _FREE_TICKETS = select(Ticket).with_for_update(key_share=True, skip_locked=True)
 
 
 def claim_deliveries(
-    session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float
+    session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float, dropping_repeats: Collection[str]
 ) -> tuple[list[Delivery], bool]:
     """Returns the leased deliveries, and whether any item was stopped, in which case more may be due behind it."""
     started = time.time()
@@ -70,8 +70,8 @@ def claim_deliveries(
             continue
         item.move(OutboxMove.ATTEMPT)
         item.lease, item.due_at, item.attempts = uuid4(), now + timedelta(seconds=lease_seconds), item.attempts + 1
-        # Other channels say so themselves, at their point of no return.
-        left_before, item.may_have_left = item.may_have_left, item.may_have_left or item.channel in TO_REPLY_URL
+        # A channel whose receiver drops repeats has no point of no return, at which the others record this.
+        left_before, item.may_have_left = item.may_have_left, item.may_have_left or item.channel in dropping_repeats
         deliveries.append(
             Delivery(
                 item_id=item.id,

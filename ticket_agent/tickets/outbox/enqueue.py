@@ -12,7 +12,7 @@ from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage import audit
 from ticket_agent.storage.leases import seconds_from_now
-from ticket_agent.storage.models.outbox import TO_REPLY_URL, AlertChannel, Destination, OutboxItem
+from ticket_agent.storage.models.outbox import TO_REPLY_URL, AlertChannel, OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.types.decisions import ApprovedCall, Decision
 from ticket_agent.storage.types.drafts import Draft, staff_draft
@@ -20,7 +20,7 @@ from ticket_agent.tickets.actions.history import describe_action
 from ticket_agent.tickets.requester import addresses_of, recipients_of
 
 
-def destination_of(ticket: Ticket, has_receiver: bool) -> Destination:
+def destination_of(ticket: Ticket, has_receiver: bool) -> str:
     """The demo shop's customers do not exist, so their replies are posted nowhere."""
     polled = ticket.channel == "demo" or (ticket.channel in TO_REPLY_URL and not has_receiver)
     return "polling" if polled else ticket.channel
