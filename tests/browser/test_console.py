@@ -7,7 +7,7 @@ from tests.support.chat_model import Reply
 from tests.support.shop import REFUND, SHIPPING, UNANSWERABLE
 from tests.support.waiting import wait_for
 from ticket_agent.assistant.rules import add_rule
-from ticket_agent.storage.accounts.hashing import passwords
+from ticket_agent.storage.accounts.credentials import passwords
 
 pytestmark = pytest.mark.browser
 

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import trustme
 
-from ticket_agent.base.mail.oauth import OAuth
+from ticket_agent.base.mail.accounts import OAuth
 
 USER = "help@example.org"
 PASSWORD = "correct-horse-battery"

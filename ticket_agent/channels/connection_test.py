@@ -13,7 +13,7 @@ from ticket_agent.channels.declaration import ChannelTest, Probe
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.outbox import OutboxItem
-from ticket_agent.storage.types.drafts import staff_draft
+from ticket_agent.storage.types import staff_draft
 
 TEST_TEXT = "This is a test from ticket-agent."
 PROBE_SECONDS = 10

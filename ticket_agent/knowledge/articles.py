@@ -1,20 +1,31 @@
 """The `Article` type, and the queries that read articles. To change an article, use `saving`."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Integer, Select, SQLColumnExpression, Text, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, NotFound, TooLarge
+from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, ArticleVersion
+from ticket_agent.storage.types import Source
 
 LIMITS = {"id": 200, "title": 1000, "text": 200_000, "section": 500, "category": 200, "language": 50, "url": 2000}
 IS_CURRENT = (ArticleHead.id == ArticleVersion.article_id) & (ArticleHead.version == ArticleVersion.version)
+
+OUTDATED = {why.code for why in (Why.ARTICLE_CHANGED, Why.ARTICLE_INTERNAL, Why.ARTICLE_UNPUBLISHED)}
+# For each status, the words that complete "the article, which ...".
+NO_LONGER_PUBLIC = {
+    "internal": "is now internal, and for staff only",
+    "withdrawn": "has been withdrawn",
+    "draft": "is now an unpublished draft",
+}
 
 
 @dataclass(frozen=True)
@@ -125,3 +136,24 @@ def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElem
 
 def _current() -> Select[ArticleVersion]:
     return select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleHead.id)
+
+
+class ArticleState(NamedTuple):
+    article_id: str
+    version: int
+    status: ArticleStatus
+    title: str
+
+
+def article_states(session: Session, ids: Collection[str]) -> dict[str, ArticleState]:
+    """The current version, status and title of each given article, without the cost of reading its text."""
+    columns = (getattr(ArticleVersion, name) for name in ArticleState._fields)
+    query = select(*columns).join(ArticleHead, IS_CURRENT).where(among(ArticleHead.id, ids))
+    return {row.article_id: ArticleState._make(row) for row in session.execute(query)} if ids else {}
+
+
+def why_outdated(source: Source, current: ArticleState) -> Reason | None:
+    if current.version == source["version"]:
+        return None
+    why = {"published": Why.ARTICLE_CHANGED, "internal": Why.ARTICLE_INTERNAL}.get(current.status)
+    return (why or Why.ARTICLE_UNPUBLISHED)(article=current.article_id, version=current.version, status=current.status)

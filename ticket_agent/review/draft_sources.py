@@ -11,14 +11,13 @@ from ticket_agent.assistant.memory.other_tickets import forget_messages
 from ticket_agent.base.errors import NotFound
 from ticket_agent.base.reasons import Reason
 from ticket_agent.base.text.words import SENTENCE_END, search_words, split_sentences
-from ticket_agent.knowledge.articles import read_versions
-from ticket_agent.knowledge.outdated import article_states, why_outdated
+from ticket_agent.knowledge.articles import article_states, read_versions, why_outdated
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.articles import ArticleVersion
 from ticket_agent.storage.models.memory import Memory
 from ticket_agent.storage.models.tickets import Message, Ticket
-from ticket_agent.storage.types.drafts import Source
+from ticket_agent.storage.types import Source
 from ticket_agent.tickets.queries import find_ticket
 
 LEAST_SHARED = 0.3

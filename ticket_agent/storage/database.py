@@ -1,19 +1,21 @@
-"""Transactions and advisory locks. Domain functions take a `Session`, and whoever opens a transaction commits it."""
+"""Connections, transactions and locks. Domain functions take a `Session`; whoever opens a transaction commits it."""
 
 import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
+import psycopg
 from psycopg.errors import DeadlockDetected, LockNotAvailable, UniqueViolation
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, Engine, create_engine, event, exc, func, make_url, select, text
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import Settings, why_nothing_runs
-from ticket_agent.storage.connections import APPLICATION, open_engine
 
 TRIES = 5
 # How long a process that is frozen, or whose host is cut off, keeps its locks.
@@ -27,6 +29,10 @@ _END_STALLED = text("""
       AND query_start < now() - :seconds * interval '1 s'
 """)
 
+APPLICATION = "ticket-agent"
+# These settings notice a vanished host in 20 s. The system's defaults take two hours.
+_KEEP_ALIVE = {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 20_000}
+
 
 class RowsLocked(Exception):
     """Another transaction, perhaps a frozen worker's, has locked rows that this transaction needs."""
@@ -37,10 +43,9 @@ class Database:
         if not settings.database_url:
             raise Refusal(why_nothing_runs(settings.home))
         url = settings.database_url
-        # The pool has no overflow: such connections close after each use, and opening one costs more than a ticket.
-        self.engine = open_engine(url, answer_seconds, pool_size=12, max_overflow=0, pool_pre_ping=True)
+        self.engine = _open_engine(url, answer_seconds, pool_size=12, pool_pre_ping=True)
         # This engine runs a statement as a whole transaction, in one round trip. It does not ping its connection first.
-        self.direct = open_engine(url, answer_seconds, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT")
+        self.direct = _open_engine(url, answer_seconds, pool_size=1, isolation_level="AUTOCOMMIT")
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
         self._readers = sessionmaker(self.engine.execution_options(isolation_level="REPEATABLE READ"))
 
@@ -136,3 +141,49 @@ def _heartbeat(connection: Connection) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Gives up when an answer takes too long, as with a frozen server or a proxy that passes nothing on."""
+
+    answer_seconds: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.answer_seconds)
+        except psycopg.errors._WaitTimeout:
+            self.pgconn.finish()
+            raise psycopg.OperationalError("Postgres did not answer in time.") from None
+
+
+def _open_engine(url: str, answer_seconds: float | None, **options: Any) -> Engine:
+    """An engine whose connections fail when Postgres goes silent, instead of waiting for it for ever."""
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 5, "application_name": APPLICATION, **_KEEP_ALIVE},
+        pool_timeout=10,
+        # Overflow connections close after each use, and opening one costs more than a ticket.
+        max_overflow=0,
+        # Errors are logged, and a statement's parameters may hold customers' text.
+        hide_parameters=True,
+        **options,
+    )
+
+    def connect(_dialect: object, _record: object, arguments: list[Any], parameters: dict[str, Any]) -> _Connection:
+        connection = _Connection.connect(*arguments, **parameters)
+        connection.answer_seconds = answer_seconds
+        # A frozen process must not keep its row locks.
+        connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+        connection.commit()
+        return connection
+
+    event.listen(engine, "do_connect", connect)
+    event.listen(engine, "handle_error", _as_outage)
+    return engine
+
+
+def _as_outage(context: ExceptionContext) -> None:
+    """Turns the end of an idle transaction into an outage. Postgres reports it as a fault of the next statement."""
+    error = context.original_exception
+    if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
+        raise exc.OperationalError(None, None, error, connection_invalidated=True)

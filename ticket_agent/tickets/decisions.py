@@ -16,8 +16,7 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.models.triage import Category
-from ticket_agent.storage.types.decisions import Action, Decision, new_decision
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Action, Decision, Draft, new_decision
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.approval import ACTION_PENDING, with_pending_action
 from ticket_agent.tickets.effects import Effects, clear_spam, learn_from_decisions, mark_as_spam

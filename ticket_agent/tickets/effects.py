@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.rules import add_rule, lift_block, unblock
 from ticket_agent.base.reasons import Why
-from ticket_agent.base.text.follow_up import is_follow_up
+from ticket_agent.base.text.sentences import is_follow_up
 from ticket_agent.knowledge.triage.examples import ReviewedTicket, learn_from_reviews
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -19,7 +19,7 @@ from ticket_agent.storage.models.autonomy import RIGHT, Review, Verdict
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Category, Example
-from ticket_agent.storage.types.decisions import Decision
+from ticket_agent.storage.types import Decision
 from ticket_agent.tickets.verdicts import open_reviews, record_verdict
 
 

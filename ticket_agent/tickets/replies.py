@@ -10,12 +10,11 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.reasons import parts_of
 from ticket_agent.base.text.cleaning import checked_text
-from ticket_agent.knowledge.outdated import NO_LONGER_PUBLIC, OUTDATED, article_states, why_outdated
+from ticket_agent.knowledge.articles import NO_LONGER_PUBLIC, OUTDATED, article_states, why_outdated
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import Decision
-from ticket_agent.storage.types.drafts import CorrectionOf, Draft, Source, staff_draft, with_action
+from ticket_agent.storage.types import CorrectionOf, Decision, Draft, Source, staff_draft, with_action
 from ticket_agent.tickets.actions.approval import RequestedAction, approve_call, check_amounts, check_reply_against
 from ticket_agent.tickets.attachments import files_for_reply
 from ticket_agent.tickets.incoming import clean_if_text

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.assistant.memory.other_tickets import forget_replies
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.drafts import Recipients
+from ticket_agent.storage.types import Recipients
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.search import index_texts
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.reasons import Why
-from ticket_agent.knowledge.outdated import article_states
+from ticket_agent.knowledge.articles import article_states
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
@@ -17,7 +17,7 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, OutboxItem
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import IN_REVIEW, Ticket
-from ticket_agent.storage.types.decisions import new_decision
+from ticket_agent.storage.types import new_decision
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.actions.approval import with_pending_action
 from ticket_agent.tickets.attachments import waiting_attachments

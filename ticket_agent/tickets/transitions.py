@@ -19,7 +19,7 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import OPEN, TicketMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import Decision, Hold, new_decision
+from ticket_agent.storage.types import Decision, Hold, new_decision
 from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
 from ticket_agent.tickets.sla import Sla
 from ticket_agent.tickets.verdicts import void_review

@@ -13,7 +13,7 @@ from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
-from ticket_agent.storage.types.decisions import Hold
+from ticket_agent.storage.types import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.effects import Effects, clear_spam, decision_event, take_back
 from ticket_agent.tickets.handling import lock_for_staff

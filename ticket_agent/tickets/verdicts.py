@@ -12,7 +12,7 @@ from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.autonomy import Review, Verdict
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import Decision
+from ticket_agent.storage.types import Decision
 
 # A name is up to three words, none starting in lower case: "Rita Moreno", but not "Sale items excluded".
 _NAME = r"(?-i:[^\W\d_a-z][^\W\d_]*\.?(?:[ '-][^\W\d_a-z][^\W\d_]*\.?){0,2})"

@@ -16,7 +16,7 @@ from starlette.datastructures import FormData
 
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.storage.accounts.hashing import digest
+from ticket_agent.storage.accounts.credentials import digest
 from web.base.rendering import templates
 
 _DIGESTS = TypeAdapter(dict[str, str | None])

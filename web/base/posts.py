@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, Refusal
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.storage.accounts.hashing import digest
+from ticket_agent.storage.accounts.credentials import digest
 from ticket_agent.storage.models.console import Receipt, ReceiptState
 from web.base.console_auth import Viewer
 from web.base.rendering import see

@@ -7,7 +7,7 @@ from typing import Any
 from ticket_agent.base.reasons import Reason, combine_reasons, explain, parts_of
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Unsent
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft
 from ticket_agent.tickets.replies import ReplyOrigin
 
 # The category menu's value for "no category fits". No category's name can start with a space.

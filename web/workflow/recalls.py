@@ -5,7 +5,7 @@ from uuid import UUID
 
 from fastapi import APIRouter, BackgroundTasks, Form, Query, Request, Response
 
-from ticket_agent.knowledge.outdated import article_states
+from ticket_agent.knowledge.articles import article_states
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.replay import Fork
 from ticket_agent.tickets.reruns import rerun_failed

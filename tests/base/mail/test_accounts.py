@@ -3,8 +3,7 @@ import time
 import pytest
 
 from tests.support.mail_accounts import TokenServer
-from ticket_agent.base.mail.accounts import MailError, MailServer, tls_context
-from ticket_agent.base.mail.oauth import OAuth
+from ticket_agent.base.mail.accounts import MailError, MailServer, OAuth, tls_context
 
 
 @pytest.fixture

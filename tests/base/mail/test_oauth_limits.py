@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from ticket_agent.base.mail.accounts import MailError
-from ticket_agent.base.mail.oauth import OAuth
+from ticket_agent.base.mail.accounts import MailError, OAuth
 
 
 @pytest.mark.parametrize(
@@ -27,7 +26,7 @@ def test_a_token_server_cannot_answer_without_end(monkeypatch, start, repeated, 
                 connection.sendall(piece)
                 time.sleep(0.01)
 
-    monkeypatch.setattr("ticket_agent.base.mail.oauth.TIMEOUT_SECONDS", seconds)
+    monkeypatch.setattr("ticket_agent.base.mail.accounts.OAUTH_SECONDS", seconds)
     with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(MailError, match=cause):
         threading.Thread(target=answer, daemon=True).start()
         OAuth(f"http://127.0.0.1:{server.getsockname()[1]}/token", "desk", "secret").access_token()

@@ -16,7 +16,7 @@ from ticket_agent.assistant.drafting.citations import cited_numbers, without_cit
 from ticket_agent.assistant.drafting.prompt import Prompt
 from ticket_agent.assistant.drafting.request import DraftRequest
 from ticket_agent.base.text.language import detect_language, language_name
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 # A rewrite cannot fix a finding of these checks, so none is tried.
 BEYOND_REWRITING = frozenset({"coverage"})

@@ -9,7 +9,7 @@ from ticket_agent.assistant.checks.parsing import ParsedSentence, ParsedText, fo
 from ticket_agent.assistant.drafting.request import CustomerRecord
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.masking import mask
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 # Wording that the guidance puts in quotation marks is meant for customers. The rest of it may be internal.
 QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')

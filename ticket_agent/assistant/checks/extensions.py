@@ -9,7 +9,7 @@ from itertools import chain, islice
 from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult
 from ticket_agent.base.extensions import ExtensionFailed, Extensions, call_extension, load_extensions, one_line
 from ticket_agent.base.reasons import Why, combine_reasons
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 MOST_FINDINGS_PER_CHECK = 12
 

@@ -9,7 +9,7 @@ from ticket_agent.assistant.checks.parsing import ParsedText, phrase
 from ticket_agent.assistant.drafting.prompt import RULES
 from ticket_agent.base.text.language import HAN
 from ticket_agent.base.text.masking import CARD, SECRET, mask
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 _TEMPLATE_FIELD = r"\{\{[^{}\n]{1,60}\}\}|\[(?i:your|customer|agent|insert|name|company|order number)[^\[\]\n]{0,40}\]"
 _UNFILLED = re.compile(rf"{_TEMPLATE_FIELD}|{re.escape(CARD[1:-1])}|{re.escape(SECRET[1:-1])}")

@@ -8,7 +8,7 @@ from ticket_agent.assistant.checks.context import QUOTED, CheckContext, finding
 from ticket_agent.assistant.checks.parsing import ParsedSentence
 from ticket_agent.assistant.checks.quantities import DURATIONS, Quantity, find_quantities
 from ticket_agent.assistant.checks.units import CURRENCIES, PAID_FOR_YOU
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 _NAMES = {"email": "e-mail address", "phone": "phone number", "address": "postal address", "link": "link"}
 _AMOUNTS = {*CURRENCIES.values(), "cent", "percent", "free"}

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ticket_agent.assistant.checks.context import CheckContext, finding
 from ticket_agent.assistant.checks.parsing import Clause, ParsedSentence, ParsedText, actions_in, fold, phrase
 from ticket_agent.assistant.checks.phrasebook import OFFERS
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 _GENERIC_ACTIONS = {"sending", "a follow-up"}
 _CLAIMED = "{} says that something was done or seen, but nothing was."

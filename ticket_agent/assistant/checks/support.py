@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ticket_agent.assistant.checks.context import CheckContext, finding
 from ticket_agent.assistant.checks.parsing import Clause, ParsedSentence, stems
 from ticket_agent.base.text.language import detect_language
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 _UNSUPPORTED = "No cited article says {}."
 # The most words that a sentence may add to the sources, however well the rest is supported. A courtesy gets one more.

@@ -20,8 +20,7 @@ from ticket_agent.assistant.drafting.prompt import (
 from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest, DraftResult, OnText, Toolbox
 from ticket_agent.base.reasons import Reason, Why, combine_reasons, explain
 from ticket_agent.base.settings import Settings
-from ticket_agent.storage.types.calls import ModelCall
-from ticket_agent.storage.types.drafts import Draft, Source
+from ticket_agent.storage.types import Draft, ModelCall, Source
 
 if TYPE_CHECKING:
     from ticket_agent.assistant.drafting.model import Answer, ChatModel

@@ -23,7 +23,7 @@ from ticket_agent.assistant.drafting.prompt import Messages
 from ticket_agent.assistant.drafting.request import OnText, ToolRequest
 from ticket_agent.base.openai_client import ResponseTooLarge, limit_body, without_inherited_headers
 from ticket_agent.base.text.cleaning import storable
-from ticket_agent.storage.types.calls import ModelCall, Purpose
+from ticket_agent.storage.types import ModelCall, Purpose
 
 OPENAI_URL = "https://api.openai.com/v1"
 RETRIES = 2

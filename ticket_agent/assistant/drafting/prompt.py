@@ -9,7 +9,7 @@ from ticket_agent.assistant.drafting.excerpts import beginning, both_ends, relev
 from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest
 from ticket_agent.base.text.language import language_name
 from ticket_agent.base.text.masking import mask
-from ticket_agent.storage.types.drafts import Finding
+from ticket_agent.storage.types import Finding
 
 PROMPT_VERSION = 2
 NO_ANSWER = "NO_ANSWER"

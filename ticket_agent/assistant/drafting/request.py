@@ -6,8 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from ticket_agent.base.reasons import Reason
 from ticket_agent.knowledge.search.hits import Hit
-from ticket_agent.storage.types.calls import ModelCall
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft, ModelCall
 
 # A callback that gets the whole text so far, repeatedly, while a model writes it.
 OnText = Callable[[str], None]

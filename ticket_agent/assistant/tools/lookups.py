@@ -7,7 +7,7 @@ from typing import Any
 from ticket_agent.assistant.tools.declarations import LookupTool
 from ticket_agent.assistant.tools.requests import build_request, exchange, identities_of
 from ticket_agent.assistant.tools.results import as_text, read_body, value_at
-from ticket_agent.storage.types.calls import Lookup
+from ticket_agent.storage.types import Lookup
 
 NOT_FOUND = "found nothing for this customer"
 

@@ -12,7 +12,7 @@ from ticket_agent.assistant.drafting.excerpts import beginning
 from ticket_agent.assistant.tools.declarations import Tool
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.masking import SECRET, mask
-from ticket_agent.storage.types.calls import Call
+from ticket_agent.storage.types import Call
 
 LONGEST_RESULT_BYTES = 3000
 DEEPEST = 20

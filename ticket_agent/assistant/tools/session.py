@@ -12,7 +12,7 @@ from ticket_agent.assistant.tools.requests import build_request, is_available_fo
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.reasons import Reason, Why
-from ticket_agent.storage.types.calls import Call, Lookup
+from ticket_agent.storage.types import Call, Lookup
 
 MOST_STEPS = 4
 MOST_LOOKUPS = 6

@@ -2,14 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from ticket_agent.base.text.encoder import Encoder, Vectors
-from ticket_agent.base.text.filler import substance_of
-from ticket_agent.base.text.follow_up import is_follow_up, swapped_in
+from ticket_agent.base.text.encoder import Encoder, Vectors, centred
 from ticket_agent.base.text.language import detect_language
-from ticket_agent.base.text.sentences import is_asking, sentences_of, sentences_of_subject, without_identifiers
+from ticket_agent.base.text.samples import samples
+from ticket_agent.base.text.sentences import (
+    is_asking,
+    is_follow_up,
+    sentences_of,
+    sentences_of_subject,
+    swapped_in,
+    without_identifiers,
+)
 
 # These two limits bound the cost of a ticket of any length.
 MAX_SENTENCES = 16
@@ -18,6 +25,10 @@ _LEAST_SUBSTANCE = 0.45
 _CLOSE_SECOND = 0.15
 _ASKING_BONUS = 0.2
 _UNKNOWN_SUBSTANCE = 0.5
+
+# The settings of the regression in `substance_of`.
+_SHARPNESS = 2
+_SMOOTHING = 0.2
 
 
 @dataclass(frozen=True)
@@ -117,3 +128,28 @@ def _essence(sentences: list[QuestionSentence]) -> str:
             chosen.add(sentence.text)
             room -= len(sentence.text) + 1
     return " ".join(sentence.text for sentence in sentences if sentence.text in chosen)
+
+
+def substance_of(encoder: Encoder, vectors: Vectors) -> Vectors:
+    """Scores each English sentence: about 0 for small talk or a disclaimer, and about 1 for a stated need."""
+    centre, known, weights = _fitted(encoder)
+    substance: Vectors = 0.5 + _kernel(centred(vectors, centre), known) @ weights
+    return substance
+
+
+@lru_cache(maxsize=4)
+def _fitted(encoder: Encoder) -> tuple[Vectors, Vectors, Vectors]:
+    """Fits a kernel ridge regression to the samples. Returns their centre, their centred vectors and the weights."""
+    filler = samples(encoder, "filler")[1]
+    requests = np.concatenate([samples(encoder, "requests")[1], samples(encoder, "general")[1]])
+    both = np.concatenate([filler, requests])
+    centre = both.mean(axis=0)
+    known = centred(both, centre)
+    targets = np.repeat([-0.5, 0.5], [len(filler), len(requests)])
+    weights = np.linalg.solve(_kernel(known, known) + _SMOOTHING * np.eye(len(known)), targets)
+    return centre, known, weights.astype(np.float32)
+
+
+def _kernel(vectors: Vectors, known: Vectors) -> Vectors:
+    likeness: Vectors = np.exp(_SHARPNESS * (vectors @ known.T - 1))
+    return likeness

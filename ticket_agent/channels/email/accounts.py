@@ -7,10 +7,9 @@ from typing import Literal
 
 from pydantic import SecretStr
 
-from ticket_agent.base.mail.accounts import MailServer
+from ticket_agent.base.mail.accounts import MailServer, OAuth
 from ticket_agent.base.mail.composing import deliverable
 from ticket_agent.base.mail.message import Address
-from ticket_agent.base.mail.oauth import OAuth
 from ticket_agent.base.settings import Settings, plain
 from ticket_agent.channels.email.settings import MailSettings
 from ticket_agent.storage.database import Database

@@ -8,8 +8,7 @@ from typing import Self
 from pydantic import Field, SecretStr, model_validator
 
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.base.mail.accounts import MailServer
-from ticket_agent.base.mail.oauth import OAuth
+from ticket_agent.base.mail.accounts import MailServer, OAuth
 from ticket_agent.base.settings import PREFIX, ChannelSettings, HttpUrl, plain
 
 

@@ -1,16 +1,30 @@
-"""Reading an article's status and language, which exports and front matter spell in many ways."""
+"""Reading an article's status and language, which exports, front matter, folder names and titles spell in many ways."""
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.tables import Row
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.language import LANGUAGE_NAMES
 from ticket_agent.base.text.normalization import normalize
-from ticket_agent.knowledge.importing import staff_only
-from ticket_agent.knowledge.importing.staff_only import STAFF_WORDS
 from ticket_agent.storage.models.articles import ArticleStatus
+
+# These words tell a name that means "for staff only" from a name that is merely about staff.
+_SECRET = {"internal", "confidential"}
+_READERS = {"staff", "agent", "agents", "employee", "employees", "private"}
+# Words that name no subject: they only say that documents are kept here, and for whom.
+_FILLERS = {
+    *("only", "for", "use", "support", "team"),
+    *("kb", "knowledge", "base", "wiki", "docs", "notes", "articles"),
+    *("handbook", "playbook", "guide", "guides", "manual"),
+}
+STAFF_WORDS = _SECRET | _READERS
+
+_LABEL_AT_END = re.compile(rf"\b(?:{'|'.join(_SECRET)}|(?:{'|'.join(STAFF_WORDS)})(?: use)? only)$")
+# The parts of a title that may be a label: before a colon, in brackets, and before or after a dash or a bar.
+_TITLE_PARTS = (r"^[^:]+(?=:)", r"[(\[][^()\[\]]+[)\]]", r"^.+?(?= [-–—|] )", r"(?<= [-–—|] )[^–—|]+$")
 
 # Each status that a source gives an article, with a reason that can follow "because". Empty if it gives no status.
 type Marks = dict[ArticleStatus, str]
@@ -53,10 +67,46 @@ _LANGUAGES = {name.lower(): code for code, name in LANGUAGE_NAMES.items()} | {
 }
 
 
+def names_staff_folder(name: str) -> bool:
+    """True of "Internal KB", "Billing (staff only)" and "agents", and not of "Staff accounts" or "AI agents"."""
+    subject, words = _subject(name), _name_words(name)
+    return bool(subject) and (
+        not _SECRET.isdisjoint((subject[0], subject[-1]))
+        or set(subject) <= _READERS
+        or any(word in _SECRET and following in _FILLERS for word, following in pairwise(words))
+        or ends_with_staff_label(name)
+        or "内部" in name
+    )
+
+
+def ends_with_staff_label(name: str) -> bool:
+    """True of "refunds-internal" and "Refunds (agents only)", and not of "internal-transfers" or "agents"."""
+    return bool(_LABEL_AT_END.search(" ".join(_name_words(name))))
+
+
+def has_staff_label(title: str) -> bool:
+    """True of "[Internal] Refunds" and "Refunds - staff only", and not of "Internal transfers" or "Agents: a guide"."""
+    for label in (found for part in _TITLE_PARTS for found in re.findall(part, title)):
+        words = set(_subject(label))
+        if words and words <= (STAFF_WORDS if "only" in label.casefold() else _SECRET):
+            return True
+    return False
+
+
+def _subject(name: str) -> list[str]:
+    return [word for word in _name_words(name) if word not in _FILLERS]
+
+
+def _name_words(name: str) -> list[str]:
+    """The lower-case words of a name, without numbers. "InternalKB" and "staffonly" are each split in two."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?=(?:only|docs|notes|kb)\b))", " ", name)
+    return [word for word in re.findall(r"[^\W_]+", spaced.casefold()) if not word.isdigit()]
+
+
 def folder_marks(names: Iterable[str]) -> Marks:
     marks: Marks = {}
     for name in names:
-        if staff_only.names_staff_folder(name):
+        if names_staff_folder(name):
             marks.setdefault("internal", f"of the name {storable(name)!r}")
         elif _word(name) in ("draft", "drafts"):
             marks["draft"] = ""
@@ -65,7 +115,7 @@ def folder_marks(names: Iterable[str]) -> Marks:
 
 def document_marks(name: str) -> Marks:
     """Stricter than `folder_marks`, because a document is named after its subject, as "internal-transfers" is."""
-    return {"internal": "their file names mark them so"} if staff_only.ends_with_staff_label(name) else {}
+    return {"internal": "their file names mark them so"} if ends_with_staff_label(name) else {}
 
 
 def read_marks(row: Row) -> Marks:
@@ -107,8 +157,8 @@ def _why_staff_only(row: Row) -> str:
         f"their audience is {row.values['audience'][:40]}": words["audience"] in (*_STAFF, "restricted"),
         "they are of the internal type": words["type"].startswith("internal") or has_owner,
         "they are kept from the chatbot": words["ai_chatbot_availability"] in _NO,
-        "their titles mark them so": staff_only.has_staff_label(row.values["title"][:1000]),
-        **{f"of the name {name!r}": staff_only.names_staff_folder(name[:500]) for name in names},
+        "their titles mark them so": has_staff_label(row.values["title"][:1000]),
+        **{f"of the name {name!r}": names_staff_folder(name[:500]) for name in names},
     }
     return next((sign for sign, applies in signs.items() if applies), "")
 

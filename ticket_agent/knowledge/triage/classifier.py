@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from ticket_agent.base.text.encoder import Vectors
-from ticket_agent.base.text.follow_up import is_follow_up
 from ticket_agent.base.text.question import Question, QuestionSentence
-from ticket_agent.base.text.sentences import is_addition, is_asking
+from ticket_agent.base.text.sentences import is_addition, is_asking, is_follow_up
 from ticket_agent.knowledge.triage.confidence import Features, probability
 from ticket_agent.knowledge.triage.model import Model
 from ticket_agent.knowledge.triage.similarity import ReferencePoints

@@ -12,8 +12,7 @@ from ticket_agent.base.text.encoder import Encoder, Vectors
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.base.text.question import Question
 from ticket_agent.base.text.samples import Kind, samples
-from ticket_agent.knowledge.triage.model import Model
-from ticket_agent.knowledge.triage.network import train_network
+from ticket_agent.knowledge.triage.model import Model, train_network
 from ticket_agent.knowledge.triage.similarity import (
     FeatureSpace,
     Points,

@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ticket_agent.base.text.encoder import Encoder, Vectors
-from ticket_agent.base.text.filler import centred
+from ticket_agent.base.text.encoder import Encoder, Vectors, centred
 from ticket_agent.base.text.language import HAN, KANA, LANGUAGE_NAMES
 from ticket_agent.base.text.normalization import normalize
 from ticket_agent.base.text.question import Question

@@ -27,7 +27,7 @@ from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run, WorkerPresence
 from ticket_agent.storage.models.tickets import IS_OPEN, Ticket
-from ticket_agent.storage.types.decisions import Hold
+from ticket_agent.storage.types import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action
 from ticket_agent.tickets.outbox.restore_hold import mark_unanswered

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from ticket_agent.base.errors import InvalidInput, Refusal, TooLarge
-from ticket_agent.knowledge.importing.staff_only import names_staff_folder
+from ticket_agent.knowledge.importing.labels import names_staff_folder
 
 LARGEST_UPLOAD = 200 * 1024 * 1024
 MOST_FILES = 20_000

@@ -7,8 +7,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, NotFound
 from ticket_agent.storage import audit
-from ticket_agent.storage.accounts.admin_check import require_admin
-from ticket_agent.storage.accounts.hashing import digest, new_secret, passwords
+from ticket_agent.storage.accounts.credentials import digest, new_secret, passwords, require_admin
 from ticket_agent.storage.accounts.roles import Actor, Role
 from ticket_agent.storage.accounts.users import add_user, end_sign_ins, get_user
 from ticket_agent.storage.installation import installation

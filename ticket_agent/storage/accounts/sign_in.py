@@ -6,7 +6,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import NotAuthenticated, TooManyAttempts
-from ticket_agent.storage.accounts.hashing import digest, new_secret, passwords
+from ticket_agent.storage.accounts.credentials import digest, new_secret, passwords
 from ticket_agent.storage.accounts.users import find_user
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.accounts import SignIn, SignInAttempt, User

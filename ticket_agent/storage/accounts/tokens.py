@@ -7,8 +7,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotAuthenticated, NotFound
 from ticket_agent.storage import audit
-from ticket_agent.storage.accounts.admin_check import require_admin
-from ticket_agent.storage.accounts.hashing import digest, new_secret
+from ticket_agent.storage.accounts.credentials import digest, new_secret, require_admin
 from ticket_agent.storage.accounts.roles import Actor, Role
 from ticket_agent.storage.models.accounts import ApiToken, User
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Conflict, InvalidInput, NotFound
 from ticket_agent.storage import audit
-from ticket_agent.storage.accounts.admin_check import require_admin
+from ticket_agent.storage.accounts.credentials import require_admin
 from ticket_agent.storage.accounts.roles import Actor, Role
 from ticket_agent.storage.accounts.tokens import revoke_beyond_role
 from ticket_agent.storage.models.accounts import SignIn, SignInLink, User

@@ -11,7 +11,7 @@ from ticket_agent.base.reasons import Reason, explain
 from ticket_agent.storage.models.base import Base, Leased, Serial, Timestamp
 from ticket_agent.storage.models.statuses import OutboxState, StateMachine
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.drafts import Draft, Source
+from ticket_agent.storage.types import Draft, Source
 
 # A notice tells a customer that a person will answer, and a handover passes a conversation to the agents of another
 # helpdesk. An action calls a writing tool. Alerts and tests belong to no ticket.

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.models.base import Base, Flag, Leased, Serial, Timestamp
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft
 
 ReplayStatus = Literal["running", "done", "failed"]
 ArticlesAsOf = Literal["today", "then"]

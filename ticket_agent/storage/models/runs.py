@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.storage.models.base import Base, Leased, Timestamp
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import Decision, Hold
+from ticket_agent.storage.types import Decision, Hold
 
 # Decisions have a queue of their own, so that a reviewer never waits behind a backlog.
 RunQueue = Literal["tickets", "decisions"]

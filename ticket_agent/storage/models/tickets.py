@@ -13,7 +13,7 @@ from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.base import Base, Serial, Timestamp
 from ticket_agent.storage.models.statuses import OPEN, StateMachine, Status
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft
 
 Author = Literal["customer", "staff", "assistant"]
 MessageKind = Literal["message", "note", "auto_reply", "bounce"]

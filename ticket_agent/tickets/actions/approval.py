@@ -20,9 +20,7 @@ from ticket_agent.base.text.language import detect_language
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.calls import Call
-from ticket_agent.storage.types.decisions import ApprovedCall
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import ApprovedCall, Call, Draft
 from ticket_agent.tickets.actions.history import actions_on_target, target_of
 from ticket_agent.tickets.verdicts import without_courtesies
 

@@ -14,7 +14,7 @@ from ticket_agent.assistant.tools.declarations import ActionTool
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.calls import Call
+from ticket_agent.storage.types import Call
 
 ActionOutcome = Literal["running", "done", "unknown"]
 MOST_SHOWN = 50

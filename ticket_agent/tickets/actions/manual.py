@@ -19,7 +19,7 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.calls import Lookup
+from ticket_agent.storage.types import Lookup
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.approval import RequestedAction, approve_call, refuse_unverified, refuse_while_acting
 from ticket_agent.tickets.actions.history import describe_action

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session, aliased
 
 from ticket_agent.assistant.policy import Policies, load_policies
 from ticket_agent.base.reasons import Reason, Why, combine_reasons
-from ticket_agent.knowledge.outdated import ArticleState, article_states, why_outdated
+from ticket_agent.knowledge.articles import ArticleState, article_states, why_outdated
 from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove

@@ -14,8 +14,7 @@ from ticket_agent.storage import audit
 from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import TO_REPLY_URL, AlertChannel, OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import ApprovedCall, Decision
-from ticket_agent.storage.types.drafts import Draft, staff_draft
+from ticket_agent.storage.types import ApprovedCall, Decision, Draft, staff_draft
 from ticket_agent.tickets.actions.history import describe_action
 from ticket_agent.tickets.requester import addresses_of, recipients_of
 

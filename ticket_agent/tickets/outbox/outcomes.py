@@ -14,7 +14,7 @@ from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.drafts import with_action
+from ticket_agent.storage.types import with_action
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.history import describe_action
 from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure

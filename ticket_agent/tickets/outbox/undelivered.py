@@ -9,8 +9,7 @@ from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Attachment, Message, Ticket
-from ticket_agent.storage.types.decisions import Hold
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft, Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.attachments import copy_for_resending
 from ticket_agent.tickets.outbox.cancellation import lock_pending, stop

@@ -25,7 +25,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.runs import Progress
-from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types import ModelCall
 from ticket_agent.workflow.graph.requester import Background, Requester, read_backgrounds
 
 

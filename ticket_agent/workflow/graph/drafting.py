@@ -12,8 +12,7 @@ from ticket_agent.assistant.tools.session import ToolSession
 from ticket_agent.base.reasons import Reason, Why, combine_reasons
 from ticket_agent.base.text.question import Question
 from ticket_agent.knowledge.search.hits import Retrieval
-from ticket_agent.storage.types.calls import ModelCall
-from ticket_agent.storage.types.drafts import staff_draft
+from ticket_agent.storage.types import ModelCall, staff_draft
 from ticket_agent.tickets.actions.history import as_records
 from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.requester import Background

@@ -15,8 +15,7 @@ from ticket_agent.knowledge.search.retrieval import GOOD_FIT, Query
 from ticket_agent.knowledge.triage.classifier import Prediction
 from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.storage.types.calls import ModelCall
-from ticket_agent.storage.types.drafts import as_correction
+from ticket_agent.storage.types import ModelCall, as_correction
 from ticket_agent.workflow.graph.context import Resources, RunContext
 from ticket_agent.workflow.graph.drafting import write_draft
 from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage, holds_correction

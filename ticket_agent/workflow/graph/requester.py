@@ -18,7 +18,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.audit import AuditEvent
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.calls import Lookup
+from ticket_agent.storage.types import Lookup
 from ticket_agent.tickets.actions.history import PastAction, past_actions
 
 MOST_STAFF_LOOKUPS = 3

@@ -8,9 +8,7 @@ from langgraph.graph import add_messages
 from ticket_agent.assistant.memory.summary import Summary
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.models.triage import Priority
-from ticket_agent.storage.types.calls import Lookup, ModelCall
-from ticket_agent.storage.types.decisions import Decision
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Decision, Draft, Lookup, ModelCall
 
 
 class Turn(TypedDict):

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message
-from ticket_agent.storage.types.drafts import Source
+from ticket_agent.storage.types import Source
 
 STAFF_MESSAGE = (Message.author == "staff") & (Message.kind == "message")
 

@@ -7,7 +7,7 @@ from langgraph.graph import START
 
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.reasons import explain, parts_of
-from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types import ModelCall
 from ticket_agent.workflow.graph.state import TicketState, question_of
 from ticket_agent.workflow.replay.history import SavedCheckpoint
 

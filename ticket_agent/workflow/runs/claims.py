@@ -14,7 +14,7 @@ from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.runs import Run, RunQueue
 from ticket_agent.storage.models.tickets import IS_TEST, Author, Message, Ticket
-from ticket_agent.storage.types.decisions import Decision, Hold
+from ticket_agent.storage.types import Decision, Hold
 
 # The window is the part of the transcript that a thread holds: this many messages, each clipped to this length.
 # A turn that does not fit is always reviewed.

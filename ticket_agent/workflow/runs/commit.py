@@ -18,7 +18,7 @@ from ticket_agent.storage.models.autonomy import Review
 from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import Message, Ticket
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action, queue_handover, queue_reply
 from ticket_agent.tickets.sla import Sla, load_sla

@@ -12,8 +12,7 @@ from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage.models.rules import Rule
 from ticket_agent.storage.models.runs import Progress
 from ticket_agent.storage.models.tickets import Author
-from ticket_agent.storage.types.calls import ModelCall
-from ticket_agent.storage.types.decisions import Decision, Hold, new_decision
+from ticket_agent.storage.types import Decision, Hold, ModelCall, new_decision
 from ticket_agent.workflow.graph.build import BoundGraph
 from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer
 from ticket_agent.workflow.graph.context import RunContext

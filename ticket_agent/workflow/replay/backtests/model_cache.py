@@ -16,7 +16,7 @@ from ticket_agent.assistant.drafting.request import (
     Toolbox,
     ToolRequest,
 )
-from ticket_agent.storage.types.calls import ModelCall
+from ticket_agent.storage.types import ModelCall
 
 type Answer = tuple[str | None, list[ModelCall]]
 

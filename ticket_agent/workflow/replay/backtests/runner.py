@@ -20,7 +20,7 @@ from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.replay import Backtest, BacktestCase
 from ticket_agent.storage.models.runs import Run
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft
 from ticket_agent.workflow.graph.context import ResourceCache, Resources
 from ticket_agent.workflow.graph.state import TicketState, model_failed, question_of
 from ticket_agent.workflow.replay.backtests.model_cache import CachingDrafter

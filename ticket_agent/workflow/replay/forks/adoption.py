@@ -6,7 +6,7 @@ from ticket_agent.base.reasons import Why
 from ticket_agent.storage import audit
 from ticket_agent.storage.models.replay import Fork
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.decisions import Hold
+from ticket_agent.storage.types import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.workflow.graph.state import Steering
 from ticket_agent.workflow.replay.history import read_history

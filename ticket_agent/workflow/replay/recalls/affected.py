@@ -19,7 +19,7 @@ from ticket_agent.storage.models.articles import ArticleHead, ArticleVersion
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.tickets import IS_TEST, Message, Ticket, TicketWords, name_of
-from ticket_agent.storage.types.drafts import Draft
+from ticket_agent.storage.types import Draft
 from ticket_agent.workflow.replay.recalls.mistakes import Change, Comparison, Mistake, SentenceMatch
 from ticket_agent.workflow.replay.recalls.states import STATE, UNSENT
 from ticket_agent.workflow.replay.sent_replies import STAFF_MESSAGE, SentReply, one_of, sent_replies

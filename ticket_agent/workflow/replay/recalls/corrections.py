@@ -13,7 +13,7 @@ from ticket_agent.storage.models.articles import ArticleVersion
 from ticket_agent.storage.models.replay import Fork, Recall
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types.drafts import Draft, Source, as_correction
+from ticket_agent.storage.types import Draft, Source, as_correction
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.replies import is_staff_work
 from ticket_agent.tickets.verdicts import void_review

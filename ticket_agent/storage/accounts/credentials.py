@@ -1,11 +1,26 @@
-"""Checking against the database that an actor is still an admin."""
+"""What links, tokens and passwords share: who may hand them out, and how they are made and hashed."""
 
+import hashlib
+import secrets
+
+from pwdlib import PasswordHash
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import NotAllowed
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.models.accounts import User
+
+passwords = PasswordHash.recommended()
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def digest(secret: str) -> str:
+    """Hashes a secret from `new_secret`. Its 256 random bits cannot be guessed, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def require_admin(session: Session, actor: Actor) -> None:
