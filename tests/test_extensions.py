@@ -1,11 +1,17 @@
 """Extensions, as their authors and the admins who install them meet them."""
 
 import hashlib
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 import threading
 from datetime import date
 from decimal import Decimal
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from itertools import count, repeat
 from types import ModuleType
 
@@ -15,10 +21,12 @@ from typer.testing import CliRunner
 import ticket_agent
 from tests.support.chat_model import Reply
 from tests.support.console import Console
+from tests.support.live import live_installation
 from tests.support.mails import mail
 from tests.support.orders import ANNOUNCED, ASKS_FOR_REFUND, REFUND_40, cite, refunding_model
 from tests.support.paths import CHECKOUT
-from tests.support.shop import ARTICLES, SHIPPING
+from tests.support.shop import ARTICLES, SHIPPING, load_shop
+from tests.support.waiting import wait_for
 from ticket_agent import (
     Check,
     CheckFinding,
@@ -36,7 +44,7 @@ from ticket_agent.assistant.checks.extensions import check_extensions
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.assistant.tools.extensions import tool_extensions
 from ticket_agent.base.extensions import load_extensions
-from ticket_agent.base.settings import Settings
+from ticket_agent.base.settings import SETTINGS_FILE, Settings
 from ticket_agent.cli.main import app
 from ticket_agent.knowledge.articles import current_articles
 from ticket_agent.knowledge.importing import extensions as knowledge_sources
@@ -228,6 +236,7 @@ def test_autonomy_is_earned_for_the_installed_checks_and_their_versions(install,
 ORDER = {"required": ["order"], "properties": {"order": {"type": "string"}}}
 REFUND = {"required": ["order", "amount"], "properties": ORDER["properties"] | {"amount": {"type": "number"}}}
 LOOK_UP = {"tool": "order", "arguments": {"order": "A-1001"}}
+WHERE, SHIPPED = "When will my parcel arrive? It is order A-1001.", "Your order A-1001 has been shipped."
 TOOLS = """
 [lookups.order]
 extension = "find"
@@ -253,6 +262,12 @@ class Function:
         return self.behaviour(call)
 
 
+def answer_from_lookup(request):
+    if "Look-up:" in request.prompt:
+        return f"{SHIPPED} {cite(request, 'Look-up')}"
+    return Reply(calls=[tuple(LOOK_UP.values())])
+
+
 def refuse(_):
     raise Refusal("The order is locked")
 
@@ -272,17 +287,13 @@ def tool(install, settings):
 def test_a_lookup_is_bound_to_the_customer_cited_checked_and_not_repeated_in_replay(
     tool, install, desk_with, model, receiver
 ):
-    seen, shipped = [], "Your order A-1001 has been shipped."
+    seen = []
     install("checks", watch=Check(seen.append))
     tool.behaviour = lambda _: {"status": "shipped", "total": Decimal("40"), "expected": date(2027, 1, 5)}
-    model.default = lambda request: (
-        f"{shipped} {cite(request, 'Look-up')}"
-        if "Look-up:" in request.prompt
-        else Reply(calls=[tuple(LOOK_UP.values())])
-    )
+    model.default = answer_from_lookup
     desk = desk_with(model=model)
-    ticket = desk.ask("When will my parcel arrive? It is order A-1001.", customer={"id": "7", "email": "x@example.com"})
-    assert receiver.texts() == [shipped]
+    ticket = desk.ask(WHERE, customer={"id": "7", "email": "x@example.com"})
+    assert receiver.texts() == [SHIPPED]
     assert seen[0].sources[0].text == "status: shipped\ntotal: 40.00 USD\nexpected: 5 January 2027"
 
     start = next(one["id"] for one in desk.checkpoints(ticket) if one["next"] == ["classify"])
@@ -453,3 +464,91 @@ def test_an_address_needs_exactly_one_source(install, kb_import):
     install("sources", one=wiki(fail), two=wiki(fail), broken="nowhere:X")
     assert "The sources one and two each recognise" in kb_import("wiki://shop")
     assert 'no knowledge source recognises it.\nThe extension "broken"' in kb_import("other://shop")
+
+
+# The example package
+
+FAQ = {
+    "@type": "FAQPage",
+    "mainEntity": [
+        {
+            "@type": "Question",
+            "name": "Do you offer gift wrapping?",
+            "acceptedAnswer": {"text": "<p>Gift wrapping is free, and guaranteed to please.</p>"},
+        }
+    ],
+}
+
+
+@pytest.fixture
+def faq_page(tmp_path):
+    """The address of a shop's FAQ page on loopback."""
+    (site := tmp_path / "site").mkdir()
+    (site / "faq.html").write_text(f'<html><script type="application/ld+json">{json.dumps(FAQ)}</script></html>')
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/faq.html"
+        server.shutdown()
+
+
+def test_the_example_installs_outside_the_checkout_and_runs_beside_a_broken_package(
+    settings, database, encoder, receiver, model, faq_page, tmp_path, monkeypatch
+):
+    example, packages = shutil.copytree(CHECKOUT / "examples/small_shop", tmp_path / "example"), tmp_path / "packages"
+    uv_install = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python", sys.executable, "--no-deps"]
+    subprocess.run([*uv_install, "--target", packages, example], cwd=tmp_path, check=True)
+    shutil.rmtree(example)
+    write_package(packages, "acme", "channels", {"pigeon": "nowhere:X"})
+    (tmp_path / "orders.csv").write_text("order,customer,status\nA-1001,ana@example.com telegram:42,shipped\n")
+    (settings.home / "tools.toml").write_text('[lookups.order]\nextension = "csv_orders"\n')
+    monkeypatch.setenv("PYTHONPATH", str(packages), prepend=os.pathsep)
+    monkeypatch.setenv("SHOP_ORDERS_CSV", str(tmp_path / "orders.csv"))
+    telegram = {"URL": receiver.url, "TOKEN": "1:bot-token", "SECRET": "webhook-secret"}
+    (settings.home / SETTINGS_FILE).write_text("".join(f"TICKET_AGENT_TELEGRAM_{k}={v}\n" for k, v in telegram.items()))
+    load_shop(database, settings, encoder)
+
+    def write(chat, text, secret=telegram["SECRET"]):
+        update = {"update_id": 1, "message": {"chat": {"id": chat, "type": "private"}, "text": text}}
+        return live.http.post("/webhooks/telegram", json=update, headers={"X-Telegram-Bot-Api-Secret-Token": secret})
+
+    def in_review():
+        [ticket] = wait_for(lambda: live.tickets("review"), explain=lambda: live.up.output)
+        return live.ticket(ticket["id"])
+
+    def sent(how_many):
+        wait_for(lambda: len(receiver.posts) == how_many, explain=lambda: (live.tickets(), live.up.output))
+        assert receiver.posts[-1].path == "/replies/bot1:bot-token/sendMessage"
+        return json.loads(receiver.posts[-1].body)
+
+    with live_installation(settings, database, receiver, model, workers=1, undo_seconds=0) as live:
+        assert "1 new" in live.up.cli("kb", "import", f"faq+{faq_page}").stdout
+
+        # The look-up's result answers the first customer, and no review is needed.
+        model.default = answer_from_lookup
+        assert write(42, WHERE, secret="wrong").status_code == 401
+        assert [write(42, WHERE).status_code for _ in range(2)] == [200, 200]
+        assert sent(1) == {"chat_id": 42, "text": SHIPPED}
+
+        # The imported article answers the second customer, but the check holds the draft until it is approved.
+        model.default = Reply()
+        write(43, "Do you offer gift wrapping?")
+        held = in_review()
+        assert {"check": "extension:banned_phrases", "words": "guaranteed"}.items() <= held["draft"]["findings"][
+            -1
+        ].items()
+        others_order = live.call("POST", f"/tickets/{held['id']}/lookups", LOOK_UP).json()
+        assert "found nothing" in others_order["error"]
+        live.decide(held["id"])
+        assert sent(2) == {"chat_id": 43, "text": held["draft"]["text"]}
+
+        failure = 'The extension "pigeon" (ticket_agent.channels, from acme 1.0) failed to load'
+        for prefix in ("\n", "web | ", "worker-1 | "):
+            assert prefix + failure in live.up.output
+        doctor = live.up.cli("doctor")
+        assert (doctor.returncode, doctor.stdout.count("small-shop 0.1.0")) == (1, 4)
+        assert failure in doctor.stdout
+
+
+def test_the_example_imports_only_the_public_api():
+    sources = "".join(file.read_text() for file in (CHECKOUT / "examples").rglob("*.py"))
+    assert set(re.findall(r"(?:from|import) (ticket_agent\S*)", sources)) == {"ticket_agent"}
