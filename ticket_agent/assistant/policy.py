@@ -47,7 +47,10 @@ class Policies:
         return self.categories[name].policy if name in self.categories else None
 
     def uses_autonomy(self, name: str | None) -> bool:
-        """Whether earned autonomy is sending and includes the category, which may still be suspended."""
+        """Whether earned autonomy is sending, includes the category, and has not suspended it."""
+        certificate = self.autonomy.certificate
+        if certificate and name in certificate.suspended_categories:
+            return False
         return self.policy_of(name) == "review" and self.autonomy.is_sending and name in self.autonomy.categories
 
     def notice(self, name: str | None) -> str:
@@ -113,8 +116,7 @@ class InForce:
 
 
 def in_force(policies: Policies, name: str) -> InForce:
-    policy, certificate = policies.categories[name].policy, policies.autonomy.certificate
-    has_earned = policies.uses_autonomy(name) and not (certificate and name in certificate.suspended_categories)
+    policy, has_earned = policies.categories[name].policy, policies.uses_autonomy(name)
     if policy != "auto" and not has_earned:
         return InForce(policy)
     pauses: dict[Pause, bool] = {

@@ -7,6 +7,7 @@ import pytest
 from tests.assistant.autonomy.test_in_the_product import allow, certify, earn
 from tests.support.console import Console
 from tests.support.shop import SHIPPING
+from ticket_agent.assistant.policy import in_force, load_policies
 
 PAGE = "/settings/autonomy"
 SENDING = "are sent without review"
@@ -90,3 +91,17 @@ def test_a_stale_page_neither_turns_it_on_again_nor_turns_on_what_it_did_not_sho
     allow(desk)
     console.do(PAGE, **stale, enabled="false")
     assert not desk.read("/autonomy")["enabled"]
+
+
+def test_a_suspended_category_is_described_as_on_review(desk):
+    earn(desk)
+
+    def described():
+        with desk.database.reading() as session:
+            policies = load_policies(session)
+            return policies.describe("refunds"), in_force(policies, "refunds").handling
+
+    assert described() == ("earned autonomy", "earned")
+    desk.sql("""UPDATE installation
+        SET autonomy = jsonb_set(autonomy, '{certificate,suspended_categories}', '["refunds"]')""")
+    assert described() == ("review each reply", "review")
