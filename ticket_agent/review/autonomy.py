@@ -136,15 +136,15 @@ def set_autonomy(
 ) -> AutonomyChange:
     actor.require("admin")
     row = lock_installation(session)
-    choice = preview_autonomy(session, budget=budget, categories=categories, enabled=enabled)
-    row.autonomy = choice.autonomy.model_dump(mode="json")
+    change = preview_autonomy(session, budget=budget, categories=categories, enabled=enabled)
+    row.autonomy = change.autonomy.model_dump(mode="json")
     audit.record(
-        session, "trust_set", actor=actor.name, budget=budget, categories=choice.autonomy.categories, enabled=enabled
+        session, "trust_set", actor=actor.name, budget=budget, categories=change.autonomy.categories, enabled=enabled
     )
-    if choice.warning:
-        _report(session, settings, f"The settings for earned autonomy were changed. {choice.warning}")
+    if change.warning:
+        _report(session, settings, f"The settings for earned autonomy were changed. {change.warning}")
     announce_change(session)
-    return choice
+    return change
 
 
 def _threshold(certificate: Certificate | None) -> float:

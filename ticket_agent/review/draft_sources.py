@@ -20,6 +20,7 @@ from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.types import Source
 from ticket_agent.tickets.queries import find_ticket
 
+# A sentence supports a claim if it has more than this share of the claim's words.
 LEAST_SHARED = 0.3
 # An article with more sentences than this shows only the marked sentences and their neighbours.
 SHOWN_WHOLE = 14
@@ -52,7 +53,7 @@ def highlight_articles(session: Session, ticket: Ticket, question: str) -> list[
     return articles
 
 
-def supporting(sentences: list[str], claims: list[str], least_shared: float = LEAST_SHARED) -> set[int]:
+def _supporting(sentences: list[str], claims: list[str], least_shared: float) -> set[int]:
     """For each claim, the index of the sentence that shares most of its words, if it shares enough."""
     vocabularies = [_stems(sentence) for sentence in sentences]
     places = set()
@@ -65,7 +66,7 @@ def supporting(sentences: list[str], claims: list[str], least_shared: float = LE
 
 def _marked(text: str, claims: list[str], least_shared: float) -> list[tuple[str, bool]]:
     sentences = split_sentences(text)
-    marked = supporting(sentences, claims, least_shared)
+    marked = _supporting(sentences, claims, least_shared)
     near = {place + step for place in marked or {0} for step in (-1, 0, 1)}
     pieces: list[tuple[str, bool]] = []
     for place, sentence in enumerate(sentences):

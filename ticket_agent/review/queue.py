@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, case, delete, exists, func, select, true
+from sqlalchemy import ColumnElement, Select, and_, case, delete, exists, func, select, true
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, defer
 
@@ -55,15 +55,8 @@ class Selection:
             condition &= has_correction_in_review(Recall.id == self.recall)
         if self.status:
             condition &= Ticket.spam if self.status == "spam" else Ticket.status == self.status
-        filters = (
-            (Ticket.category, self.category),
-            (Ticket.priority, self.priority),
-            (Ticket.assignee_id, self.assignee),
-        )
-        for column, value in filters:
-            if value:
-                condition &= column == value
-        return condition
+        filters = {Ticket.category: self.category, Ticket.priority: self.priority, Ticket.assignee_id: self.assignee}
+        return and_(condition, *(column == value for column, value in filters.items() if value))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """Decisions: what a reviewer does with a ticket. A decision is recorded here, and a worker carries it out."""
 
-from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from sqlalchemy.orm import Session
@@ -18,9 +16,9 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.models.triage import Category
 from ticket_agent.storage.types import Action, Decision, Draft, new_decision
 from ticket_agent.tickets import transitions
-from ticket_agent.tickets.actions.approval import ACTION_PENDING, with_pending_action
+from ticket_agent.tickets.actions.approval import refuse_while_acting, with_pending_action
 from ticket_agent.tickets.effects import Effects, clear_spam, learn_from_decisions, mark_as_spam
-from ticket_agent.tickets.handling import check_revision, lock_at_revision
+from ticket_agent.tickets.handling import lock_at_revision
 from ticket_agent.tickets.replies import SendOptions, approve
 
 LONGEST_INSTRUCTION = 1000
@@ -39,13 +37,15 @@ def decide(
     text: str | None = None,
     category: str | None = None,
     sending: SendOptions | None = None,
-    redrafting: RedraftOptions | None = None,
+    articles: Sequence[str] = (),
+    instruction: str = "",
     reworded: bool | None = None,
     out_of_scope: bool = False,
 ) -> Ticket:
     """Records a reviewer's decision on a ticket in review, and queues the run that carries it out.
 
     `category` corrects the ticket's category. Empty leaves it alone, and None takes any that came with the draft.
+    `articles` and `instruction` steer a redraft.
     """
     sending = sending or SendOptions()
     _refuse_unused_input(action, text, sending)
@@ -58,18 +58,12 @@ def decide(
         reply, effects = _approve_reply(session, actor, ticket, decision, text, sending)
         if decision["category"] or out_of_scope:
             reply["category"] = None if out_of_scope else decision["category"]
-    elif action == "redraft" and redrafting:
-        _add_redraft_options(session, decision, redrafting)
+    elif action == "redraft":
+        _steer_redraft(session, decision, articles, instruction)
     decisions, effects_by_id = {ticket: decision}, {ticket.id: effects}
     learn_from_decisions(session, decisions, effects_by_id, reworded=reworded, out_of_scope=out_of_scope)
     _log_and_queue(session, TicketMove.DECIDE, decisions, effects_by_id)
     return ticket
-
-
-@dataclass(frozen=True)
-class RedraftOptions:
-    articles: Sequence[str] = ()
-    instruction: str = ""
 
 
 def write_reply(
@@ -96,12 +90,9 @@ def close_many(session: Session, actor: Actor, revisions: Mapping[UUID, int], *,
     """Returns how many tickets were closed. It skips those that are gone, or that `decide` would refuse."""
     actor.require("reviewer")
     tickets = transitions.lock_by_id(session, list(revisions)).values()
-    acting, closing = with_pending_action(session, tickets), []
-    for ticket in tickets:
-        with suppress(Conflict):
-            check_revision(session, ticket, revisions[ticket.id])
-            _check_move(ticket, TicketMove.DECIDE, acting)
-            closing.append(ticket)
+    acting = with_pending_action(session, tickets)
+    unchanged = [one for one in tickets if one.revision == revisions[one.id] and not one.is_test]
+    closing = [one for one in unchanged if one.can(TicketMove.DECIDE) and one.id not in acting]
     _close(session, actor, closing, as_spam=as_spam)
     return len(closing)
 
@@ -115,14 +106,9 @@ def _refuse_unused_input(action: Action, text: str | None, sending: SendOptions)
 
 def _lock_for_move(session: Session, actor: Actor, ticket_id: UUID, revision: int, move: TicketMove) -> Ticket:
     ticket = lock_at_revision(session, actor, ticket_id, revision)
-    _check_move(ticket, move, with_pending_action(session, [ticket]))
-    return ticket
-
-
-def _check_move(ticket: Ticket, move: TicketMove, acting: Container[UUID | None]) -> None:
     ticket.require(move)
-    if ticket.id in acting:
-        raise Conflict(ACTION_PENDING)
+    refuse_while_acting(session, ticket)
+    return ticket
 
 
 def _approve_reply(
@@ -158,15 +144,15 @@ def _corrected_category(session: Session, ticket: Ticket, category: str | None) 
     return category
 
 
-def _add_redraft_options(session: Session, decision: Decision, redrafting: RedraftOptions) -> None:
-    if articles := list(dict.fromkeys(map(storable, redrafting.articles))):
+def _steer_redraft(session: Session, decision: Decision, articles: Sequence[str], instruction: str) -> None:
+    if articles := list(dict.fromkeys(map(storable, articles))):
         if len(articles) > MOST_ARTICLES:
             raise InvalidInput(f"Pick up to {MOST_ARTICLES} articles.")
         if unusable := set(articles) - published_versions(session, articles).keys():
             raise InvalidInput(f"There is no published article {min(unusable)[:200]!r}.")
         decision["articles"] = articles
-    if redrafting.instruction.strip():
-        decision["instruction"] = checked_text(redrafting.instruction, "The instruction", LONGEST_INSTRUCTION)
+    if instruction.strip():
+        decision["instruction"] = checked_text(instruction, "The instruction", LONGEST_INSTRUCTION)
 
 
 def _log_and_queue(

@@ -62,7 +62,7 @@ def learn_from_decisions(
         if review := reviews.get(ticket.id):
             effects[ticket.id]["verdict"] = {"review": review.id, "verdict": review.verdict, "answer": review.answer}
         verdict = record_verdict(review, ticket, decision, reworded=reworded, out_of_scope=out_of_scope)
-        # A right draft confirms effect category. A ticket that is merely closed or rewritten says nothing about it.
+        # A right draft confirms the ticket's category. A closing or a rewrite says nothing about the category.
         if out_of_scope or decision["category"] or (verdict in RIGHT and session.get(Category, ticket.category or "")):
             categories[ticket] = None if out_of_scope else decision["category"] or ticket.category
     if categories:
@@ -115,12 +115,10 @@ def clear_spam(session: Session, actor: str, ticket: Ticket) -> Effects:
 def _save_earlier_examples(session: Session, effects: Mapping[UUID, Effects]) -> None:
     """Copies each ticket's training example into its effects. Call this before the example is changed."""
     examples = select(Example.ticket_id, Example.text, Example.subject, Example.category)
-    found = {row.ticket_id: row for row in session.execute(examples.where(Example.ticket_id.in_(effects)))}
+    rows = session.execute(examples.where(Example.ticket_id.in_(effects)))
+    found = {row.ticket_id: EarlierExample(text=row.text, subject=row.subject, category=row.category) for row in rows}
     for ticket_id, effect in effects.items():
-        row = found.get(ticket_id)
-        effect.setdefault(
-            "example", EarlierExample(text=row.text, subject=row.subject, category=row.category) if row else None
-        )
+        effect.setdefault("example", found.get(ticket_id))
 
 
 def decision_event(session: Session, ticket: Ticket, revision: int) -> AuditEvent | None:

@@ -15,7 +15,7 @@ from ticket_agent.tickets import transitions
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
 from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
 from ticket_agent.tickets.search import index_texts
-from ticket_agent.tickets.verdicts import record_external_verdict, void_review
+from ticket_agent.tickets.verdicts import record_external_verdict, void_reviews
 
 
 def staff_replied(
@@ -32,7 +32,7 @@ def staff_replied(
             record_external_verdict(session, ticket, text)
             transitions.settle_externally(session, ticket, actor, "answered_elsewhere")
         else:
-            void_review(session, ticket)
+            void_reviews(session, [ticket])
             ticket.needs_person = True
             transitions.start_over(session, ticket)
     else:

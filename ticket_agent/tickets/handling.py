@@ -82,21 +82,16 @@ def confirm_identity(session: Session, actor: Actor, ticket_id: UUID, *, revisio
 def lock_for_staff(session: Session, actor: Actor, ticket_id: UUID) -> Ticket:
     actor.require("reviewer")
     ticket = transitions.lock_ticket(session, ticket_id)
-    transitions.refuse_tests(ticket)
+    if ticket.is_test:
+        raise Conflict("This is a test from `ticket-agent chat`. Nothing is sent or done for it.")
     return ticket
 
 
 def lock_at_revision(session: Session, actor: Actor, ticket_id: UUID, revision: int) -> Ticket:
     """Refuses if the ticket has changed since the reviewer saw it at `revision`."""
     ticket = lock_for_staff(session, actor, ticket_id)
-    check_revision(session, ticket, revision)
-    return ticket
-
-
-def check_revision(session: Session, ticket: Ticket, revision: int) -> None:
-    transitions.refuse_tests(ticket)
     if ticket.revision == revision:
-        return
+        return ticket
     if ticket.asked_revision > revision:
         cause = "The customer wrote again"
     else:

@@ -53,7 +53,7 @@ class SendOptions:
     undo_seconds: float = 0
     # A reply URL is configured, so only a post to that URL counts as delivering the reply.
     has_receiver: bool = False
-    # The page warnings the reviewer that the reply would be posted to the reply URL.
+    # The page told the reviewer that the reply would be posted to the reply URL.
     promised_receiver: bool = False
     # A bulk rerun is sending an approved reply again, and nobody has looked at the ticket.
     is_rerun: bool = False

@@ -2,9 +2,9 @@
 
 from sqlalchemy.orm import Session
 
-from ticket_agent.assistant.memory.other_tickets import forget_replies
+from ticket_agent.assistant.memory.other_tickets import forget_messages
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.storage.models.tickets import Ticket
+from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.types import Recipients
 from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.search import index_texts
@@ -14,7 +14,8 @@ def change_requester(session: Session, ticket: Ticket, customer: Customer) -> No
     """Gives the ticket to another customer. Its messages keep their writers. The caller holds the ticket's lock."""
     ticket.customer, ticket.customer_key = customer.stored, customer.key
     index_texts(session, [(ticket.id, " ".join(customer.stored.values()))])
-    forget_replies(session, ticket)
+    # Support's replies were written to someone else, so they must not enter this customer's other drafts.
+    forget_messages(session, (Message.ticket_id == ticket.id) & (Message.author != "customer"))
 
 
 def addresses_of(ticket: Ticket) -> list[str]:

@@ -24,7 +24,7 @@ from ticket_agent.tickets.attachments import waiting_attachments
 from ticket_agent.tickets.outbox.claims import why_no_reply
 from ticket_agent.tickets.replies import SendOptions, is_staff_work
 from ticket_agent.tickets.requester import recipients_of
-from ticket_agent.tickets.verdicts import void_review
+from ticket_agent.tickets.verdicts import void_reviews
 
 BATCH_SIZE = 20
 _LAST_REPLY = select(OutboxItem).filter_by(kind="reply").order_by(OutboxItem.id.desc()).limit(1)
@@ -103,7 +103,7 @@ def _can_resend(session: Session, ticket: Ticket, last: OutboxItem) -> bool:
 def _redraft(session: Session, actor: Actor, ticket: Ticket) -> bool:
     if ticket.draft and is_staff_work(ticket.draft):
         return False
-    void_review(session, ticket)
+    void_reviews(session, [ticket])
     audit.record(session, "run_again", actor=actor.name, ticket_id=ticket.id)
     if ticket.confidence is None:
         transitions.start_over(session, ticket)

@@ -11,7 +11,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.errors import Conflict, NotFound
+from ticket_agent.base.errors import NotFound
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage import audit
 from ticket_agent.storage.leases import seconds_from_now
@@ -22,7 +22,7 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.types import Decision, Hold, new_decision
 from ticket_agent.tickets.outbox.cancellation import ANSWERS, lock_pending, stop
 from ticket_agent.tickets.sla import Sla
-from ticket_agent.tickets.verdicts import void_review
+from ticket_agent.tickets.verdicts import void_reviews
 
 # Seconds that a waiting run is put off when another message arrives, since the customer may still be writing.
 BURST_PAUSE = 1.0
@@ -46,11 +46,6 @@ def lock_ticket(session: Session, ticket_id: UUID) -> Ticket:
     raise NotFound("There is no such ticket.")
 
 
-def refuse_tests(ticket: Ticket) -> None:
-    if ticket.is_test:
-        raise Conflict("This is a test from `ticket-agent chat`. Nothing is sent or done for it.")
-
-
 def customer_wrote(session: Session, ticket: Ticket) -> None:
     """Voids the draft, the decision and any reply that was not attempted yet, and queues a new run."""
     was_waiting = _void_decision(session, ticket, Why.CUSTOMER_WROTE_AGAIN())
@@ -60,7 +55,7 @@ def customer_wrote(session: Session, ticket: Ticket) -> None:
         # A person must take over from a person, or from a reply under way, which the assistant would duplicate.
         ticket.needs_person |= item.actor is not None or item.attempts > 0
     ticket.was_reopened |= ticket.status == "answered"
-    void_review(session, ticket)
+    void_reviews(session, [ticket])
     _queue(ticket, TicketMove.CUSTOMER_WRITES, _lock_run(session, ticket), delay=BURST_PAUSE if was_waiting else 0)
     ticket.asked_revision = ticket.revision
 

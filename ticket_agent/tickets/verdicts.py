@@ -127,10 +127,6 @@ def void_reviews(session: Session, tickets: Collection[Ticket]) -> None:
             review.verdict, review.decided_at = "void", func.now()
 
 
-def void_review(session: Session, ticket: Ticket) -> None:
-    void_reviews(session, [ticket])
-
-
 def edited_review(session: Session, ticket_id: UUID) -> Review | None:
     """The ticket's latest review, if its reviewer has yet to say whether they reworded or rewrote the draft."""
     latest = session.scalar(select(Review).filter_by(ticket_id=ticket_id).order_by(Review.id.desc()).limit(1))

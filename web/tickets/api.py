@@ -112,7 +112,8 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
             ticket,
             **decision.model_dump(exclude={"articles", "instruction", "call", "to", "shadow"}),
             sending=_send_options(services, decision),
-            redrafting=decisions.RedraftOptions(decision.articles, decision.instruction),
+            articles=decision.articles,
+            instruction=decision.instruction,
         )
     services.tasks.send(Task.RUN_DECISIONS)
     given = decision.model_dump(exclude_defaults=True)

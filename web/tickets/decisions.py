@@ -14,7 +14,6 @@ from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets import decisions
 from ticket_agent.tickets import undo as undoing
-from ticket_agent.tickets.decisions import RedraftOptions
 from ticket_agent.tickets.incoming import read_json
 from ticket_agent.tickets.outbox.enqueue import destination_of
 from ticket_agent.tickets.replies import ReplyOrigin, SendOptions
@@ -122,14 +121,14 @@ def redraft(
     instruction: Field = "",
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        options = RedraftOptions(articles, instruction)
         decisions.decide(
             session,
             staff.actor,
             ticket,
             revision=revision,
             action="redraft",
-            redrafting=options,
+            articles=articles,
+            instruction=instruction,
             **_category_options(category),
         )
         return post.see(here.ticket_url(ticket))

@@ -43,8 +43,6 @@ _REFERS_BACK = re.compile(
 @dataclass(frozen=True)
 class PastMessage:
     message_id: int
-    ticket_id: UUID
-    ticket_number: int
     author: Author
     gist: str
     created_at: datetime
@@ -75,7 +73,7 @@ _queries = (
 )
 _cutoff = func.coalesce(_queries.c.until, func.now(), type_=DateTime(timezone=True))
 _other_tickets = (
-    select(Ticket.id, Ticket.number, Ticket.customer_key, Ticket.verified)
+    select(Ticket.id, Ticket.customer_key, Ticket.verified)
     .where(Ticket.customer_key == _queries.c.customer_key, Ticket.id != _queries.c.ticket_id, ~Ticket.spam)
     .order_by(Ticket.number.desc())
     .limit(MOST_TICKETS)
@@ -91,7 +89,7 @@ _is_verified = case(
     else_=_other_tickets.c.verified,
 )
 _past_messages = (
-    select(Message.id, Message.ticket_id, _other_tickets.c.number, Message.author, Message.created_at)
+    select(Message.id, Message.ticket_id, Message.author, Message.created_at)
     .add_columns(Memory.gist, Memory.vector, Memory.encoder, (_cutoff - Message.created_at).label("age"))
     .select_from(_other_tickets)
     .join(Message, Message.ticket_id == _other_tickets.c.id)
@@ -135,7 +133,7 @@ def _most_relevant(query: MemoryQuery, rows: Sequence[Row[Any]], encoded: Encode
         score = float(np.frombuffer(vector, np.float16) @ query.question.vector)
         score += RECENCY_BONUS * 0.5 ** (row.age.total_seconds() / 86400 / HALF_LIFE_DAYS)
         if gist and (score >= RELEVANT or row.ticket_id == latest):
-            found = PastMessage(row.id, row.ticket_id, row.number, row.author, gist, row.created_at)
+            found = PastMessage(row.id, row.author, gist, row.created_at)
             scored.append((score + RELEVANT * (row.ticket_id == latest), found))
     best = {found.gist: found for _, found in sorted(scored, key=lambda pair: pair[0])[-MOST_RESULTS:]}
     return sorted(best.values(), key=lambda found: (found.created_at, found.message_id))
@@ -168,11 +166,6 @@ def _encode(database: Database, encoder: Encoder, ids: Sequence[int]) -> Encoded
         if rows := [{"message_id": key, "gist": encoded[key][0], "vector": encoded[key][1]} for key in kept]:
             session.connection().execute(upsert.values(encoder=encoder.name), rows)
     return encoded
-
-
-def forget_replies(session: Session, ticket: Ticket) -> None:
-    """Forgets support's replies on a ticket whose requester changes, because they were written to someone else."""
-    forget_messages(session, (Message.ticket_id == ticket.id) & (Message.author != "customer"))
 
 
 def forget_messages(session: Session, condition: ColumnElement[bool]) -> None:

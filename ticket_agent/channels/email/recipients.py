@@ -22,7 +22,7 @@ from ticket_agent.tickets.outbox.cancellation import lock_pending, stop
 from ticket_agent.tickets.outbox.undelivered import abandon
 from ticket_agent.tickets.requester import change_requester, recipients_of
 from ticket_agent.tickets.transitions import amend, start_over
-from ticket_agent.tickets.verdicts import void_review
+from ticket_agent.tickets.verdicts import void_reviews
 from ticket_agent.workflow.replay.history import read_checkpoint
 
 MOST_COPIES = 20
@@ -67,7 +67,7 @@ def set_recipients(
         if ticket.draft and ticket.draft["kind"] == "staff":
             reason = Why.RECIPIENTS_CHANGED()
             audit.record(session, "reply_voided", ticket_id=ticket.id, reason=reason, reply=ticket.draft)
-        void_review(session, ticket)
+        void_reviews(session, [ticket])
         start_over(session, ticket)
     else:
         _readdress_draft(session, ticket)

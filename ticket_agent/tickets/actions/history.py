@@ -30,7 +30,6 @@ class PastAction:
     ticket_number: int
     call: Call
     words: str
-    target: str
     outcome: ActionOutcome
     # The service's answer, or why there is none.
     detail: str
@@ -84,7 +83,6 @@ def _read_actions(session: Session, which: ColumnElement[bool]) -> list[PastActi
             ticket_number=number,
             call=item.payload["call"],
             words=describe_action(item),
-            target=item.target or "",
             outcome="running" if item.state == "pending" else "done" if item.state == "delivered" else "unknown",
             detail=item.result or item.failure_text or "",
             actor=item.actor or "",

@@ -58,14 +58,14 @@ def run_action(session: Session, actor: Actor, ticket_id: UUID, *, revision: int
     return ticket
 
 
-def settle_unknown(session: Session, actor: Actor, entry_id: int, *, happened: bool) -> UUID:
+def settle_unknown(session: Session, actor: Actor, action_id: int, *, happened: bool) -> UUID:
     """Records the outcome that an admin found by looking in the service itself. Returns the action's ticket id."""
     actor.require("admin")
-    ticket_id = session.scalar(select(OutboxItem.ticket_id).filter_by(id=entry_id, kind="action"))
+    ticket_id = session.scalar(select(OutboxItem.ticket_id).filter_by(id=action_id, kind="action"))
     if ticket_id is None:
         raise NotFound("There is no such action.")
     ticket = transitions.lock_ticket(session, ticket_id)
-    item = session.get_one(OutboxItem, entry_id, with_for_update=True)
+    item = session.get_one(OutboxItem, action_id, with_for_update=True)
     if item.state != "failed" or not item.in_doubt:
         raise Conflict("This action's outcome is known.")
     if ticket.failure == item.reason:

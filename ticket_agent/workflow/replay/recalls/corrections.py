@@ -16,7 +16,7 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.types import Draft, Source, as_correction
 from ticket_agent.tickets import decisions, transitions
 from ticket_agent.tickets.replies import is_staff_work
-from ticket_agent.tickets.verdicts import void_review
+from ticket_agent.tickets.verdicts import void_reviews
 from ticket_agent.workflow.graph.state import Steering, used_other_requester
 from ticket_agent.workflow.replay.forks.adoption import put_in_review
 from ticket_agent.workflow.replay.history import read_history
@@ -96,7 +96,7 @@ def put_correction_in_review(session: Session, actor: Actor, ticket: Ticket, for
         raise Conflict("The ticket has another draft in review. Open it, to put the correction in its place.")
     fork.correction = "needed"
     if _is_current(session, ticket, fork):
-        void_review(session, ticket)
+        void_reviews(session, [ticket])
         put_in_review(session, ticket, fork, actor.name)
     else:
         fork.adopted = False
