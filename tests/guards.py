@@ -58,7 +58,7 @@ GUARDS = [
     Guard(6, DISPATCH, "OutboxItem.target == item.target, MAY_HAVE_RUN", "False", ACTIONS, "two_tickets"),
     Guard(6, "ticket_agent/tickets/actions/approval.py", "if earlier and not (wanted", "if False and not (wanted", ACTIONS, "between_the_refund"),
     Guard(8, "ticket_agent/assistant/memory/other_tickets.py", "Ticket.customer_key == _queries.c.customer_key, ", "", "assistant/memory/test_memory.py", "however_alike"),
-    Guard(8, "ticket_agent/assistant/tools/lookups.py", "not error and tool.owner and", "False and", "assistant/tools/test_lookups.py", "another_customers"),
+    Guard(8, "ticket_agent/assistant/tools/requests.py", "not error and tool.owner and", "False and", "assistant/tools/test_lookups.py", "another_customers"),
     Guard(5, TICKETS + "replies.py", "sending.shadow not in (None, shadow)", "False", "review/test_going_live.py", "page_promised"),
     Guard(6, "ticket_agent/tickets/outbox/enqueue.py", 'decision and decision.get("for_receiver")', "False", WALK, "receiver_got"),
     Guard(6, DISPATCH, "item.may_have_left or item.channel in TO_REPLY_URL", "False", WALK, "receiver_got"),

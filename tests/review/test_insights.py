@@ -3,9 +3,8 @@ from tests.support.console import Console
 from tests.support.shop import REFUND, SHIPPING, UNANSWERABLE
 from ticket_agent.review.autonomy import Certifier
 from ticket_agent.review.deadlines import enforce_deadlines
-from ticket_agent.review.insights.clustering import GapFinder
 from ticket_agent.review.insights.figures import period_start, read_figures
-from ticket_agent.review.insights.gaps import gap_members, list_gaps, propose_article
+from ticket_agent.review.insights.gaps import GapFinder, gap_members, list_gaps, propose_article
 
 
 def test_the_figures_count_what_happened(desk_with, model):

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy.certificate import FULL_REVIEW, Autonomy, Route
-from ticket_agent.assistant.incidents import open_incidents
 from ticket_agent.base.errors import InvalidInput, NotFound
 from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.base.text.cleaning import checked_text
@@ -20,11 +19,13 @@ from ticket_agent.knowledge.triage.categories import MAX_NAME_LENGTH, ensure_cat
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.installation import announce_change, installation
+from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.rules import Incident
 from ticket_agent.storage.models.triage import Category, Policy, Priority
 
 LONGEST_GUIDANCE = 2000
+LONGEST_INCIDENT_HOURS = 30 * 24
 
 Handling = Literal["review", "person", "auto", "earned"]
 Pause = Literal["stop_switch", "incident", "shadow_mode", "restore"]
@@ -185,3 +186,29 @@ def set_guidance(session: Session, actor: Actor, guidance: str) -> None:
     installation(session).guidance = guidance
     audit.record(session, "guidance_set", actor=actor.name, text=guidance)
     announce_change(session)
+
+
+def open_incidents(session: Session) -> list[Incident]:
+    return list(session.scalars(select(Incident).where(Incident.expires_at > func.now()).order_by(Incident.id)))
+
+
+def post_incident(session: Session, actor: Actor, text: str, categories: list[str], hours: float) -> None:
+    """Until it expires, the notice enters its categories' drafts and stops their automatic replies."""
+    actor.require("admin")
+    text = checked_text(text, "The notice", 1000)
+    known = list(session.scalars(select(Category.name).where(Category.name.in_(categories)).order_by(Category.name)))
+    if not known or set(known) != set(categories):
+        raise InvalidInput("Choose at least one existing category.")
+    if not 0 < hours <= LONGEST_INCIDENT_HOURS:
+        raise InvalidInput(f"A notice lasts for up to {LONGEST_INCIDENT_HOURS} hours.")
+    session.add(Incident(text=text, categories=known, expires_at=seconds_from_now(hours * 3600)))
+    audit.record(session, "incident_posted", actor=actor.name, text=text, categories=known, hours=hours)
+    announce_change(session)
+
+
+def end_incident(session: Session, actor: Actor, incident_id: int) -> None:
+    actor.require("admin")
+    if incident := session.get(Incident, incident_id):
+        session.delete(incident)
+        audit.record(session, "incident_ended", actor=actor.name, text=incident.text)
+        announce_change(session)

@@ -56,10 +56,10 @@ def restore(file: Path) -> None:
 @commands.command()
 def release() -> None:
     """Let sending go on after a restore."""
-    from ticket_agent.tickets.outbox.restore_hold import release
+    from ticket_agent.review.going_live import release_hold
 
     with transaction() as session:
-        release(session, COMMAND_LINE)
+        release_hold(session, COMMAND_LINE)
     say("Sending goes on.")
 
 
@@ -69,7 +69,7 @@ def shadow(
     close: Annotated[bool, typer.Option("--close", help="With `off`: close the tickets in review.")] = False,
 ) -> None:
     """In shadow mode, tickets are drafted and nothing is sent."""
-    from ticket_agent.review.shadow import set_shadow, undecided
+    from ticket_agent.review.going_live import set_shadow, undecided
     from ticket_agent.storage.installation import installation
 
     with transaction() as session:

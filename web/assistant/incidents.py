@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from ticket_agent.assistant import incidents
-from ticket_agent.assistant.policy import load_policies
+from ticket_agent.assistant import policy
 from ticket_agent.base.text.cleaning import storable
 from web.base.console_auth import Admin
 from web.base.forms import Field, RowId
@@ -19,7 +18,7 @@ router = APIRouter(prefix="/settings/incidents")
 @router.get("")
 def incidents_page(request: Request, services: Services, _: Admin) -> Response:
     with services.database.reading() as session:
-        categories = load_policies(session).categories
+        categories = policy.load_policies(session).categories
     return render_page(request, "assistant/incidents.html", categories=categories)
 
 
@@ -32,12 +31,12 @@ def post_incident(
     text: Field = "",
 ) -> Response:
     with post.transaction() as session:
-        incidents.post_incident(session, staff.actor, text, [storable(name) for name in categories], hours)
+        policy.post_incident(session, staff.actor, text, [storable(name) for name in categories], hours)
         return post.see(router.prefix, "Notice posted")
 
 
 @router.post("/{incident_id}/end")
 def end_incident(post: Post, staff: Admin, incident_id: RowId) -> Response:
     with post.transaction() as session:
-        incidents.end_incident(session, staff.actor, incident_id)
+        policy.end_incident(session, staff.actor, incident_id)
         return post.see(router.prefix, "Notice ended")

@@ -15,7 +15,7 @@ from ticket_agent.assistant.tools.requests import is_available_for
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.draft_sources import forget_past_message, remembered_messages
-from ticket_agent.tickets.actions import manual
+from ticket_agent.tickets.actions import approval
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.actions.history import past_actions
 from ticket_agent.tickets.queries import TicketRecord
@@ -115,7 +115,7 @@ def wanted_action(tools: Tools, form: FormData) -> RequestedAction | None:
 def look_up(services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, form: WholeForm) -> Response:
     tool = services.tools.lookup(str(form.get("tool", "")))
     with post.slow_work():
-        manual.run_lookup(services.database, staff.actor, ticket, tool, _arguments(tool, form))
+        approval.run_lookup(services.database, staff.actor, ticket, tool, _arguments(tool, form))
         return post.see(here.url(f"/tickets/{ticket}"))
 
 
@@ -126,7 +126,7 @@ def run_action(
     if (wanted := wanted_action(services.tools, form)) is None:
         raise InvalidInput("Choose an action first.")
     with post.transaction(then=Task.DELIVER) as session:
-        manual.run_action(session, staff.actor, ticket, revision=revision, wanted=wanted)
+        approval.run_action(session, staff.actor, ticket, revision=revision, wanted=wanted)
         return post.see(here.url(f"/tickets/{ticket}"), "The action is running")
 
 
@@ -135,7 +135,7 @@ def settle(
     post: Post, staff: Admin, ticket: TicketId, here: Here, action_id: RowId, happened: Annotated[bool, Form()]
 ) -> Response:
     with post.transaction() as session:
-        manual.settle_unknown(session, staff.actor, action_id, happened=happened)
+        approval.settle_unknown(session, staff.actor, action_id, happened=happened)
         return post.see(here.url(f"/tickets/{ticket}"))
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, StrictBool, StrictInt
 
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.draft_sources import forget_past_message
-from ticket_agent.tickets.actions import manual
+from ticket_agent.tickets.actions import approval
 from ticket_agent.tickets.actions.history import ActionOutcome, past_actions
 from ticket_agent.tickets.queries import find_ticket
 from web.base.api_auth import Admin, Reviewer, Viewer
@@ -64,14 +64,14 @@ def list_tools(services: Services, _: Viewer) -> ToolsOut:
 def look_up(services: Services, actor: Reviewer, ticket: TicketId, call: CallIn) -> LookupOut:
     """Runs a look-up for this ticket's customer, and waits for it."""
     tool = services.tools.lookup(call.tool)
-    return LookupOut.model_validate(manual.run_lookup(services.database, actor, ticket, tool, call.arguments))
+    return LookupOut.model_validate(approval.run_lookup(services.database, actor, ticket, tool, call.arguments))
 
 
 @router.post("/tickets/{ticket_id}/actions", status_code=202)
 def run_action(services: Services, actor: Reviewer, ticket: TicketId, run: RunIn) -> Recorded:
     """Runs an action with no reply. The action history shows its outcome."""
     with services.database.transaction() as session:
-        acted = manual.run_action(session, actor, ticket, revision=run.revision, wanted=run.among(services.tools))
+        acted = approval.run_action(session, actor, ticket, revision=run.revision, wanted=run.among(services.tools))
     services.tasks.send(Task.DELIVER)
     return Recorded.model_validate(acted)
 
@@ -87,7 +87,7 @@ def read_action_history(services: Services, _: Viewer, ticket: TicketId) -> Acti
 def settle(services: Services, actor: Admin, action_id: Number, outcome: OutcomeIn) -> None:
     """Records what an action with an unknown outcome really did."""
     with services.database.transaction() as session:
-        manual.settle_unknown(session, actor, action_id, happened=outcome.happened)
+        approval.settle_unknown(session, actor, action_id, happened=outcome.happened)
 
 
 @router.delete("/tickets/{ticket_id}/memories/{message_id}", status_code=204)

@@ -15,7 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy.certificate import Autonomy
-from ticket_agent.assistant.incidents import open_incidents
+from ticket_agent.assistant.policy import open_incidents
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.reasons import explain
 from ticket_agent.base.text.differences import differences

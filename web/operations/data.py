@@ -6,8 +6,8 @@ from ticket_agent.base.errors import InvalidInput, NotFound
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.backups.backup import backup_folder
 from ticket_agent.operations.privacy import customers, erasure
+from ticket_agent.review.going_live import release_hold
 from ticket_agent.storage.installation import installation
-from ticket_agent.tickets.outbox import restore_hold
 from web.base.console_auth import Admin
 from web.base.downloads import customer_zip
 from web.base.forms import Field, QueryText, Shown
@@ -48,5 +48,5 @@ def erase(post: Post, staff: Admin, shown: Shown, email: Field = "", id: Field =
 @router.post("/release")
 def release(post: Post, staff: Admin) -> Response:
     with post.transaction() as session:
-        restore_hold.release(session, staff.actor)
+        release_hold(session, staff.actor)
         return post.see("/", "Sending goes on")

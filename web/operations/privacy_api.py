@@ -5,10 +5,9 @@ from pydantic import ConfigDict, Field, StrictBool
 
 from ticket_agent.operations.privacy.customers import identify
 from ticket_agent.operations.privacy.erasure import erase_customer
-from ticket_agent.review.shadow import set_shadow, undecided
+from ticket_agent.review.going_live import release_hold, set_shadow, undecided
 from ticket_agent.storage.installation import installation
 from ticket_agent.tickets.incoming import IDENTITIES
-from ticket_agent.tickets.outbox import restore_hold
 from web.base.api_auth import Admin, Viewer
 from web.base.downloads import customer_zip
 from web.base.schemas import ERRORS, Input, Output
@@ -58,7 +57,7 @@ def erase(services: Services, actor: Admin, customer: CustomerIn) -> Erased:
 def release(services: Services, actor: Admin) -> None:
     """Lets sending go on after a restore."""
     with services.database.transaction() as session:
-        restore_hold.release(session, actor)
+        release_hold(session, actor)
 
 
 @router.put("/sending/shadow", status_code=204)

@@ -24,7 +24,7 @@ from ticket_agent.operations.dispatch.presence import PRESUMED_DEAD_AFTER
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.operations.privacy import mail_imports
 from ticket_agent.operations.setup import connections, proposals, samples, steps, uploads
-from ticket_agent.review.shadow import set_shadow, undecided
+from ticket_agent.review.going_live import set_shadow, undecided
 from ticket_agent.storage.accounts import users
 from ticket_agent.storage.service_health import read_health
 from web.base.console_auth import Admin, Reviewer

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.review.shadow import set_shadow, undecided
+from ticket_agent.review.going_live import set_shadow, undecided
 from ticket_agent.storage.installation import installation
 from web.base.console_auth import Admin
 from web.base.forms import RowId

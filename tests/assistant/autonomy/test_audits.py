@@ -7,8 +7,8 @@ from scipy.stats import binomtest
 
 from ticket_agent.assistant.autonomy.calibration import LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE, Calibration
 from ticket_agent.assistant.autonomy.certificate import Certificate
-from ticket_agent.assistant.autonomy.estimates import audited_rate, trade_off
 from ticket_agent.assistant.autonomy.evidence import Observation
+from ticket_agent.review.insights.figures import audited_rate, trade_off
 
 CERTIFICATE = Certificate(0.8, 0.1, False, frozenset({"refunds"}), 200, 0)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.draft_requests import QUESTION, RETURNS, draft_request, hit, shop_guidance
-from ticket_agent.assistant.checks.context import finding
+from ticket_agent.assistant.checks.parsing import finding
 from ticket_agent.assistant.drafting.prompt import draft_prompt, rewrite_messages, triage_messages
 
 

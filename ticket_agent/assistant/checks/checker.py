@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from ticket_agent.assistant.checks.context import CheckContext, finding, parse_cached
 from ticket_agent.assistant.checks.form import check_form, check_placeholders
 from ticket_agent.assistant.checks.grounding import check_contacts, check_quantities
-from ticket_agent.assistant.checks.parsing import ParsedText, parse, stems
+from ticket_agent.assistant.checks.parsing import CheckContext, ParsedText, finding, parse, parse_cached, stems
 from ticket_agent.assistant.checks.phrasebook import PHRASEBOOKS
 from ticket_agent.assistant.checks.promises import check_canned_claims, check_promises
 from ticket_agent.assistant.checks.support import check_support

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ticket_agent.assistant.checks.context import QUOTED, CheckContext, finding
-from ticket_agent.assistant.checks.parsing import ParsedText, phrase
+from ticket_agent.assistant.checks.parsing import QUOTED, CheckContext, ParsedText, finding, phrase
 from ticket_agent.assistant.drafting.prompt import RULES
 from ticket_agent.base.text.language import HAN
 from ticket_agent.base.text.masking import CARD, SECRET, mask

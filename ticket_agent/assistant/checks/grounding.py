@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ticket_agent.assistant.checks.contacts import Contact, split_contacts
-from ticket_agent.assistant.checks.context import QUOTED, CheckContext, finding
-from ticket_agent.assistant.checks.parsing import ParsedSentence
+from ticket_agent.assistant.checks.parsing import QUOTED, CheckContext, ParsedSentence, finding
 from ticket_agent.assistant.checks.quantities import DURATIONS, Quantity, find_quantities
 from ticket_agent.assistant.checks.units import CURRENCIES, PAID_FOR_YOU
 from ticket_agent.storage.types import Finding

@@ -1,9 +1,9 @@
-"""Parses a draft or a source into sentences and clauses, with the stems, figures and contacts that checks compare."""
+"""Parses a draft and its sources into the sentences, clauses, stems and figures that every check is given."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from py_rust_stemmers import SnowballStemmer
 
@@ -11,8 +11,11 @@ from ticket_agent.assistant.checks.contacts import Contact, split_contacts
 from ticket_agent.assistant.checks.phrasebook import ACTIONS, PHRASEBOOKS
 from ticket_agent.assistant.checks.quantities import Quantity, find_quantities
 from ticket_agent.assistant.drafting.citations import cited_numbers, without_citations
-from ticket_agent.base.text.language import HAN
+from ticket_agent.assistant.drafting.request import CustomerRecord
+from ticket_agent.base.text.language import HAN, detect_language
+from ticket_agent.base.text.masking import mask
 from ticket_agent.base.text.normalization import normalize
+from ticket_agent.storage.types import Finding
 
 # Maps typographic marks to ASCII, and the traditional Chinese characters that the checks look for to simplified ones.
 _PLAIN = str.maketrans(
@@ -32,6 +35,8 @@ _CLAUSE_END = re.compile(
     r"|\b(?:and|or)(?= (?:we|you|i|it|they|your|never|do|don't|is|are|cannot|can|will)\b)"
 )
 _WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]{{2,}}")
+# Wording that the guidance puts in quotation marks is meant for customers. The rest of it may be internal.
+QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 _ACTIONS = {action: re.compile(pattern) for action, pattern in ACTIONS.items()}
 
 
@@ -184,3 +189,64 @@ def _stemmer(language: str) -> SnowballStemmer | None:
 def _neutral(language: str) -> frozenset[str]:
     words = PHRASEBOOKS[language].neutral.split() if language in PHRASEBOOKS else []
     return frozenset(_stem(word, language) for word in words)
+
+
+@dataclass(frozen=True)
+class CheckContext:
+    """What every check is given."""
+
+    draft: ParsedText
+    # The sources that the draft cites, by citation number.
+    sources: dict[int, ParsedText]
+    customer_text: str
+    guidance: ParsedText
+    # The cited look-ups and past actions.
+    records: Sequence[CustomerRecord] = ()
+
+    @property
+    def language(self) -> str:
+        return self.draft.language
+
+    @property
+    def stems_per_word(self) -> int:
+        """The number of stems that count as one word. In Chinese, each character is a stem."""
+        return 2 if self.language == "zh" else 1
+
+    @cached_property
+    def source_sentences(self) -> list[ParsedSentence]:
+        return [sentence for source in self.sources.values() for sentence in source.sentences]
+
+    @cached_property
+    def source_stems(self) -> frozenset[str]:
+        return frozenset().union(*(source.stems for source in self.sources.values()))
+
+    @cached_property
+    def source_actions(self) -> frozenset[str]:
+        return frozenset().union(*(source.actions for source in self.sources.values()))
+
+    @cached_property
+    def customer_folded(self) -> str:
+        return fold(self.customer_text)
+
+    @cached_property
+    def customer_stems(self) -> frozenset[str]:
+        return stems(self.customer_folded, self.language)
+
+    @cached_property
+    def own_sentences(self) -> list[ParsedSentence]:
+        """The draft's sentences that are not copied word for word from a source."""
+        quoted = {sentence.folded for sentence in self.source_sentences}
+        return [sentence for sentence in self.draft.sentences if sentence.folded not in quoted]
+
+
+@lru_cache(maxsize=4096)
+def parse_cached(text: str, labelled: str | None) -> ParsedText:
+    """Parses an article or the guidance. The detected language beats the label, which is often just a default."""
+    return parse(text, detect_language(text) or (labelled or "en").partition("-")[0])
+
+
+def finding(check: str, message: str, words: str = "") -> Finding:
+    """Builds a finding, with `{}` in the message replaced by the words, shortened and masked for prompts and lists."""
+    masked = mask(words)
+    shown = masked if len(masked) <= 80 else f"{masked[:79]}…"
+    return Finding(check=check, message=message.replace("{}", f"“{shown}”"), words=words)

@@ -7,8 +7,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ticket_agent.assistant.checks.context import CheckContext, finding
-from ticket_agent.assistant.checks.parsing import Clause, ParsedSentence, ParsedText, actions_in, fold, phrase
+from ticket_agent.assistant.checks.parsing import (
+    CheckContext,
+    Clause,
+    ParsedSentence,
+    ParsedText,
+    actions_in,
+    finding,
+    fold,
+    phrase,
+)
 from ticket_agent.assistant.checks.phrasebook import OFFERS
 from ticket_agent.storage.types import Finding
 

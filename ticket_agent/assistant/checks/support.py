@@ -6,8 +6,7 @@ These checks compare words, so they catch less in a translation than in a draft 
 import re
 from collections.abc import Iterator
 
-from ticket_agent.assistant.checks.context import CheckContext, finding
-from ticket_agent.assistant.checks.parsing import Clause, ParsedSentence, stems
+from ticket_agent.assistant.checks.parsing import CheckContext, Clause, ParsedSentence, finding, stems
 from ticket_agent.base.text.language import detect_language
 from ticket_agent.storage.types import Finding
 

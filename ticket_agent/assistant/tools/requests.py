@@ -1,7 +1,8 @@
-"""Builds and sends a tool's HTTP request. Arguments cannot change the host, the customer or a fixed value."""
+"""Builds and sends a tool's request. Arguments cannot change the host, the customer or a fixed value."""
 
 import json
 import re
+import time
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -12,14 +13,17 @@ import aiohttp
 from pydantic_core import to_json
 from yarl import URL
 
-from ticket_agent.assistant.tools.declarations import PLACEHOLDER, Tool
+from ticket_agent.assistant.tools.declarations import PLACEHOLDER, LookupTool, Tool
 from ticket_agent.assistant.tools.extensions import ToolCall, tool_extensions
+from ticket_agent.assistant.tools.results import as_text, read_body, value_at
 from ticket_agent.base.errors import InvalidInput, Refusal
 from ticket_agent.base.extensions import ExtensionFailed, call_extension, one_line
 from ticket_agent.base.text.cleaning import storable
+from ticket_agent.storage.types import Lookup
 
 LONGEST_ARGUMENTS = 2000
 LARGEST_ANSWER = 256 * 1024
+NOT_FOUND = "found nothing for this customer"
 # An argument in a URL's path must stay one segment, however often a server decodes it.
 _ONE_SEGMENT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _ESCAPES_SEGMENT = re.compile(r"[/\\%;]|^\.+$")
@@ -171,3 +175,26 @@ async def _exchange_over_http(request: ToolHttpRequest, seconds: float) -> Excha
     except aiohttp.ClientError as error:
         return Exchange(status, failure=f"broke the connection ({type(error).__name__})")
     return Exchange(status, body)
+
+
+async def look_up(tool: LookupTool, arguments: dict[str, Any], customer: Mapping[str, str]) -> Lookup:
+    """Raises InvalidInput if the request cannot be built. A failure of the service is returned as the `error`."""
+    started = time.monotonic()
+    answer = await exchange(build_request(tool, arguments, customer), tool.timeout)
+    content, error = read_body(answer.body), answer.failure
+    if answer.status is not None and not 200 <= answer.status < 300:
+        error = NOT_FOUND if answer.status == 404 else f"was answered with HTTP {answer.status}"
+    # Another customer's record gets the same error as a missing one, so that nobody learns which orders exist.
+    elif not error and tool.owner and not _is_owner(value_at(content, tool.owner), identities_of(tool, customer)):
+        error = NOT_FOUND
+    text = "" if error else as_text(tool, content)
+    if not (error or text):
+        error = NOT_FOUND
+    seconds = round(time.monotonic() - started, 3)
+    return Lookup(tool=tool.name, arguments=arguments, text=text, error=error, seconds=seconds)
+
+
+def _is_owner(named: object, identities: Mapping[str, str]) -> bool:
+    if not isinstance(named, str | int):
+        return False
+    return str(named) == identities.get("customer.id") or str(named).lower() == identities.get("customer.email")

@@ -7,8 +7,7 @@ from typing import Any
 
 from ticket_agent.assistant.drafting.request import CustomerRecord, ToolRequest
 from ticket_agent.assistant.tools.declarations import Tool, Tools
-from ticket_agent.assistant.tools.lookups import look_up
-from ticket_agent.assistant.tools.requests import build_request, is_available_for
+from ticket_agent.assistant.tools.requests import build_request, is_available_for, look_up
 from ticket_agent.assistant.tools.results import describe_call
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.reasons import Reason, Why

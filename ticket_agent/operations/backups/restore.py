@@ -17,6 +17,7 @@ from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, write_settings
 from ticket_agent.operations.stack.servers import start_servers
 from ticket_agent.operations.stack.supervisor import Supervisor
+from ticket_agent.review.going_live import mark_unanswered
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.database import Database
@@ -30,7 +31,6 @@ from ticket_agent.storage.models.tickets import IS_OPEN, Ticket
 from ticket_agent.storage.types import Hold
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.outbox.enqueue import queue_action
-from ticket_agent.tickets.outbox.restore_hold import mark_unanswered
 from ticket_agent.tickets.outbox.undelivered import abandon, in_doubt_reason
 
 # These settings are not restored, because the copy would then use the original's servers and backup folder.

@@ -20,7 +20,7 @@ from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.operations.privacy.erasure import prune
 from ticket_agent.review.autonomy import Certifier
 from ticket_agent.review.deadlines import enforce_deadlines
-from ticket_agent.review.insights.clustering import GapFinder
+from ticket_agent.review.insights.gaps import GapFinder
 from ticket_agent.storage.database import Database
 from ticket_agent.workflow.replay.recalls.corrections import resume_corrections
 

@@ -1,5 +1,6 @@
-"""Checking an action before it is approved: who may approve it, and whether its reply agrees with it."""
+"""Checking an action before it is approved, and the look-ups and actions that staff run by hand."""
 
+import asyncio
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,16 +13,25 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.checks.parsing import parse
 from ticket_agent.assistant.checks.units import CURRENCIES
-from ticket_agent.assistant.tools.declarations import ActionTool
-from ticket_agent.assistant.tools.requests import build_request
-from ticket_agent.assistant.tools.results import amounts_in
-from ticket_agent.base.errors import Conflict, InvalidInput, NotAllowed
+from ticket_agent.assistant.tools.declarations import ActionTool, LookupTool
+from ticket_agent.assistant.tools.requests import build_request, look_up
+from ticket_agent.assistant.tools.results import amounts_in, describe_call
+from ticket_agent.base.errors import Conflict, InvalidInput, NotAllowed, NotFound
+from ticket_agent.base.reasons import Why
 from ticket_agent.base.text.language import detect_language
+from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.outbox import OutboxItem
+from ticket_agent.storage.models.statuses import OutboxMove
 from ticket_agent.storage.models.tickets import Ticket
-from ticket_agent.storage.types import ApprovedCall, Call, Draft
-from ticket_agent.tickets.actions.history import actions_on_target, target_of
+from ticket_agent.storage.types import ApprovedCall, Call, Draft, Lookup
+from ticket_agent.tickets import transitions
+from ticket_agent.tickets.actions.history import actions_on_target, describe_action, target_of
+from ticket_agent.tickets.handling import lock_at_revision
+from ticket_agent.tickets.outbox.enqueue import queue_action
+from ticket_agent.tickets.queries import find_ticket
 from ticket_agent.tickets.verdicts import without_courtesies
 
 _CENTS = re.compile(r"\d[.,]\d\d$")
@@ -40,7 +50,7 @@ class RequestedAction:
 
 def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: RequestedAction) -> ApprovedCall:
     tool, call = wanted.tool, Call(tool=wanted.tool.name, arguments=wanted.arguments)
-    refuse_unverified(ticket)
+    _refuse_unverified(ticket)
     build_request(tool, wanted.arguments, ticket.customer)
     for name, most in tool.admin_above.items():
         if abs(wanted.arguments[name]) > most and not actor.can("admin"):
@@ -63,7 +73,7 @@ def approve_call(session: Session, actor: Actor, ticket: Ticket, wanted: Request
     return approved
 
 
-def refuse_unverified(ticket: Ticket) -> None:
+def _refuse_unverified(ticket: Ticket) -> None:
     if not ticket.verified:
         raise Conflict("Nothing shows that this customer is who they say. Confirm their identity first.")
 
@@ -135,3 +145,54 @@ def _mentions(text: str, value: object) -> bool:
     # Count only plain amounts, not a range such as "5 to 10 days" or the digits of an order number.
     amounts = (one for one in parse(text, "en").quantities if one.unit in ("", *CURRENCIES.values()))
     return any(one.low == one.high == Decimal(str(value)) for one in amounts)
+
+
+def run_lookup(
+    database: Database, actor: Actor, ticket_id: UUID, tool: LookupTool, arguments: dict[str, Any]
+) -> Lookup:
+    """Blocks until the service answers. The result is logged on the ticket, where a redraft of this turn finds it."""
+    actor.require("reviewer")
+    with database.reading() as session:
+        ticket = find_ticket(session, ticket_id)
+    _refuse_unverified(ticket)
+    lookup = asyncio.run(look_up(tool, arguments, ticket.customer))
+    with database.transaction() as session:
+        find_ticket(session, ticket_id)
+        turn = {"customer": ticket.customer_key, "asked": ticket.asked_revision}
+        words = describe_call(lookup)
+        audit.record(session, "looked_up", actor=actor.name, ticket_id=ticket_id, words=words, lookup=lookup, **turn)
+    return lookup
+
+
+def run_action(session: Session, actor: Actor, ticket_id: UUID, *, revision: int, wanted: RequestedAction) -> Ticket:
+    """Queues an action without a reply. This raises the revision, so a second click is refused as stale."""
+    ticket = lock_at_revision(session, actor, ticket_id, revision)
+    transitions.amend(ticket)
+    if installation(session).shadow:
+        raise Conflict("Shadow mode is on, so no action is run.")
+    refuse_while_acting(session, ticket)
+    approved = approve_call(session, actor, ticket, wanted)
+    ticket.seen_by_staff = True
+    queue_action(session, ticket, approved, actor.name)
+    return ticket
+
+
+def settle_unknown(session: Session, actor: Actor, action_id: int, *, happened: bool) -> UUID:
+    """Records the outcome that an admin found by looking in the service itself. Returns the action's ticket id."""
+    actor.require("admin")
+    ticket_id = session.scalar(select(OutboxItem.ticket_id).filter_by(id=action_id, kind="action"))
+    if ticket_id is None:
+        raise NotFound("There is no such action.")
+    ticket = transitions.lock_ticket(session, ticket_id)
+    item = session.get_one(OutboxItem, action_id, with_for_update=True)
+    if item.state != "failed" or not item.in_doubt:
+        raise Conflict("This action's outcome is known.")
+    if ticket.failure == item.reason:
+        ticket.failure = None
+    if happened:
+        item.move(OutboxMove.CONFIRM)
+    item.in_doubt, item.may_have_left = False, happened
+    item.reason = (Why.ACTION_CONFIRMED if happened else Why.ACTION_RULED_OUT)(actor=actor.name)
+    kind = "action_confirmed" if happened else "action_ruled_out"
+    audit.record(session, kind, actor=actor.name, ticket_id=ticket_id, words=describe_action(item))
+    return ticket_id

@@ -1,12 +1,19 @@
-"""Shadow mode, in which tickets are drafted and nothing is sent, and going live after it."""
+"""Shadow mode and the hold after a restore. Nothing is sent during either.
+
+Customers may have been answered elsewhere meanwhile, so going live marks the open tickets for a person to answer.
+"""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import batched
+from typing import Any
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import ColumnElement, SQLColumnExpression, case, exists, func, literal, select, update
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.reasons import Why
+from ticket_agent.base.errors import Conflict
+from ticket_agent.base.reasons import Reason, Why
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.installation import announce_change, installation
@@ -14,7 +21,6 @@ from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.tickets import IN_REVIEW, IS_OPEN, Message, Ticket
 from ticket_agent.tickets import decisions, transitions
-from ticket_agent.tickets.outbox.restore_hold import joined_with, mark_unanswered
 from ticket_agent.tickets.verdicts import void_reviews
 
 
@@ -73,5 +79,40 @@ def _mark_open_tickets(session: Session) -> None:
     under_way = update(Run).where(Run.lease.is_not(None), Run.decision.is_(None), Run.hold.is_(None))
     session.execute(under_way.values(lease=None, due_at=func.now()), execution_options=unsynchronised)
     marked = update(Ticket).where(IN_REVIEW)
-    marked = marked.values(review_reason=joined_with(reason, Ticket.review_reason), revision=Ticket.revision + 1)
+    marked = marked.values(review_reason=_joined_with(reason, Ticket.review_reason), revision=Ticket.revision + 1)
     session.execute(marked, execution_options=unsynchronised)
+
+
+def release_hold(session: Session, actor: Actor) -> None:
+    actor.require("admin")
+    if not (row := installation(session)).held:
+        raise Conflict("Sending is not held back.")
+    # The installation that was backed up may have answered these tickets since.
+    row.held, row.restored_at = False, datetime.now(UTC)
+    mark_unanswered(session, Why.RESTORED())
+    audit.record(session, "released", actor=actor.name)
+    announce_change(session)
+
+
+def mark_unanswered(session: Session, reason: Reason) -> None:
+    """Adds the reason to every unanswered message as a caution, so that only a person answers it."""
+    unanswered = (Message.ticket_id == Ticket.id) & (Message.revision > Ticket.settled_revision)
+    session.execute(
+        update(Message)
+        .where(unanswered, IS_OPEN, Message.author == "customer", ~_contains(Message.caution, reason))
+        .values(caution=_joined_with(reason, Message.caution)),
+        execution_options={"synchronize_session": False},
+    )
+
+
+def _joined_with(reason: Reason, column: SQLColumnExpression[Reason | None]) -> ColumnElement[Any]:
+    """The SQL form of `reasons.combine_reasons`. A row that already has the reason keeps its value."""
+    parts = func.coalesce(func.jsonb_extract_path(column, "data", "reasons"), func.jsonb_build_array(column))
+    data = func.jsonb_build_object("reasons", literal([reason], JSONB).op("||")(parts))
+    several = func.jsonb_build_object("code", Why.SEVERAL.code, "data", data)
+    return case((column.is_(None), literal(reason, JSONB)), (_contains(column, reason), column), else_=several)
+
+
+def _contains(column: SQLColumnExpression[Reason | None], reason: Reason) -> ColumnElement[bool]:
+    among = literal(Why.SEVERAL(reasons=[reason]), JSONB)
+    return func.coalesce(column.bool_op("@>")(literal(reason, JSONB)) | column.bool_op("@>")(among), False)
