@@ -70,7 +70,7 @@ class Deliverer:
         except Exception as error:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error, ticket=delivery.ticket_id)
             failure = DeliveryFailure(describe_error(error), may_have_arrived=True)
-        await self._record(AttemptOutcome(delivery, failure, attempt.warnings, attempt.result))
+        await self._record((attempt, failure))
         # The cause is not logged, because a server's refusal may quote the mail.
         event = "not delivered" if failure else "delivered"
         log_event(log, event, ticket=delivery.ticket_id, kind=delivery.kind, channel=delivery.channel)

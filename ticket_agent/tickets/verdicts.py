@@ -66,7 +66,7 @@ def verdict_on(
         return "rewritten"
     if reply.split() == draft.split():
         return "approved"
-    if reworded or (reworded is None and _substance(reply) == _substance(draft)):
+    if reworded or (reworded is None and substance_of(reply) == substance_of(draft)):
         return "reworded"
     return "edited" if reworded is None and can_ask else "rewritten"
 
@@ -142,5 +142,6 @@ def classify_edit(session: Session, actor: Actor, ticket_id: UUID, *, reworded: 
     audit.record(session, "reworded" if reworded else "rewritten", actor=actor.name, ticket_id=ticket_id)
 
 
-def _substance(text: str) -> list[str]:
-    return without_courtesies(text).casefold().split()
+def substance_of(text: str) -> str:
+    """A reply without the parts that do not change its meaning: greeting, signature, case and spacing."""
+    return " ".join(without_courtesies(text).casefold().split())

@@ -17,14 +17,14 @@ from ticket_agent.assistant.drafting.prompt import (
     summary_messages,
     triage_messages,
 )
-from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest, DraftResult, OnText, Toolbox
+from ticket_agent.assistant.drafting.request import CustomerRecord, DraftRequest, DraftResult, OnText
 from ticket_agent.base.reasons import Reason, Why, combine_reasons, explain
 from ticket_agent.base.settings import Settings
 from ticket_agent.storage.types import Draft, ModelCall, Source
 
 if TYPE_CHECKING:
     from ticket_agent.assistant.drafting.model import Answer, ChatModel
-
+    from ticket_agent.assistant.tools.session import ToolSession
 
 # About 400 English words.
 LONGEST_QUOTE_BYTES = 2500
@@ -39,7 +39,7 @@ class Drafter:
         self.has_model = bool(self._models)
 
     async def draft(
-        self, request: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
+        self, request: DraftRequest, on_text: OnText | None = None, tools: ToolSession | None = None
     ) -> DraftResult:
         """Makes at most three calls, besides those that request tools: one draft by each model, and one rewrite."""
         if not self._models:
@@ -49,7 +49,7 @@ class Drafter:
         calls: list[ModelCall] = []
         failed: list[Draft] = []
         for model in self._ordered_models():
-            prompt, answer = await _first_draft(model, request, toolbox, on_text, calls)
+            prompt, answer = await _first_draft(model, request, tools, on_text, calls)
             while True:
                 calls.append(answer.call)
                 if _DECLINED.search(answer.text):
@@ -112,7 +112,7 @@ def _connect(settings: Settings) -> list[ChatModel]:
 
 
 async def _first_draft(
-    model: ChatModel, request: DraftRequest, toolbox: Toolbox | None, on_text: OnText | None, calls: list[ModelCall]
+    model: ChatModel, request: DraftRequest, tools: ToolSession | None, on_text: OnText | None, calls: list[ModelCall]
 ) -> tuple[Prompt, Answer]:
     """Asks for a draft, running the tools that the model requests until it writes one.
 
@@ -120,13 +120,13 @@ async def _first_draft(
     the backup model can take over, and no server's rules for passing reasoning back apply.
     """
     while True:
-        offer, found = (toolbox.offer(), toolbox.records) if toolbox else ([], [])
+        offer, found = (tools.offer(), tools.records) if tools else ([], [])
         prompt = draft_prompt(replace(request, records=[*request.records, *found]), with_tools=bool(offer))
         answer = await model.ask(prompt.messages, "draft", on_text, offer)
-        if not (toolbox and answer.requests):
+        if not (tools and answer.requests):
             return prompt, answer
         calls.append(answer.call)
-        await toolbox.use(answer.requests)
+        await tools.use(answer.requests)
 
 
 def _written_draft(answer: Answer, request: DraftRequest, prompt: Prompt) -> tuple[Draft, list[CustomerRecord]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from ticket_agent.base.reasons import Reason
 from ticket_agent.knowledge.search.hits import Hit
@@ -51,16 +51,6 @@ class ToolRequest(NamedTuple):
     name: str
     # The model wrote these, so they may be of any type.
     arguments: Any
-
-
-class Toolbox(Protocol):
-    def offer(self) -> list[dict[str, Any]]:
-        """Returns the functions that the model may call next, or none once it must write the reply."""
-
-    async def use(self, requests: Sequence[ToolRequest]) -> None: ...
-
-    @property
-    def records(self) -> list[CustomerRecord]: ...
 
 
 @dataclass(frozen=True)

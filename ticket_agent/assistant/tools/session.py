@@ -29,12 +29,14 @@ class ToolSession:
     # The results so far, starting with the look-ups that staff made by hand.
     lookups: list[Lookup] = field(default_factory=list)
     proposal: Call | None = None
-    _steps: int = 0
+    # What the model requested in each step so far.
+    steps: list[Sequence[ToolRequest]] = field(default_factory=list)
     _finished: bool = False
     _failure: Reason | None = None
 
     def offer(self) -> list[dict[str, Any]]:
-        if self._finished or self._steps == MOST_STEPS:
+        """Returns the functions that the model may call next, or none once it must write the reply."""
+        if self._finished or len(self.steps) == MOST_STEPS:
             return []
         return [
             _function_schema(tool, preface)
@@ -44,7 +46,7 @@ class ToolSession:
         ]
 
     async def use(self, requests: Sequence[ToolRequest]) -> None:
-        self._steps += 1
+        self.steps.append(requests)
         asked: list[tuple[str, object]] = [(each["tool"], each["arguments"]) for each in self.lookups]
         wanted: list[ToolRequest] = []
         for request in requests:
@@ -54,7 +56,7 @@ class ToolSession:
                 wanted.append(request)
         room = MOST_LOOKUPS - len(self.lookups)
         self.lookups += await asyncio.gather(*map(self._look_up, wanted[: max(room, 0)]))
-        if len(wanted) > room or (wanted and self._steps == MOST_STEPS):
+        if len(wanted) > room or (wanted and len(self.steps) == MOST_STEPS):
             self._failure = Why.LOOKUPS_USED_UP()
         # Stop offering tools to a model that asks only for results it already has, or it would loop.
         self._finished |= not wanted or len(wanted) >= room

@@ -32,7 +32,7 @@ from ticket_agent.tickets.actions.history import actions_on_target, describe_act
 from ticket_agent.tickets.handling import lock_at_revision
 from ticket_agent.tickets.outbox.enqueue import queue_action
 from ticket_agent.tickets.queries import find_ticket
-from ticket_agent.tickets.verdicts import without_courtesies
+from ticket_agent.tickets.verdicts import substance_of
 
 _CENTS = re.compile(r"\d[.,]\d\d$")
 ACTION_PENDING = "An action on this ticket has no outcome yet. Try again in a moment."
@@ -126,8 +126,8 @@ def check_amounts(text: str, wanted: RequestedAction) -> None:
 
 def _still_announces(reply: Draft, draft: Draft) -> bool:
     """Whether the reply still holds the draft's whole text, apart from the greeting and the signature."""
-    text, announced = (" ".join(without_courtesies(one["text"]).casefold().split()) for one in (reply, draft))
-    return draft["kind"] != "quoted" and bool(announced) and announced in text
+    announced = substance_of(draft["text"])
+    return draft["kind"] != "quoted" and bool(announced) and announced in substance_of(reply["text"])
 
 
 def _has_succeeded(session: Session, ticket: Ticket, call: Call) -> bool:

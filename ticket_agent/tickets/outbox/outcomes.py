@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import Interval, func, literal, select, update
@@ -17,7 +16,7 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.types import with_action
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.history import describe_action
-from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 from ticket_agent.tickets.outbox.undelivered import (
     abandon,
     add_to_transcript,
@@ -33,40 +32,36 @@ ACTION_ATTEMPTS = 3
 # When a channel works again, the retries that waited for it are spread over this many seconds.
 CATCH_UP_SECONDS = 5
 
-
-@dataclass(frozen=True)
-class AttemptOutcome:
-    delivery: Delivery
-    failure: DeliveryFailure | None
-    warnings: Sequence[Reason]
-    result: str
+# An attempt, and its failure unless it succeeded.
+type AttemptOutcome = tuple[Attempt, DeliveryFailure | None]
 
 
 def record_outcomes(session: Session, outcomes: Sequence[AttemptOutcome]) -> None:
-    tickets = transitions.lock_by_id(session, [one.delivery.ticket_id for one in outcomes if one.delivery.ticket_id])
-    concerned = OutboxItem.ticket_id.in_(tickets) | OutboxItem.id.in_([one.delivery.item_id for one in outcomes])
+    deliveries = [attempt.delivery for attempt, _ in outcomes]
+    tickets = transitions.lock_by_id(session, [one.ticket_id for one in deliveries if one.ticket_id])
+    concerned = OutboxItem.ticket_id.in_(tickets) | OutboxItem.id.in_([one.item_id for one in deliveries])
     items = {item.id: item for item in session.scalars(select(OutboxItem).where(concerned).filter_by(state="pending"))}
-    for outcome in outcomes:
-        delivery = outcome.delivery
+    for attempt, failure in outcomes:
+        delivery = attempt.delivery
         item, ticket = items.get(delivery.item_id), tickets.get(delivery.ticket_id) if delivery.ticket_id else None
         if item is None or item.state != "pending":
-            if ticket and outcome.failure is None and delivery.kind == "reply":
+            if ticket and failure is None and delivery.kind == "reply":
                 # The item was stopped during this attempt. The success still counts, unless a bounce has followed it.
                 item = session.get_one(OutboxItem, delivery.item_id)
                 if item.can(OutboxMove.CONFIRM) and not Why.BOUNCED.is_in(item.reason):
                     record_late_arrival(session, ticket, item)
         # A success counts even if the lease has passed on. A failure counts only from the lease's holder.
-        elif outcome.failure is None:
+        elif failure is None:
             replies = [
                 other
                 for other in items.values()
                 if (other.ticket_id, other.kind, other.state) == (item.ticket_id, "reply", "pending")
                 and other is not item
             ]
-            _record_success(session, ticket, item, outcome, replies)
+            _record_success(session, ticket, item, attempt, replies)
         elif item.lease == delivery.lease:
-            item.may_have_left = delivery.left_before or (item.may_have_left and outcome.failure.may_have_arrived)
-            _record_failure(session, ticket, item, outcome.failure)
+            item.may_have_left = delivery.left_before or (item.may_have_left and failure.may_have_arrived)
+            _record_failure(session, ticket, item, failure)
 
 
 def catch_up(session: Session, channels: Collection[str]) -> None:
@@ -88,16 +83,12 @@ def catch_up(session: Session, channels: Collection[str]) -> None:
 
 
 def _record_success(
-    session: Session,
-    ticket: Ticket | None,
-    item: OutboxItem,
-    outcome: AttemptOutcome,
-    other_replies: Sequence[OutboxItem],
+    session: Session, ticket: Ticket | None, item: OutboxItem, attempt: Attempt, other_replies: Sequence[OutboxItem]
 ) -> None:
     item.move(OutboxMove.DELIVER)
     item.lease, item.last_error, item.in_doubt, item.may_have_left = None, None, False, True
-    if outcome.result:
-        item.result = outcome.result
+    if attempt.result:
+        item.result = attempt.result
     if ticket is None or item.kind == "handover":
         return
     if item.kind == "action":
@@ -112,7 +103,7 @@ def _record_success(
         transitions.reply_delivered(ticket, item.revision, more_to_send=bool(other_replies))
         if Why.NOT_DELIVERED_YET.is_in(ticket.failure):
             ticket.failure = None
-        if warning := combine_reasons(outcome.warnings):
+        if warning := combine_reasons(attempt.warnings):
             record_warning(session, ticket, item.actor, warning)
 
 

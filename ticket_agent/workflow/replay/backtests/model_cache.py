@@ -4,38 +4,14 @@ A model words each answer anew, so without this the two sides would differ even 
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 from ticket_agent.assistant.drafting.drafter import Drafter
-from ticket_agent.assistant.drafting.request import (
-    CustomerRecord,
-    DraftRequest,
-    DraftResult,
-    OnText,
-    Toolbox,
-    ToolRequest,
-)
+from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult, OnText, ToolRequest
+from ticket_agent.assistant.tools.session import ToolSession
 from ticket_agent.storage.types import ModelCall
 
 type Answer = tuple[str | None, list[ModelCall]]
-
-
-@dataclass
-class _RecordingToolbox:
-    toolbox: Toolbox
-    used: list[Sequence[ToolRequest]] = field(default_factory=list)
-
-    def offer(self) -> list[dict[str, Any]]:
-        return self.toolbox.offer()
-
-    async def use(self, requests: Sequence[ToolRequest]) -> None:
-        self.used.append(requests)
-        await self.toolbox.use(requests)
-
-    @property
-    def records(self) -> list[CustomerRecord]:
-        return self.toolbox.records
 
 
 class CachingDrafter(Drafter):
@@ -49,20 +25,19 @@ class CachingDrafter(Drafter):
         self._answers: dict[str, Answer] = {}
 
     async def draft(
-        self, request: DraftRequest, on_text: OnText | None = None, toolbox: Toolbox | None = None
+        self, request: DraftRequest, on_text: OnText | None = None, tools: ToolSession | None = None
     ) -> DraftResult:
         # Scores are left out of the key: a change to any article moves them all, and the model never sees them.
         key = repr(replace(request, hits=[replace(hit, score=0) for hit in request.hits]))
         if key in self._drafts:
             drafted, used = self._drafts[key]
-            if toolbox:
+            if tools:
                 # The tool calls are repeated, because look-ups and a proposed action affect whether a draft is sent.
                 for requests in used:
-                    await toolbox.use(requests)
+                    await tools.use(requests)
             return drafted
-        recording = _RecordingToolbox(toolbox) if toolbox else None
-        drafted = await self._drafter.draft(request, on_text, recording)
-        self._drafts[key] = drafted, recording.used if recording else []
+        drafted = await self._drafter.draft(request, on_text, tools)
+        self._drafts[key] = drafted, tools.steps if tools else []
         self.calls += drafted.calls
         return drafted
 
