@@ -22,7 +22,7 @@ def desk(desk_with, chatwoot, model, orders):
 
 @pytest.fixture
 def write(desk, chatwoot, model):
-    """Gives the ticket, whether the prompts held the walrus, and whether the model was offered a customer's tools."""
+    """Returns the ticket, whether the remembered walrus reached a prompt, and whether tools were offered."""
 
     def written(text, sender, number, **how):
         model.requests.clear()

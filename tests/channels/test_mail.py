@@ -145,7 +145,7 @@ def test_staff_see_photos_files_and_the_original_and_nothing_runs(desk, smtp):
     assert [part.get_filename() for part in smtp.received[0].message.iter_attachments()] == ["label.pdf"]
 
 
-def test_each_provider_has_its_own_door_and_credentials(desk_with):
+def test_each_provider_has_its_own_route_and_credentials(desk_with):
     desk = desk_with(shop=False, mailgun_signing_key=SecretStr("key"))
     basic = {"authorization": "Basic " + base64.b64encode(f"x:{desk.auth['authorization'][7:]}".encode()).decode()}
     now = str(int(time.time()))

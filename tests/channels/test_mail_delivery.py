@@ -47,7 +47,7 @@ def test_with_a_copy_staff_are_told_whom_a_bounce_is_about(desk, handle, console
     console.act(ticket, "recipients", requester=ANA, cc=BEN)
     console.act(ticket, "send", text="Yes, we can.")
     desk.work()
-    # It is judged by the recipients that the reply had.
+    # The bounce is judged by the recipients that the reply had when it left.
     console.act(ticket, "recipients", requester=ANA, cc="")
     found = handle(bounce_for(smtp.received[0].message, **named))
     assert (found["status"], told in found["failure"], len(smtp.received)) == (status, True, 1)

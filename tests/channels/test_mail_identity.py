@@ -102,7 +102,7 @@ def test_forged_group_headers_gain_nothing(desk, handle, smtp, forged):
 
 
 def test_a_customers_mail_that_is_filed_as_sent_answers_nothing(desk, handle):
-    """Gmail files there whatever has the account's own address in From."""
+    """Gmail files any mail as sent if it has the account's own address in From."""
     handle(mail(REFUND, id=A1))
     raw = through_group("Any news?", cc=ANA, in_reply_to=A1)
     with desk.database.transaction() as session:

@@ -43,7 +43,7 @@ def test_a_quotation_is_compared_with_the_reply_as_it_was_sent(desk, handle, smt
     assert latest(handle(answer_to(sent, f"Hello\n\n{outlook}"))) == "Hello\n\nDid you keep the box? In the attic"
 
 
-def test_a_reply_whose_outcome_is_unknown_counts_as_held(desk, handle, smtp):
+def test_a_reply_whose_outcome_is_unknown_counts_as_known_text(desk, handle, smtp):
     smtp.script("end", HANG_UP)
     desk.decide(handle(mail(REFUND))["id"], text=QUESTIONS)
     desk.work()
@@ -51,7 +51,7 @@ def test_a_reply_whose_outcome_is_unknown_counts_as_held(desk, handle, smtp):
     assert latest(handle(answer_to(received.message, f"No\n\n{quoting(received.text)}"))) == "No"
 
 
-def test_what_the_answered_mail_itself_quoted_counts_as_held(handle):
+def test_what_the_answered_mail_itself_quoted_counts_as_known_text(handle):
     first = f"{REFUND}\n\n{quoting('Your order has been shipped and is on its way.')}"
     assert latest(handle(mail(first, id=A1, subject="Re: Your order"))) == REFUND
     assert latest(handle(mail(f"Any news?\n\n{quoting(first)}", in_reply_to=A1))) == "Any news?"

@@ -7,6 +7,7 @@ from sqlalchemy import text
 from tests.operations.setup.test_migration import (
     MESSAGE,
     TICKET,
+    old,  # noqa: F401
     upgrade,
 )
 from tests.support.mail_accounts import USER
@@ -40,7 +41,7 @@ STORED = {
 }
 
 
-def test_an_upgrade_verifies_only_mail_that_is_plainly_its_requesters(old):
+def test_an_upgrade_verifies_only_mail_that_is_plainly_its_requesters(old):  # noqa: F811
     for name, (requester, raw, _, _) in STORED.items():
         values = {"ticket": old.scalar(TICKET), "name": name, "key": f"email:{requester}", "raw": raw}
         old.execute(

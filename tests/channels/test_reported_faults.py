@@ -1,4 +1,4 @@
-"""Sixteen faults that users of other helpdesks reported, from the door to the ticket and its reply."""
+"""Sixteen faults that users of other helpdesks reported, from intake to the ticket and its reply."""
 
 import pytest
 

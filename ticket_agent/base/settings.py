@@ -45,7 +45,7 @@ def _whole_site(url: str) -> str:
 
 
 def _networks(listed: str) -> str:
-    """The server would take a mistyped one for a name, and trust nobody in silence."""
+    """Uvicorn would take a mistyped network for a host name, and silently trust no proxy."""
     return ",".join(str(ipaddress.ip_network(one, strict=False)) for one in listed.replace(",", " ").split())
 
 
@@ -102,6 +102,7 @@ class Settings(BaseSettings):
 
     tools_file: Path | None = None
 
+    # The webhook shares these with the API and the alerts. Other channels' settings are in their own folders.
     webhook_secret: SigningSecret | None = None
     reply_url: HttpUrl | None = Field(None, repr=False)
     reply_secret: SigningSecret | None = None
@@ -122,7 +123,8 @@ class Settings(BaseSettings):
     backup_days: int = Field(7, ge=1, le=36_500)
     retention_days: int | None = Field(None, ge=1, le=36_500)
 
-    # What `up` tells its children and other commands: its pid, and the settings that no file can change.
+    # `up` sets these for its children and for other commands. They are its pid, the names of the settings that its
+    # environment fixes, and whether it runs Postgres itself.
     up_process: int | None = Field(None, gt=1)
     from_environment: str = ""
     private_database: bool = False
@@ -235,7 +237,7 @@ def validate_settings[Model: BaseModel](model: type[Model], values: Mapping[str,
 
 
 def _is_held(file: Path) -> bool:
-    """`up` locks the file for as long as it lives, so one left behind by kill -9 misleads nobody."""
+    """`up` locks the file for as long as it runs, so a file that was left behind by kill -9 is ignored."""
     try:
         with file.open() as opened:
             fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)

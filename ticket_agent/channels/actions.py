@@ -1,4 +1,4 @@
-"""The outbox's way to a writing tool. Nothing else calls one."""
+"""Sends an approved action to its tool. No other code calls a tool that changes something."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from ticket_agent.assistant.tools.results import as_text, read_body
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
-# 408 and 409 are how services say that a request with this key is still being worked on.
+# With these statuses, a service may still be working on a request that has the same idempotency key.
 UNSETTLED = {408, 409}
 
 
@@ -17,7 +17,7 @@ class ActionSender:
     tools: Tools
 
     async def send(self, attempt: Attempt) -> DeliveryFailure | None:
-        """Not every service keeps idempotency keys, so only a request that surely had no effect is tried again."""
+        """Not every service honours idempotency keys, so a request is repeated only if it surely had no effect."""
         delivery, call = attempt.delivery, attempt.delivery.payload["call"]
         try:
             tool = self.tools.action(call["tool"])
@@ -33,10 +33,10 @@ class ActionSender:
         if 200 <= answer.status < 300:
             attempt.result = as_text(tool, read_body(answer.body))
             return None
-        said = " ".join(as_text(tool.model_copy(update={"fields": []}), read_body(answer.body)).split())[:200]
+        message = " ".join(as_text(tool.model_copy(update={"fields": []}), read_body(answer.body)).split())[:200]
         refused = 400 <= answer.status < 500 and answer.status not in UNSETTLED
         return DeliveryFailure(
-            f"the service answered {answer.status}" + (f" ({said})" if said else ""),
+            f"the service answered {answer.status}" + (f" ({message})" if message else ""),
             permanent=answer.status != 429,
             may_have_arrived=not refused,
         )

@@ -1,3 +1,5 @@
+"""HTTP posts for senders, with each way of failing turned into a DeliveryFailure."""
+
 import asyncio
 import json
 from collections.abc import Callable
@@ -11,12 +13,12 @@ from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure
 
 TIMEOUT_SECONDS = 15
 LONGEST_ANSWER = 1024 * 1024
-# The receiver is gone, or refuses this very content. Any other status may be mended while we retry.
+# These say that the receiver is gone or refuses this content. Any other error may be mended during the retries.
 PERMANENT = {400, 410, 413, 422}
 
 
 class Poster:
-    """HTTP posts for every channel of one worker. Create it inside the event loop."""
+    """The senders of one process share a Poster, and so its connections. Create it inside the event loop."""
 
     def __init__(self) -> None:
         self._http = aiohttp.ClientSession(
@@ -27,7 +29,7 @@ class Poster:
     async def post_event(
         self, url: str, secret: str, delivery: Delivery, event: str, data: Any
     ) -> DeliveryFailure | None:
-        """As Standard Webhooks."""
+        """Posts an event signed as Standard Webhooks. Its id is the same on every attempt."""
         content = {"type": event, "timestamp": delivery.created_at.isoformat(), "data": data}
         body = json.dumps(content, ensure_ascii=False).encode()
         return await self.post(url, body, signed_headers(secret, f"msg_{delivery.delivery_id.hex}", body))
@@ -39,17 +41,17 @@ class Poster:
         headers: dict[str, str],
         read: Callable[[bytes], None] | None = None,
     ) -> DeliveryFailure | None:
-        """`read` is given the body of a success, if that comes whole and within its limit."""
+        """Returns None for a 2xx answer. `read` then gets the answer's body, if that is complete and at most 1 MiB."""
         try:
             async with self._http.post(url, data=body, headers=headers, allow_redirects=False) as response:
                 if not 200 <= response.status < 300:
                     return _refusal(response)
                 if read:
-                    # The status says that it arrived, whatever becomes of the body.
+                    # The status has shown that the post arrived, so an error in the body does not count.
                     with suppress(aiohttp.ClientError, TimeoutError):
                         await _read_answer(response, read)
                 return None
-        # An error's message would show the URL, which may hold a credential.
+        # Only an error's type is reported, because its message shows the URL, which may hold a credential.
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             return DeliveryFailure(f"the receiver could not be reached ({type(error).__name__})")
         except TimeoutError:

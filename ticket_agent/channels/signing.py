@@ -21,6 +21,7 @@ class Secrets:
 
 
 def load_secrets(settings: Settings, database: Database) -> Secrets:
+    """A secret in the settings wins over the one that was generated for the installation."""
     with database.transaction() as session:
         generated = installation(session)
     return Secrets(

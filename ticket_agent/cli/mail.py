@@ -1,3 +1,5 @@
+"""`ticket-agent mail`: importing past mail."""
+
 from pathlib import Path
 from typing import Annotated
 

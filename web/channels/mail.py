@@ -1,4 +1,4 @@
-"""What only tickets that came by mail have: originals, photos and recipients."""
+"""The console's routes for tickets that came by mail: originals, photos and recipients."""
 
 import re
 
@@ -26,7 +26,7 @@ router = APIRouter(prefix="/tickets/{ticket_id}")
 
 @router.get("/messages/{message_id}/original")
 def original(services: Services, _: Viewer, ticket: TicketId, message_id: RowId, source: bool = False) -> Response:
-    """As text with its headers and quotations, or as the bytes that came. Never as HTML."""
+    """Gives the mail as text with its headers and quotations, or as the bytes that arrived. Never renders HTML."""
     with services.database.reading() as session:
         raw = session.scalar(select(StoredMail.raw).filter_by(ticket_id=ticket, message_id=message_id))
     if raw is None:

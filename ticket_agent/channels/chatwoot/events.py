@@ -1,4 +1,4 @@
-"""What Chatwoot posts to an agent bot, as far as it is read."""
+"""The events that Chatwoot posts to an agent bot, with only the fields that are read."""
 
 from datetime import datetime
 from typing import Any
@@ -20,7 +20,7 @@ class Person(Numbered):
     email: CleanText | None = None
     # The team's own id for a contact.
     identifier: CleanText | None = None
-    # A contact has none.
+    # It is "user" for an agent, and usually absent for a contact.
     type: str | None = None
 
 
@@ -63,7 +63,7 @@ class MessageCreated(Numbered):
 
     @property
     def is_from_an_agent(self) -> bool:
-        """An echo is what staff sent from the WhatsApp or Instagram app itself."""
+        """This includes an echo, which is a message that staff sent from the WhatsApp or Instagram app itself."""
         by_a_user = self.sender is not None and self.sender.type == "user"
         return self.message_type == "outgoing" and (by_a_user or bool(self.attribute("external_echo")))
 
@@ -79,7 +79,7 @@ class MessageCreated(Numbered):
 
     @property
     def updated_at(self) -> datetime | None:
-        """Chatwoot gives it only for the conversation's last message."""
+        """Chatwoot gives this time only for the conversation's last message."""
         return next((last.updated_at for last in self.conversation.messages if last.id == self.id), None)
 
     @property

@@ -1,8 +1,8 @@
-"""Who wrote a message in Chatwoot, and whether anything shows it.
+"""Who wrote a message in Chatwoot, and whether they are verified.
 
-A contact alone shows nothing: Chatwoot merges a widget visitor into whichever contact has the address or phone number
-that they type, and lets them change that contact's details. What can be trusted is a login. That is an identifier that
-the team's site signed, or an account that a messaging platform vouches for.
+A contact alone proves nothing: Chatwoot merges a widget visitor into whichever contact has the address or phone number
+that they type, and lets them change that contact's details. Only a login is trusted. A login is an identifier that the
+team's site signed, or an account that a messaging platform vouches for.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from ticket_agent.tickets.incoming import Customer
 from ticket_agent.tickets.requester import change_requester
 from ticket_agent.tickets.transitions import lock_ticket
 
-# Not SMS, whose sender can be forged, nor e-mail, of which Chatwoot passes on no sender verdict.
+# These vouch for an account. An SMS's sender can be forged, and Chatwoot does not say whether a mail was authenticated.
 PLATFORMS = {f"Channel::{name}" for name in ("Whatsapp", "Telegram", "Line", "FacebookPage", "Instagram")}
 
 
@@ -30,7 +30,7 @@ class Identity:
 
 
 def identify(session: Session, message: MessageCreated) -> Identity:
-    """Moves the conversation's ticket to the contact, if a visitor has signed in since it began."""
+    """If a visitor has signed in since the conversation began, this also makes their contact the ticket's requester."""
     writer, login = _contact_of(message), _login_of(message)
     their_login = Ticket.route["login"].as_string()
     here = is_thread(message.thread)
@@ -39,15 +39,15 @@ def identify(session: Session, message: MessageCreated) -> Identity:
         select(Ticket.id, Ticket.customer, their_login.label("login"), here.label("here"), proven.label("proven"))
         .where(here | proven)
     ).all()  # fmt: skip
-    # A visitor can add their own number to someone's contact. So a contact's first login is trusted, and a second one
-    # only once staff have confirmed it.
+    # A visitor can add their own number to someone's contact. So a contact's first login is trusted, but a further
+    # login counts only once staff have confirmed it.
     known = {row.login for row in rows if row.proven}
     verified = login is not None and (not known or login in known)
     ticket = next((row for row in rows if row.here), None)
     if ticket is None or ticket.customer["id"] == writer.id:
         return Identity(writer, writer, verified, login or (ticket.login if ticket else None))
     if ticket.login is not None:
-        # They signed in as one contact and were then merged into another. Chatwoot still calls that verified.
+        # The visitor signed in as one contact and was merged into another. Chatwoot still calls them verified.
         return Identity(Customer.model_construct(**ticket.customer), writer, False, ticket.login)
     if not verified:
         return Identity(writer.model_copy(update={"id": ticket.customer["id"]}), writer, False, None)
@@ -67,7 +67,7 @@ def _contact_of(message: MessageCreated) -> Customer:
 
 def _login_of(message: MessageCreated) -> str | None:
     conversation, sender = message.conversation, message.sender
-    # An agent's token can also post an incoming message.
+    # An agent's token can post an incoming message too, and that proves nothing about the contact.
     if sender is None or sender.type not in (None, "contact"):
         return None
     if conversation.meta.hmac_verified:

@@ -1,4 +1,4 @@
-"""Chatwoot's agent bot API, inwards."""
+"""Applying Chatwoot's events to tickets: a customer's message, an agent's answer, a failure or a resolution."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import validated
 from ticket_agent.base.reasons import Why
-from ticket_agent.channels.chatwoot.delivery_reports import agents_message_failed, our_message_updated
+from ticket_agent.channels.chatwoot.delivery_reports import apply_delivery_report, record_agent_failure
 from ticket_agent.channels.chatwoot.events import MessageCreated, Resolved, is_thread, thread_name
 from ticket_agent.channels.chatwoot.identity import identify
 from ticket_agent.storage.models.tickets import Message, Ticket
@@ -29,10 +29,10 @@ def receive_event(session: Session, body: bytes, *, notes_only: bool) -> None:
             for ticket in transitions.lock_tickets(session, is_thread(message.thread)):
                 _agent_answered(session, ticket, message)
                 if message.error:
-                    agents_message_failed(session, ticket, message)
+                    record_agent_failure(session, ticket, message)
         elif message.message_type == "outgoing" and not message.is_from_an_agent and (message.error or not is_new):
             for ticket in transitions.lock_tickets(session, is_thread(message.thread)):
-                our_message_updated(session, ticket, message)
+                apply_delivery_report(session, ticket, message)
     elif name in ("conversation_resolved", "conversation_status_changed") and event.get("status") == "resolved":
         _resolved(session, event)
 

@@ -1,4 +1,4 @@
-"""Chatwoot's agent bot API, outwards."""
+"""Posting replies, private notes and handovers through Chatwoot's agent bot API."""
 
 import json
 import re
@@ -34,10 +34,10 @@ class ChatwootSender:
             # Chatwoot takes no idempotency key, and a bot may not list messages to see what arrived.
             await attempt.point_of_no_return()
             return await self._post_message(base, attempt, private=False)
-        # A note that is repeated after a failure harms nobody.
+        # Anything else is a private note. A repeated note harms nobody, so it has no point of no return.
         if delivery.text and (failure := await self._post_message(base, attempt, private=True)):
             return failure
-        # Without a status, this route flips whichever the conversation has.
+        # The status must be named, or this route would toggle the conversation's present status.
         return await self._post(f"{base}/toggle_status", {"status": "open"}) if delivery.kind == "handover" else None
 
     async def _post_message(self, base: str, attempt: Attempt, *, private: bool) -> DeliveryFailure | None:
@@ -58,6 +58,6 @@ class ChatwootSender:
 
 
 def _keep_id(attempt: Attempt, answer: bytes) -> None:
-    """Chatwoot names the message by this id if it fails later."""
+    """If the message fails later, Chatwoot's report names it by this id."""
     with suppress(ValidationError):
         attempt.result = str(Numbered.model_validate_json(answer).id)

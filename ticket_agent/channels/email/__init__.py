@@ -1,1 +1,1 @@
-"""The mail channel: what `ticket_agent.base.mail` reads and sends, joined to tickets."""
+"""The mail channel. It joins mail to tickets, and leaves formats and protocols to `ticket_agent.base.mail`."""

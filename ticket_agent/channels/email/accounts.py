@@ -42,7 +42,7 @@ def _server(
 ) -> MailServer | None:
     if not url:
         return None
-    # A password wins, so that one side can use OAuth and the other a relay.
+    # A password wins over OAuth, so that IMAP can use OAuth while SMTP goes through a relay with a password.
     oauth = None if password else _oauth(settings, database)
     return MailServer.from_url(url, protocol, password=plain(password), oauth=oauth, ca_file=settings.mail_ca_file)
 
@@ -52,7 +52,7 @@ def _oauth(settings: MailSettings, database: Database) -> OAuth | None:
     if not (settings.mail_oauth_token_url and settings.mail_oauth_client_id):
         return None
     configured = plain(settings.mail_oauth_refresh_token)
-    # Named after the configured token, so that setting a new one supersedes what the old one was rotated to.
+    # A rotated token is stored under the configured token's hash, so configuring a new token supersedes it.
     name = f"refresh token {hashlib.sha256(configured.encode()).hexdigest()}"
 
     def remember(token: str) -> None:

@@ -14,12 +14,12 @@ from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.tickets.outbox.undelivered import record_bounce, record_warning
 from ticket_agent.tickets.requester import addresses_of
 
-_EARLY = "bounce of "
+_EARLY_PREFIX = "bounce of "
 _KEPT_FOR = timedelta(days=7)
 
 
-def note_bounce(session: Session, ticket: Ticket, sent: StoredMail, bounce: Bounce) -> None:
-    """`sent` is a mail of ours, or one that staff sent from their own program."""
+def apply_bounce(session: Session, ticket: Ticket, sent: StoredMail, bounce: Bounce) -> None:
+    """`sent` is the mail that bounced: a reply from the outbox, or one that staff sent from their own program."""
     if not bounce.failed or sent.header_id not in bounce.message_ids:
         return
     item = session.get(OutboxItem, sent.outbox_id) if sent.outbox_id else None
@@ -29,28 +29,28 @@ def note_bounce(session: Session, ticket: Ticket, sent: StoredMail, bounce: Boun
         warning = Why.COPY_BOUNCED(address=", ".join(sorted(failed)), cause=bounce.words)
         record_warning(session, ticket, item.actor if item else None, warning)
     else:
-        # An address that we did not write to is one that somebody's mail is forwarded to, but whose is unknown.
+        # A bounce may name an address that a recipient forwards to. With copies, that recipient is then unknown.
         certain = not copies or not customers.isdisjoint(bounce.recipients)
         record_bounce(session, ticket, sent.outbox_id, bounce.words, certain=certain)
 
 
-def remember_early(session: Session, mail: Mail) -> None:
-    """The inbox is read before the Sent folder, so a bounce can come before staff's mail that it is about."""
+def remember_early_bounce(session: Session, mail: Mail) -> None:
+    """The inbox is read before the Sent folder, so a bounce can be read before the staff reply that caused it."""
     session.execute(
         delete(ChannelValue).where(
-            ChannelValue.name.startswith(_EARLY), ChannelValue.created_at < func.now() - _KEPT_FOR
+            ChannelValue.name.startswith(_EARLY_PREFIX), ChannelValue.created_at < func.now() - _KEPT_FOR
         )
     )
     if mail.bounce and mail.bounce.failed and mail.bounce.message_ids:
-        session.merge(ChannelValue(name=_EARLY + mail.bounce.message_ids[0], value={"mail": mail.key}))
+        session.merge(ChannelValue(name=_EARLY_PREFIX + mail.bounce.message_ids[0], value={"mail": mail.key}))
 
 
-def note_early_bounce(session: Session, ticket: Ticket, sent: StoredMail) -> None:
-    if memo := session.get(ChannelValue, f"{_EARLY}{sent.header_id}"):
-        raw = session.scalar(select(StoredMail.raw).filter_by(key=memo.value["mail"]))
-        session.delete(memo)
+def apply_early_bounce(session: Session, ticket: Ticket, sent: StoredMail) -> None:
+    if early := session.get(ChannelValue, f"{_EARLY_PREFIX}{sent.header_id}"):
+        raw = session.scalar(select(StoredMail.raw).filter_by(key=early.value["mail"]))
+        session.delete(early)
         if raw and (bounce := parse_mail(raw).bounce):
-            note_bounce(session, ticket, sent, bounce)
+            apply_bounce(session, ticket, sent, bounce)
 
 
 def _recipients(ticket: Ticket, sent: StoredMail, item: OutboxItem | None) -> tuple[set[str], set[str]]:

@@ -47,9 +47,9 @@ def _switch_mailbox(session: Session, database: Database, old: Settings, new: Se
     if server:
         with Mailbox(server, timeout=PROBE_SECONDS) as mailbox:
             present = {folder: mailbox.present_position(folder) for folder in mailbox.folders()}
-        positions.note_connected(session, server, present)
+        positions.record_connected(session, server, present)
     if before and not (server and positions.is_same_mailbox(before, server)):
-        positions.note_disconnected(session, before)
+        positions.record_disconnected(session, before)
 
 
 MAIL = Channel(

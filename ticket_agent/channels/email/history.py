@@ -20,9 +20,9 @@ from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email import intake, threads
 from ticket_agent.channels.email.accounts import own_address
 from ticket_agent.channels.email.past_staff import Envelope, envelope_of, is_staff, possible_staff
-from ticket_agent.channels.email.quoting import read_on_ticket
+from ticket_agent.channels.email.quoting import compare_with_ticket
 from ticket_agent.channels.email.sent import find_answered
-from ticket_agent.channels.email.writers import is_anothers, writer_of
+from ticket_agent.channels.email.writers import names_another_writer, writer_of
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.database import Database
@@ -30,13 +30,13 @@ from ticket_agent.storage.models.channels import ImportedMessage, MailImport, St
 from ticket_agent.storage.models.tickets import Message
 from ticket_agent.tickets import external_activity
 
-# The lock that an import and the taking back of one hold.
+# The lock that is held while mail is imported, or while an import is taken back.
 IMPORTING = "importing mail"
 ADDRESSES_SHOWN = 15
 
 
 class UnnamedStaff(InvalidInput):
-    """The caller adds how to answer, which differs between the console and the command line."""
+    """The caller adds the remedy, which differs between the console and the command line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class _Spooled:
     at: float
     start: int
     size: int
-    # None for a machine's mail, and one with no sender.
+    # None for a mail that a machine sent, or that has no sender.
     envelope: Envelope | None
 
 
@@ -70,9 +70,9 @@ def import_mail(
     no_other_staff: bool = False,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> Counter[str]:
-    """Mail already here is passed over, so it can be repeated.
+    """Mail that is already stored is skipped, so an import can be repeated.
 
-    Stores nothing if others than `staff` seem to have answered customers, unless the caller knows that none did.
+    Stores nothing if addresses outside `staff` seem to have answered customers, unless `no_other_staff` is set.
     """
     actor.require("admin")
     outcomes: Counter[str] = Counter()
@@ -93,7 +93,7 @@ def import_mail(
 
 
 def _oldest_first(settings: Settings, path: Path, spool: IO[bytes]) -> list[_Spooled]:
-    """A reply finds its ticket only after the mail that it answers. The mails wait on disk while they are sorted."""
+    """A reply finds its ticket only if the mail that it answers is stored first. The mails wait in `spool`."""
     mails = []
     for raw in read_archive(path):
         mail = parse_mail(raw)
@@ -116,8 +116,8 @@ def _store(settings: Settings, raw: bytes, staff: Collection[str], import_id: in
     mail = parse_mail(raw)
     writer = writer_of(settings, mail)
     email = writer.address.email if writer.address else ""
-    # Mail that a group passed on has the team's address in From, also where no verdict shows who wrote it.
-    staff_writer = email if is_staff(email, staff) and not (writer.is_ours and is_anothers(mail)) else None
+    # A customer's mail that the team's group passed on has the team's address in From, but is not staff's.
+    staff_writer = email if is_staff(email, staff) and not (writer.is_ours and names_another_writer(mail)) else None
     if known := threads.known_mail(session, mail, raw):
         if staff_writer and (earlier := _imported_as_a_customers(session, known)):
             return f"from staff, but here as a customer's (take back import {earlier}, and import again)"
@@ -127,15 +127,15 @@ def _store(settings: Settings, raw: bytes, staff: Collection[str], import_id: in
             return "from staff, answering no customer's mail"
     else:
         found = threads.find_thread(session, threads.parents_of(session, mail), writer)
-    text = read_on_ticket(session, settings, found, mail).text
-    ticket = found or intake.open_closed(session, mail, writer, mail.date)
-    # A ticket that has been live keeps answering its latest live mail.
+    text = compare_with_ticket(session, settings, found, mail).text
+    ticket = found or intake.create_closed_ticket(session, mail, writer, mail.date)
+    # Imported mail must not change where the replies of a ticket that has been live go.
     is_latest = ticket.checkpoint_id is None and ticket.status == "closed" and mail.kind == "message"
     if staff_writer:
         message = external_activity.add_without_run(session, ticket, "staff", text, kind=mail.kind, at=mail.date)
         message.actor = staff_writer
         if is_latest:
-            ticket.route = threads.answering(
+            ticket.route = threads.route_answering(
                 threads.with_participants(ticket.route, [one.email for one in mail.cc]), mail
             )
     else:

@@ -1,4 +1,4 @@
-"""A mail from outside becomes a ticket, or joins one."""
+"""Storing an incoming mail, which opens a ticket or joins one. `receive_mail` has the steps."""
 
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -10,7 +10,7 @@ from ticket_agent.base.mail.message import Address, Mail
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import bounces, threads
-from ticket_agent.channels.email.quoting import read_on_ticket
+from ticket_agent.channels.email.quoting import compare_with_ticket
 from ticket_agent.channels.email.sent import receive_sent
 from ticket_agent.channels.email.writers import Writer, writer_of
 from ticket_agent.storage.installation import installation
@@ -19,12 +19,12 @@ from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
 
-# The same words this often in a day, from one domain, are a machine's.
+# If one domain has sent the same text this often in a day, the next such mail is taken for a mail loop.
 REPEATS = 3
 
 
 def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -> UUID:
-    """Returns the ticket that holds it. The caller retries if another process stores the same mail at once."""
+    """Returns the mail's ticket. The caller must retry if another process stores the same mail at the same time."""
     if known := threads.known_mail(session, mail, raw):
         return known.ticket_id
     parents, writer = threads.parents_of(session, mail), writer_of(settings, mail)
@@ -32,25 +32,25 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
     if writer.is_ours and mail.authentication != "fail" and (answered := receive_sent(session, settings, mail, raw)):
         return answered
     if mail.bounce:
-        # A bounce comes from a server, so it belongs only by naming a mail that we or our staff sent.
+        # A bounce's sender is a server, so it joins a ticket only by naming a mail that we or our staff sent.
         parents = [(stored, ticket) for stored, ticket in parents if _was_sent(session, stored)]
         ticket = threads.lock_thread(session, parents, lambda _: True)
     else:
         ticket = threads.find_thread(session, parents, writer)
-    mail = read_on_ticket(session, settings, ticket, mail)
+    mail = compare_with_ticket(session, settings, ticket, mail)
     if mail.kind == "message":
         message = _customer_wrote(session, mail, ticket, writer, answers_another=bool(parents and not ticket))
     else:
         message = _machine_wrote(session, mail, ticket, writer)
         if mail.bounce and ticket:
-            bounces.note_bounce(session, ticket, parents[0][0], mail.bounce)
+            bounces.apply_bounce(session, ticket, parents[0][0], mail.bounce)
         elif mail.bounce:
-            bounces.remember_early(session, mail)
+            bounces.remember_early_bounce(session, mail)
     threads.keep_original(session, message, mail, raw)
     return message.ticket_id
 
 
-def open_closed(session: Session, mail: Mail, writer: Writer, at: datetime | None = None) -> Ticket:
+def create_closed_ticket(session: Session, mail: Mail, writer: Writer, at: datetime | None = None) -> Ticket:
     ticket = external_activity.create_closed_ticket(session, _incoming(mail, writer.customer), "email", at)
     ticket.route = threads.route_after(None, mail, writer)
     return ticket
@@ -67,12 +67,12 @@ def _incoming(mail: Mail, customer: Customer) -> IncomingMessage:
 
 
 def _machine_wrote(session: Session, mail: Mail, ticket: Ticket | None, writer: Writer) -> Message:
-    holder = ticket or open_closed(session, mail, writer)
+    holder = ticket or create_closed_ticket(session, mail, writer)
     message = external_activity.add_without_run(
         session, holder, "customer", mail.text, kind=mail.kind, writer=writer.customer
     )
     if ticket is None:
-        # Staff may reopen the ticket, and its sender must not get a waiting notice then.
+        # Staff may reopen the ticket, and the caution then keeps a waiting notice from going to the machine.
         message.caution = Why.FROM_A_MACHINE(signs=", ".join(writer.automation)[:200] or "it reads as a bounce")
     return message
 
@@ -80,7 +80,7 @@ def _machine_wrote(session: Session, mail: Mail, ticket: Ticket | None, writer: 
 def _customer_wrote(
     session: Session, mail: Mail, ticket: Ticket | None, writer: Writer, *, answers_another: bool
 ) -> Message:
-    # Whoever writes, the ticket stays its requester's.
+    # A ticket keeps its requester, whoever writes on it.
     message = _incoming(mail, Customer.model_construct(**ticket.customer) if ticket else writer.customer)
     if ticket:
         message.conversation = ticket.conversation
@@ -108,7 +108,10 @@ def _customer_wrote(
 
 
 def _may_predate_restore(session: Session, mail: Mail) -> bool:
-    """The mailbox may be read only after the release. A sender's clock can be a little fast, or absent."""
+    """Whether the installation that was backed up may have answered this mail already.
+
+    The mailbox may first be read after the restore is released. The margins allow for a fast clock or a missing date.
+    """
     if (released := installation(session).restored_at) is None:
         return False
     return (
@@ -128,5 +131,5 @@ def _repeats(session: Session, mail: Mail, writer: Address) -> bool:
 
 
 def _without_ids(text: SQLColumnExpression[str] | str) -> ColumnElement[str]:
-    """A machine's mails differ by a case number or a time."""
+    """Removes words with digits, because a machine's mails often differ only by a case number or a time."""
     return func.regexp_replace(func.left(text, 2000), r"\w*\d\w*", "", "g")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ticket_agent.base.mail.message import Mail
 
-# Enough to tell who answers whom, and it bounds the memory that each mail takes.
+# This is enough to tell who answers whom, and it bounds the memory that each mail takes.
 RECIPIENTS_KEPT = 20
 
 
@@ -35,7 +35,7 @@ def is_staff(address: str, staff: Collection[str]) -> bool:
 
 
 def possible_staff(envelopes: Sequence[Envelope], staff: Collection[str]) -> Counter[str]:
-    """Each with the number of mails that it wrote. `envelopes` are oldest first."""
+    """Returns each suspected address with the number of mails that it wrote. `envelopes` must be oldest first."""
     writers = {one.id: one.writer for one in envelopes if one.id}
     unnamed = [one for one in envelopes if not is_staff(one.writer, staff)]
     replies: set[tuple[str, str]] = set()
@@ -55,9 +55,9 @@ def possible_staff(envelopes: Sequence[Envelope], staff: Collection[str]) -> Cou
 
     first_wrote = {mail.writer: place for place, mail in reversed(list(enumerate(unnamed)))}
 
-    def likeness_to_staff(address: str) -> tuple[bool, int, int]:
-        # Staff do not ask their own desk, they write with more people, and they are not the first to write.
+    def staff_likeness(address: str) -> tuple[bool, int, int]:
+        # Staff do not write to the support address, they correspond with more people, and they write later.
         return address not in asked_staff, len(partners[address]), first_wrote.get(address, -1)
 
-    suspects = {max(pair, key=likeness_to_staff) for pair in replies}
+    suspects = {max(pair, key=staff_likeness) for pair in replies}
     return Counter(mail.writer for mail in unnamed if mail.writer in suspects)

@@ -14,7 +14,7 @@ from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email.accounts import imap_server
 from ticket_agent.channels.email.intake import receive_mail
-from ticket_agent.channels.email.positions import note_connected, position_memo, read_position
+from ticket_agent.channels.email.positions import position_row, read_position, record_connected
 from ticket_agent.channels.email.sent import receive_sent
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.channels import ChannelValue
@@ -28,7 +28,7 @@ class MailboxReader:
         assert server, "A reader is made only once IMAP is set up."
         self._database, self._settings, self._server = database, settings, server
         # Reading begins now, because the first poll may be late or fail. This changes nothing if the set-up saved it.
-        database.retrying(partial(note_connected, server=server, present={}))
+        database.retrying(partial(record_connected, server=server, present={}))
 
     def read(self) -> None:
         with Mailbox(self._server) as mailbox:
@@ -39,22 +39,17 @@ class MailboxReader:
         with self._database.reading() as session:
             start = read_position(session, self._server, folder)
         for raw, position in mailbox.new_mail(folder, start) if start else ():
-            moved = position_memo(self._server, folder, position)
+            moved = position_row(self._server, folder, position)
             mail = parse_mail(raw) if raw is not None else None
             try:
                 self._database.retrying(partial(self._store, mail, raw or b"", moved, sent))
             except DATABASE_UNREACHABLE:
                 raise
             except Exception as error:
-                # One mail must never block the mailbox.
+                # A placeholder is stored with the original instead, because one mail must never block the mailbox.
                 log_failure(log, "A mail could not be stored as it is", error)
-                bare = (
-                    replace(
-                        parse_mail(placeholder_mail(b"", "It could not be stored. Open the original.")), key=mail.key
-                    )
-                    if mail
-                    else None
-                )
+                placeholder = parse_mail(placeholder_mail(b"", "It could not be stored. Open the original."))
+                bare = replace(placeholder, key=mail.key) if mail else None
                 self._database.retrying(partial(self._store, bare, raw or b"", moved, sent))
 
     def _store(self, mail: Mail | None, raw: bytes, position: ChannelValue, sent: bool, session: Session) -> None:

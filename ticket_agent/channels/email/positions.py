@@ -15,26 +15,26 @@ from ticket_agent.storage.models.channels import ChannelValue
 _POSITION = TypeAdapter(Position)
 
 
-def note_connected(session: Session, server: MailServer, present: Mapping[str, Position]) -> None:
-    """Mail from now on is to be read. A mailbox that is connected already keeps its place, so that it loses nothing.
+def record_connected(session: Session, server: MailServer, present: Mapping[str, Position]) -> None:
+    """Has mail read from now on. A mailbox that is already connected keeps its positions, so that it loses nothing.
 
-    `present` is where each folder ends now, if the server could be asked. Otherwise the time of day has to serve.
+    `present` is where each folder ends now, if the server could be asked. Other folders are read from the present time.
     """
-    # Arrival times are whole seconds.
+    # IMAP gives arrival times in whole seconds.
     connected = {"since": datetime.now(UTC).replace(microsecond=0).isoformat()}
     session.execute(insert(ChannelValue).values(name=_account(server), value=connected).on_conflict_do_nothing())
     account = session.get_one(ChannelValue, _account(server), with_for_update=True)
     if not account.value:
-        # What came while it was disconnected was the team's to answer.
+        # The old positions are dropped, because the team has handled the mail that came while it was disconnected.
         session.execute(delete(ChannelValue).where(ChannelValue.name.startswith(_folder(server, ""), autoescape=True)))
         account.value = connected
     for folder, position in present.items():
-        memo = position_memo(server, folder, position)
-        session.execute(insert(ChannelValue).values(name=memo.name, value=memo.value).on_conflict_do_nothing())
+        row = position_row(server, folder, position)
+        session.execute(insert(ChannelValue).values(name=row.name, value=row.value).on_conflict_do_nothing())
 
 
-def note_disconnected(session: Session, server: MailServer) -> None:
-    """Its positions stay until it is connected again, because a worker may still be reading it."""
+def record_disconnected(session: Session, server: MailServer) -> None:
+    """The mailbox's positions stay until it is connected again, because a worker may still be reading it."""
     session.merge(ChannelValue(name=_account(server), value={}))
 
 
@@ -43,15 +43,15 @@ def is_same_mailbox(one: MailServer, other: MailServer) -> bool:
 
 
 def read_position(session: Session, server: MailServer, folder: str) -> Position | None:
-    """None once the mailbox is disconnected."""
+    """Returns None once the mailbox is disconnected."""
     if not (account := session.get_one(ChannelValue, _account(server)).value):
         return None
-    if memo := session.get(ChannelValue, _folder(server, folder)):
-        return _POSITION.validate_python(memo.value)
+    if row := session.get(ChannelValue, _folder(server, folder)):
+        return _POSITION.validate_python(row.value)
     return Position.at_time(datetime.fromisoformat(account["since"]))
 
 
-def position_memo(server: MailServer, folder: str, position: Position) -> ChannelValue:
+def position_row(server: MailServer, folder: str, position: Position) -> ChannelValue:
     return ChannelValue(name=_folder(server, folder), value=_POSITION.dump_python(position, mode="json"))
 
 

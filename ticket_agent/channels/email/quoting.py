@@ -1,4 +1,4 @@
-"""Reading a reply beside what its ticket already holds."""
+"""Comparing a mail's quotations with its ticket, to find the words that the customer typed into them."""
 
 from collections.abc import Iterator
 
@@ -14,28 +14,30 @@ from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
 
-# Of the latest messages, and as much of the mail that it answers. What is quoted from before those stays in the text.
+# How much of the ticket's latest messages, and of the mail that is answered, is compared. Older quoted text is kept.
 MOST_MESSAGES, MOST_CHARACTERS = 100, 500_000
 
 
-def read_on_ticket(session: Session, settings: Settings, ticket: Ticket | None, mail: Mail) -> Mail:
-    """The mail, with any words that were typed into its quotations. One that quotes nothing costs no query."""
+def compare_with_ticket(session: Session, settings: Settings, ticket: Ticket | None, mail: Mail) -> Mail:
+    """Returns the mail with any words that were typed into its quotations. A mail with none costs no query."""
     if ticket is None or not mail.quotes:
         return mail
     return compare_with_thread(mail, _texts_of(session, settings, ticket, mail))
 
 
 def _texts_of(session: Session, settings: Settings, ticket: Ticket, mail: Mail) -> Iterator[str]:
-    # A reply is in the outbox before the transcript has it, and stays only there if its outcome is unknown.
+    # The transcript lacks a reply that is still being sent, or whose outcome is unknown, so the outbox is read too.
     sent = select(OutboxItem.draft["text"].as_string()).filter_by(ticket_id=ticket.id, may_have_left=True)
     sent = sent.where(OutboxItem.state != "delivered", OutboxItem.draft.is_not(None))
-    said = select(func.left(Message.text, LONGEST_TEXT)).filter_by(ticket_id=ticket.id).where(Message.kind != "note")
+    messages = (
+        select(func.left(Message.text, LONGEST_TEXT)).filter_by(ticket_id=ticket.id).where(Message.kind != "note")
+    )
     room = MOST_CHARACTERS
-    for query in (sent.order_by(OutboxItem.id.desc()), said.order_by(Message.id.desc())):
+    for query in (sent.order_by(OutboxItem.id.desc()), messages.order_by(Message.id.desc())):
         for text in session.scalars(query.limit(MOST_MESSAGES)).all():
             if (room := room - len(text)) > 0:
                 yield f"{text}\n{MailSettings.of(settings).mail_signature}"
-    # The mail that it answers may itself quote what the ticket never showed, such as an order confirmation.
+    # The mail that is answered may itself quote what the ticket never showed, such as an order confirmation.
     parent = next((stored for stored, its in threads.parents_of(session, mail) if its.id == ticket.id), None)
     if parent and (raw := session.scalar(select(StoredMail.raw).filter_by(id=parent.id))):
         yield parse_mail(raw).body[:MOST_CHARACTERS]

@@ -31,7 +31,7 @@ MOST_COPIES = 20
 def set_recipients(
     session: Session, actor: Actor, ticket_id: UUID, *, revision: int, requester: str, cc: Sequence[str]
 ) -> Ticket:
-    """Whoever approves a reply must have seen where it goes, so one that has not left yet comes back to review."""
+    """Whoever approves a reply must have seen where it goes, so a reply that has not left returns to review."""
     ticket = lock_at_revision(session, actor, ticket_id, revision)
     if ticket.channel != "email":
         raise InvalidInput("Only a ticket that came by mail has recipients.")
@@ -52,7 +52,7 @@ def set_recipients(
         start_again = ticket.status in ("review", "sending") and _is_personal(session, ticket, pending)
         change_requester(session, ticket, Customer(email=requester))
         ticket.verified = True
-        # Where the former requester wanted replies no longer counts, but they can still write on the ticket.
+        # The former requester's Reply-To no longer counts, but they can still write on the ticket.
         route = {name: value for name, value in route.items() if name not in ("reply_to", "to")}
         route = with_participants(route, [former] if former else [])
     ticket.route = route | {"cc": copies}
@@ -81,13 +81,13 @@ def _is_personal(session: Session, ticket: Ticket, pending: Sequence[OutboxItem]
     """Whether the draft or the waiting reply acts for the requester, or was made with their look-ups or memories."""
     if any("action" in (draft or {}) for draft in (ticket.draft, *(item.draft for item in pending))):
         return True
-    # Once a reply is approved, only the thread still says what it was drafted from.
+    # Once a reply is approved, only the checkpoint still says what it was drafted from.
     research = ticket.checkpoint_id and read_checkpoint(session, ticket.id, ticket.checkpoint_id).state.get("research")
     return "customer" in (research or {})
 
 
 def _readdress_draft(session: Session, ticket: Ticket) -> None:
-    """A reply that has come back, or is on its way back, still names those whom it was first meant for."""
+    """A reply that has returned to review, or is returning, still names its former recipients."""
     if ticket.draft and "recipients" in ticket.draft:
         ticket.draft = {**ticket.draft, "recipients": recipients_of(ticket)}
     if (run := session.get(Run, ticket.id)) and run.hold and run.hold["draft"]:

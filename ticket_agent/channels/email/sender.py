@@ -51,7 +51,7 @@ class MailSender:
         outcome = await send(self._server, message, before_data=partial(self._before_data, attempt, message_id))
         if outcome.state == "sent":
             attempt.warnings += [
-                Why.COPY_REFUSED(address=email, cause=words) for email, words in outcome.refused.items()
+                Why.COPY_REFUSED(address=email, cause=cause) for email, cause in outcome.refused.items()
             ]
             return None
         return DeliveryFailure(
@@ -67,7 +67,7 @@ class MailSender:
         await attempt.point_of_no_return()
 
     def _remember(self, delivery: Delivery, message_id: str) -> None:
-        """Before it leaves, since an answer or a bounce may come before we have recorded the outcome."""
+        """Stores the id before the mail leaves, since an answer or a bounce may come before the outcome is recorded."""
         row = insert(StoredMail).values(
             key=message_id, header_id=message_id, ticket_id=delivery.ticket_id, outbox_id=delivery.item_id
         )

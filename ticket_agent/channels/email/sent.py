@@ -8,16 +8,16 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.mail.message import Mail
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import threads
-from ticket_agent.channels.email.bounces import note_early_bounce
-from ticket_agent.channels.email.quoting import read_on_ticket
-from ticket_agent.channels.email.writers import is_anothers
+from ticket_agent.channels.email.bounces import apply_early_bounce
+from ticket_agent.channels.email.quoting import compare_with_ticket
+from ticket_agent.channels.email.writers import names_another_writer
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity
 from ticket_agent.tickets.requester import addresses_of
 
 
 def find_answered(session: Session, mail: Mail) -> Ticket | None:
-    """A forward to a supplier also names the customer's mail, but answers nobody."""
+    """The requester must be a recipient, because a forward to a supplier also names the customer's mail."""
     recipients = {address.email for address in (*mail.to, *mail.cc)}
     parents = threads.parents_of(session, mail)
     return threads.lock_thread(
@@ -26,8 +26,8 @@ def find_answered(session: Session, mail: Mail) -> Ticket | None:
 
 
 def receive_sent(session: Session, settings: Settings, mail: Mail, raw: bytes) -> UUID | None:
-    """Returns the ticket. Mail that answers none is none of our business, and is not stored."""
-    if mail.kind != "message" or is_anothers(mail) or threads.known_mail(session, mail, raw):
+    """Returns the ticket that the mail answers. A sent mail that answers no ticket is not stored."""
+    if mail.kind != "message" or names_another_writer(mail) or threads.known_mail(session, mail, raw):
         return None
     if (ticket := find_answered(session, mail)) is None:
         return None
@@ -38,7 +38,7 @@ def receive_sent(session: Session, settings: Settings, mail: Mail, raw: bytes) -
         stored.message_id == latest.id for stored, _ in threads.parents_of(session, mail)
     )
     actor = f"{mail.sender.email if mail.sender else 'staff'} by mail"
-    text = read_on_ticket(session, settings, ticket, mail).text
+    text = compare_with_ticket(session, settings, ticket, mail).text
     message = external_activity.staff_replied(session, ticket, actor, text, answers=answers_latest)
-    note_early_bounce(session, ticket, threads.keep_original(session, message, mail, raw))
+    apply_early_bounce(session, ticket, threads.keep_original(session, message, mail, raw))
     return ticket.id

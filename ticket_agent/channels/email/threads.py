@@ -19,12 +19,12 @@ LONGEST_ID = 500
 MOST_PARENTS = 100
 MOST_PARTICIPANTS = 100
 MOST_REFERENCES = 20
-# Some mailers give every mail the same id.
+# Some programs give every mail the same id, so only this many stored mails are parsed again in search of a repeat.
 MOST_READ_AGAIN = 3
 
 
 def known_mail(session: Session, mail: Mail, raw: bytes) -> StoredMail | None:
-    """This mail, if it is already stored or we sent it.
+    """Returns this mail's row, if the mail is already stored or we sent it.
 
     A key depends on how a mail's text is read, which can change with a release. So a stored mail that has the same id
     and another key is read again. Without an id, only the very same bytes count.
@@ -42,7 +42,7 @@ def known_mail(session: Session, mail: Mail, raw: bytes) -> StoredMail | None:
 
 
 def parents_of(session: Session, mail: Mail) -> list[tuple[StoredMail, Ticket]]:
-    """Nearest first. Anyone can reuse an id, so one may have several mails: then the earliest comes first."""
+    """The stored mails that this mail answers, nearest first. Of several with one id, the earliest comes first."""
     ids = [parent[:LONGEST_ID] for parent in mail.parents[:MOST_PARENTS]]
     found = session.execute(select(StoredMail, Ticket).join(Ticket).where(StoredMail.header_id.in_(ids)))
     return sorted(
@@ -54,7 +54,7 @@ def parents_of(session: Session, mail: Mail) -> list[tuple[StoredMail, Ticket]]:
 def lock_thread(
     session: Session, parents: list[tuple[StoredMail, Ticket]], *tests: Callable[[Ticket], bool]
 ) -> Ticket | None:
-    """The first ticket that passes the first test, or failing that the next."""
+    """Locks and returns the nearest parent's ticket that passes the first test, or failing that the next test."""
     for test in tests:
         for _, ticket in parents:
             if test(ticket):
@@ -81,13 +81,13 @@ def takes_part(ticket: Ticket, email: str) -> bool:
 
 
 def with_participants(route: dict[str, Any] | None, emails: list[str]) -> dict[str, Any]:
-    """They may write on the ticket from now on, but get no copy of replies."""
+    """Participants may write on the ticket, but get no copy of replies."""
     route = route or {}
     return route | {"participants": list(dict.fromkeys([*route.get("participants", []), *emails]))[:MOST_PARTICIPANTS]}
 
 
 def route_after(ticket: Ticket | None, mail: Mail, writer: Writer) -> dict[str, Any]:
-    """For a customer's mail. Only the requester says where replies should go, and not in a mail that may be forged."""
+    """The route after a customer's mail. Only the requester can redirect replies, unless the mail may be forged."""
     route = with_participants(ticket.route if ticket else None, writer.addressed)
     if ticket is None or (ticket.customer_key == writer.customer.key and mail.authentication != "fail"):
         if route.pop("reply_to", []) != writer.reply_to:
@@ -96,14 +96,14 @@ def route_after(ticket: Ticket | None, mail: Mail, writer: Writer) -> dict[str, 
             route = with_participants(route, writer.reply_to) | {"reply_to": writer.reply_to}
             if writer.takes_no_mail:
                 route.setdefault("to", writer.reply_to[0])
-    return answering(route, mail)
+    return route_answering(route, mail)
 
 
-def answering(route: dict[str, Any] | None, mail: Mail) -> dict[str, Any]:
-    """The next reply answers this mail."""
+def route_answering(route: dict[str, Any] | None, mail: Mail) -> dict[str, Any]:
+    """Returns the route with the threading headers by which the next reply answers this mail."""
     route = dict(route or {})
     if mail.message_id:
-        # The first and the latest, as mail programs shorten it.
+        # Like a mail program, keep the first reference and the latest ones.
         references = [*mail.references[:1], *mail.references[1:][1 - MOST_REFERENCES :]]
         route |= {"parent": mail.message_id[:LONGEST_ID], "references": [one[:LONGEST_ID] for one in references]}
     return route

@@ -1,4 +1,4 @@
-"""Who wrote a mail, what shows it, and where they want the reply."""
+"""Who wrote a mail, whether they are verified, and where they want the reply."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,17 +18,17 @@ MOST_REPLY_ADDRESSES = 5
 class Writer:
     address: Address | None
     customer: Customer
-    # Whose word the address is: the mail's From, the team's own group, or a declared relay such as a contact form.
+    # Where the address comes from: the mail's From, the team's own group, or a declared relay such as a contact form.
     named_by: Literal["from", "group", "relay"]
     verified_by: str | None
     # Other addresses that the mail asks replies to go to.
     reply_to: list[str]
-    # The others whom it addresses, who may then write on its ticket.
+    # The mail's other recipients, who may then write on its ticket.
     addressed: list[str]
     is_ours: bool
     # A reply to the address would reach nobody, or only ourselves.
     takes_no_mail: bool
-    # What shows that a machine sent it.
+    # The signs that a machine sent the mail.
     automation: list[str]
 
 
@@ -57,9 +57,9 @@ def writer_of(settings: Settings, mail: Mail) -> Writer:
     is_ours, unattended = bool(email) and email == ours, takes_no_mail(email)
     others = (one.email for one in mail.reply_to if one.email not in (email, sender, ours, group))
     reply_to = [other for other in others if len(other) <= LONGEST_ADDRESS and not takes_no_mail(other)]
-    # A form passes the verdict for everyone who fills it in, and they must not share one memory.
+    # A contact form's mail is authenticated whoever fills it in, and those people must not share one memory.
     is_one_person = not (reply_to or unattended or is_ours)
-    # Those whom we address ourselves are different customers, and must not meet on one ticket.
+    # The recipients of our own mail may be unrelated customers, who must not meet on one ticket.
     vouches = mail.authentication != "fail" and not is_ours
     marks = [*mail.automation, *([] if group else mail.list_marks), *([f"From: {email}"] if unattended else [])]
     return Writer(
@@ -75,8 +75,8 @@ def writer_of(settings: Settings, mail: Mail) -> Writer:
     )
 
 
-def is_anothers(mail: Mail) -> bool:
-    """Whether a list says that someone else than From wrote it. True or forged, such mail is never staff's reply."""
+def names_another_writer(mail: Mail) -> bool:
+    """Whether list headers name another writer than From. True or forged, such a mail is never staff's reply."""
     named = mail.original_senders or (mail.reply_to if mail.list_id else [])
     return any(mail.sender is None or one.email != mail.sender.email for one in named)
 
