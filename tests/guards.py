@@ -61,7 +61,7 @@ GUARDS = [
     Guard(8, "ticket_agent/assistant/tools/requests.py", "not error and tool.owner and", "False and", "assistant/tools/test_lookups.py", "another_customers"),
     Guard(5, TICKETS + "replies.py", "sending.shadow not in (None, shadow)", "False", "review/test_going_live.py", "page_promised"),
     Guard(6, "ticket_agent/tickets/outbox/enqueue.py", 'decision and decision.get("for_receiver")', "False", WALK, "receiver_got"),
-    Guard(6, DISPATCH, "item.may_have_left or item.channel in TO_REPLY_URL", "False", WALK, "receiver_got"),
+    Guard(6, DISPATCH, "item.may_have_left or item.channel in dropping_repeats", "False", WALK, "receiver_got"),
     Guard(8, "ticket_agent/workflow/graph/drafting.py", "requester.has_past and requester.verified", "requester.has_past", "assistant/memory/test_identity.py", "until_staff"),
     Guard(7, "ticket_agent/workflow/replay/dry_run.py", '"decision": None, ', "", "workflow/replay/test_forks.py", "replay_from_any"),
     Guard(8, "ticket_agent/channels/email/threads.py", "lambda ticket: takes_part(ticket, email)", "lambda ticket: True", "channels/test_reported_faults.py", "a_stranger"),

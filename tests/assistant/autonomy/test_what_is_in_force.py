@@ -103,5 +103,5 @@ def test_a_suspended_category_is_described_as_on_review(desk):
 
     assert described() == ("earned autonomy", "earned")
     desk.sql("""UPDATE installation
-        SET autonomy = jsonb_set(autonomy, '{certificate,suspended_categories}', '["refunds"]')""")
+        SET trust = jsonb_set(trust, '{certificate,suspended_categories}', '["refunds"]')""")
     assert described() == ("review each reply", "review")
