@@ -21,8 +21,7 @@ from ticket_agent.base.bundle import bundled
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.base.text.question import Question, RawQuestion, read_questions
 from ticket_agent.base.text.sentences import sentences_of
-from ticket_agent.knowledge.triage.classifier import Classifier, Evidence
-from ticket_agent.knowledge.triage.confidence import COEFFICIENTS, Features
+from ticket_agent.knowledge.triage.classifier import COEFFICIENTS, Classifier, Evidence, Features
 from ticket_agent.knowledge.triage.examples import read_labelled
 from ticket_agent.knowledge.triage.fitting import TrainingExample, fit
 

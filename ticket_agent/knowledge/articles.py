@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, Select, SQLColumnExpression, Text, any_, func, literal, select
+from sqlalchemy import ColumnElement, Integer, SQLColumnExpression, Text, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 
@@ -18,6 +18,7 @@ from ticket_agent.storage.types import Source
 
 LIMITS = {"id": 200, "title": 1000, "text": 200_000, "section": 500, "category": 200, "language": 50, "url": 2000}
 IS_CURRENT = (ArticleHead.id == ArticleVersion.article_id) & (ArticleHead.version == ArticleVersion.version)
+_CURRENT = select(ArticleVersion).join(ArticleHead, IS_CURRENT)
 
 OUTDATED = {why.code for why in (Why.ARTICLE_CHANGED, Why.ARTICLE_INTERNAL, Why.ARTICLE_UNPUBLISHED)}
 # For each status, the words that complete "the article, which ...".
@@ -64,10 +65,9 @@ def article_of(version: ArticleVersion) -> Article:
     return Article(version.article_id, **{name: getattr(version, name) for name in CONTENT_FIELDS})
 
 
-def published_versions(session: Session, ids: Iterable[str]) -> dict[str, int]:
+def published_versions(session: Session, ids: Collection[str]) -> dict[str, int]:
     """The current version number of each given article that is published. Drafts may use only these articles."""
-    query = select(ArticleHead.id, ArticleHead.version).join(ArticleVersion, IS_CURRENT)
-    return dict(session.execute(query.where(among(ArticleHead.id, ids), ArticleVersion.status == "published")).all())
+    return {id: state.version for id, state in article_states(session, ids).items() if state.status == "published"}
 
 
 def read_versions(session: Session, wanted: Sequence[tuple[str, int]]) -> list[ArticleVersion]:
@@ -80,13 +80,13 @@ def read_versions(session: Session, wanted: Sequence[tuple[str, int]]) -> list[A
 
 
 def published_articles(session: Session) -> list[ArticleVersion]:
-    return list(session.scalars(_current().where(ArticleVersion.status == "published")))
+    return list(session.scalars(_CURRENT.where(ArticleVersion.status == "published")))
 
 
 def current_articles(session: Session, ids: Iterable[str] | None = None) -> dict[str, ArticleVersion]:
     """The current version of each given article, or of every article, whatever its status."""
-    query = _current() if ids is None else _current().where(among(ArticleHead.id, ids))
-    return {version.article_id: version for version in session.scalars(query)}
+    query = _CURRENT if ids is None else _CURRENT.where(among(ArticleHead.id, ids))
+    return {version.article_id: version for version in session.scalars(query.order_by(ArticleHead.id))}
 
 
 def knowledge_revision(session: Session) -> int:
@@ -98,7 +98,7 @@ def list_articles(
     session: Session, words: str, *, limit: int, offset: int = 0, published_only: bool = False
 ) -> Sequence[ArticleVersion]:
     """A page of the current versions whose title or id contains every word, sorted by title."""
-    query = select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleVersion.title, ArticleHead.id)
+    query = _CURRENT.order_by(ArticleVersion.title, ArticleHead.id)
     for word in words.split()[:10]:
         query = query.where((ArticleVersion.title + " " + ArticleVersion.article_id).icontains(word, autoescape=True))
     if published_only:
@@ -132,10 +132,6 @@ def count_articles(session: Session) -> dict[str, int]:
 def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElement[bool]:
     """Like SQL's IN, but with one array parameter, because Postgres takes at most 65,535 parameters."""
     return column == any_(literal(list(values), ARRAY(Text)))
-
-
-def _current() -> Select[ArticleVersion]:
-    return select(ArticleVersion).join(ArticleHead, IS_CURRENT).order_by(ArticleHead.id)
 
 
 class ArticleState(NamedTuple):

@@ -32,6 +32,4 @@ def read_log(
         query = query.where(AuditEvent.ticket_id.is_not(None) if about == "tickets" else AuditEvent.ticket_id.is_(None))
     if actor:
         query = query.where(AuditEvent.actor.icontains(actor, autoescape=True))
-    return [
-        (event, number) for event, number in session.execute(query.where(AuditEvent.id < before) if before else query)
-    ]
+    return list(session.execute(query.where(AuditEvent.id < before) if before else query))

@@ -37,18 +37,15 @@ class HealthLog:
     def record(self, name: str, error: str | None, *, one_message: bool = False) -> None:
         """`one_message` marks a failure such as a wrong address, which does not count as an outage of the channel."""
         values: dict[str, Any] = {"worked_at": func.now(), "failing_since": None}
+        changes = values
         if error is not None:
-            values = {
-                "failed_at": func.now(),
-                "error": storable(error),
-                "failing_since": None if one_message else func.now(),
-            }
+            since = None if one_message else func.now()
+            values = {"failed_at": func.now(), "error": storable(error), "failing_since": since}
+            changes = values | {"failing_since": func.coalesce(ChannelHealth.failing_since, since)}
         row = insert(ChannelHealth).values(name=name, **values)
-        if error is not None:
-            values["failing_since"] = func.coalesce(ChannelHealth.failing_since, row.excluded.failing_since)
         try:
             with self._database.transaction() as session:
-                session.execute(row.on_conflict_do_update(index_elements=[ChannelHealth.name], set_=values))
+                session.execute(row.on_conflict_do_update(index_elements=[ChannelHealth.name], set_=changes))
         except SQLAlchemyError as failure:
             log_failure(log, "A channel's health could not be recorded", failure)
 

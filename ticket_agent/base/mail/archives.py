@@ -19,7 +19,7 @@ _LONGEST_LINE = 1 << 20
 def read_archive(path: Path) -> Iterator[bytes]:
     """Yields each mail. A folder is read in the order of names, Maildirs included, and other files are skipped."""
     try:
-        files = _mail_files(path) if path.is_dir() else [path]
+        files = sorted(filter(_holds_mail, path.rglob("*"))) if path.is_dir() else [path]
         if not files:
             raise InvalidInput(f"{path} holds no .eml or .mbox file.")
         for file in files:
@@ -45,13 +45,9 @@ def read_archive(path: Path) -> Iterator[bytes]:
         raise InvalidInput(f"{error.filename or path} cannot be read: {error.strerror}.") from None
 
 
-def _mail_files(folder: Path) -> list[Path]:
-    return sorted(
-        file for file in folder.rglob("*") if file.is_file() and not file.name.startswith(".") and _holds_mail(file)
-    )
-
-
 def _holds_mail(file: Path) -> bool:
+    if not file.is_file() or file.name.startswith("."):
+        return False
     if file.suffix.lower() in (".eml", ".mbox", ".mbx") or file.name == "mbox" or file.parent.name in ("cur", "new"):
         return True
     # Thunderbird names an mbox after its folder, such as "Sent", with no ending.

@@ -81,9 +81,9 @@ def compose(
         if value:
             message.set_raw(name, value)
 
-    body = without_controls(text).strip() + (
-        f"\n\n-- \n{without_controls(signature).strip()}" if signature.strip() else ""
-    )
+    body = without_controls(text).strip()
+    if signature.strip():
+        body += f"\n\n-- \n{without_controls(signature).strip()}"
     message.set_content(body, cte="quoted-printable")
     message.add_alternative(_as_html(body), subtype="html", cte="quoted-printable")
     for file in attachments:

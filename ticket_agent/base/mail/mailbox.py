@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import batched
 from typing import Any, NamedTuple, Self
@@ -86,7 +86,6 @@ class Mailbox:
         """The position after all the mail that the folder holds now."""
         with self._explained():
             validity, last_uid = self.open(folder)
-            self._reading = folder, validity
             return Position(validity, last_uid, self._after_present_mail(last_uid))
 
     def new_mail(self, folder: str, position: Position) -> Iterator[tuple[bytes | None, Position]]:
@@ -96,7 +95,6 @@ class Mailbox:
         """
         with self._explained():
             validity, last_uid = self.open(folder)
-            self._reading = folder, validity
             renumbered = validity != position.uid_validity
             if renumbered:
                 entries = iter(self._arrived_since(position.last_received_at, last_uid))
@@ -105,11 +103,8 @@ class Mailbox:
             for entry in entries:
                 raw = self._download(entry)
                 resume_at = max(position.last_received_at, min(entry.received_at, datetime.now(UTC)) - _SLACK)
-                # After renumbering, UIDs need not follow arrival, so they count only once all recent mail has been
-                # read.
-                position = replace(
-                    position, last_uid=position.last_uid if renumbered else entry.uid, last_received_at=resume_at
-                )
+                # After renumbering, UIDs need not follow arrival, so they count only once all recent mail is read.
+                position = Position(position.uid_validity, position.last_uid if renumbered else entry.uid, resume_at)
                 yield raw, position
             if renumbered:
                 yield None, Position(validity, last_uid, position.last_received_at)
@@ -124,9 +119,11 @@ class Mailbox:
             raise MailError(f"The folder {folder} could not be opened: {self._server.quote(str(error))}") from None
         if b"UIDVALIDITY" not in status:
             raise MailError(f"{self._server.host} keeps no lasting numbers for the mail in {folder}.")
+        validity = status[b"UIDVALIDITY"]
+        self._reading = folder, validity
         if b"UIDNEXT" in status:
-            return status[b"UIDVALIDITY"], status[b"UIDNEXT"] - 1
-        return status[b"UIDVALIDITY"], max(self._imap.search("UID *") if status[b"EXISTS"] else [], default=0)
+            return validity, status[b"UIDNEXT"] - 1
+        return validity, max(self._imap.search("UID *") if status[b"EXISTS"] else [], default=0)
 
     def _after_present_mail(self, last_uid: int) -> datetime:
         now = datetime.now(UTC)

@@ -11,7 +11,7 @@ from ticket_agent.base.mail import automated, phrases
 from ticket_agent.base.mail.authenticity import authentication_of
 from ticket_agent.base.mail.bodies import CUT, Body, forwarded_text
 from ticket_agent.base.mail.headers import addresses, decode_header, message_ids, parse_date
-from ticket_agent.base.mail.message import File, Kind, Mail
+from ticket_agent.base.mail.message import Address, Bounce, File, Kind, Mail
 from ticket_agent.base.mail.mime import Part, Splitter
 from ticket_agent.base.mail.quote_marks import Passage, passages_of
 from ticket_agent.base.mail.quotes import new_text
@@ -31,9 +31,9 @@ def parse_mail(raw: bytes) -> Mail:
     """Never raises. A mail that cannot be read whole comes back with `unreadable` set, and with all that was read."""
     if len(raw) > LARGEST_MAIL:
         raw = placeholder_mail(raw, too_large(len(raw)))
-    for attempt in (raw, None):
+    for headers_only in (False, True):
         try:
-            return _parse(attempt if attempt is not None else placeholder_mail(raw, "Its body is damaged."))
+            return _parse(placeholder_mail(raw, "Its body is damaged.") if headers_only else raw)
         except Exception as error:
             # One mail must never block a mailbox. The error's message could hold the customer's text.
             log.error("A mail could not be parsed: %s", type(error).__name__)
@@ -86,12 +86,7 @@ def _parse(raw: bytes) -> Mail:
     list_id = re.search(r"<([^<>]*)>|^(\S+)$", root.get("list-id")[:1000])
 
     return Mail(
-        key=_key(
-            root,
-            [sender.email if sender else None, message_id, subject, repr(bounce) if bounce else None],
-            body,
-            has_id=message_id is not None,
-        ),
+        key=_key(root, body, sender, message_id, subject, bounce),
         message_id=message_id,
         parents=[parent for parent in parents if parent != message_id],
         references=references,
@@ -157,13 +152,12 @@ def _why_unreadable(root: Part, body: Body, splitter: Splitter) -> str | None:
     return None
 
 
-def _key(root: Part, identity: list[str | None], body: Body, *, has_id: bool) -> str:
+def _key(root: Part, body: Body, sender: Address | None, id: str | None, subject: str, bounce: Bounce | None) -> str:
     """A digest by which a repeated delivery is recognised. It leaves out headers that servers add or rewrite."""
-    # The content counts even if there is a Message-ID, because some mail programs give every mail the same id.
-    circumstances = [
-        root.get(name) for name in (("reply-to",) if has_id else ("date", "to", "reply-to", "in-reply-to"))
-    ]
+    identity = [sender.email if sender else None, id, subject, repr(bounce) if bounce else None]
+    circumstances = [root.get(name) for name in (("reply-to",) if id else ("date", "to", "reply-to", "in-reply-to"))]
     # Line ends in a file that is not base64 change with the way by which the mail came.
     files = [hashlib.sha256((file.content or b"").replace(b"\r", b"")).hexdigest() + file.name for file in body.files]
+    # The content counts even if there is a Message-ID, because some mail programs give every mail the same id.
     facts = [identity, circumstances, "".join(body.text.split()), files, root.get(_PLACEHOLDER_HEADER.lower())]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

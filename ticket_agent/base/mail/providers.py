@@ -9,9 +9,9 @@ import hashlib
 import hmac
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from ticket_agent.base.errors import InvalidInput, NotAuthenticated
@@ -59,7 +59,7 @@ def _rebuild_postmark(post: dict[str, Any], listed: list[tuple[str, str]]) -> by
     name = re.sub(r'["\\]', "", full.get("Name") or "")
     sender = f'"{name}" <{full["Email"]}>' if full.get("Email") else post["From"]
     files = [
-        _Attached(
+        _file(
             file.get("Name") or "",
             file.get("ContentType") or "",
             base64.b64decode(file.get("Content") or file.get("Data") or ""),
@@ -123,7 +123,7 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
     text, html = (decode_mail(_value(form, name), str(charsets.get(name, ""))) for name in ("text", "html"))
     content_ids = {str(name): content_id for content_id, name in _json_object(form, "content-ids").items()}
     files = [
-        _Attached(
+        _file(
             part.parameter("filename", "content-disposition"),
             part.content_type,
             bytes(part.body),
@@ -136,9 +136,9 @@ def _rebuild_sendgrid(form: dict[str, Part]) -> bytes:
     return _rebuild([(name.title(), decode_mail(value)) for name, value in fields], text, html, files)
 
 
-def _with_verdict(raw: bytes, checks: Iterable[Check]) -> PostedMail:
+def _with_verdict(raw: bytes, checks: Sequence[Check]) -> PostedMail:
     root = Splitter().split(raw)
-    found = verdict(root, list(checks))
+    found = verdict(root, checks)
     # A mailbox that forwards to the provider has judged the mail too, and its failure stands.
     return PostedMail(raw, "fail" if found == "unknown" and authentication_of(root) == "fail" else found)
 
@@ -175,14 +175,7 @@ def _json_object(form: dict[str, Part], name: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-class _Attached(NamedTuple):
-    name: str
-    content_type: str
-    content: bytes
-    content_id: str
-
-
-def _rebuild(fields: Sequence[tuple[str, str]], text: str, html: str, files: Sequence[_Attached]) -> bytes:
+def _rebuild(fields: Sequence[tuple[str, str]], text: str, html: str, files: Sequence[bytes]) -> bytes:
     """Rebuilds MIME from a mail that a provider took apart, so that there is one parser and an original to keep.
 
     Headers are written as they came, in UTF-8. The standard library would refuse many headers that real mail has.
@@ -196,7 +189,7 @@ def _rebuild(fields: Sequence[tuple[str, str]], text: str, html: str, files: Seq
         _leaf([_header("Content-Type", f"text/{subtype}; charset=utf-8")], storable(body).encode())
         for subtype, body in (("plain", text), ("html", html))
     ]
-    parts = [_multipart("alternative", bodies), *map(_file, files)]
+    parts = [_multipart("alternative", bodies), *files]
     return b"".join([*kept, b"MIME-Version: 1.0\r\n", _multipart("mixed", parts)])
 
 
@@ -204,16 +197,16 @@ def _header(name: str, value: str) -> bytes:
     return f"{name}: {' '.join(storable(value).split())}\r\n".encode()
 
 
-def _file(file: _Attached) -> bytes:
-    disposition = "inline" if file.content_id else "attachment"
-    plain_type = re.match(r"(?i)(?!multipart/)[\w.+-]+/[\w.+-]+", file.content_type)
+def _file(name: str, content_type: str, content: bytes, content_id: str) -> bytes:
+    disposition = "inline" if content_id else "attachment"
+    plain_type = re.match(r"(?i)(?!multipart/)[\w.+-]+/[\w.+-]+", content_type)
     headers = [
         _header("Content-Type", plain_type[0] if plain_type else "application/octet-stream"),
-        _header("Content-Disposition", f"{disposition}; filename*=utf-8''{quote(storable(file.name) or 'file')}"),
+        _header("Content-Disposition", f"{disposition}; filename*=utf-8''{quote(storable(name) or 'file')}"),
     ]
-    if file.content_id:
-        headers.append(_header("Content-ID", f"<{file.content_id.strip('<>')}>"))
-    return _leaf(headers, file.content)
+    if content_id:
+        headers.append(_header("Content-ID", f"<{content_id.strip('<>')}>"))
+    return _leaf(headers, content)
 
 
 def _leaf(headers: list[bytes], content: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from email.message import EmailMessage
 from email.utils import getaddresses
@@ -37,8 +37,7 @@ async def send(
     step_seconds: float = TIMEOUT_SECONDS,
 ) -> SendResult:
     """Sends the mail. Nothing can be delivered until `before_data` has returned, and what that raises is passed on."""
-    smtp = SMTP(hostname=server.host, port=server.port, timeout=step_seconds)
-    try:
+    with closing(SMTP(hostname=server.host, port=server.port, timeout=step_seconds)) as smtp:
         content = await asyncio.to_thread(message.as_bytes)
         try:
             await _connect(smtp, server)
@@ -53,17 +52,12 @@ async def send(
         with suppress(SMTPException, OSError):
             await smtp.quit(timeout=1)
         return outcome
-    finally:
-        smtp.close()
 
 
 async def sign_in(server: MailServer, seconds: float) -> None:
     """Tests the account by signing in, and sends nothing. Raises MailError."""
-    smtp = SMTP(hostname=server.host, port=server.port, timeout=seconds)
-    try:
+    with closing(SMTP(hostname=server.host, port=server.port, timeout=seconds)) as smtp:
         await _connect(smtp, server)
-    finally:
-        smtp.close()
 
 
 async def _connect(smtp: SMTP, server: MailServer) -> None:

@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from ticket_agent.base.text.normalization import normalize
+from ticket_agent.base.text.normalization import normalize, without_accents
 
 # Scripts written without spaces: Thai, kana and Han.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
-ACCENTS = re.compile("[\u0300-\u036f]")
 # A tsvector holds at most 1 MB. Cutting long words helps to keep a ticket's tsvector below that.
 LONGEST_WORD = 24
 
 
 def search_words(text: str, *, singles: bool = False) -> Iterator[str]:
     """Yields words without case or accents. Unspaced scripts give pairs, and with `singles` each character too."""
-    plain = normalize("NFC", ACCENTS.sub("", normalize("NFKD", text))).casefold()
+    plain = normalize("NFC", without_accents(text)).casefold()
     for unspaced, word in RUNS.findall(plain):
         if word:
             yield word[:LONGEST_WORD]

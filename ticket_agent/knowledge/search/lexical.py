@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ticket_agent.base.text.normalization import normalize
+from ticket_agent.base.text.normalization import normalize, without_accents
 
 # Hashed terms, with repeats. An odd hash marks a minor term, which counts for less.
 type Terms = NDArray[np.uint32]
@@ -26,7 +26,6 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 # A run of letters. The vowel signs of Indian scripts are listed because \w does not match them.
 _RUN = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 # These are common in questions and rare in articles, so BM25 would overrate them in a small knowledge base.
 _CHINESE_FUNCTION_WORDS = re.compile(
     "请问|你好|您好|谢谢|怎么办|怎么样|怎么|怎样|如何|为什么|什么|是不是|能不能|有没有|可不可以|可以|是否|我们|你们|一下|这个|那个|"
@@ -58,8 +57,7 @@ def is_mentioned(text: str, document: Terms) -> bool:
 def _runs(text: str) -> list[str]:
     plain = text.casefold()
     if not plain.isascii():
-        plain = normalize("NFC", _ACCENTS.sub("", normalize("NFKD", plain)))
-        plain = _CHINESE_FUNCTION_WORDS.sub(" ", plain)
+        plain = _CHINESE_FUNCTION_WORDS.sub(" ", normalize("NFC", without_accents(plain)))
     return _RUN.findall(plain)
 
 
@@ -121,8 +119,7 @@ class TermIndex:
             return np.zeros(self._size)
         weights = np.log((self._size + UNSEEN_DOCUMENTS) / (frequencies + 0.5)) * np.where(terms & 1, MINOR_WEIGHT, 1)
         weights /= np.sqrt(weights @ weights * max(1, len(terms) / USUAL_TERMS))
-        postings = np.repeat(self._starts[places] - frequencies.cumsum() + frequencies, frequencies) + np.arange(
-            frequencies.sum()
-        )
+        offsets = self._starts[places] - frequencies.cumsum() + frequencies
+        postings = np.repeat(offsets, frequencies) + np.arange(frequencies.sum())
         evidence = self._presence[postings] * np.repeat(weights, frequencies)
         return np.bincount(self._documents[postings], evidence, self._size).astype(np.float64, copy=False)

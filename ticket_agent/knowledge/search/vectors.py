@@ -7,7 +7,7 @@ from itertools import batched
 import numpy as np
 from numpy.typing import NDArray
 from semantic_text_splitter import TextSplitter
-from sqlalchemy import func, select
+from sqlalchemy import Row, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -69,23 +69,14 @@ def stored_digests(session: Session, encoder: Encoder, digests: Iterable[str]) -
     return set(session.scalars(query.where(among(ArticleVectors.digest, digests))))
 
 
-@dataclass(frozen=True)
-class SearchableArticle:
-    """The current version of a published or internal article. `passages` counts them, and is None until embedded."""
-
-    id: str
-    version: int
-    digest: str
-    passages: int | None
-
-
-def searchable_articles(session: Session, encoder: Encoder) -> list[SearchableArticle]:
+def searchable_articles(session: Session, encoder: Encoder) -> Sequence[Row[str, int, str, int]]:
+    """The `id`, `version` and `digest` of each searched article, and its number of `passages` (None until embedded)."""
     its_vectors = (ArticleVectors.digest == ArticleVersion.digest) & (ArticleVectors.encoder == encoder.name)
-    rows = session.execute(
-        select(ArticleHead.id, ArticleHead.version, ArticleVersion.digest, func.cardinality(ArticleVectors.starts))
+    passages = func.cardinality(ArticleVectors.starts).label("passages")
+    return session.execute(
+        select(ArticleHead.id, ArticleHead.version, ArticleVersion.digest, passages)
         .join(ArticleVersion, IS_CURRENT)
         .outerjoin(ArticleVectors, its_vectors)
         .where(ArticleVersion.status.in_(SEARCHED))
         .order_by(ArticleHead.id)
-    )
-    return [SearchableArticle(*row) for row in rows]
+    ).all()

@@ -97,7 +97,7 @@ def import_categories(session: Session, path: Path, mapping: Mapping[str, str] |
 def list_categories(session: Session) -> list[tuple[Category, int]]:
     """Each category with its number of examples."""
     counted = select(Category, func.count(Example.id)).outerjoin(Example).group_by(Category.name)
-    return [(category, count) for category, count in session.execute(counted.order_by(Category.name))]
+    return list(session.execute(counted.order_by(Category.name)))
 
 
 def _settings(path: Path, row: Row) -> tuple[str, Priority | None]:

@@ -3,9 +3,11 @@
 Each question is scored whole and sentence by sentence. These are its "readings", and their scores are blended.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +15,15 @@ from scipy import sparse
 from ticket_agent.base.text.encoder import Vectors
 from ticket_agent.base.text.question import Question, QuestionSentence
 from ticket_agent.base.text.sentences import is_addition, is_asking, is_follow_up
-from ticket_agent.knowledge.triage.confidence import Features, probability
 from ticket_agent.knowledge.triage.model import Model
 from ticket_agent.knowledge.triage.similarity import ReferencePoints
+
+type Features = dict[str, float]
+
+# Logistic models that turn features into probabilities. `bench.triage_confidence` fitted them once, over many data sets
+# and sizes. No installation refits them, so a confidence of 0.9 means the same for every version of every classifier.
+COEFFICIENTS = Path(__file__).with_name("confidence.json")
+_coefficients: dict[str, dict[str, Features]] = json.loads(COEFFICIENTS.read_bytes())
 
 ALTERNATIVES = 5
 _NEIGHBOURS = 3
@@ -56,14 +64,11 @@ class Evidence:
 
     @property
     def confidence(self) -> float:
-        return (
-            probability("in_scope", self.features, foreign=self.foreign)
-            * probability("right", self.features, foreign=self.foreign)
-            * min(
-                (1 - probability("separate", features, foreign=self.foreign) for features in self.sentence_features),
-                default=1,
-            )
-        )
+        """The probability that the ticket is in scope, the category is right, and no sentence asks for more."""
+        models = _coefficients["foreign" if self.foreign else "readable"]
+        separate = max((_probability(models["separate"], one) for one in self.sentence_features), default=0)
+        in_scope, right = (_probability(models[event], self.features) for event in ("in_scope", "right"))
+        return in_scope * right * (1 - separate)
 
 
 class Classifier:
@@ -143,6 +148,11 @@ class _Scorer:
             others = _sentence_features(question.sentences, scores[rows], points.vectors[rows][1:], best, foreign)
             found.append(Evidence([self._categories[label] for label in order], foreign, features, others))
         return found
+
+
+def _probability(weights: Features, features: Features) -> float:
+    logit = weights["intercept"] + sum(weights[name] * value for name, value in features.items())
+    return float(0.5 + 0.5 * np.tanh(logit / 2))
 
 
 def _familiar_terms(model: Model) -> sparse.csr_array:

@@ -131,9 +131,8 @@ def _near_any(points: Points, others: Points) -> NDArray[np.bool_]:
     for block in others.blocks():
         similarities = references.compare(others[block])
         by_spelling = points.foreign | others.foreign[block, None]
-        near |= np.where(by_spelling, similarities.spelling > _NEAR_SPELLING, similarities.meaning > _NEAR_MEANING).any(
-            axis=0
-        )
+        pairs = np.where(by_spelling, similarities.spelling > _NEAR_SPELLING, similarities.meaning > _NEAR_MEANING)
+        near |= pairs.any(axis=0)
     return near
 
 

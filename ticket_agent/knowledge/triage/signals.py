@@ -2,7 +2,7 @@
 
 import re
 
-from ticket_agent.base.text.normalization import normalize
+from ticket_agent.base.text.normalization import without_accents
 from ticket_agent.storage.models.triage import Priority
 
 # A few words further on in the same sentence.
@@ -108,5 +108,4 @@ def priority_of(text: str, category_priority: Priority) -> Priority:
 
 
 def _plain(text: str) -> str:
-    unaccented = re.sub("[\u0300-\u036f]", "", normalize("NFKD", text.lower()))
-    return re.sub(r"[^\S\n]+", " ", unaccented.replace("’", "'").replace("ł", "l"))
+    return re.sub(r"[^\S\n]+", " ", without_accents(text.lower()).replace("’", "'").replace("ł", "l"))

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from ticket_agent.base.text.encoder import Encoder, Vectors, centred
 from ticket_agent.base.text.language import HAN, KANA, LANGUAGE_NAMES
-from ticket_agent.base.text.normalization import normalize
+from ticket_agent.base.text.normalization import without_accents
 from ticket_agent.base.text.question import Question
 
 type Flags = NDArray[np.bool_]
@@ -40,7 +40,7 @@ _PROBES = {
 
 def terms_of(text: str) -> NDArray[np.uint32]:
     """Hashes of the words, word pairs and pieces of words, each once. A Chinese character counts as a word."""
-    plain = re.sub("[\u0300-\u036f'’]", "", normalize("NFKD", text[:_MAX_CHARACTERS].casefold()))
+    plain = re.sub("['’]", "", without_accents(text[:_MAX_CHARACTERS].casefold()))
     # A number's length says more than its value.
     tokens = ["0" * min(len(token), 7) if token.isdigit() else token for token in _TOKEN.findall(plain)]
     pairs = (zlib.crc32(f"{first} {second}".encode()) for first, second in pairwise(tokens))

@@ -66,8 +66,7 @@ def find_token(session: Session, name: str) -> ApiToken | None:
 
 def list_tokens(session: Session) -> list[tuple[ApiToken, User | None]]:
     """Returns each live token with its owner."""
-    owned = LIVE.add_columns(User).outerjoin(User).order_by(ApiToken.name)
-    return [(token, owner) for token, owner in session.execute(owned)]
+    return list(session.execute(LIVE.add_columns(User).outerjoin(User).order_by(ApiToken.name)))
 
 
 def token_holder(session: Session, secret: str) -> Actor:
