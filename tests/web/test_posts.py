@@ -12,9 +12,8 @@ from tests.support.console import Console
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.operations.privacy.erasure import prune
 from ticket_agent.storage import audit
-from web.base.console_auth import Admin
 from web.base.forms import Field
-from web.base.posts import Post
+from web.base.posts import AdminPost, ConsolePost
 from web.routes import CONSOLE
 
 CATEGORIES = "/settings/categories"
@@ -78,9 +77,9 @@ def test_receipts_hold_nothing_that_was_typed_and_are_pruned(desk, console):
 
 def test_a_late_answer_offers_only_the_undo_time_that_is_left(desk, console):
     @desk.http.app.post("/undoable")
-    def undoable(post: Post, _: Admin):
+    def undoable(post: AdminPost):
         with post.transaction():
-            return post.see("/", "Sent", revision=3, seconds=1000)
+            return post.redirect("/", "Sent", revision=3, seconds=1000)
 
     console.do("/undoable", post_id="1")
     desk.sql("UPDATE receipts SET created_at = now() - interval '1 h'")
@@ -91,7 +90,7 @@ def test_slow_work_is_reported_as_running_done_refused_or_interrupted(desk, cons
     started, may_end, router = threading.Event(), threading.Event(), APIRouter()
 
     @router.post("/slow")
-    def slow(post: Post, _: Admin, ending: Field = ""):
+    def slow(post: AdminPost, ending: Field = ""):
         with post.slow_work():
             started.set()
             may_end.wait(30)
@@ -99,7 +98,7 @@ def test_slow_work_is_reported_as_running_done_refused_or_interrupted(desk, cons
                 raise InvalidInput("No.") if ending == "refusal" else RuntimeError()
             with desk.database.transaction() as session:
                 audit.record(session, "worked")
-            return post.see("/", "Worked")
+            return post.redirect("/", "Worked")
 
     desk.http.app.include_router(router)
     with ThreadPoolExecutor() as pool:
@@ -120,6 +119,6 @@ def test_every_post_that_acts_leaves_a_receipt():
         route.path.rpartition("/")[2]
         for router in CONSOLE
         for route in router.routes
-        if "POST" in route.methods and Post not in get_type_hints(route.endpoint, include_extras=True).values()
+        if "POST" in route.methods and ConsolePost not in get_type_hints(route.endpoint).values()
     }
     assert without == {"sign-in", "{secret}", "pulse", "leave", "export"}

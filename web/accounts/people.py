@@ -2,17 +2,15 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.base.errors import Conflict
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.setup.steps import steps_done
 from ticket_agent.storage.accounts import links, tokens, users
-from web.base.console_auth import Admin
 from web.base.forms import Field, RowId, Shown
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage, ConsolePage
 
 router = APIRouter(prefix="/settings/people")
 
@@ -22,31 +20,28 @@ LINK_LOST = "That went through, but the link was lost on the way. Press Password
 
 
 @router.get("")
-def people_page(request: Request, services: Services, _: Admin) -> Response:
-    return _page(request, services, None)
+def people_page(page: AdminPage) -> Response:
+    return _render(page, None)
 
 
 @router.post("")
 def invite(
-    request: Request,
-    services: Services,
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
+    page: AdminPage,
     role: Annotated[StaffRole, Form()],
     email: Field = "",
     name: Field = "",
     guided: bool = False,
 ) -> Response:
     with post.transaction() as session:
-        path = links.invite(session, staff.actor, email, name, role)
-        post.see("/setup/colleagues" if guided else router.prefix, LINK_LOST)
-    return _page(request, services, path, guided=guided)
+        path = links.invite(session, post.actor, email, name, role)
+        post.redirect("/setup/colleagues" if guided else router.prefix, LINK_LOST)
+    return _render(page, path, guided=guided)
 
 
 @router.post("/{user_id}")
 def change(
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
     shown: Shown,
     user_id: RowId,
     role: Annotated[StaffRole | None, Form()] = None,
@@ -60,34 +55,34 @@ def change(
         sent = {name: value for name, value in {"role": role, "active": active}.items() if value is not None}
         wanted = shown.merge(sent, {"role": user.role, "active": user.active})
         had = tokens.lock_tokens_of(session, user)
-        users.change_user(session, staff.actor, user_id, wanted["role"], wanted["active"])
+        users.change_user(session, post.actor, user_id, wanted["role"], wanted["active"])
         revoked = len(had) - len(tokens.lock_tokens_of(session, user))
         if revoked and shown.differs("tokens", [token.id for token in had]):
             raise Conflict("This would revoke tokens that the page did not show. Open Settings → People again.")
         toast = f"{user.name} is {user.role if user.active else 'deactivated'}"
         if revoked:
             toast += f". {counted(revoked, 'token')} revoked"
-        still_admin = user.id != staff.user.id or user.role == "admin"
-        return post.see(router.prefix if still_admin else "/", toast)
+        still_admin = user.id != post.user.id or user.role == "admin"
+        return post.redirect(router.prefix if still_admin else "/", toast)
 
 
 @router.post("/{user_id}/link")
-def new_link(request: Request, services: Services, post: Post, staff: Admin, user_id: RowId) -> Response:
+def new_link(post: AdminPost, page: AdminPage, user_id: RowId) -> Response:
     with post.transaction() as session:
-        path = links.reset_password(session, staff.actor, user_id)
-        post.see(router.prefix, LINK_LOST)
-    return _page(request, services, path)
+        path = links.reset_password(session, post.actor, user_id)
+        post.redirect(router.prefix, LINK_LOST)
+    return _render(page, path)
 
 
-def _page(request: Request, services: Services, path: str | None, *, guided: bool = False) -> Response:
+def _render(page: ConsolePage, path: str | None, *, guided: bool = False) -> Response:
     """`path` is a new password link. It is shown only once, in the response to the form that made it."""
-    with services.database.reading() as session:
-        values = {
-            "people": users.list_users(session),
-            "tokens": [token for token, _ in tokens.list_tokens(session)],
-            "linked": links.users_with_links(session),
-            "done": steps_done(session, services.settings),
-        }
-    link = path and (services.settings.public_url or str(request.base_url)).rstrip("/") + path
-    template = "operations/setup/colleagues.html" if guided else "accounts/people.html"
-    return render_page(request, template, link=link, step="colleagues", settings=services.settings, **values)
+    return page.render(
+        "operations/setup/colleagues.html" if guided else "accounts/people.html",
+        people=users.list_users(page.session),
+        tokens=[token for token, _ in tokens.list_tokens(page.session)],
+        linked=links.users_with_links(page.session),
+        link=path and (page.settings.public_url or str(page.request.base_url)).rstrip("/") + path,
+        step="colleagues",
+        done=steps_done(page.session, page.settings),
+        settings=page.settings,
+    )

@@ -8,11 +8,11 @@ from ticket_agent.base.errors import InvalidInput, NotAuthenticated, TooManyAtte
 from ticket_agent.operations.demo.shop import DEMO_ADMIN
 from ticket_agent.storage.accounts import links, sign_in
 from ticket_agent.storage.installation import installation
-from web.base import posts
-from web.base.console_auth import Viewer, cookie_name, set_sign_in_cookie
+from web.base.console_auth import cookie_name, set_sign_in_cookie
 from web.base.errors import status_of
 from web.base.forms import Field
-from web.base.rendering import render, see
+from web.base.posts import ViewerPost
+from web.base.rendering import redirect, render
 from web.base.services import Services
 
 router = APIRouter()
@@ -35,7 +35,7 @@ def submit_password(
     except (NotAuthenticated, TooManyAttempts) as refusal:
         form = {"next": next, "email": email, "problem": str(refusal)}
         return render(request, "accounts/sign_in.html", status_of(refusal), has_users=True, **form)
-    return set_sign_in_cookie(request, see(local_path(next)), secret)
+    return set_sign_in_cookie(request, redirect(local_path(next)), secret)
 
 
 def local_path(path: str) -> str:
@@ -44,11 +44,11 @@ def local_path(path: str) -> str:
 
 
 @router.post("/sign-out")
-def sign_out(request: Request, post: posts.Post, staff: Viewer) -> Response:
+def sign_out(post: ViewerPost) -> Response:
     with post.transaction() as session:
-        sign_in.sign_out(session, staff.secret)
-        response = post.see("/sign-in")
-    response.delete_cookie(cookie_name(request))
+        sign_in.sign_out(session, post.staff.secret)
+        response = post.redirect("/sign-in")
+    response.delete_cookie(cookie_name(post.request))
     return response
 
 
@@ -68,7 +68,7 @@ def accept_link(
             guided = user.role == "admin" and not installation(session).set_up
     except InvalidInput as refusal:
         return _welcome(request, services, secret, 422, email=email, name=name, problem=str(refusal))
-    return set_sign_in_cookie(request, see("/setup" if guided else "/"), cookie)
+    return set_sign_in_cookie(request, redirect("/setup" if guided else "/"), cookie)
 
 
 def _welcome(request: Request, services: Services, secret: str, status: int, **form: str | None) -> Response:

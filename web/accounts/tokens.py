@@ -2,54 +2,46 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.accounts import tokens
 from ticket_agent.storage.accounts.roles import Role
-from web.base.console_auth import Admin
 from web.base.forms import Field, RowId, Shown
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage
 
 router = APIRouter(prefix="/settings/tokens")
 
 
 @router.get("")
-def tokens_page(request: Request, services: Services, _: Admin) -> Response:
-    return _page(request, services, None)
+def tokens_page(page: AdminPage) -> Response:
+    return page.render("accounts/tokens.html", tokens=tokens.list_tokens(page.session), secret=None)
 
 
 @router.post("")
-def create(
-    request: Request, services: Services, post: Post, staff: Admin, role: Annotated[Role, Form()], name: Field = ""
-) -> Response:
+def create(post: AdminPost, page: AdminPage, role: Annotated[Role, Form()], name: Field = "") -> Response:
     with post.transaction() as session:
-        secret = tokens.create_token(session, staff.actor, name, role)
+        secret = tokens.create_token(session, post.actor, name, role)
         # A page that lost the first response gets this one instead, because only the secret's hash is stored.
-        post.see(router.prefix, "The token was made, but its secret was lost on the way. Revoke it, and make another.")
-    return _page(request, services, secret)
+        post.redirect(
+            router.prefix, "The token was made, but its secret was lost on the way. Revoke it, and make another."
+        )
+    return page.render("accounts/tokens.html", tokens=tokens.list_tokens(page.session), secret=secret)
 
 
 @router.post("/revoke")
-def revoke(post: Post, staff: Admin, shown: Shown, name: Field = "") -> Response:
+def revoke(post: AdminPost, shown: Shown, name: Field = "") -> Response:
     with post.transaction() as session:
         if token := tokens.find_token(session, name):
             shown.refuse_if_changed({"token": token.id}, "Someone made a new token of this name")
-        tokens.revoke_token(session, staff.actor, name)
-        return post.see(router.prefix, "Token revoked")
+        tokens.revoke_token(session, post.actor, name)
+        return post.redirect(router.prefix, "Token revoked")
 
 
 @router.post("/take-over")
-def take_over(post: Post, staff: Admin, token: Annotated[list[RowId], Form()], from_people: bool = False) -> Response:
+def take_over(post: AdminPost, token: Annotated[list[RowId], Form()], from_people: bool = False) -> Response:
     with post.transaction() as session:
-        taken = tokens.take_over_tokens(session, staff.actor, token)
+        taken = tokens.take_over_tokens(session, post.actor, token)
         page = "/settings/people" if from_people else router.prefix
-        return post.see(page, f"You took over {counted(len(taken), 'token')}")
-
-
-def _page(request: Request, services: Services, secret: str | None) -> Response:
-    with services.database.reading() as session:
-        live = tokens.list_tokens(session)
-    return render_page(request, "accounts/tokens.html", tokens=live, secret=secret)
+        return post.redirect(page, f"You took over {counted(len(taken), 'token')}")

@@ -3,18 +3,16 @@
 import math
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.assistant.autonomy.betting import CONFIDENCE
 from ticket_agent.assistant.autonomy.evidence import waiting_drafts
 from ticket_agent.assistant.policy import Policies, in_force, load_policies, lock_installation
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.review.autonomy import set_autonomy
-from web.base.console_auth import Admin
 from web.base.forms import Shown, WholeForm, carried
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage
 
 router = APIRouter(prefix="/settings/autonomy")
 
@@ -31,18 +29,15 @@ def _fields(policies: Policies) -> dict[str, Any]:
 
 
 @router.get("")
-def autonomy_page(request: Request, services: Services, _: Admin) -> Response:
-    with services.database.reading() as session:
-        policies = load_policies(session)
-        fields = _fields(policies)
-        waiting = waiting_drafts(session, policies.autonomy.setup, fields["categories"])
-    return render_page(
-        request,
+def autonomy_page(page: AdminPage) -> Response:
+    policies = load_policies(page.session)
+    fields = _fields(policies)
+    return page.render(
         "assistant/autonomy.html",
         categories=policies.categories,
         fields=fields,
         in_force={name: in_force(policies, name) for name in fields["categories"]},
-        waiting=waiting,
+        waiting=waiting_drafts(page.session, policies.autonomy.setup, fields["categories"]),
         # No test can certify the budget with fewer drafts than this, even if all of them are right.
         fewest=math.ceil(math.log(1 - CONFIDENCE, 1 - policies.autonomy.budget)),
     )
@@ -50,10 +45,8 @@ def autonomy_page(request: Request, services: Services, _: Admin) -> Response:
 
 @router.post("")
 def save_autonomy(
-    request: Request,
-    services: Services,
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
+    page: AdminPage,
     shown: Shown,
     form: WholeForm,
     percent: Annotated[float, Form()],
@@ -73,17 +66,16 @@ def save_autonomy(
             wanted = shown.merge(sent, present, labels={"percent": "error budget"})
             change = set_autonomy(
                 session,
-                staff.actor,
-                services.settings,
+                post.actor,
+                post.settings,
                 budget=wanted["percent"] / 100,
                 categories=wanted["categories"],
                 enabled=policies.autonomy.enabled if enabled is None else enabled,
             )
             if change.warning and not warned:
                 raise _WouldHoldBack
-            return post.see(router.prefix, "Saved")
+            return post.redirect(router.prefix, "Saved")
     except _WouldHoldBack:
-        with services.database.reading() as session:
-            waiting = waiting_drafts(session, change.autonomy.setup, change.autonomy.categories)
+        waiting = waiting_drafts(page.session, change.autonomy.setup, change.autonomy.categories)
         values = {"warning": change.warning, "waiting": waiting, "form": carried(form, router.prefix)}
-        return render_page(request, "assistant/autonomy_warning.html", **values)
+        return page.render("assistant/autonomy_warning.html", **values)

@@ -19,11 +19,9 @@ from ticket_agent.tickets.actions import approval
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.actions.history import past_actions
 from ticket_agent.tickets.queries import TicketRecord
-from web.base.console_auth import Admin, Reviewer
 from web.base.forms import Revision, RowId, WholeForm
-from web.base.posts import Post
+from web.base.posts import AdminPost, ReviewerPost
 from web.base.schemas import TicketId
-from web.base.services import Services
 from web.review.selection import Here
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
@@ -112,35 +110,33 @@ def wanted_action(tools: Tools, form: FormData) -> RequestedAction | None:
 
 
 @router.post("/lookups")
-def look_up(services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, form: WholeForm) -> Response:
-    tool = services.tools.lookup(str(form.get("tool", "")))
+def look_up(post: ReviewerPost, ticket: TicketId, here: Here, form: WholeForm) -> Response:
+    tool = post.services.tools.lookup(str(form.get("tool", "")))
     with post.slow_work():
-        approval.run_lookup(services.database, staff.actor, ticket, tool, _arguments(tool, form))
-        return post.see(here.url(f"/tickets/{ticket}"))
+        approval.run_lookup(post.database, post.actor, ticket, tool, _arguments(tool, form))
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/actions")
-def run_action(
-    services: Services, post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, form: WholeForm
-) -> Response:
-    if (wanted := wanted_action(services.tools, form)) is None:
+def run_action(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, form: WholeForm) -> Response:
+    if (wanted := wanted_action(post.services.tools, form)) is None:
         raise InvalidInput("Choose an action first.")
     with post.transaction(then=Task.DELIVER) as session:
-        approval.run_action(session, staff.actor, ticket, revision=revision, wanted=wanted)
-        return post.see(here.url(f"/tickets/{ticket}"), "The action is running")
+        approval.run_action(session, post.actor, ticket, revision=revision, wanted=wanted)
+        return post.redirect(here.ticket_url(ticket), "The action is running")
 
 
 @router.post("/actions/{action_id}")
 def settle(
-    post: Post, staff: Admin, ticket: TicketId, here: Here, action_id: RowId, happened: Annotated[bool, Form()]
+    post: AdminPost, ticket: TicketId, here: Here, action_id: RowId, happened: Annotated[bool, Form()]
 ) -> Response:
     with post.transaction() as session:
-        approval.settle_unknown(session, staff.actor, action_id, happened=happened)
-        return post.see(here.url(f"/tickets/{ticket}"))
+        approval.settle_unknown(session, post.actor, action_id, happened=happened)
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/memories/{message_id}/forget")
-def forget(post: Post, staff: Reviewer, ticket: TicketId, here: Here, message_id: RowId) -> Response:
+def forget(post: ReviewerPost, ticket: TicketId, here: Here, message_id: RowId) -> Response:
     with post.transaction() as session:
-        forget_past_message(session, staff.actor, ticket, message_id)
-        return post.see(here.url(f"/tickets/{ticket}"), "Forgotten. Redraft if this draft used it.")
+        forget_past_message(session, post.actor, ticket, message_id)
+        return post.redirect(here.ticket_url(ticket), "Forgotten. Redraft if this draft used it.")

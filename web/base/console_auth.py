@@ -2,6 +2,7 @@
 
 import hmac
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -31,6 +32,16 @@ class Staff:
     @property
     def csrf_token(self) -> str:
         return hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
+
+
+class StaffRequest:
+    """A request from a signed-in person, with what every console route needs. Pages and posts build on it."""
+
+    def __init__(self, request: Request, staff: Staff) -> None:
+        self.request, self.services = request, services_of(request)
+        self.staff, self.user, self.actor = staff, staff.user, staff.actor
+        # These are the settings at the request's start. Connecting a model or a channel replaces `services.settings`.
+        self.settings, self.database = self.services.settings, self.services.database
 
 
 def cookie_name(request: Request) -> str:
@@ -70,7 +81,10 @@ def _look_up(request: Request, secret: str) -> User | None:
         return signed_in_user(session, secret)
 
 
-def _signed_in_as(role: Role) -> Any:
+@cache
+def signed_in_as(role: Role) -> Any:
+    """The result is cached so that FastAPI runs the check once, however many of a route's parameters need it."""
+
     async def check(request: Request) -> Staff:
         secret = request.cookies.get(cookie_name(request))
         user = await run_in_threadpool(_look_up, request, secret) if secret else None
@@ -87,6 +101,6 @@ def _signed_in_as(role: Role) -> Any:
     return Depends(check)
 
 
-Viewer = Annotated[Staff, _signed_in_as("viewer")]
-Reviewer = Annotated[Staff, _signed_in_as("reviewer")]
-Admin = Annotated[Staff, _signed_in_as("admin")]
+Viewer = Annotated[Staff, signed_in_as("viewer")]
+Reviewer = Annotated[Staff, signed_in_as("reviewer")]
+Admin = Annotated[Staff, signed_in_as("admin")]

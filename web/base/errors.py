@@ -17,7 +17,7 @@ from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.operations.health.problems import DISK_FULL
 from web.base.console_auth import SignInNeeded
-from web.base.rendering import render, see
+from web.base.rendering import redirect, render
 from web.base.services import services_of
 
 log = logging.getLogger("ticket_agent.web")
@@ -55,7 +55,7 @@ async def _ask_to_sign_in(request: Request, error: Exception) -> Response:
     if request.headers.get("x-csrf-token") is not None:
         return JSONResponse({"detail": str(error)}, 401)
     here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-    return see("/sign-in" if request.method != "GET" or here == "/" else f"/sign-in?{urlencode({'next': here})}")
+    return redirect("/sign-in" if request.method != "GET" or here == "/" else f"/sign-in?{urlencode({'next': here})}")
 
 
 async def _answer(request: Request, error: Exception) -> Response:

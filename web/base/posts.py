@@ -6,7 +6,7 @@ The page gives each post an id. A receipt for that id is committed together with
 import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from psycopg.errors import DeadlockDetected, UniqueViolation
@@ -18,36 +18,33 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import Conflict, Refusal
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.accounts.credentials import digest
+from ticket_agent.storage.accounts.roles import Role
 from ticket_agent.storage.models.console import Receipt, ReceiptState
-from web.base.console_auth import Viewer
-from web.base.rendering import see
-from web.base.services import services_of
+from web.base.console_auth import Staff, StaffRequest, signed_in_as
+from web.base.rendering import redirect
 
 router = APIRouter()
 
 NOTHING_DONE = "That did not get through, and nothing was done. What you typed is kept: try again."
 
 
-class ConsolePost:
+class ConsolePost(StaffRequest):
     """One post from the console. A post without an id, such as a script's, is carried out with no receipt."""
 
-    def __init__(self, request: Request, post_id: str, content: str) -> None:
-        self._request, self._services, self._id = request, services_of(request), post_id
+    def __init__(self, request: Request, staff: Staff, post_id: str, content: str) -> None:
+        super().__init__(request, staff)
+        self._id, self._key = post_id, digest(f"{staff.user.id} {post_id}")
         self._content = hmac.new(post_id.encode(), content.encode(errors="replace"), "sha256").hexdigest()
         self._session: Session | None = None
-
-    @property
-    def _key(self) -> str:
-        return digest(f"{self._request.state.staff.user.id} {self._id}")
 
     @contextmanager
     def transaction(self, then: Task | None = None) -> Iterator[Session]:
         """Open the post's transaction, and send the task `then` after it commits.
 
-        End the block with `return post.see(...)`. A repeated post skips the block and gets the first response.
+        End the block with `return post.redirect(...)`. A repeated post skips the block and gets the first response.
         """
         try:
-            with self._services.database.transaction() as session:
+            with self.database.transaction() as session:
                 self._refuse_repeat(session, "done")
                 self._session = session
                 yield session
@@ -60,45 +57,43 @@ class ConsolePost:
         finally:
             self._session = None
         if then:
-            self._services.tasks.send(then)
+            self.services.tasks.send(then)
 
     @contextmanager
     def slow_work(self) -> Iterator[None]:
         """Like `transaction`, for a post that calls another service or runs several transactions of its own."""
-        database = self._services.database
-        with database.exclusively(self._key) if self._id else nullcontext():
-            with database.transaction() as session:
+        with self.database.exclusively(self._key) if self._id else nullcontext():
+            with self.database.transaction() as session:
                 self._refuse_repeat(session, "begun")
             try:
                 yield
             except Refusal, HTTPException:
-                with database.transaction() as session:
+                with self.database.transaction() as session:
                     session.execute(delete(Receipt).filter_by(key=self._key))
                 raise
 
-    def see(self, path: str, toast: str = "", **undo: object) -> Response:
-        """Redirect as `rendering.see` does, and store that on the receipt. The toast must not quote a customer."""
+    def redirect(self, path: str, toast: str = "", **undo: object) -> Response:
+        """Redirect with a toast, and store that on the receipt. The toast must not quote a customer."""
         if self._id:
             plain = {
                 name: value if isinstance(value, int | float | None) else str(value) for name, value in undo.items()
             }
             answer = {"path": path, "toast": toast, "undo": plain}
-            with nullcontext(self._session) if self._session else self._services.database.transaction() as session:
+            with nullcontext(self._session) if self._session else self.database.transaction() as session:
                 session.execute(update(Receipt).filter_by(key=self._key).values(state="done", answer=answer))
-        return see(path, toast, **undo)
+        return redirect(path, toast, **undo)
 
     def outcome(self) -> Response:
         """Return the post's response. A post that has not arrived is cancelled, so "nothing was done" stays true."""
-        database = self._services.database
-        with database.transaction() as session:
+        with self.database.transaction() as session:
             self._claim(session, "cancelled")
             receipt = session.get_one(Receipt, self._key)
         if receipt.state == "begun":
-            with database.exclusively(self._key, wait=False) as has_ended:
+            with self.database.exclusively(self._key, wait=False) as has_ended:
                 if not has_ended:
                     return Response(status_code=202)
         # Slow work may have ended since the read above, and a refusal would have deleted its receipt.
-        with database.transaction() as session:
+        with self.database.transaction() as session:
             self._claim(session, "cancelled")
             return _first_answer(session, session.get_one(Receipt, self._key))
 
@@ -129,22 +124,32 @@ def _first_answer(session: Session, receipt: Receipt) -> Response:
     if undo.get("seconds"):
         age = session.execute(select(func.clock_timestamp())).scalar_one() - receipt.created_at
         undo["seconds"] = max(undo["seconds"] - int(age.total_seconds()), 0)
-    return see(receipt.answer["path"], receipt.answer["toast"], **undo)
+    return redirect(receipt.answer["path"], receipt.answer["toast"], **undo)
 
 
-async def _read_post(request: Request, x_post_id: Annotated[str, Header(max_length=100)] = "") -> ConsolePost:
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        # Uploads may be large, and are read only after authentication. Their size stands in for their content.
-        fields: object = request.headers.get("content-length")
-    else:
-        fields = [field for field in (await request.form()).multi_items() if field[0] != "csrf_token"]
-    return ConsolePost(request, x_post_id, repr((request.url.path, fields)))
+def _post_by(role: Role) -> Any:
+    async def read(
+        request: Request,
+        staff: Annotated[Staff, signed_in_as(role)],
+        x_post_id: Annotated[str, Header(max_length=100)] = "",
+    ) -> ConsolePost:
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            # Uploads may be large, so their size stands in for their content.
+            fields: object = request.headers.get("content-length")
+        else:
+            fields = [field for field in (await request.form()).multi_items() if field[0] != "csrf_token"]
+        return ConsolePost(request, staff, x_post_id, repr((request.url.path, fields)))
+
+    return Depends(read)
 
 
-Post = Annotated[ConsolePost, Depends(_read_post)]
+# A route names the role that it needs by its parameter's type.
+ViewerPost = Annotated[ConsolePost, _post_by("viewer")]
+ReviewerPost = Annotated[ConsolePost, _post_by("reviewer")]
+AdminPost = Annotated[ConsolePost, _post_by("admin")]
 
 
 @router.post("/posts/outcome")
-def outcome(_: Viewer, post: Post) -> Response:
+def outcome(post: ViewerPost) -> Response:
     """Tell a page whose post got no answer what became of it."""
     return post.outcome()

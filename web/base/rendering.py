@@ -3,16 +3,16 @@
 import json
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
 
-from fastapi import Request
+from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy.certificate import Autonomy
 from ticket_agent.assistant.policy import open_incidents
@@ -22,12 +22,14 @@ from ticket_agent.base.text.differences import differences
 from ticket_agent.operations.dispatch.presence import worker_is_alive
 from ticket_agent.operations.health.problems import NO_DATABASE, NO_WORKER, Problem
 from ticket_agent.review.queue import count_views
+from ticket_agent.storage.accounts.roles import Role
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.tickets import name_of
 from ticket_agent.tickets.queries import unsent_replies
 from ticket_agent.workflow.replay.recalls.states import has_recalls
+from web.base.console_auth import Staff, StaffRequest, signed_in_as
 from web.base.event_wording import describe_event
-from web.base.services import AppServices, services_of
+from web.base.services import services_of
 from web.tickets import reply_wording
 
 TOAST_COOKIE = "ticket_agent_toast"
@@ -94,38 +96,61 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     return HTMLResponse(page, status)
 
 
-def render_page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
-    """Render a page inside the console's frame: navigation, banners, and the toast that the last post left."""
-    with services_of(request).database.reading() as session:
-        frame = {
-            "counts": count_views(session, request.state.staff.user),
-            "unsent": unsent_replies(session, request.state.staff.actor.name),
-            "has_recalls": has_recalls(session),
-            "incidents": open_incidents(session),
-            "stopped": (row := installation(session)).auto_send_stopped,
-            "autonomy": Autonomy.model_validate(row.autonomy),
-            "problems": _problems(services_of(request), session),
-            "shadow": row.shadow,
-            "held": row.held,
-            "set_up": row.set_up,
-        }
-    toast = None if "x-live" in request.headers else _toast(request)
-    response = render(request, template, **frame, toast=toast, **values)
-    if toast:
-        response.delete_cookie(TOAST_COOKIE)
-    return response
+class ConsolePage(StaffRequest):
+    """A request for a page inside the console's frame.
+
+    `session` reads one snapshot, and holds a connection from its first query until `render`. To give the connection
+    back before slow work, read inside `with page.session`.
+    """
+
+    def __init__(self, request: Request, staff: Staff) -> None:
+        super().__init__(request, staff)
+        self.session = self.database.reading()
+
+    def render(self, template: str, /, **values: Any) -> HTMLResponse:
+        """Render the page with the navigation, the banners, and the toast that the last post left."""
+        with self.session as session:
+            frame = {
+                "counts": count_views(session, self.user),
+                "unsent": unsent_replies(session, self.actor.name),
+                "has_recalls": has_recalls(session),
+                "incidents": open_incidents(session),
+                "stopped": (row := installation(session)).auto_send_stopped,
+                "autonomy": Autonomy.model_validate(row.autonomy),
+                "problems": self._problems(),
+                "shadow": row.shadow,
+                "held": row.held,
+                "set_up": row.set_up,
+            }
+        toast = None if "x-live" in self.request.headers else _toast(self.request)
+        response = render(self.request, template, **frame, toast=toast, **values)
+        if toast:
+            response.delete_cookie(TOAST_COOKIE)
+        return response
+
+    def _problems(self) -> list[Problem]:
+        """Return the monitor's last problems, except that this request checks the workers and the database afresh."""
+        away = time.monotonic() > self.services.restarting_until and not worker_is_alive(self.session)
+        others = [problem for problem in self.services.monitor.problems if problem not in (NO_WORKER, NO_DATABASE)]
+        return [NO_WORKER, *others] if away else others
 
 
-def _problems(services: AppServices, session: Session) -> list[Problem]:
-    """Return the monitor's last problems, except that this request checks the workers and the database afresh."""
-    away = time.monotonic() > services.restarting_until and not worker_is_alive(session)
-    others = [problem for problem in services.monitor.problems if problem not in (NO_WORKER, NO_DATABASE)]
-    return [NO_WORKER, *others] if away else others
+def _page_for(role: Role) -> Any:
+    def open_page(request: Request, staff: Annotated[Staff, signed_in_as(role)]) -> Iterator[ConsolePage]:
+        page = ConsolePage(request, staff)
+        with page.session:
+            yield page
+
+    return Depends(open_page, scope="function")
 
 
-def see(path: str, toast: str = "", **undo: object) -> RedirectResponse:
-    """Redirect with 303 See Other, and show `toast` there. `undo` gives its Undo button a ticket, revision and
-    seconds."""
+ViewerPage = Annotated[ConsolePage, _page_for("viewer")]
+ReviewerPage = Annotated[ConsolePage, _page_for("reviewer")]
+AdminPage = Annotated[ConsolePage, _page_for("admin")]
+
+
+def redirect(path: str, toast: str = "", **undo: object) -> RedirectResponse:
+    """Redirect with a 303, and show `toast` there. `undo` gives its Undo button a ticket, revision and seconds."""
     response = RedirectResponse(path, 303)
     if toast:
         content = quote(json.dumps({"text": toast, "undo": undo}, default=str))

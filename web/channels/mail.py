@@ -13,10 +13,10 @@ from ticket_agent.channels.email.recipients import set_recipients
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.tickets.attachments import read_attachment
-from web.base.console_auth import Reviewer, Viewer
+from web.base.console_auth import Viewer
 from web.base.downloads import saved_as
 from web.base.forms import Field, Revision, RowId
-from web.base.posts import Post
+from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
 from web.base.services import Services
 from web.review.selection import Here
@@ -45,15 +45,9 @@ def photo(services: Services, _: Viewer, ticket: TicketId, file_id: RowId) -> Re
 
 @router.post("/recipients")
 def change_recipients(
-    post: Post,
-    staff: Reviewer,
-    ticket: TicketId,
-    here: Here,
-    revision: Revision,
-    requester: Field = "",
-    cc: Field = "",
+    post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, requester: Field = "", cc: Field = ""
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         copies = list(filter(None, re.split(r"[\s,;]+", cc)))
-        set_recipients(session, staff.actor, ticket, revision=revision, requester=requester, cc=copies)
-        return post.see(here.url(f"/tickets/{ticket}"))
+        set_recipients(session, post.actor, ticket, revision=revision, requester=requester, cc=copies)
+        return post.redirect(here.ticket_url(ticket))

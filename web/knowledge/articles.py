@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import Conflict, InvalidInput
@@ -15,12 +15,10 @@ from ticket_agent.review.insights.gaps import REMOVED, mark_covered
 from ticket_agent.storage.models.articles import ArticleStatus
 from ticket_agent.workflow.replay.recalls.affected import count_citing, scope_of
 from ticket_agent.workflow.replay.recalls.recalls import list_recalls
-from web.base.console_auth import Admin, Viewer
 from web.base.forms import Field, QueryText, RowId, Shown
-from web.base.posts import Post
-from web.base.rendering import render, render_page, with_query
-from web.base.services import Services
-from web.review.selection import Page
+from web.base.posts import AdminPost
+from web.base.rendering import ViewerPage, render, with_query
+from web.review.selection import PageNumber
 
 router = APIRouter(prefix="/articles")
 
@@ -29,30 +27,26 @@ OPTIONAL = ("section", "category", "language", "url")
 
 
 @router.get("")
-def article_list(
-    request: Request, services: Services, _: Viewer, words: QueryText = "", ask: QueryText = "", page: Page = 0
-) -> Response:
-    with services.database.reading() as session:
-        found = list_articles(session, words, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
-    preview = services.library.preview(ask) if ask.strip() else None
-    values = {"articles": found[:PAGE_SIZE], "more": len(found) > PAGE_SIZE, "page": page}
-    return render_page(request, "knowledge/articles.html", words=words, ask=ask, preview=preview, **values)
+def article_list(page: ViewerPage, words: QueryText = "", ask: QueryText = "", page_number: PageNumber = 0) -> Response:
+    preview = page.services.library.preview(ask) if ask.strip() else None
+    found = list_articles(page.session, words, offset=page_number * PAGE_SIZE, limit=PAGE_SIZE + 1)
+    values = {"articles": found[:PAGE_SIZE], "more": len(found) > PAGE_SIZE, "page": page_number}
+    return page.render("knowledge/articles.html", words=words, ask=ask, preview=preview, **values)
 
 
 @router.get("/choices")
-def choices(request: Request, services: Services, _: Viewer, form: QueryText, words: QueryText = "") -> Response:
-    with services.database.reading() as session:
-        found = list_articles(session, words, limit=8, published_only=True)
-    return render(request, "tickets/article_choices.html", choices=found, form=form)
+def choices(page: ViewerPage, form: QueryText, words: QueryText = "") -> Response:
+    found = list_articles(page.session, words, limit=8, published_only=True)
+    return render(page.request, "tickets/article_choices.html", choices=found, form=form)
 
 
 # An imported id may contain slashes and dots, so it goes in the query string and not in the path.
 @router.get("/edit")
-def article_page(request: Request, services: Services, staff: Viewer, id: QueryText = "") -> Response:
-    with services.database.reading() as session:
+def article_page(page: ViewerPage, id: QueryText = "") -> Response:
+    with page.session as session:
         versions = article_history(session, id) if id else []
         categories = load_policies(session).categories
-        may_recall = len(versions) > 1 and staff.actor.can("admin")
+        may_recall = len(versions) > 1 and page.actor.can("admin")
         relied = count_citing(session, scope_of(session, id, versions[1].version)) if may_recall else 0
         recalls = list_recalls(session, id) if may_recall else []
     history = [
@@ -61,16 +55,12 @@ def article_page(request: Request, services: Services, staff: Viewer, id: QueryT
     ]
     values = {"history": history, "categories": categories, "relied": relied, "recalls": recalls}
     fields = _fields(article_of(versions[0])) if versions else dict.fromkeys(("title", "text", "status", *OPTIONAL), "")
-    return render_page(
-        request, "knowledge/article.html", article=versions[0] if versions else None, fields=fields, **values
-    )
+    return page.render("knowledge/article.html", article=versions[0] if versions else None, fields=fields, **values)
 
 
 @router.post("/edit")
 def save_article(
-    services: Services,
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
     shown: Shown,
     status: Annotated[ArticleStatus, Form()],
     gap: Annotated[RowId, Form()] = 0,
@@ -96,11 +86,13 @@ def save_article(
         return _article_from(article_id, wanted)
 
     with post.slow_work():
-        changed = services.library.save(staff.actor, article_id, edit)
+        changed = post.services.library.save(post.actor, article_id, edit)
         if gap:
-            with services.database.transaction() as session:
+            with post.database.transaction() as session:
                 mark_covered(session, gap, article_id)
-        return post.see(with_query("/articles/edit", id=article_id), "Article saved" if changed else "Nothing changed")
+        return post.redirect(
+            with_query("/articles/edit", id=article_id), "Article saved" if changed else "Nothing changed"
+        )
 
 
 def _fields(article: Article) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.assistant.policy import (
     describe_category,
@@ -17,11 +17,9 @@ from ticket_agent.base.errors import Conflict
 from ticket_agent.knowledge.triage.categories import list_categories, spelling_key
 from ticket_agent.storage.audit import latest_change
 from ticket_agent.storage.models.triage import Category, Policy, Priority
-from web.base.console_auth import Admin
 from web.base.forms import Field, Shown
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage
 
 router = APIRouter(prefix="/settings/categories")
 
@@ -37,21 +35,19 @@ def _fields(category: Category) -> dict[str, Any]:
 
 
 @router.get("")
-def categories_page(request: Request, services: Services, _: Admin) -> Response:
-    with services.database.reading() as session:
-        policies = load_policies(session)
-        rows = [
-            (category, examples, _fields(category), in_force(policies, category.name))
-            for category, examples in list_categories(session)
-        ]
-        latest_stop = latest_change(session, "auto_send_stopped") if policies.stopped else 0
-    return render_page(request, "knowledge/categories.html", rows=rows, latest_stop=latest_stop)
+def categories_page(page: AdminPage) -> Response:
+    policies = load_policies(page.session)
+    rows = [
+        (category, examples, _fields(category), in_force(policies, category.name))
+        for category, examples in list_categories(page.session)
+    ]
+    latest_stop = latest_change(page.session, "auto_send_stopped") if policies.stopped else 0
+    return page.render("knowledge/categories.html", rows=rows, latest_stop=latest_stop)
 
 
 @router.post("")
 def save_category(
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
     shown: Shown,
     name: Field = "",
     description: Field = "",
@@ -72,26 +68,26 @@ def save_category(
             together=[("policy", "percent")] if policy == "auto" else [],
         )
         if category is None or any(wanted[one] != _fields(category)[one] for one in ("description", "priority")):
-            category = describe_category(session, staff.actor, name, wanted["description"], wanted["priority"])
+            category = describe_category(session, post.actor, name, wanted["description"], wanted["priority"])
         if any(wanted[one] != _fields(category)[one] for one in ("policy", "percent")):
-            set_policy(session, staff.actor, category.name, wanted["policy"], wanted["percent"] / 100)
-        return post.see(router.prefix, "Category saved")
+            set_policy(session, post.actor, category.name, wanted["policy"], wanted["percent"] / 100)
+        return post.redirect(router.prefix, "Category saved")
 
 
 @router.post("/remove")
-def remove(post: Post, staff: Admin, shown: Shown, name: Field = "") -> Response:
+def remove(post: AdminPost, shown: Shown, name: Field = "") -> Response:
     with post.transaction() as session:
         if category := session.get(Category, name, with_for_update=True):
             shown.refuse_if_changed(_fields(category), "Someone else changed this category")
-        remove_category(session, staff.actor, name)
-        return post.see(router.prefix, "Category removed")
+        remove_category(session, post.actor, name)
+        return post.redirect(router.prefix, "Category removed")
 
 
 @router.post("/stop")
-def stop_or_resume(post: Post, staff: Admin, shown: Shown, stopped: Annotated[bool, Form()]) -> Response:
+def stop_or_resume(post: AdminPost, shown: Shown, stopped: Annotated[bool, Form()]) -> Response:
     with post.transaction() as session:
         lock_installation(session)
         if not stopped and shown.differs("stop", latest_change(session, "auto_send_stopped")):
             raise Conflict("Someone has stopped automatic sending again since this page was opened. Reload it first.")
-        set_auto_send_stopped(session, staff.actor, stopped)
-        return post.see(router.prefix, f"Automatic sending is {'stopped' if stopped else 'allowed again'}")
+        set_auto_send_stopped(session, post.actor, stopped)
+        return post.redirect(router.prefix, f"Automatic sending is {'stopped' if stopped else 'allowed again'}")

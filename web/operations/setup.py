@@ -27,11 +27,10 @@ from ticket_agent.operations.setup import connections, proposals, samples, steps
 from ticket_agent.review.going_live import set_shadow, undecided
 from ticket_agent.storage.accounts import users
 from ticket_agent.storage.service_health import read_health
-from web.base.console_auth import Admin, Reviewer
+from web.base.console_auth import Admin
 from web.base.forms import Field, RowId, Shown, WholeForm
-from web.base.posts import Post
-from web.base.rendering import render_page, see, templates, with_query, without_password
-from web.base.services import Services
+from web.base.posts import AdminPost, ReviewerPost
+from web.base.rendering import AdminPage, ReviewerPage, redirect, templates, with_query, without_password
 from web.tickets.reply_wording import OUT_OF_SCOPE
 
 router = APIRouter(prefix="/setup")
@@ -52,26 +51,23 @@ Uploads = Annotated[list[tuple[str, IO[bytes]]], Depends(_uploads)]
 
 
 @router.get("")
-def resume(services: Services, _: Admin) -> Response:
-    with services.database.reading() as session:
-        done = steps.steps_done(session, services.settings)
-    return see(f"/setup/{next((step for step, is_done in done.items() if not is_done), 'start')}")
+def resume(page: AdminPage) -> Response:
+    done = steps.steps_done(page.session, page.settings)
+    return redirect(f"/setup/{next((step for step, is_done in done.items() if not is_done), 'start')}")
 
 
 @router.get("/labels")
-def label_page(request: Request, services: Services, _: Reviewer, after: RowId = 0) -> Response:
-    with services.database.reading() as session:
-        sample, found = samples.read_sample(session), samples.next_case(session, after)
-        categories = list(load_policies(session).categories)
-    case, ticket = found or (None, None)
+def label_page(page: ReviewerPage, after: RowId = 0) -> Response:
+    sample, categories = samples.read_sample(page.session), list(load_policies(page.session).categories)
+    case, ticket = samples.next_case(page.session, after) or (None, None)
     values = {"sample": sample, "case": case, "ticket": ticket, "categories": categories, "keys": LABEL_KEYS}
-    return render_page(request, "operations/setup/labels.html", **values)
+    return page.render("operations/setup/labels.html", **values)
 
 
 @router.get("/{step}")
-def step_page(request: Request, services: Services, _: Admin, step: Step) -> Response:
-    settings = services.settings
-    with services.database.reading() as session:
+def step_page(page: AdminPage, step: Step) -> Response:
+    settings = page.settings
+    with page.session as session:
         values: dict[str, Any] = {"step": step, "done": steps.steps_done(session, settings), "settings": settings}
         if step == "articles":
             values |= {"articles": count_articles(session), "report": report.last_upload(session)}
@@ -90,22 +86,22 @@ def step_page(request: Request, services: Services, _: Admin, step: Step) -> Res
     if step in ("model", "channel"):
         values["forms"] = {name: _form_of(one, settings) for name, one in connections.all_connections().items()}
     if step == "channel":
-        values["secrets"] = load_secrets(settings, services.database)
-    return render_page(request, f"operations/setup/{step}.html", **values)
+        values["secrets"] = load_secrets(settings, page.database)
+    return page.render(f"operations/setup/{step}.html", **values)
 
 
 @router.post("/articles")
-def import_articles(post: Post, services: Services, staff: Admin, files: Uploads) -> Response:
+def import_articles(post: AdminPost, files: Uploads) -> Response:
     with post.slow_work():
         with uploads.unpacked(files) as path:
-            summary = services.library.import_from(staff.actor, path)
-        with services.database.transaction() as session:
+            summary = post.services.library.import_from(post.actor, path)
+        with post.database.transaction() as session:
             report.save_upload_report(session, summary)
-        return post.see("/setup/articles", report.headline(summary))
+        return post.redirect("/setup/articles", report.headline(summary))
 
 
 @router.post("/categories")
-def accept_categories(post: Post, services: Services, staff: Admin, form: WholeForm) -> Response:
+def accept_categories(post: AdminPost, form: WholeForm) -> Response:
     def typed(name: str) -> str:
         return storable(str(form.get(name, "")))
 
@@ -113,32 +109,34 @@ def accept_categories(post: Post, services: Services, staff: Admin, form: WholeF
     if not accepted:
         raise InvalidInput("Tick at least one, or skip this step.")
     with post.slow_work():
-        result = proposals.accept_proposals(services.database, staff.actor, accepted)
+        result = proposals.accept_proposals(post.database, post.actor, accepted)
         toast = []
         if result.added:
             toast.append(f"Added {counted(len(result.added), 'category', 'categories')}, with every reply reviewed.")
         if result.joined:
             joined = counted(len(result.joined), "existing category", "existing categories")
             toast.append(f"Filed articles under {joined}, whose settings stay as they were.")
-        return post.see("/setup/model", " ".join(toast) or "These categories were saved already.")
+        return post.redirect("/setup/model", " ".join(toast) or "These categories were saved already.")
 
 
 @router.post("/connect/{name}")
-def connect(post: Post, services: Services, staff: Admin, name: str, form: WholeForm, shown: Shown) -> Response:
+def connect(post: AdminPost, name: str, form: WholeForm, shown: Shown) -> Response:
     if (connection := connections.all_connections().get(name)) is None:
         raise NotFound("There is no such channel.")
     secrets, labels = connection.setup.secrets, {one.name: one.noun or one.label for one in connection.setup.fields}
     sent = {field: storable(str(form[field])).strip() for field in connection.setting_names if field in form}
     # An empty secret means "keep it". A secret goes together with the address that it would be sent to.
     sent = {field: value for field, value in sent.items() if value or field not in secrets}
-    with post.slow_work(), services.database.exclusively(connections.CONNECTING):
-        present = _shown_values(connection, services.settings)
+    with post.slow_work(), post.database.exclusively(connections.CONNECTING):
+        # Another admin may have replaced the settings while this request waited for the lock.
+        settings = post.services.settings
+        present = _shown_values(connection, settings)
         wanted = shown.merge(sent, present, labels=labels, together=secrets.items())
         typed = {field: value for field, value in wanted.items() if value != present.get(field)}
-        changed, outcome = connections.connect(services.database, staff.actor, services.settings, connection, typed)
-        if changed is not services.settings:
-            services.settings, services.restarting_until = changed, time.monotonic() + PRESUMED_DEAD_AFTER
-        return post.see("/setup/channel" if connection.channel else "/setup/model", outcome)
+        changed, outcome = connections.connect(post.database, post.actor, settings, connection, typed)
+        if changed is not settings:
+            post.services.settings, post.services.restarting_until = changed, time.monotonic() + PRESUMED_DEAD_AFTER
+        return post.redirect("/setup/channel" if connection.channel else "/setup/model", outcome)
 
 
 def _form_of(connection: connections.Connection, settings: Settings) -> dict[str, Any]:
@@ -156,57 +154,55 @@ def _shown_values(connection: connections.Connection, settings: Settings) -> dic
 
 
 @router.post("/past-mail")
-def import_past_mail(post: Post, services: Services, staff: Admin, files: Uploads, form: WholeForm) -> Response:
-    database, settings = services.database, services.settings
+def import_past_mail(post: AdminPost, files: Uploads, form: WholeForm) -> Response:
+    database, settings = post.database, post.settings
     ours = history.staff_addresses(settings, re.findall(r"[^\s,;]+", storable(str(form.get("staff", "")))))
     with post.slow_work(), uploads.unpacked(files) as path:
         try:
             outcomes = history.import_mail(
-                database, settings, staff.actor, path, ours, no_other_staff="no_other_staff" in form
+                database, settings, post.actor, path, ours, no_other_staff="no_other_staff" in form
             )
         except history.UnnamedStaff as refusal:
             remedy = "Add your team's to “Your team answered from”. If the rest are customers, tick the box."
             raise InvalidInput(f"{refusal} {remedy}") from None
-        return post.see("/setup/past-mail", history.describe_outcomes(outcomes))
+        return post.redirect("/setup/past-mail", history.describe_outcomes(outcomes))
 
 
 @router.post("/past-mail/take-back")
-def take_back_past_mail(post: Post, services: Services, staff: Admin, number: Annotated[RowId, Form()]) -> Response:
+def take_back_past_mail(post: AdminPost, number: Annotated[RowId, Form()]) -> Response:
     with post.slow_work():
-        return post.see("/setup/past-mail", mail_imports.take_back(services.database, staff.actor, number).summary)
+        return post.redirect("/setup/past-mail", mail_imports.take_back(post.database, post.actor, number).summary)
 
 
 @router.post("/sample")
-def draw_sample(post: Post, services: Services, staff: Admin, shown: Shown) -> Response:
+def draw_sample(post: AdminPost, shown: Shown) -> Response:
     with post.transaction(then=Task.RUN_BACKTESTS) as session:
         lock_installation(session)
         if shown.differs("sample", samples.sample_number(session)):
             raise Conflict("Someone drew a sample while your page was open, and it was kept. Reload to open it.")
-        samples.draw_sample(session, staff.actor, services.settings)
-        return post.see("/setup/labels")
+        samples.draw_sample(session, post.actor, post.settings)
+        return post.redirect("/setup/labels")
 
 
 @router.post("/labels/{ticket_id}")
-def label(post: Post, staff: Reviewer, ticket_id: UUID, category: Field = "") -> Response:
+def label(post: ReviewerPost, ticket_id: UUID, category: Field = "") -> Response:
     with post.transaction() as session:
-        number = samples.label(session, staff.actor, ticket_id, None if category == OUT_OF_SCOPE else category)
-        return post.see(with_query("/setup/labels", after=number))
+        number = samples.label(session, post.actor, ticket_id, None if category == OUT_OF_SCOPE else category)
+        return post.redirect(with_query("/setup/labels", after=number))
 
 
 @router.post("/start")
-def start(
-    post: Post, services: Services, staff: Admin, shown: Shown, shadow: Annotated[bool, Form()], question: Field = ""
-) -> Response:
+def start(post: AdminPost, shown: Shown, shadow: Annotated[bool, Form()], question: Field = "") -> Response:
     with post.transaction(then=Task.RUN_TICKETS) as session:
         present = lock_installation(session).shadow
         wanted = shown.merge({"shadow": shadow}, {"shadow": present})["shadow"]
         # Going live has its own page, which asks about the tickets that staff may have answered in their old system.
         must_ask = present and not wanted and undecided(session).count > 0
         if wanted != present and not must_ask:
-            set_shadow(session, staff.actor, wanted)
-        steps.finish(session, staff.actor)
-        ticket = steps.ask_as_customer(session, staff.actor, services.settings, question) if question.strip() else None
+            set_shadow(session, post.actor, wanted)
+        steps.finish(session, post.actor)
+        ticket = steps.ask_as_customer(session, post.actor, post.settings, question) if question.strip() else None
         if must_ask:
-            return post.see("/settings/channels/shadow", "Shadow mode is still on")
+            return post.redirect("/settings/channels/shadow", "Shadow mode is still on")
         toast = f"Someone turned shadow mode {'on' if wanted else 'off'} while your page was open, and it stays so."
-        return post.see(f"/tickets/{ticket}" if ticket else "/", toast if wanted != shadow else "")
+        return post.redirect(f"/tickets/{ticket}" if ticket else "/", toast if wanted != shadow else "")

@@ -2,15 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.review import saved_replies
 from ticket_agent.storage.models.console import SavedReply
-from web.base.console_auth import Admin
 from web.base.forms import Field, RowId, Shown
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage
 
 router = APIRouter(prefix="/settings/saved-replies")
 
@@ -20,27 +18,26 @@ def _fields(reply: SavedReply) -> dict[str, str]:
 
 
 @router.get("")
-def saved_replies_page(request: Request, services: Services, _: Admin) -> Response:
-    with services.database.reading() as session:
-        replies = [(reply, _fields(reply)) for reply in saved_replies.list_saved_replies(session)]
-    return render_page(request, "review/saved_replies.html", replies=replies)
+def saved_replies_page(page: AdminPage) -> Response:
+    replies = [(reply, _fields(reply)) for reply in saved_replies.list_saved_replies(page.session)]
+    return page.render("review/saved_replies.html", replies=replies)
 
 
 @router.post("")
 def save_reply(
-    post: Post, staff: Admin, shown: Shown, id: Annotated[RowId, Form()] = 0, name: Field = "", text: Field = ""
+    post: AdminPost, shown: Shown, id: Annotated[RowId, Form()] = 0, name: Field = "", text: Field = ""
 ) -> Response:
     with post.transaction() as session:
         reply = session.get(SavedReply, id, with_for_update=True)
         wanted = shown.merge({"name": name, "text": text}, _fields(reply) if reply else None)
-        saved_replies.save_reply(session, staff.actor, id, wanted["name"], wanted["text"])
-        return post.see(router.prefix, "Reply saved")
+        saved_replies.save_reply(session, post.actor, id, wanted["name"], wanted["text"])
+        return post.redirect(router.prefix, "Reply saved")
 
 
 @router.post("/{reply_id}/remove")
-def remove_reply(post: Post, staff: Admin, shown: Shown, reply_id: RowId) -> Response:
+def remove_reply(post: AdminPost, shown: Shown, reply_id: RowId) -> Response:
     with post.transaction() as session:
         if reply := session.get(SavedReply, reply_id, with_for_update=True):
             shown.refuse_if_changed(_fields(reply), "Someone else changed this reply")
-        saved_replies.remove_reply(session, staff.actor, reply_id)
-        return post.see(router.prefix, "Reply removed")
+        saved_replies.remove_reply(session, post.actor, reply_id)
+        return post.redirect(router.prefix, "Reply removed")

@@ -12,7 +12,7 @@ from ticket_agent.storage.models.triage import Priority
 from web.base.forms import QueryText
 from web.base.rendering import with_query
 
-Page = Annotated[int, Query(ge=0, le=100_000)]
+PageNumber = Annotated[int, Query(alias="page", ge=0, le=100_000)]
 
 
 @dataclass(frozen=True)

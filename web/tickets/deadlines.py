@@ -5,7 +5,7 @@ import re
 from datetime import UTC, date, datetime, time
 from typing import Any, get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, validated
@@ -16,11 +16,9 @@ from ticket_agent.storage.models.accounts import User
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.tickets.outbox.enqueue import alert_channels
 from ticket_agent.tickets.sla import Opening, Sla, load_sla, lock_sla, zone_names
-from web.base.console_auth import Admin
 from web.base.forms import Shown, WholeForm
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage
 
 router = APIRouter(prefix="/settings/deadlines")
 
@@ -42,16 +40,15 @@ TOGETHER = [("notice", "notice_text", "notice_minutes"), *((f"open_{n}", f"opens
 
 
 @router.get("")
-def deadlines_page(request: Request, services: Services, _: Admin) -> Response:
-    with services.database.reading() as session:
-        people = _reviewers(session)
-        fields = _form_fields(load_sla(session), people)
-    values = {"zones": zone_names(), "days": calendar.day_name, "channels": alert_channels(services.settings)}
-    return render_page(request, "tickets/deadlines.html", fields=fields, people=people, **values)
+def deadlines_page(page: AdminPage) -> Response:
+    people = _reviewers(page.session)
+    fields = _form_fields(load_sla(page.session), people)
+    values = {"zones": zone_names(), "days": calendar.day_name, "channels": alert_channels(page.settings)}
+    return page.render("tickets/deadlines.html", fields=fields, people=people, **values)
 
 
 @router.post("")
-def save_deadlines(post: Post, staff: Admin, shown: Shown, form: WholeForm) -> Response:
+def save_deadlines(post: AdminPost, shown: Shown, form: WholeForm) -> Response:
     with post.transaction() as session:
         before, people = lock_sla(session), _reviewers(session)
         present = _form_fields(before, people)
@@ -61,8 +58,8 @@ def save_deadlines(post: Post, staff: Admin, shown: Shown, form: WholeForm) -> R
         }
         wanted = shown.merge(sent, present, labels=LABELS, together=TOGETHER)
         since = before.notice.since if before.notice else datetime.now(UTC)
-        set_sla(session, staff.actor, _sla_from_form(wanted, people, since))
-        return post.see(router.prefix, "Hours and deadlines saved")
+        set_sla(session, post.actor, _sla_from_form(wanted, people, since))
+        return post.redirect(router.prefix, "Hours and deadlines saved")
 
 
 def _reviewers(session: Session) -> dict[str, User]:

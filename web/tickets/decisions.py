@@ -20,11 +20,9 @@ from ticket_agent.tickets.replies import ReplyOrigin, SendOptions
 from ticket_agent.tickets.transitions import lock_ticket
 from ticket_agent.tickets.verdicts import classify_edit, edited_review
 from web.assistant.tools import wanted_action
-from web.base.console_auth import Reviewer
 from web.base.forms import Field, Revision, RowId, Ticked, WholeForm
-from web.base.posts import Post
+from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
-from web.base.services import Services
 from web.review.selection import Here
 from web.tickets.reply_wording import OUT_OF_SCOPE
 
@@ -38,9 +36,7 @@ REOPEN_SECONDS = 10
 
 @router.post("/send")
 def send(
-    services: Services,
-    post: Post,
-    staff: Reviewer,
+    post: ReviewerPost,
     ticket: TicketId,
     here: Here,
     revision: Revision,
@@ -56,12 +52,12 @@ def send(
 ) -> Response:
     sending = SendOptions(
         files=files,
-        action=wanted_action(services.tools, form),
+        action=wanted_action(post.services.tools, form),
         origin=validated(ReplyOrigin, read_json(origin.encode())) if origin else None,
         to=to,
         promised_receiver=promised_receiver,
-        undo_seconds=services.settings.undo_seconds,
-        has_receiver=bool(services.settings.reply_url),
+        undo_seconds=post.settings.undo_seconds,
+        has_receiver=bool(post.settings.reply_url),
         shadow=shadow,
         known_versions={article: int(version) for version, _, article in (one.partition(" ") for one in known)},
     )
@@ -69,7 +65,7 @@ def send(
         if in_review := lock_ticket(session, ticket).status == "review":
             sent = decisions.decide(
                 session,
-                staff.actor,
+                post.actor,
                 ticket,
                 revision=revision,
                 action="approve",
@@ -78,41 +74,36 @@ def send(
                 sending=sending,
             )
         else:
-            sent = decisions.write_reply(session, staff.actor, ticket, revision=revision, text=text, sending=sending)
+            sent = decisions.write_reply(session, post.actor, ticket, revision=revision, text=text, sending=sending)
         edited = in_review and edited_review(session, ticket) is not None
         onward = here.onward if in_review else here.ticket_url(ticket)
-        toast = _toast_for_reply(sent, installation(session), sending, services.settings)
-        return post.see(
+        toast = _toast_for_reply(sent, installation(session), sending, post.settings)
+        return post.redirect(
             onward, toast, ticket=ticket, revision=sent.revision, seconds=sending.undo_seconds, edited=edited
         )
 
 
 @router.post("/close")
-def close(
-    post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, category: Field = ""
-) -> Response:
+def close(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, category: Field = "") -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.decide(
-            session, staff.actor, ticket, revision=revision, action="close", **_category_options(category)
+            session, post.actor, ticket, revision=revision, action="close", **_category_options(category)
         )
         toast = f"#{closed.number} closed"
-        return post.see(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
+        return post.redirect(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
 
 
 @router.post("/spam")
-def spam(
-    post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, block: Ticked = False
-) -> Response:
+def spam(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, block: Ticked = False) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        closed = decisions.mark_spam(session, staff.actor, ticket, revision=revision, block=block)
+        closed = decisions.mark_spam(session, post.actor, ticket, revision=revision, block=block)
         toast = f"#{closed.number} marked as spam" + (", and its sender blocked" if block else "")
-        return post.see(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
+        return post.redirect(here.onward, toast, ticket=ticket, revision=closed.revision, seconds=REOPEN_SECONDS)
 
 
 @router.post("/redraft")
 def redraft(
-    post: Post,
-    staff: Reviewer,
+    post: ReviewerPost,
     ticket: TicketId,
     here: Here,
     revision: Revision,
@@ -123,7 +114,7 @@ def redraft(
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         decisions.decide(
             session,
-            staff.actor,
+            post.actor,
             ticket,
             revision=revision,
             action="redraft",
@@ -131,30 +122,30 @@ def redraft(
             instruction=instruction,
             **_category_options(category),
         )
-        return post.see(here.ticket_url(ticket))
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/undo")
-def undo(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
+def undo(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        undoing.undo(session, staff.actor, ticket, revision)
-        return post.see(here.ticket_url(ticket), "Back in review. Nothing was sent.")
+        undoing.undo(session, post.actor, ticket, revision)
+        return post.redirect(here.ticket_url(ticket), "Back in review. Nothing was sent.")
 
 
 @router.post("/withdraw")
 def withdraw(
-    post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision, though_left: Ticked = False
+    post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, though_left: Ticked = False
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        undoing.withdraw(session, staff.actor, ticket, revision, though_left=though_left)
+        undoing.withdraw(session, post.actor, ticket, revision, though_left=though_left)
         toast = "No further attempt is made." if though_left else "The reply was not sent."
-        return post.see(here.ticket_url(ticket), toast)
+        return post.redirect(here.ticket_url(ticket), toast)
 
 
 @router.post("/verdict", status_code=204)
-def verdict(post: Post, staff: Reviewer, ticket: TicketId, reworded: Ticked) -> None:
+def verdict(post: ReviewerPost, ticket: TicketId, reworded: Ticked) -> None:
     with post.transaction() as session:
-        classify_edit(session, staff.actor, ticket, reworded=reworded)
+        classify_edit(session, post.actor, ticket, reworded=reworded)
 
 
 def _toast_for_reply(ticket: Ticket, row: Installation, sending: SendOptions, settings: Settings) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 from urllib.parse import urlsplit, urlunsplit
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Form, Response, UploadFile
 
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.review.queue import release_reservation
@@ -14,9 +14,8 @@ from ticket_agent.tickets.handling import confirm_identity
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.transitions import lock_ticket
 from web.accounts.sign_in import local_path
-from web.base.console_auth import Reviewer
 from web.base.forms import Field, Revision, RowId, Shown, Ticked
-from web.base.posts import Post
+from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
 from web.review.selection import Here
 from web.tickets.decisions import REOPEN_SECONDS
@@ -25,81 +24,78 @@ router = APIRouter(prefix="/tickets/{ticket_id}")
 
 
 @router.post("/dismiss")
-def dismiss(post: Post, staff: Reviewer, ticket: TicketId, request: Request) -> Response:
+def dismiss(post: ReviewerPost, ticket: TicketId) -> Response:
     """The Dismiss button can be on any page, so this leads back to the page where it was pressed."""
-    back = urlsplit(request.headers.get("referer", ""))
+    back = urlsplit(post.request.headers.get("referer", ""))
     with post.transaction() as session:
-        handling.dismiss_failure(session, staff.actor, ticket)
-        return post.see(local_path(urlunsplit(("", "", back.path, back.query, ""))))
+        handling.dismiss_failure(session, post.actor, ticket)
+        return post.redirect(local_path(urlunsplit(("", "", back.path, back.query, ""))))
 
 
 @router.post("/verify")
-def verify(post: Post, staff: Reviewer, ticket: TicketId, here: Here, revision: Revision) -> Response:
+def verify(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision) -> Response:
     with post.transaction() as session:
-        confirm_identity(session, staff.actor, ticket, revision=revision)
-        return post.see(here.ticket_url(ticket), "Confirmed. A redraft can now use their other tickets and records.")
+        confirm_identity(session, post.actor, ticket, revision=revision)
+        return post.redirect(
+            here.ticket_url(ticket), "Confirmed. A redraft can now use their other tickets and records."
+        )
 
 
 @router.post("/notes")
-def add_note(post: Post, staff: Reviewer, ticket: TicketId, here: Here, note: Field = "") -> Response:
+def add_note(post: ReviewerPost, ticket: TicketId, here: Here, note: Field = "") -> Response:
     with post.transaction() as session:
-        handling.add_note(session, staff.actor, ticket, note)
-        return post.see(here.ticket_url(ticket))
+        handling.add_note(session, post.actor, ticket, note)
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/assign")
 def assign(
-    post: Post, staff: Reviewer, ticket: TicketId, here: Here, shown: Shown, to: Annotated[RowId, Form()] = 0
+    post: ReviewerPost, ticket: TicketId, here: Here, shown: Shown, to: Annotated[RowId, Form()] = 0
 ) -> Response:
     with post.transaction() as session:
         assignee = lock_ticket(session, ticket).assignee_id or 0
         if assignee != to and shown.differs("to", assignee):
             raise Conflict("Someone else has just assigned this ticket. Choose again if you still want to.")
-        handling.assign(session, staff.actor, ticket, to)
-        return post.see(here.ticket_url(ticket))
+        handling.assign(session, post.actor, ticket, to)
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/snooze")
 def snooze(
-    post: Post,
-    staff: Reviewer,
-    ticket: TicketId,
-    here: Here,
-    until: Field = "",
-    revision: Annotated[int | None, Form()] = None,
+    post: ReviewerPost, ticket: TicketId, here: Here, until: Field = "", revision: Annotated[int | None, Form()] = None
 ) -> Response:
     with post.transaction() as session:
         end = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
-        handling.snooze(session, staff.actor, ticket, end, revision)
-        release_reservation(session, staff.user, ticket)
+        handling.snooze(session, post.actor, ticket, end, revision)
+        release_reservation(session, post.user, ticket)
         if end is None:
-            return post.see(here.ticket_url(ticket))
+            return post.redirect(here.ticket_url(ticket))
         toast = f"Snoozed until {end:%a %d %b, %H:%M}"
-        return post.see(here.onward, toast, ticket=ticket, revision=0, seconds=REOPEN_SECONDS, snooze=True)
+        return post.redirect(here.onward, toast, ticket=ticket, revision=0, seconds=REOPEN_SECONDS, snooze=True)
 
 
 @router.post("/take-over")
-def take_over(post: Post, staff: Reviewer, ticket: TicketId, here: Here, taken: Ticked = False) -> Response:
+def take_over(post: ReviewerPost, ticket: TicketId, here: Here, taken: Ticked = False) -> Response:
     with post.transaction() as session:
-        handling.take_over(session, staff.actor, ticket, taken)
-        return post.see(here.ticket_url(ticket))
+        handling.take_over(session, post.actor, ticket, taken)
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/files")
-def attach(post: Post, staff: Reviewer, ticket: TicketId, here: Here, uploads: list[UploadFile]) -> Response:
+def attach(post: ReviewerPost, ticket: TicketId, here: Here, uploads: list[UploadFile]) -> Response:
     with post.transaction() as session:
         for file in uploads:
             attachments.attach(
-                session, staff.actor, ticket, file.filename or "", file.content_type or "", file.file.read()
+                session, post.actor, ticket, file.filename or "", file.content_type or "", file.file.read()
             )
-        return post.see(here.ticket_url(ticket))
+        return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/files/{file_id}/remove")
-def detach(post: Post, staff: Reviewer, ticket: TicketId, here: Here, file_id: RowId) -> Response:
+def detach(post: ReviewerPost, ticket: TicketId, here: Here, file_id: RowId) -> Response:
     with post.transaction() as session:
-        attachments.detach(session, staff.actor, ticket, file_id)
-        return post.see(here.ticket_url(ticket))
+        attachments.detach(session, post.actor, ticket, file_id)
+        return post.redirect(here.ticket_url(ticket))
 
 
 def _snooze_end(choice: str, zone: ZoneInfo) -> datetime:

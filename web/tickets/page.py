@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from sqlalchemy.orm import Session
 
@@ -30,7 +30,7 @@ from web.assistant import tools
 from web.base.console_auth import Reviewer, Staff, Viewer
 from web.base.downloads import download
 from web.base.forms import RowId
-from web.base.rendering import render_page
+from web.base.rendering import ViewerPage
 from web.base.schemas import TicketId
 from web.base.services import AppServices, Services
 from web.review.selection import Here
@@ -42,11 +42,11 @@ UNLISTED_EVENTS = {"review", "file_attached", "file_removed"}
 
 
 @router.get("")
-def ticket_page(request: Request, services: Services, staff: Viewer, ticket: TicketId, here: Here) -> Response:
-    if "x-live" not in request.headers:
-        with services.database.transaction() as session:
-            _reserve_if_open(session, staff, queries.find_ticket(session, ticket))
-    with services.database.reading() as session:
+def ticket_page(page: ViewerPage, ticket: TicketId, here: Here) -> Response:
+    if "x-live" not in page.request.headers:
+        with page.database.transaction() as session:
+            _reserve_if_open(session, page.staff, queries.find_ticket(session, ticket))
+    with page.session as session:
         record = queries.read_ticket(session, ticket)
         events = [event for event in queries.ticket_events(session, ticket) if event.kind not in UNLISTED_EVENTS]
         timeline: list[Message | AuditEvent] = [*record.messages, *events]
@@ -62,15 +62,15 @@ def ticket_page(request: Request, services: Services, staff: Viewer, ticket: Tic
             "corrections": unsent_corrections(session, ticket),
             "unclassified_edit": edited_review(session, ticket),
             "run": session.get(Run, ticket),
-            "pulse": _pulse(session, staff, record.ticket),
+            "pulse": _pulse(session, page.staff, record.ticket),
             "categories": load_policies(session).categories,
             "users": list_users(session),
             "saved_replies": list_saved_replies(session),
-            **tools.page_values(session, services.tools, record),
-            **_reply_values(services, record),
+            **tools.page_values(session, page.services.tools, record),
+            **_reply_values(page.services, record),
             "zone": load_sla(session).hours.zone,
         }
-    return render_page(request, "tickets/page.html", here=here, has_model=bool(services.settings.model), **values)
+    return page.render("tickets/page.html", here=here, has_model=bool(page.settings.model), **values)
 
 
 @router.post("/pulse")
@@ -91,9 +91,8 @@ def leave(services: Services, staff: Reviewer, ticket: TicketId) -> None:
 
 
 @router.get("/messages/{message_id}")
-def whole_message(services: Services, _: Viewer, ticket: TicketId, message_id: RowId) -> Response:
-    with services.database.reading() as session:
-        message = session.get(Message, message_id)
+def whole_message(page: ViewerPage, ticket: TicketId, message_id: RowId) -> Response:
+    message = page.session.get(Message, message_id)
     if message is None or message.ticket_id != ticket:
         raise NotFound("There is no such message.")
     return PlainTextResponse(message.text)

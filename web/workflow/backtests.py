@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import validated
@@ -11,13 +11,13 @@ from ticket_agent.storage.models.autonomy import VERDICT_LABELS
 from ticket_agent.storage.models.triage import Policy
 from ticket_agent.workflow.replay.backtests import planning, reports
 from ticket_agent.workflow.replay.backtests.planning import Candidate
-from web.base.console_auth import Admin, Staff
+from web.base.console_auth import Admin
 from web.base.downloads import backtest_csv
 from web.base.forms import Field, RowId, WholeForm, carried
-from web.base.posts import ConsolePost, Post
-from web.base.rendering import render_page
-from web.base.services import AppServices, Services
-from web.review.selection import Page
+from web.base.posts import AdminPost, ConsolePost
+from web.base.rendering import AdminPage
+from web.base.services import Services
+from web.review.selection import PageNumber
 
 router = APIRouter(prefix="/backtests")
 
@@ -26,27 +26,22 @@ PAGE_SIZE = 25
 
 
 @router.get("")
-def backtests_page(request: Request, services: Services, _: Admin) -> Response:
-    with services.database.reading() as session:
-        past = [reports.read_report(session, backtest.id) for backtest in planning.list_backtests(session)]
-        categories = load_policies(session).categories
-    return render_page(
-        request, "workflow/backtests.html", reports=past, categories=categories, model=services.settings.model
-    )
+def backtests_page(page: AdminPage) -> Response:
+    past = [reports.read_report(page.session, backtest.id) for backtest in planning.list_backtests(page.session)]
+    categories = load_policies(page.session).categories
+    return page.render("workflow/backtests.html", reports=past, categories=categories, model=page.settings.model)
 
 
 @router.post("")
 def plan(
-    services: Services,
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
     categories: Annotated[list[str], Form(default_factory=list)],
     percent: Annotated[float, Form()] = 90,
     tickets: Annotated[int, Form()] = USUAL_TICKETS,
     model: Field = "",
 ) -> Response:
     policies = {name: {"threshold": percent / 100} for name in categories}
-    return _plan(services, post, staff, {"policies": policies, "model": model.strip() or None}, None, tickets)
+    return _plan(post, {"policies": policies, "model": model.strip() or None}, None, tickets)
 
 
 # The next three routes are the "Backtest first" buttons. Each receives the form that would have saved the change.
@@ -54,63 +49,51 @@ def plan(
 
 @router.post("/policy")
 def plan_for_policy(
-    services: Services,
-    post: Post,
-    staff: Admin,
+    post: AdminPost,
     form: WholeForm,
     policy: Annotated[Policy, Form()],
     percent: Annotated[float, Form()],
     name: Field = "",
 ) -> Response:
     candidate = {"policies": {name: {"policy": policy, "threshold": percent / 100}}}
-    return _plan(services, post, staff, candidate, carried(form, "/settings/categories"))
+    return _plan(post, candidate, carried(form, "/settings/categories"))
 
 
 @router.post("/guidance")
-def plan_for_guidance(services: Services, post: Post, staff: Admin, form: WholeForm, guidance: Field = "") -> Response:
+def plan_for_guidance(post: AdminPost, form: WholeForm, guidance: Field = "") -> Response:
     candidate = {"guidance": guidance.replace("\r\n", "\n").strip()}
-    return _plan(services, post, staff, candidate, carried(form, "/settings/guidance"))
+    return _plan(post, candidate, carried(form, "/settings/guidance"))
 
 
 @router.post("/article")
 def plan_for_article(
-    services: Services,
-    post: Post,
-    staff: Admin,
-    form: WholeForm,
-    id: Field = "",
-    title: Field = "",
-    text: Field = "",
-    status: Field = "",
+    post: AdminPost, form: WholeForm, id: Field = "", title: Field = "", text: Field = "", status: Field = ""
 ) -> Response:
     article = {"id": id or title, "title": title, "text": text.replace("\r\n", "\n")}
     candidate = {"articles": [article | {"status": status or None}]}
-    return _plan(services, post, staff, candidate, carried(form, "/articles/edit"))
+    return _plan(post, candidate, carried(form, "/articles/edit"))
 
 
 @router.get("/{number}")
-def report_page(
-    request: Request, services: Services, _: Admin, number: RowId, group: str = "", page: Page = 0
-) -> Response:
-    with services.database.reading() as session:
-        report = reports.read_report(session, number)
-        cases = reports.cases_in(session, number, group, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1) if group else []
-    values = {"cases": cases[:PAGE_SIZE], "more": len(cases) > PAGE_SIZE, "group": group, "page": page}
-    return render_page(request, "workflow/backtest.html", report=report, verdicts=VERDICT_LABELS, **values)
+def report_page(page: AdminPage, number: RowId, group: str = "", page_number: PageNumber = 0) -> Response:
+    report, offset = reports.read_report(page.session, number), page_number * PAGE_SIZE
+    cases = reports.cases_in(page.session, number, group, offset=offset, limit=PAGE_SIZE + 1) if group else []
+    values = {"cases": cases[:PAGE_SIZE], "more": len(cases) > PAGE_SIZE, "group": group, "page": page_number}
+    return page.render("workflow/backtest.html", report=report, verdicts=VERDICT_LABELS, **values)
 
 
 @router.post("/{number}/start")
-def start(post: Post, staff: Admin, number: RowId) -> Response:
+def start(post: AdminPost, number: RowId) -> Response:
     with post.transaction(then=Task.RUN_BACKTESTS) as session:
-        planning.start_backtest(session, staff.actor, number)
-        return post.see(f"/backtests/{number}")
+        planning.start_backtest(session, post.actor, number)
+        return post.redirect(f"/backtests/{number}")
 
 
 @router.post("/{number}/cancel")
-def cancel(post: Post, staff: Admin, number: RowId) -> Response:
+def cancel(post: AdminPost, number: RowId) -> Response:
     with post.transaction() as session:
-        planning.cancel_backtest(session, staff.actor, number)
-        return post.see(f"/backtests/{number}")
+        planning.cancel_backtest(session, post.actor, number)
+        return post.redirect(f"/backtests/{number}")
 
 
 @router.get("/{number}/csv")
@@ -119,15 +102,9 @@ def export(services: Services, _: Admin, number: RowId) -> Response:
 
 
 def _plan(
-    services: AppServices,
-    post: ConsolePost,
-    staff: Staff,
-    candidate: dict[str, Any],
-    form: dict[str, Any] | None,
-    tickets: int = USUAL_TICKETS,
+    post: ConsolePost, candidate: dict[str, Any], form: dict[str, Any] | None, tickets: int = USUAL_TICKETS
 ) -> Response:
     with post.transaction() as session:
-        change = validated(Candidate, candidate)
-        planned = planning.plan_backtest(session, staff.actor, services.settings, change, tickets)
+        planned = planning.plan_backtest(session, post.actor, post.settings, validated(Candidate, candidate), tickets)
         planned.form = form
-        return post.see(f"/backtests/{planned.id}")
+        return post.redirect(f"/backtests/{planned.id}")

@@ -3,7 +3,7 @@
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Response
 from fastapi.responses import PlainTextResponse
 
 from ticket_agent.assistant.policy import load_policies
@@ -20,13 +20,11 @@ from ticket_agent.workflow.replay.history import read_checkpoint, read_history
 from ticket_agent.workflow.replay.recalls.states import list_corrections
 from ticket_agent.workflow.replay.timeline import shown_fields, timeline
 from web.accounts.sign_in import local_path
-from web.base.console_auth import Reviewer, Viewer
 from web.base.forms import Field
-from web.base.posts import Post
-from web.base.rendering import render_page
+from web.base.posts import ReviewerPost
+from web.base.rendering import ViewerPage
 from web.base.schemas import TicketId
-from web.base.services import Services
-from web.review.selection import Page
+from web.review.selection import PageNumber
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -34,20 +32,19 @@ STEPS_A_PAGE = 100
 
 
 @router.get("/history")
-def history_page(request: Request, services: Services, _: Viewer, ticket: TicketId, page: Page = 0) -> Response:
+def history_page(page: ViewerPage, ticket: TicketId, page_number: PageNumber = 0) -> Response:
     # Imported on use, because it compiles the graph and so loads everything that the nodes need.
     from ticket_agent.workflow.replay import diagram
 
-    with services.database.reading() as session:
+    with page.session as session:
         values = {"ticket": find_ticket(session, ticket), "forks": forks.list_forks(session, ticket)}
         history = read_history(session, ticket)
     steps = timeline(history)
-    end = max(len(steps) - page * STEPS_A_PAGE, 0)
-    return render_page(
-        request,
+    end = max(len(steps) - page_number * STEPS_A_PAGE, 0)
+    return page.render(
         "workflow/history.html",
         steps=steps[max(end - STEPS_A_PAGE, 0) : end],
-        page=page,
+        page=page_number,
         more=end > STEPS_A_PAGE,
         picture=diagram,
         taken=diagram.path_taken(history),
@@ -57,28 +54,23 @@ def history_page(request: Request, services: Services, _: Viewer, ticket: Ticket
 
 
 @router.get("/history/{checkpoint}")
-def raw_state(services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
-    with services.database.reading() as session:
-        return PlainTextResponse(read_checkpoint(session, ticket, checkpoint).as_json())
+def raw_state(page: ViewerPage, ticket: TicketId, checkpoint: str) -> Response:
+    return PlainTextResponse(read_checkpoint(page.session, ticket, checkpoint).as_json())
 
 
 @router.get("/history/{checkpoint}/fork")
-def fork_form(request: Request, services: Services, _: Viewer, ticket: TicketId, checkpoint: str) -> Response:
-    with services.database.reading() as session:
-        found, saved = find_ticket(session, ticket), read_checkpoint(session, ticket, checkpoint)
-        research = saved.state.get("research")
-        ids = [match["article"] for match in research["matches"] if not match["internal"]] if research else []
-        values = {"choices": current_articles(session, ids).values(), "categories": load_policies(session).categories}
-    question, has_model = question_of(saved.state), bool(services.settings.model)
-    return render_page(
-        request, "workflow/fork_form.html", ticket=found, question=question, has_model=has_model, **values
-    )
+def fork_form(page: ViewerPage, ticket: TicketId, checkpoint: str) -> Response:
+    found, saved = find_ticket(page.session, ticket), read_checkpoint(page.session, ticket, checkpoint)
+    research = saved.state.get("research")
+    ids = [match["article"] for match in research["matches"] if not match["internal"]] if research else []
+    choices, categories = current_articles(page.session, ids).values(), load_policies(page.session).categories
+    values = {"ticket": found, "question": question_of(saved.state), "has_model": bool(page.settings.model)}
+    return page.render("workflow/fork_form.html", choices=choices, categories=categories, **values)
 
 
 @router.post("/history/{checkpoint}/fork")
 def start_fork(
-    post: Post,
-    staff: Reviewer,
+    post: ReviewerPost,
     ticket: TicketId,
     checkpoint: str,
     articles: Annotated[list[str], Form(default_factory=list)],
@@ -91,13 +83,13 @@ def start_fork(
         same_text = text.split() == question_of(read_checkpoint(session, ticket, checkpoint).state).split()
         wanted = {"category": category, "sources": articles, "text": not same_text and text, "instruction": instruction}
         edits = validated(Edits, {name: value for name, value in wanted.items() if value})
-        fork = forks.start_fork(session, staff.actor, ticket, checkpoint, edits, as_of)
-        return post.see(f"/tickets/{ticket}/forks/{fork.id}")
+        fork = forks.start_fork(session, post.actor, ticket, checkpoint, edits, as_of)
+        return post.redirect(f"/tickets/{ticket}/forks/{fork.id}")
 
 
 @router.get("/forks/{fork_id}")
-def fork_page(request: Request, services: Services, _: Viewer, ticket: TicketId, fork_id: UUID) -> Response:
-    with services.database.reading() as session:
+def fork_page(page: ViewerPage, ticket: TicketId, fork_id: UUID) -> Response:
+    with page.session as session:
         found, fork = find_ticket(session, ticket), forks.find_fork(session, ticket, fork_id)
         original, own = forks.original_of(read_history(session, ticket), fork), read_history(session, fork.id)
         obstacle = forks.why_not_adoptable(session, found, fork)
@@ -105,29 +97,28 @@ def fork_page(request: Request, services: Services, _: Viewer, ticket: TicketId,
     rows = _side_by_side(original.state, {**own[-1].state, "draft": fork.draft}) if own and not correction else []
     values = {"rows": rows, "steps": timeline(own), "obstacle": obstacle, "correction": correction}
     template = "workflow/correction.html" if correction else "workflow/fork.html"
-    return render_page(request, template, ticket=found, fork=fork, **values)
+    return page.render(template, ticket=found, fork=fork, **values)
 
 
 @router.post("/forks/{fork_id}/adopt")
 def adopt_fork(
-    post: Post,
-    staff: Reviewer,
+    post: ReviewerPost,
     ticket: TicketId,
     fork_id: UUID,
     revision: Annotated[int | None, Form()] = None,
     back: Field = "",
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        adopted = forks.adopt(session, staff.actor, ticket, fork_id, revision)
+        adopted = forks.adopt(session, post.actor, ticket, fork_id, revision)
         done = "The draft is in review" if adopted.status == "queued" else "The correction is being drafted for review"
-        return post.see(local_path(back or f"/tickets/{ticket}"), f"{done}. Nothing was sent.")
+        return post.redirect(local_path(back or f"/tickets/{ticket}"), f"{done}. Nothing was sent.")
 
 
 @router.post("/forks/{fork_id}/dismiss")
-def dismiss_correction(post: Post, staff: Reviewer, ticket: TicketId, fork_id: UUID, back: Field = "") -> Response:
+def dismiss_correction(post: ReviewerPost, ticket: TicketId, fork_id: UUID, back: Field = "") -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
-        forks.dismiss(session, staff.actor, ticket, fork_id)
-        return post.see(local_path(back or f"/tickets/{ticket}"), "The correction is dismissed")
+        forks.dismiss(session, post.actor, ticket, fork_id)
+        return post.redirect(local_path(back or f"/tickets/{ticket}"), "The correction is dismissed")
 
 
 def _side_by_side(original: TicketState, forked: TicketState) -> list[tuple[str, object, bool]]:

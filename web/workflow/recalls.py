@@ -3,7 +3,7 @@
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, BackgroundTasks, Form, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Form, Query, Response
 
 from ticket_agent.knowledge.articles import article_states
 from ticket_agent.operations.dispatch.tasks import Task
@@ -13,12 +13,10 @@ from ticket_agent.workflow.replay.recalls import recalls
 from ticket_agent.workflow.replay.recalls.affected import EXPOSURES, find_affected
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE, RETRACTION
 from ticket_agent.workflow.replay.recalls.states import list_corrections, owed_corrections
-from web.base.console_auth import Admin, Viewer
 from web.base.forms import Field, QueryText, RowId, Shown
-from web.base.posts import Post
-from web.base.rendering import render_page
-from web.base.services import Services
-from web.review.selection import Page
+from web.base.posts import AdminPost
+from web.base.rendering import AdminPage, ViewerPage
+from web.review.selection import PageNumber
 
 router = APIRouter()
 
@@ -27,14 +25,11 @@ Tickets = Annotated[list[UUID], Form(default_factory=list)]
 
 
 @router.get("/recalls/new")
-def preview(
-    request: Request, services: Services, _: Admin, article: QueryText, version: Annotated[int, Query(ge=1, lt=2**31)]
-) -> Response:
-    with services.database.reading() as session:
+def preview(page: AdminPage, article: QueryText, version: Annotated[int, Query(ge=1, lt=2**31)]) -> Response:
+    with page.session as session:
         scope = recalls.recallable(session, article, version)
         found, earlier = find_affected(session, scope), len(recalls.list_recalls(session, article))
-    return render_page(
-        request,
+    return page.render(
         "workflow/recall_form.html",
         scope=scope,
         earlier=earlier,
@@ -48,10 +43,8 @@ def preview(
 
 @router.post("/recalls")
 def start(
+    post: AdminPost,
     afterwards: BackgroundTasks,
-    services: Services,
-    post: Post,
-    staff: Admin,
     shown: Shown,
     version: Annotated[int, Form(ge=1, lt=2**31)],
     leave_out: Tickets,
@@ -66,33 +59,29 @@ def start(
         earlier = len(recalls.list_recalls(session, article))
         shown.refuse_if_changed({"earlier": earlier}, "Another recall of this article was started")
         recall = recalls.start_recall(
-            session, staff.actor, article, version, preface, leave_out=leave_out, include=include
+            session, post.actor, article, version, preface, leave_out=leave_out, include=include
         )
-        afterwards.add_task(recalls.refresh_drafts, services.database, staff.actor, recall)
-        return post.see(f"/recalls/{recall.id}")
+        afterwards.add_task(recalls.refresh_drafts, post.database, post.actor, recall)
+        return post.redirect(f"/recalls/{recall.id}")
 
 
 @router.post("/recalls/rerun")
-def rerun(services: Services, post: Post, staff: Admin) -> Response:
+def rerun(post: AdminPost) -> Response:
     with post.slow_work():
-        done = rerun_failed(services.database, staff.actor)
-        services.tasks.send(Task.RUN_DECISIONS)
-        return post.see("/?view=failed", str(done))
+        done = rerun_failed(post.database, post.actor)
+        post.services.tasks.send(Task.RUN_DECISIONS)
+        return post.redirect("/?view=failed", str(done))
 
 
 @router.get("/recalls/{number}")
-def recall_page(request: Request, services: Services, _: Admin, number: RowId, page: Page = 0) -> Response:
-    with services.database.reading() as session:
-        report = recalls.read_recall(session, number)
-        rows = list_corrections(session, Fork.recall_id == number, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
-    values = {"rows": rows[:PAGE_SIZE], "more": len(rows) > PAGE_SIZE, "page": page}
-    return render_page(request, "workflow/recall.html", report=report, **values)
+def recall_page(page: AdminPage, number: RowId, page_number: PageNumber = 0) -> Response:
+    report = recalls.read_recall(page.session, number)
+    rows = list_corrections(page.session, Fork.recall_id == number, offset=page_number * PAGE_SIZE, limit=PAGE_SIZE + 1)
+    values = {"rows": rows[:PAGE_SIZE], "more": len(rows) > PAGE_SIZE, "page": page_number}
+    return page.render("workflow/recall.html", report=report, **values)
 
 
 @router.get("/corrections")
-def owed_page(request: Request, services: Services, _: Viewer, page: Page = 0) -> Response:
-    with services.database.reading() as session:
-        rows = owed_corrections(session, offset=page * PAGE_SIZE, limit=PAGE_SIZE + 1)
-    return render_page(
-        request, "workflow/corrections.html", rows=rows[:PAGE_SIZE], more=len(rows) > PAGE_SIZE, page=page
-    )
+def owed_page(page: ViewerPage, page_number: PageNumber = 0) -> Response:
+    rows = owed_corrections(page.session, offset=page_number * PAGE_SIZE, limit=PAGE_SIZE + 1)
+    return page.render("workflow/corrections.html", rows=rows[:PAGE_SIZE], more=len(rows) > PAGE_SIZE, page=page_number)
