@@ -2,7 +2,8 @@ import pytest
 
 from tests.support.chat_model import Reply
 from ticket_agent.base.settings import Settings
-from ticket_agent.base.text.encoder import EncoderUnavailable, EndpointEncoder
+from ticket_agent.base.text.encoder import EncoderUnavailable
+from ticket_agent.base.text.encoder.endpoint import EndpointEncoder
 
 
 @pytest.mark.parametrize(
