@@ -9,8 +9,7 @@ from tests.support.chat_model import Reply
 from tests.support.shop import ARTICLES, REFUND, SHIPPING, load_articles
 from ticket_agent.base.reasons import Why
 from ticket_agent.storage.models.outbox import OutboxItem
-from ticket_agent.workflow.graph.context import RunContext
-from ticket_agent.workflow.graph.requester import Requester
+from ticket_agent.workflow.graph.context import Requester, RunContext
 from ticket_agent.workflow.runs.thread import Thread
 
 

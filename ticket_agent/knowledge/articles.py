@@ -7,12 +7,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, SQLColumnExpression, Text, any_, func, literal, select
+from sqlalchemy import Integer, Text, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput, NotFound, TooLarge
 from ticket_agent.base.reasons import Reason, Why
+from ticket_agent.storage.bulk import among
 from ticket_agent.storage.models.articles import ArticleHead, ArticleStatus, ArticleVersion
 from ticket_agent.storage.types import Source
 
@@ -127,11 +128,6 @@ def count_articles(session: Session) -> dict[str, int]:
     """The number of articles with each status, most frequent first."""
     counted = select(ArticleVersion.status, func.count()).join(ArticleHead, IS_CURRENT).group_by(ArticleVersion.status)
     return dict(session.execute(counted.order_by(func.count().desc())).all())
-
-
-def among(column: SQLColumnExpression[str], values: Iterable[str]) -> ColumnElement[bool]:
-    """Like SQL's IN, but with one array parameter, because Postgres takes at most 65,535 parameters."""
-    return column == any_(literal(list(values), ARRAY(Text)))
 
 
 class ArticleState(NamedTuple):

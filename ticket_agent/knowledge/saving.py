@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import Conflict, NotFound
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.knowledge import Progress
-from ticket_agent.knowledge.articles import CONTENT_FIELDS, Article, among, article_of, current_articles
+from ticket_agent.knowledge.articles import CONTENT_FIELDS, Article, article_of, current_articles
 from ticket_agent.knowledge.search.chroma import ChromaError
 from ticket_agent.knowledge.search.index import ARTICLES_LOCK, ChromaIndex
 from ticket_agent.knowledge.search.vectors import embed, store_vectors, stored_digests
 from ticket_agent.storage import audit
+from ticket_agent.storage.bulk import among
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import announce_change
 from ticket_agent.storage.models.articles import SEARCHED, ArticleHead, ArticleVersion

@@ -1,11 +1,12 @@
-"""Inserting many rows through one JSON parameter, so that a statement is planned once for batches of any size."""
+"""Passing many rows or values as one parameter, so that a statement is planned once for batches of any size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnDefault, ColumnElement, Text, bindparam, cast, column, func, literal, select
-from sqlalchemy.dialects.postgresql import JSON, Insert, insert
+from sqlalchemy import ColumnDefault, ColumnElement, Text, any_, bindparam, cast, column, func, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, Insert, insert
+from sqlalchemy.orm import QueryableAttribute
 
 from ticket_agent.storage.models.base import Base
 
@@ -26,3 +27,8 @@ def insert_packed(model: type[Base], names: Sequence[str], *only_if: ColumnEleme
 
 def pack(rows: Sequence[dict[str, Any]]) -> str:
     return orjson.dumps(rows).decode()
+
+
+def among(column: QueryableAttribute[Any], values: Iterable[object]) -> ColumnElement[bool]:
+    """Like SQL's IN, but with one array parameter, because Postgres takes at most 65,535 parameters."""
+    return column == any_(literal(list(values), ARRAY(column.type)))

@@ -13,7 +13,8 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.knowledge import Progress
-from ticket_agent.knowledge.articles import IS_CURRENT, Article, among
+from ticket_agent.knowledge.articles import IS_CURRENT, Article
+from ticket_agent.storage.bulk import among
 from ticket_agent.storage.models.articles import SEARCHED, ArticleHead, ArticleVectors, ArticleVersion
 
 # Passages are measured in bytes, which track the number of tokens across scripts better than characters do.

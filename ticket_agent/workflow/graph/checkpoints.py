@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, cast
 from uuid import UUID
 
@@ -76,13 +77,6 @@ class CheckpointBuffer(BaseCheckpointSaver[str]):
             save(saver)
 
 
-class _SyncOnExit:
-    """A stand-in pipeline that keeps the saver from waiting after each call. The real one waits once, on exit."""
-
-    def sync(self) -> None:
-        pass
-
-
 def reader(session: Session) -> PostgresSaver:
     return PostgresSaver(_driver_connection(session), serde=SERIALIZER)
 
@@ -91,8 +85,10 @@ def reader(session: Session) -> PostgresSaver:
 def writer(session: Session) -> Iterator[PostgresSaver]:
     """A saver whose writes belong to the session's transaction."""
     connection = _driver_connection(session)
+    # This stand-in pipeline keeps the saver from waiting after each call. The real one waits once, on exit.
+    never_waits = cast(psycopg.Pipeline, SimpleNamespace(sync=lambda: None))
     with connection.pipeline():
-        yield PostgresSaver(connection, pipe=cast(psycopg.Pipeline, _SyncOnExit()), serde=SERIALIZER)
+        yield PostgresSaver(connection, pipe=never_waits, serde=SERIALIZER)
 
 
 def _driver_connection(session: Session) -> psycopg.Connection[Any]:

@@ -14,8 +14,7 @@ from ticket_agent.base.text.question import Question
 from ticket_agent.knowledge.search.hits import Retrieval
 from ticket_agent.storage.types import ModelCall, staff_draft
 from ticket_agent.tickets.actions.history import as_records
-from ticket_agent.workflow.graph.context import RunContext
-from ticket_agent.workflow.graph.requester import Background
+from ticket_agent.workflow.graph.context import Background, RunContext
 from ticket_agent.workflow.graph.state import RequesterResearch, TicketState, question_of
 
 MOST_UNSUMMARISED = 16

@@ -9,14 +9,13 @@ from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
 from ticket_agent.assistant.drafting.request import DraftResult
 from ticket_agent.assistant.policy import Policies
 from ticket_agent.base.reasons import Reason, Why
-from ticket_agent.base.text.question import Question, RawQuestion
+from ticket_agent.base.text.question import RawQuestion
 from ticket_agent.knowledge.search.hits import Retrieval
 from ticket_agent.knowledge.search.retrieval import GOOD_FIT, Query
-from ticket_agent.knowledge.triage.classifier import Prediction
 from ticket_agent.knowledge.triage.signals import asks_for_person, priority_of
 from ticket_agent.storage.models.triage import Priority
 from ticket_agent.storage.types import ModelCall, as_correction
-from ticket_agent.workflow.graph.context import Resources, RunContext
+from ticket_agent.workflow.graph.context import RunContext
 from ticket_agent.workflow.graph.drafting import write_draft
 from ticket_agent.workflow.graph.state import Match, Reply, Research, Steering, TicketState, Triage, holds_correction
 
@@ -135,7 +134,11 @@ def staff_triage(state: TicketState, name: str, policies: Policies) -> Triage:
 async def _triage(context: RunContext, asked: RawQuestion, words: str) -> Triage:
     resources = context.resources
     context.question, prediction = await resources.understand(asked)
-    second_opinion, calls = await _second_opinion(resources, context.question, prediction)
+    known = resources.policies.categories
+    candidates = {name: known[name].description for name in prediction.alternatives if name in known}
+    second_opinion, calls = None, list[ModelCall]()
+    if prediction.confidence < UNSURE and len(candidates) > 1 and resources.drafter.has_model:
+        second_opinion, calls = await resources.drafter.second_opinion(context.question.text, candidates)
     context.calls += calls
     name = second_opinion or prediction.category
     triage = Triage(
@@ -177,16 +180,6 @@ def _asked(state: TicketState) -> RawQuestion:
     if answered:
         return RawQuestion("\n\n".join(unanswered), earlier=answered[-1])
     return RawQuestion("\n\n".join(unanswered), turn["subject"])
-
-
-async def _second_opinion(
-    resources: Resources, question: Question, prediction: Prediction
-) -> tuple[str | None, list[ModelCall]]:
-    known = resources.policies.categories
-    candidates = {name: known[name].description for name in prediction.alternatives if name in known}
-    if prediction.confidence >= UNSURE or len(candidates) < 2 or not resources.drafter.has_model:
-        return None, []
-    return await resources.drafter.second_opinion(question.text, candidates)
 
 
 def _best_fit(retrieval: Retrieval, drafted: DraftResult) -> float:

@@ -26,7 +26,6 @@ class Arc:
 class Layout:
     nodes: list[str]
     arcs: list[Arc]
-    pauses: Collection[str]
 
 
 @cache
@@ -44,7 +43,7 @@ def layout() -> Layout:
             if min(arc.from_row, arc.to_row) <= max(start, end)
         ]
         arcs.append(Arc((nodes[start], nodes[end]), start, end, side * (max(crossed, default=0) + 1)))
-    return Layout(nodes, arcs, graph.interrupt_before_nodes)
+    return Layout(nodes, arcs)
 
 
 def path_taken(history: Sequence[SavedCheckpoint]) -> set[Edge]:
@@ -65,7 +64,7 @@ def as_text(taken: Collection[Edge] = ()) -> str:
     plan, lines = layout(), []
     for row, node in enumerate(plan.nodes):
         leaving = [arc for arc in plan.arcs if arc.from_row == row]
-        name = f"{label(node)} (pauses first)" if node in plan.pauses else label(node)
+        name = f"{label(node)} (pauses first)" if node in graph.interrupt_before_nodes else label(node)
         jumps = [f"{'══►' if arc.edge in taken else '──►'} {label(arc.edge[1])}" for arc in leaving if arc.lane]
         lines.append(f"{name:22}{'   '.join(jumps)}".rstrip())
         lines += [f"  {'║' if arc.edge in taken else '│'}\n  ▼" for arc in leaving if not arc.lane]

@@ -14,8 +14,7 @@ from ticket_agent.storage.models.base import Leased
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.workflow.graph.build import BoundGraph
 from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer
-from ticket_agent.workflow.graph.context import Resources, RunContext
-from ticket_agent.workflow.graph.requester import Requester
+from ticket_agent.workflow.graph.context import Requester, Resources, RunContext
 from ticket_agent.workflow.graph.state import TicketState
 from ticket_agent.workflow.replay.history import SavedCheckpoint
 

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, Uuid, any_, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from ticket_agent.storage.bulk import among
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message
 from ticket_agent.storage.types import Source
@@ -40,10 +40,10 @@ def sent_replies(session: Session, ticket_ids: Collection[UUID]) -> dict[UUID, l
         draft["kind"].astext == "staff",
         draft["sources"],
         OutboxItem.checkpoint_id,
-    ).where(one_of(OutboxItem.ticket_id, ticket_ids), OutboxItem.kind == "reply", OutboxItem.may_have_left)
+    ).where(among(OutboxItem.ticket_id, ticket_ids), OutboxItem.kind == "reply", OutboxItem.may_have_left)
     # Only a message from a mail program or a helpdesk has a stored original or a delivery key.
     external = select(Message.ticket_id, Message.created_at, Message.text, Message.actor).where(
-        one_of(Message.ticket_id, ticket_ids), STAFF_MESSAGE, Message.has_original | Message.delivery_key.is_not(None)
+        among(Message.ticket_id, ticket_ids), STAFF_MESSAGE, Message.has_original | Message.delivery_key.is_not(None)
     )
     sent: dict[Any, list[SentReply]] = defaultdict(list)
     for ticket_id, *fields in session.connection().execute(from_outbox):
@@ -53,8 +53,3 @@ def sent_replies(session: Session, ticket_ids: Collection[UUID]) -> dict[UUID, l
     for replies in sent.values():
         replies.sort(key=lambda reply: reply.created_at)
     return sent
-
-
-def one_of(column: SQLColumnExpression[UUID | None], ids: Collection[UUID]) -> ColumnElement[bool]:
-    """Like IN, but with a single parameter, so that any number of ids fits in one statement."""
-    return column == any_(literal(list(ids), ARRAY(Uuid)))

@@ -122,39 +122,22 @@ def hand_back(session: Session, leases: Collection[UUID]) -> None:
 
 _other = aliased(Ticket)
 HAS_OTHER_TICKETS = exists().where(_other.customer_key == Ticket.customer_key, _other.id != Ticket.id)
-_clipped_text = _text_to_clip(WINDOW_CHARACTERS).label("text")
+_is_open = Message.revision > Ticket.settled_revision
 _recent = (
-    select(Message.id, Message.author, Message.revision, Message.caution, _clipped_text)
+    select(Message.id, Message.author, _text_to_clip(WINDOW_CHARACTERS), Message.caution, _is_open)
     .where(Message.ticket_id == Ticket.id, Message.kind == "message")
     .order_by(Message.id.desc())
     .limit(WINDOW_MESSAGES)
     .lateral()
 )
-_tickets_with_windows = (
-    select(
-        Ticket.id,
-        _recent.c.id,
-        _recent.c.author,
-        _recent.c.text,
-        _recent.c.caution,
-        _recent.c.revision > Ticket.settled_revision,
-        Ticket.checkpoint_id,
-        Ticket.channel,
-        Ticket.subject,
-        Ticket.customer_key,
-        Ticket.customer,
-        Ticket.verified,
-        HAS_OTHER_TICKETS,
-        IS_TEST,
-        Ticket.needs_person,
-        Ticket.seen_by_staff,
-        Ticket.taken_over,
-        Ticket.spam,
-        select(Installation.generation).scalar_subquery(),
-    )
-    .outerjoin(_recent, true())
-    .order_by(_recent.c.id)
-)
+# Every other field of `TicketFacts` is the ticket's column of the same name.
+_computed = {
+    "has_other_tickets": HAS_OTHER_TICKETS,
+    "is_test": IS_TEST,
+    "generation": select(Installation.generation).scalar_subquery(),
+}
+_facts = [_computed[name] if name in _computed else getattr(Ticket, name) for name in TicketFacts._fields]
+_tickets_with_windows = select(Ticket.id, _recent, *_facts).outerjoin(_recent, true()).order_by(_recent.c.id)
 
 
 def _read_tickets(session: Session, ids: list[UUID]) -> tuple[dict[UUID, TicketFacts], dict[UUID, list[RecentMessage]]]:

@@ -21,8 +21,7 @@ from ticket_agent.storage.models.tickets import Author
 from ticket_agent.storage.service_health import MODEL, HealthLog
 from ticket_agent.workflow.graph import checkpoints
 from ticket_agent.workflow.graph.build import STEP_LIMIT
-from ticket_agent.workflow.graph.context import ResourceCache, RunContext
-from ticket_agent.workflow.graph.requester import Requester
+from ticket_agent.workflow.graph.context import Requester, ResourceCache, RunContext
 from ticket_agent.workflow.runs.claims import WINDOW_MESSAGES, Claim, read_between, release
 from ticket_agent.workflow.runs.commit import commit_runs
 from ticket_agent.workflow.runs.thread import Thread

@@ -12,11 +12,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.storage.models.autonomy import Review, Verdict
-from ticket_agent.storage.models.replay import TurnVerdict
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.storage.models.triage import Example
 from ticket_agent.tickets.verdicts import verdict_on
-from ticket_agent.workflow.graph.requester import Requester
+from ticket_agent.workflow.graph.context import Requester
 from ticket_agent.workflow.graph.state import TicketState, Triage, Turn, holds_correction, question_of
 from ticket_agent.workflow.replay.dry_run import past_requester
 from ticket_agent.workflow.replay.history import SavedCheckpoint, read_history
@@ -36,16 +35,6 @@ class PastTurn:
     verdict: Verdict
     # None if nothing was sent, as after an approval in shadow mode.
     sent_text: str | None
-
-    @property
-    def reported_verdict(self) -> TurnVerdict:
-        match self.verdict:
-            case "waiting" | "void":
-                return "undecided"
-            case "edited":
-                return "rewritten"
-            case verdict:
-                return verdict
 
 
 class PastTicket(NamedTuple):

@@ -16,9 +16,8 @@ from ticket_agent.tickets import transitions
 from ticket_agent.tickets.queries import find_ticket
 from ticket_agent.workflow.graph import checkpoints
 from ticket_agent.workflow.graph.checkpoints import CheckpointBuffer
-from ticket_agent.workflow.graph.context import ResourceCache, Resources
+from ticket_agent.workflow.graph.context import Requester, ResourceCache, Resources
 from ticket_agent.workflow.graph.nodes import staff_triage
-from ticket_agent.workflow.graph.requester import Requester
 from ticket_agent.workflow.graph.state import Steering, TicketState
 from ticket_agent.workflow.replay.dry_run import Node, attempt, dry_run, past_requester
 from ticket_agent.workflow.replay.forks.forks import Edits
@@ -61,7 +60,7 @@ class ForkRunner:
             history = read_history(session, fork.ticket_id)
             saved, ticket = find_checkpoint(history, fork.checkpoint_id), find_ticket(session, fork.ticket_id)
             steering = steering_for(session, fork) if fork.recall_id else None
-            return (saved, past_requester(ticket, history, saved), steering, installation(session).generation)
+            return saved, past_requester(ticket, history, saved), steering, installation(session).generation
 
     def _commit(self, claimed: Fork, result: CheckpointBuffer | str) -> None:
         with self._database.transaction() as session:

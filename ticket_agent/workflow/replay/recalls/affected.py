@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from ticket_agent.base.errors import NotFound
 from ticket_agent.base.text.words import search_words
 from ticket_agent.knowledge.articles import IS_CURRENT
+from ticket_agent.storage.bulk import among
 from ticket_agent.storage.models.articles import ArticleHead, ArticleVersion
 from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.replay import Fork, Recall
@@ -22,7 +23,7 @@ from ticket_agent.storage.models.tickets import IS_TEST, Message, Ticket, Ticket
 from ticket_agent.storage.types import Draft
 from ticket_agent.workflow.replay.recalls.mistakes import Change, Comparison, Mistake, SentenceMatch
 from ticket_agent.workflow.replay.recalls.states import STATE, UNSENT
-from ticket_agent.workflow.replay.sent_replies import STAFF_MESSAGE, SentReply, one_of, sent_replies
+from ticket_agent.workflow.replay.sent_replies import STAFF_MESSAGE, SentReply, sent_replies
 
 Exposure = Literal["repeats", "unclear", "similar", "corrected", "clear"]
 # The words for how far a reply passed the mistake on, from the most to the least.
@@ -105,7 +106,7 @@ def find_affected(session: Session, scope: RecallScope) -> list[AffectedReply]:
     sent = sent_replies(session, ids)
     listed = select(Ticket.id, Ticket.number, Ticket.revision, Ticket.customer, Ticket.checkpoint_id)
     # A ticket that never went through the graph, such as imported mail, has nothing to draft a correction from.
-    listed = listed.where(one_of(Ticket.id, ids), Ticket.checkpoint_id.is_not(None), ~IS_TEST).order_by(Ticket.number)
+    listed = listed.where(among(Ticket.id, ids), Ticket.checkpoint_id.is_not(None), ~IS_TEST).order_by(Ticket.number)
     judge = _Judge(session, scope)
     found = []
     for ticket in session.connection().execute(listed).all():

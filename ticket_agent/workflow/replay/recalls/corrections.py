@@ -7,6 +7,7 @@ from ticket_agent.base.errors import Conflict
 from ticket_agent.knowledge.articles import current_articles, published_versions, read_versions
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.bulk import among
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.leases import seconds_from_now
 from ticket_agent.storage.models.articles import ArticleVersion
@@ -23,7 +24,6 @@ from ticket_agent.workflow.replay.history import read_history
 from ticket_agent.workflow.replay.recalls.affected import mistake_between
 from ticket_agent.workflow.replay.recalls.mistakes import Mistake
 from ticket_agent.workflow.replay.recalls.states import STATE, STATES, TICKET_IS_FREE, UNSENT, WAITING, state_of
-from ticket_agent.workflow.replay.sent_replies import one_of
 
 PREFACE = "Our earlier reply contained a mistake, and we are sorry. Here is the correct information."
 # The opening that is used when no article is left to give the correct information.
@@ -78,7 +78,7 @@ def draft_again(session: Session, which: ColumnElement[bool], delay: float = 0) 
     """Makes corrections due again, except locked ones, which are in use. `which` may refer to their tickets."""
     chosen = select(Fork.id).join(Ticket).where(Fork.recall_id.is_not(None), which)
     if ids := session.scalars(chosen.with_for_update(of=Fork, skip_locked=True)).all():
-        due = update(Fork).where(one_of(Fork.id, ids)).values(status="running", due_at=seconds_from_now(delay))
+        due = update(Fork).where(among(Fork.id, ids)).values(status="running", due_at=seconds_from_now(delay))
         session.execute(due.values(lease=None, attempts=0, last_error=None))
 
 
