@@ -1,14 +1,14 @@
 """Settings → People: inviting staff, changing their roles, and password links."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.base.errors import Conflict
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.setup.steps import steps_done
 from ticket_agent.storage.accounts import links, tokens, users
-from web.base.forms import Field, RowId, Shown
+from web.base.forms import Field, Posted, RowId, Shown
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage, ConsolePage
 
@@ -26,12 +26,7 @@ def people_page(page: AdminPage) -> Response:
 
 @router.post("")
 def invite(
-    post: AdminPost,
-    page: AdminPage,
-    role: Annotated[StaffRole, Form()],
-    email: Field = "",
-    name: Field = "",
-    guided: bool = False,
+    post: AdminPost, page: AdminPage, role: Posted[StaffRole], email: Field = "", name: Field = "", guided: bool = False
 ) -> Response:
     with post.transaction() as session:
         path = links.invite(session, post.actor, email, name, role)
@@ -44,8 +39,8 @@ def change(
     post: AdminPost,
     shown: Shown,
     user_id: RowId,
-    role: Annotated[StaffRole | None, Form()] = None,
-    active: Annotated[bool | None, Form()] = None,
+    role: Posted[StaffRole | None] = None,
+    active: Posted[bool | None] = None,
 ) -> Response:
     """One form sends the role, and another whether the person is active."""
     with post.transaction() as session:

@@ -62,7 +62,7 @@ def accept_link(
     request: Request, services: Services, secret: str, email: Field = "", name: Field = "", password: Field = ""
 ) -> Response:
     try:
-        with services.database.transaction() as session:
+        with services.transaction() as session:
             user = links.use_link(session, secret, email=email, name=name, password=password)
             cookie = sign_in.start_sign_in(session, user)
             guided = user.role == "admin" and not installation(session).set_up
@@ -72,7 +72,7 @@ def accept_link(
 
 
 def _welcome(request: Request, services: Services, secret: str, status: int, **form: str | None) -> Response:
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         _, user = links.open_link(session, secret)
     values = {"user": user, "demo_admin": DEMO_ADMIN, "shortest": links.SHORTEST_PASSWORD}
     return render(request, "accounts/welcome.html", status, **values, **form)

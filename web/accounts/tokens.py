@@ -1,13 +1,11 @@
 """Settings → API tokens."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.accounts import tokens
 from ticket_agent.storage.accounts.roles import Role
-from web.base.forms import Field, RowId, Shown
+from web.base.forms import Field, Posted, RowId, Shown
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage
 
@@ -20,7 +18,7 @@ def tokens_page(page: AdminPage) -> Response:
 
 
 @router.post("")
-def create(post: AdminPost, page: AdminPage, role: Annotated[Role, Form()], name: Field = "") -> Response:
+def create(post: AdminPost, page: AdminPage, role: Posted[Role], name: Field = "") -> Response:
     with post.transaction() as session:
         secret = tokens.create_token(session, post.actor, name, role)
         # A page that lost the first response gets this one instead, because only the secret's hash is stored.
@@ -40,7 +38,7 @@ def revoke(post: AdminPost, shown: Shown, name: Field = "") -> Response:
 
 
 @router.post("/take-over")
-def take_over(post: AdminPost, token: Annotated[list[RowId], Form()], from_people: bool = False) -> Response:
+def take_over(post: AdminPost, token: Posted[list[RowId]], from_people: bool = False) -> Response:
     with post.transaction() as session:
         taken = tokens.take_over_tokens(session, post.actor, token)
         page = "/settings/people" if from_people else router.prefix

@@ -1,16 +1,16 @@
 """The settings page for earned autonomy."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.assistant.autonomy.betting import CONFIDENCE
 from ticket_agent.assistant.autonomy.evidence import waiting_drafts
 from ticket_agent.assistant.policy import Policies, in_force, load_policies, lock_installation
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.review.autonomy import set_autonomy
-from web.base.forms import Shown, WholeForm, carried
+from web.base.forms import Posted, Repeated, Shown, WholeForm, carried
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage
 
@@ -49,10 +49,10 @@ def save_autonomy(
     page: AdminPage,
     shown: Shown,
     form: WholeForm,
-    percent: Annotated[float, Form()],
-    categories: Annotated[list[str], Form(default_factory=list)],
-    enabled: Annotated[bool | None, Form()] = None,
-    warned: Annotated[bool, Form()] = False,
+    percent: Posted[float],
+    categories: Repeated[str],
+    enabled: Posted[bool | None] = None,
+    warned: Posted[bool] = False,
 ) -> Response:
     """Only the "Turn on" and "Turn off" buttons send `enabled`. "Save" leaves that setting as it is."""
     try:

@@ -63,7 +63,7 @@ def change_autonomy(
     preview: Annotated[bool, Query(description="Give the answer, and change nothing.")] = False,
 ) -> AutonomyOut:
     """Nothing is sent until the evidence supports it, even when enabled."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         if preview:
             return AutonomyOut.read(session, preview_autonomy(session, **wanted.model_dump()))
         return AutonomyOut.read(session, set_autonomy(session, actor, services.settings, **wanted.model_dump()))

@@ -1,12 +1,10 @@
 """The settings page for incident notices."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.assistant import policy
 from ticket_agent.base.text.cleaning import storable
-from web.base.forms import Field, RowId
+from web.base.forms import Field, Posted, Repeated, RowId
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage
 
@@ -19,12 +17,7 @@ def incidents_page(page: AdminPage) -> Response:
 
 
 @router.post("")
-def post_incident(
-    post: AdminPost,
-    categories: Annotated[list[str], Form(default_factory=list)],
-    hours: Annotated[float, Form()],
-    text: Field = "",
-) -> Response:
+def post_incident(post: AdminPost, categories: Repeated[str], hours: Posted[float], text: Field = "") -> Response:
     with post.transaction() as session:
         policy.post_incident(session, post.actor, text, [storable(name) for name in categories], hours)
         return post.redirect(router.prefix, "Notice posted")

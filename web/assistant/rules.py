@@ -1,14 +1,12 @@
 """The settings page for sender and subject rules."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.assistant import rules
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.rules import RuleAction, RuleField
-from web.base.forms import Field, RowId
+from web.base.forms import Field, Posted, RowId
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage
 
@@ -23,10 +21,10 @@ def rules_page(page: AdminPage) -> Response:
 @router.post("")
 def add_rule(
     post: AdminPost,
-    field: Annotated[RuleField, Form()],
-    action: Annotated[RuleAction, Form()],
+    field: Posted[RuleField],
+    action: Posted[RuleAction],
     pattern: Field = "",
-    assignee: Annotated[RowId, Form()] = 0,
+    assignee: Posted[RowId] = 0,
 ) -> Response:
     with post.transaction() as session:
         added = rules.add_rule(session, post.actor, field, pattern, action, assignee)

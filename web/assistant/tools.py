@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 from starlette.datastructures import FormData
 
@@ -19,7 +19,7 @@ from ticket_agent.tickets.actions import approval
 from ticket_agent.tickets.actions.approval import RequestedAction
 from ticket_agent.tickets.actions.history import past_actions
 from ticket_agent.tickets.queries import TicketRecord
-from web.base.forms import Revision, RowId, WholeForm
+from web.base.forms import Posted, Revision, RowId, WholeForm
 from web.base.posts import AdminPost, ReviewerPost
 from web.base.schemas import TicketId
 from web.review.selection import Here
@@ -127,9 +127,7 @@ def run_action(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revis
 
 
 @router.post("/actions/{action_id}")
-def settle(
-    post: AdminPost, ticket: TicketId, here: Here, action_id: RowId, happened: Annotated[bool, Form()]
-) -> Response:
+def settle(post: AdminPost, ticket: TicketId, here: Here, action_id: RowId, happened: Posted[bool]) -> Response:
     with post.transaction() as session:
         approval.settle_unknown(session, post.actor, action_id, happened=happened)
         return post.redirect(here.ticket_url(ticket))

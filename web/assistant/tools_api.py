@@ -70,9 +70,8 @@ def look_up(services: Services, actor: Reviewer, ticket: TicketId, call: CallIn)
 @router.post("/tickets/{ticket_id}/actions", status_code=202)
 def run_action(services: Services, actor: Reviewer, ticket: TicketId, run: RunIn) -> Recorded:
     """Runs an action with no reply. The action history shows its outcome."""
-    with services.database.transaction() as session:
+    with services.transaction(then=Task.DELIVER) as session:
         acted = approval.run_action(session, actor, ticket, revision=run.revision, wanted=run.among(services.tools))
-    services.tasks.send(Task.DELIVER)
     return Recorded.model_validate(acted)
 
 
@@ -86,12 +85,12 @@ def read_action_history(services: Services, _: Viewer, ticket: TicketId) -> Acti
 @router.post("/actions/{action_id}/outcome", status_code=204)
 def settle(services: Services, actor: Admin, action_id: Number, outcome: OutcomeIn) -> None:
     """Records what an action with an unknown outcome really did."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         approval.settle_unknown(session, actor, action_id, happened=outcome.happened)
 
 
 @router.delete("/tickets/{ticket_id}/memories/{message_id}", status_code=204)
 def forget_message(services: Services, actor: Reviewer, ticket: TicketId, message_id: Number) -> None:
     """Keeps one of this customer's messages out of their other tickets' drafts."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         forget_past_message(session, actor, ticket, message_id)

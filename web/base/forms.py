@@ -7,7 +7,7 @@ which fields the user changed, and which fields someone else has changed since t
 import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from annotated_types import Interval
 from fastapi import Depends, Form, HTTPException, Query, Request
@@ -19,6 +19,7 @@ from ticket_agent.base.text.cleaning import storable
 from ticket_agent.storage.accounts.credentials import digest
 from web.base.rendering import templates
 
+T = TypeVar("T")
 _DIGESTS = TypeAdapter(dict[str, str | None])
 
 
@@ -109,6 +110,10 @@ def carried(form: FormData, action: str) -> dict[str, Any]:
     return {"action": action, "fields": fields}
 
 
+async def _whole_form(request: Request) -> FormData:
+    return await request.form()
+
+
 async def _read_shown(form: WholeForm) -> ShownValues:
     try:
         return ShownValues(_DIGESTS.validate_json(str(form.get("shown") or "{}")))
@@ -116,21 +121,14 @@ async def _read_shown(form: WholeForm) -> ShownValues:
         raise InvalidInput("This form is damaged. Reload the page, and try again.") from None
 
 
-Shown = Annotated[ShownValues, Depends(_read_shown)]
-
-
-Field = Annotated[str, Form(), AfterValidator(storable)]
-Ticked = Annotated[bool, Form()]
-Revision = Annotated[int, Form(ge=0, lt=2**31)]
-RowId = Annotated[int, Interval(ge=0, lt=2**63)]
-
-
-async def _whole_form(request: Request) -> FormData:
-    return await request.form()
-
-
 # For a form whose fields are not known in advance.
 WholeForm = Annotated[FormData, Depends(_whole_form)]
-
-
+Shown = Annotated[ShownValues, Depends(_read_shown)]
+Field = Annotated[str, Form(), AfterValidator(storable)]
+# FastAPI reads a parameter from the query string unless it is marked as a form's field.
+Posted = Annotated[T, Form()]
+# A field that a form may send any number of times, such as a group of checkboxes.
+Repeated = Annotated[list[T], Form(default_factory=list)]
+Revision = Annotated[int, Form(ge=0, lt=2**31)]
+RowId = Annotated[int, Interval(ge=0, lt=2**63)]
 QueryText = Annotated[str, Query(max_length=500), AfterValidator(storable)]

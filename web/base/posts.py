@@ -44,7 +44,7 @@ class ConsolePost(StaffRequest):
         End the block with `return post.redirect(...)`. A repeated post skips the block and gets the first response.
         """
         try:
-            with self.database.transaction() as session:
+            with self.services.transaction(then) as session:
                 self._refuse_repeat(session, "done")
                 self._session = session
                 yield session
@@ -56,8 +56,6 @@ class ConsolePost(StaffRequest):
             raise
         finally:
             self._session = None
-        if then:
-            self.services.tasks.send(then)
 
     @contextmanager
     def slow_work(self) -> Iterator[None]:

@@ -1,9 +1,12 @@
 """The objects that a web process shares between requests. A route gets them through a `Services` parameter."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, cast
 
 from fastapi import Depends, Request
+from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.settings import Settings
@@ -32,11 +35,18 @@ class AppServices:
         self.tools = load_tools(settings)
         self.read_updates = Batcher(partial(read_updates, self.database), limit=500)
         self.open_streams = 0
-        # Until this time on the monotonic clock, the workers are restarting with new settings, so their absence is
-        # normal.
+        # Until this monotonic time the workers are restarting with new settings, so their absence is normal.
         self.restarting_until = 0.0
         with self.database.reading() as session:
             self.demo, self.feed_secret = installation(session).demo, installation(session).feed_secret
+
+    @contextmanager
+    def transaction(self, then: Task | None = None) -> Iterator[Session]:
+        """Open a transaction, and send the task `then` after it commits."""
+        with self.database.transaction() as session:
+            yield session
+        if then:
+            self.tasks.send(then)
 
     def start_runs(self) -> None:
         self.tasks.send(Task.RUN_TICKETS)

@@ -2,9 +2,9 @@
 
 import re
 from itertools import zip_longest
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import Conflict, InvalidInput
@@ -15,7 +15,7 @@ from ticket_agent.review.insights.gaps import REMOVED, mark_covered
 from ticket_agent.storage.models.articles import ArticleStatus
 from ticket_agent.workflow.replay.recalls.affected import count_citing, scope_of
 from ticket_agent.workflow.replay.recalls.recalls import list_recalls
-from web.base.forms import Field, QueryText, RowId, Shown
+from web.base.forms import Field, Posted, QueryText, RowId, Shown
 from web.base.posts import AdminPost
 from web.base.rendering import ViewerPage, render, with_query
 from web.review.selection import PageNumber
@@ -62,8 +62,8 @@ def article_page(page: ViewerPage, id: QueryText = "") -> Response:
 def save_article(
     post: AdminPost,
     shown: Shown,
-    status: Annotated[ArticleStatus, Form()],
-    gap: Annotated[RowId, Form()] = 0,
+    status: Posted[ArticleStatus],
+    gap: Posted[RowId] = 0,
     id: Field = "",
     title: Field = "",
     text: Field = "",

@@ -17,7 +17,7 @@ from ticket_agent.base.errors import Conflict
 from ticket_agent.knowledge.triage.categories import list_categories, spelling_key
 from ticket_agent.storage.audit import latest_change
 from ticket_agent.storage.models.triage import Category, Policy, Priority
-from web.base.forms import Field, Shown
+from web.base.forms import Field, Posted, Shown
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage
 
@@ -51,8 +51,8 @@ def save_category(
     shown: Shown,
     name: Field = "",
     description: Field = "",
-    priority: Annotated[Priority, Form()] = "normal",
-    policy: Annotated[Policy | None, Form()] = None,
+    priority: Posted[Priority] = "normal",
+    policy: Posted[Policy | None] = None,
     percent: Annotated[float, Form(ge=0, le=100)] = 90,
 ) -> Response:
     with post.transaction() as session:
@@ -84,7 +84,7 @@ def remove(post: AdminPost, shown: Shown, name: Field = "") -> Response:
 
 
 @router.post("/stop")
-def stop_or_resume(post: AdminPost, shown: Shown, stopped: Annotated[bool, Form()]) -> Response:
+def stop_or_resume(post: AdminPost, shown: Shown, stopped: Posted[bool]) -> Response:
     with post.transaction() as session:
         lock_installation(session)
         if not stopped and shown.differs("stop", latest_change(session, "auto_send_stopped")):

@@ -59,7 +59,7 @@ def list_categories(services: Services, _: Viewer) -> Categories:
 
 @router.put("/categories/{name:path}/policy")
 def set_policy(services: Services, actor: Admin, name: str, change: PolicyIn) -> CategoryOut:
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         category = policy.set_policy(session, actor, storable(name), change.policy, change.threshold)
         return _describe(load_policies(session, [category.name]), category.name)
 
@@ -67,6 +67,6 @@ def set_policy(services: Services, actor: Admin, name: str, change: PolicyIn) ->
 @router.put("/auto-send")
 def stop_or_resume(services: Services, actor: Admin, switch: AutoSend) -> AutoSend:
     """Stops all automatic sending, replies that wait in the outbox included, or allows it again."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         policy.set_auto_send_stopped(session, actor, switch.stopped)
     return switch

@@ -24,7 +24,7 @@ def ready(services: Services) -> dict[str, str]:
     """200 once tickets can be accepted and run."""
     if services.monitor.disk.is_full():
         raise HTTPException(503, DISK_FULL)
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         if "tickets" in queues_without_worker(session):
             raise HTTPException(503, "No worker is running for tickets.")
     return {"status": "ready"}

@@ -56,14 +56,14 @@ def erase(services: Services, actor: Admin, customer: CustomerIn) -> Erased:
 @router.post("/sending/release", status_code=204)
 def release(services: Services, actor: Admin) -> None:
     """Lets sending go on after a restore."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         release_hold(session, actor)
 
 
 @router.put("/sending/shadow", status_code=204)
 def shadow(services: Services, actor: Admin, wanted: ShadowIn) -> None:
     """In shadow mode, tickets are drafted and nothing is sent."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         up_to = undecided(session).latest_message if wanted.close_undecided else None
         set_shadow(session, actor, wanted.on, close_up_to=up_to)
 

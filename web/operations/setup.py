@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from typing import IO, Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import UploadFile
 
 from ticket_agent.assistant.policy import load_policies, lock_installation
@@ -28,7 +28,7 @@ from ticket_agent.review.going_live import set_shadow, undecided
 from ticket_agent.storage.accounts import users
 from ticket_agent.storage.service_health import read_health
 from web.base.console_auth import Admin
-from web.base.forms import Field, RowId, Shown, WholeForm
+from web.base.forms import Field, Posted, RowId, Shown, WholeForm
 from web.base.posts import AdminPost, ReviewerPost
 from web.base.rendering import AdminPage, ReviewerPage, redirect, templates, with_query, without_password
 from web.tickets.reply_wording import OUT_OF_SCOPE
@@ -169,7 +169,7 @@ def import_past_mail(post: AdminPost, files: Uploads, form: WholeForm) -> Respon
 
 
 @router.post("/past-mail/take-back")
-def take_back_past_mail(post: AdminPost, number: Annotated[RowId, Form()]) -> Response:
+def take_back_past_mail(post: AdminPost, number: Posted[RowId]) -> Response:
     with post.slow_work():
         return post.redirect("/setup/past-mail", mail_imports.take_back(post.database, post.actor, number).summary)
 
@@ -192,7 +192,7 @@ def label(post: ReviewerPost, ticket_id: UUID, category: Field = "") -> Response
 
 
 @router.post("/start")
-def start(post: AdminPost, shown: Shown, shadow: Annotated[bool, Form()], question: Field = "") -> Response:
+def start(post: AdminPost, shown: Shown, shadow: Posted[bool], question: Field = "") -> Response:
     with post.transaction(then=Task.RUN_TICKETS) as session:
         present = lock_installation(session).shadow
         wanted = shown.merge({"shadow": shadow}, {"shadow": present})["shadow"]

@@ -13,7 +13,7 @@ from ticket_agent.review.queue import PAGE_SIZE, BulkAct, act_on_many, has_ticke
 from ticket_agent.storage.accounts.users import list_users
 from ticket_agent.storage.models.tickets import Ticket
 from web.base.console_auth import Reviewer
-from web.base.forms import RowId
+from web.base.forms import Posted, RowId
 from web.base.posts import ReviewerPost
 from web.base.rendering import ViewerPage, redirect
 from web.base.services import Services
@@ -32,7 +32,7 @@ def queue_page(page: ViewerPage, here: Here, page_number: PageNumber = 0) -> Res
 
 @router.get("/review")
 def serve_next(services: Services, staff: Reviewer, here: Here, after: UUID | None = None) -> Response:
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         passed_over = session.get(Ticket, after) if after else None
         ticket_id = reserve_next(session, staff.user, here.selection, passed_over)
     return redirect(here.url(f"/tickets/{ticket_id}", reviewing=1) if ticket_id else here.list_url)
@@ -44,7 +44,7 @@ def bulk_action(
     here: Here,
     act: BulkAct,
     picked: Annotated[list[str], Form(default_factory=list, max_length=PAGE_SIZE)],
-    assign_to: Annotated[RowId, Form()] = 0,
+    assign_to: Posted[RowId] = 0,
 ) -> Response:
     """Each ticket comes with the revision that the list showed, so a ticket that has changed is not closed."""
     if not picked:

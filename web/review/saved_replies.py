@@ -1,12 +1,10 @@
 """The settings page for saved replies."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.review import saved_replies
 from ticket_agent.storage.models.console import SavedReply
-from web.base.forms import Field, RowId, Shown
+from web.base.forms import Field, Posted, RowId, Shown
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage
 
@@ -24,9 +22,7 @@ def saved_replies_page(page: AdminPage) -> Response:
 
 
 @router.post("")
-def save_reply(
-    post: AdminPost, shown: Shown, id: Annotated[RowId, Form()] = 0, name: Field = "", text: Field = ""
-) -> Response:
+def save_reply(post: AdminPost, shown: Shown, id: Posted[RowId] = 0, name: Field = "", text: Field = "") -> Response:
     with post.transaction() as session:
         reply = session.get(SavedReply, id, with_for_update=True)
         wanted = shown.merge({"name": name, "text": text}, _fields(reply) if reply else None)

@@ -1,14 +1,12 @@
 """Turning shadow mode on, and going live."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.review.going_live import set_shadow, undecided
 from ticket_agent.storage.installation import installation
-from web.base.forms import RowId
+from web.base.forms import Posted, RowId
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage, redirect
 
@@ -30,7 +28,7 @@ def turn_on(post: AdminPost) -> Response:
 
 
 @router.post("/off")
-def go_live(post: AdminPost, close_up_to: Annotated[RowId | None, Form()] = None) -> Response:
+def go_live(post: AdminPost, close_up_to: Posted[RowId | None] = None) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = set_shadow(session, post.actor, False, close_up_to=close_up_to)
         return post.redirect("/", "Shadow mode is off" + f", and {counted(closed, 'ticket')} closed" * bool(closed))

@@ -105,7 +105,7 @@ def get_ticket(services: Services, _: Viewer, ticket: TicketId, notes: Notes = F
 @router.post("/{ticket_id}/decision", status_code=202)
 def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: DecisionIn) -> Recorded:
     """Decides on a ticket in review. Of several callers with one revision, exactly one succeeds."""
-    with services.database.transaction() as session:
+    with services.transaction(then=Task.RUN_DECISIONS) as session:
         decided = decisions.decide(
             session,
             actor,
@@ -115,7 +115,6 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
             articles=decision.articles,
             instruction=decision.instruction,
         )
-    services.tasks.send(Task.RUN_DECISIONS)
     given = decision.model_dump(exclude_defaults=True)
     ignored = [name for name, action in ONLY_WITH.items() if name in given and action != decision.action]
     return Recorded(id=decided.id, status=decided.status, revision=decided.revision, ignored=ignored)
@@ -124,11 +123,10 @@ def decide(services: Services, actor: Reviewer, ticket: TicketId, decision: Deci
 @router.post("/{ticket_id}/replies", status_code=202)
 def write_reply(services: Services, actor: Reviewer, ticket: TicketId, reply: ReplyIn) -> Recorded:
     """Writes to the customer on a ticket that is not in review."""
-    with services.database.transaction() as session:
+    with services.transaction(then=Task.RUN_DECISIONS) as session:
         written = decisions.write_reply(
             session, actor, ticket, revision=reply.revision, text=reply.text, sending=_send_options(services, reply)
         )
-    services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(written)
 
 
@@ -141,23 +139,22 @@ def get_file(services: Services, _: Viewer, ticket: TicketId, file_id: Number) -
 @router.post("/{ticket_id}/recipients")
 def change_recipients(services: Services, actor: Reviewer, ticket: TicketId, recipients: RecipientsIn) -> Recorded:
     """Corrects the requester of a mail ticket, and sets who gets a copy of its replies."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         return Recorded.model_validate(set_recipients(session, actor, ticket, **recipients.model_dump()))
 
 
 @router.post("/{ticket_id}/withdrawal", status_code=202)
 def withdraw_reply(services: Services, actor: Reviewer, ticket: TicketId, withdrawal: WithdrawalIn) -> Recorded:
     """Stops a reply that has not left, also after failed attempts. It returns to review whole."""
-    with services.database.transaction() as session:
+    with services.transaction(then=Task.RUN_DECISIONS) as session:
         withdrawn = withdraw(session, actor, ticket, withdrawal.revision, though_left=withdrawal.though_left)
-    services.tasks.send(Task.RUN_DECISIONS)
     return Recorded.model_validate(withdrawn)
 
 
 @router.post("/{ticket_id}/verification")
 def verify_requester(services: Services, actor: Reviewer, ticket: TicketId, seen: AtRevision) -> Recorded:
     """Vouches that the requester wrote their messages so far, which allows memory, look-ups and actions."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         return Recorded.model_validate(confirm_identity(session, actor, ticket, revision=seen.revision))
 
 

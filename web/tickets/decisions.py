@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 from pydantic import StringConstraints
 
 from ticket_agent.base.errors import validated
@@ -20,7 +20,7 @@ from ticket_agent.tickets.replies import ReplyOrigin, SendOptions
 from ticket_agent.tickets.transitions import lock_ticket
 from ticket_agent.tickets.verdicts import classify_edit, edited_review
 from web.assistant.tools import wanted_action
-from web.base.forms import Field, Revision, RowId, Ticked, WholeForm
+from web.base.forms import Field, Posted, Repeated, Revision, RowId, WholeForm
 from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
 from web.review.selection import Here
@@ -41,14 +41,14 @@ def send(
     here: Here,
     revision: Revision,
     form: WholeForm,
-    files: Annotated[list[RowId], Form(default_factory=list)],
-    known: Annotated[list[KnownVersion], Form(default_factory=list)],
+    files: Repeated[RowId],
+    known: Repeated[KnownVersion],
     text: Field = "",
     category: Field = "",
     to: Field = "",
     origin: Field = "",
-    promised_receiver: Ticked = False,
-    shadow: Annotated[bool | None, Form()] = None,
+    promised_receiver: Posted[bool] = False,
+    shadow: Posted[bool | None] = None,
 ) -> Response:
     sending = SendOptions(
         files=files,
@@ -94,7 +94,7 @@ def close(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, 
 
 
 @router.post("/spam")
-def spam(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, block: Ticked = False) -> Response:
+def spam(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, block: Posted[bool] = False) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.mark_spam(session, post.actor, ticket, revision=revision, block=block)
         toast = f"#{closed.number} marked as spam" + (", and its sender blocked" if block else "")
@@ -107,7 +107,7 @@ def redraft(
     ticket: TicketId,
     here: Here,
     revision: Revision,
-    articles: Annotated[list[str], Form(default_factory=list)],
+    articles: Repeated[str],
     category: Field = "",
     instruction: Field = "",
 ) -> Response:
@@ -134,7 +134,7 @@ def undo(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision) -
 
 @router.post("/withdraw")
 def withdraw(
-    post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, though_left: Ticked = False
+    post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, though_left: Posted[bool] = False
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.withdraw(session, post.actor, ticket, revision, though_left=though_left)
@@ -143,7 +143,7 @@ def withdraw(
 
 
 @router.post("/verdict", status_code=204)
-def verdict(post: ReviewerPost, ticket: TicketId, reworded: Ticked) -> None:
+def verdict(post: ReviewerPost, ticket: TicketId, reworded: Posted[bool]) -> None:
     with post.transaction() as session:
         classify_edit(session, post.actor, ticket, reworded=reworded)
 

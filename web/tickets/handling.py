@@ -1,11 +1,10 @@
 """The buttons of the ticket page that stop short of a decision."""
 
 from datetime import UTC, datetime, time, timedelta
-from typing import Annotated
 from urllib.parse import urlsplit, urlunsplit
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Form, Response, UploadFile
+from fastapi import APIRouter, Response, UploadFile
 
 from ticket_agent.base.errors import Conflict, InvalidInput
 from ticket_agent.review.queue import release_reservation
@@ -14,7 +13,7 @@ from ticket_agent.tickets.handling import confirm_identity
 from ticket_agent.tickets.sla import load_sla
 from ticket_agent.tickets.transitions import lock_ticket
 from web.accounts.sign_in import local_path
-from web.base.forms import Field, Revision, RowId, Shown, Ticked
+from web.base.forms import Field, Posted, Revision, RowId, Shown
 from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
 from web.review.selection import Here
@@ -49,9 +48,7 @@ def add_note(post: ReviewerPost, ticket: TicketId, here: Here, note: Field = "")
 
 
 @router.post("/assign")
-def assign(
-    post: ReviewerPost, ticket: TicketId, here: Here, shown: Shown, to: Annotated[RowId, Form()] = 0
-) -> Response:
+def assign(post: ReviewerPost, ticket: TicketId, here: Here, shown: Shown, to: Posted[RowId] = 0) -> Response:
     with post.transaction() as session:
         assignee = lock_ticket(session, ticket).assignee_id or 0
         if assignee != to and shown.differs("to", assignee):
@@ -62,7 +59,7 @@ def assign(
 
 @router.post("/snooze")
 def snooze(
-    post: ReviewerPost, ticket: TicketId, here: Here, until: Field = "", revision: Annotated[int | None, Form()] = None
+    post: ReviewerPost, ticket: TicketId, here: Here, until: Field = "", revision: Posted[int | None] = None
 ) -> Response:
     with post.transaction() as session:
         end = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
@@ -75,7 +72,7 @@ def snooze(
 
 
 @router.post("/take-over")
-def take_over(post: ReviewerPost, ticket: TicketId, here: Here, taken: Ticked = False) -> Response:
+def take_over(post: ReviewerPost, ticket: TicketId, here: Here, taken: Posted[bool] = False) -> Response:
     with post.transaction() as session:
         handling.take_over(session, post.actor, ticket, taken)
         return post.redirect(here.ticket_url(ticket))

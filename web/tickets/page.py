@@ -76,7 +76,7 @@ def ticket_page(page: ViewerPage, ticket: TicketId, here: Here) -> Response:
 @router.post("/pulse")
 def pulse(services: Services, staff: Viewer, ticket: TicketId, present: bool = False) -> dict[str, Any]:
     """An open page polls this to learn of changes. While the reviewer is `present`, it renews their reservation."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         found = queries.find_ticket(session, ticket)
         if present:
             _reserve_if_open(session, staff, found)
@@ -86,7 +86,7 @@ def pulse(services: Services, staff: Viewer, ticket: TicketId, present: bool = F
 
 @router.post("/leave", status_code=204)
 def leave(services: Services, staff: Reviewer, ticket: TicketId) -> None:
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         release_reservation(session, staff.user, ticket)
 
 

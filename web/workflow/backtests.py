@@ -1,8 +1,8 @@
 """The console's pages for planning a backtest and reading its report."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import validated
@@ -13,7 +13,7 @@ from ticket_agent.workflow.replay.backtests import planning, reports
 from ticket_agent.workflow.replay.backtests.planning import Candidate
 from web.base.console_auth import Admin
 from web.base.downloads import backtest_csv
-from web.base.forms import Field, RowId, WholeForm, carried
+from web.base.forms import Field, Posted, Repeated, RowId, WholeForm, carried
 from web.base.posts import AdminPost, ConsolePost
 from web.base.rendering import AdminPage
 from web.base.services import Services
@@ -35,9 +35,9 @@ def backtests_page(page: AdminPage) -> Response:
 @router.post("")
 def plan(
     post: AdminPost,
-    categories: Annotated[list[str], Form(default_factory=list)],
-    percent: Annotated[float, Form()] = 90,
-    tickets: Annotated[int, Form()] = USUAL_TICKETS,
+    categories: Repeated[str],
+    percent: Posted[float] = 90,
+    tickets: Posted[int] = USUAL_TICKETS,
     model: Field = "",
 ) -> Response:
     policies = {name: {"threshold": percent / 100} for name in categories}
@@ -49,11 +49,7 @@ def plan(
 
 @router.post("/policy")
 def plan_for_policy(
-    post: AdminPost,
-    form: WholeForm,
-    policy: Annotated[Policy, Form()],
-    percent: Annotated[float, Form()],
-    name: Field = "",
+    post: AdminPost, form: WholeForm, policy: Posted[Policy], percent: Posted[float], name: Field = ""
 ) -> Response:
     candidate = {"policies": {name: {"policy": policy, "threshold": percent / 100}}}
     return _plan(post, candidate, carried(form, "/settings/categories"))

@@ -65,21 +65,21 @@ class Cases(Output):
 @router.post("", status_code=201)
 def plan(services: Services, actor: Admin, wanted: BacktestIn) -> ReportOut:
     """Plans a backtest, and says how many tickets and model calls it will take. Nothing runs until it is started."""
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         planned = planning.plan_backtest(session, actor, services.settings, wanted.candidate, wanted.tickets)
     return ReportOut.read(services, planned.id)
 
 
 @router.post("/{number}/start", status_code=202)
 def start(services: Services, actor: Admin, number: Number) -> ReportOut:
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         planning.start_backtest(session, actor, number)
     return ReportOut.read(services, number)
 
 
 @router.post("/{number}/cancel")
 def cancel(services: Services, actor: Admin, number: Number) -> ReportOut:
-    with services.database.transaction() as session:
+    with services.transaction() as session:
         planning.cancel_backtest(session, actor, number)
     return ReportOut.read(services, number)
 

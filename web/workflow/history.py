@@ -1,9 +1,8 @@
 """The console's pages for a ticket's history and its forks."""
 
-from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from ticket_agent.assistant.policy import load_policies
@@ -20,7 +19,7 @@ from ticket_agent.workflow.replay.history import read_checkpoint, read_history
 from ticket_agent.workflow.replay.recalls.states import list_corrections
 from ticket_agent.workflow.replay.timeline import shown_fields, timeline
 from web.accounts.sign_in import local_path
-from web.base.forms import Field
+from web.base.forms import Field, Posted, Repeated
 from web.base.posts import ReviewerPost
 from web.base.rendering import ViewerPage
 from web.base.schemas import TicketId
@@ -73,8 +72,8 @@ def start_fork(
     post: ReviewerPost,
     ticket: TicketId,
     checkpoint: str,
-    articles: Annotated[list[str], Form(default_factory=list)],
-    as_of: Annotated[ArticlesAsOf, Form()] = "today",
+    articles: Repeated[str],
+    as_of: Posted[ArticlesAsOf] = "today",
     category: Field = "",
     text: Field = "",
     instruction: Field = "",
@@ -102,11 +101,7 @@ def fork_page(page: ViewerPage, ticket: TicketId, fork_id: UUID) -> Response:
 
 @router.post("/forks/{fork_id}/adopt")
 def adopt_fork(
-    post: ReviewerPost,
-    ticket: TicketId,
-    fork_id: UUID,
-    revision: Annotated[int | None, Form()] = None,
-    back: Field = "",
+    post: ReviewerPost, ticket: TicketId, fork_id: UUID, revision: Posted[int | None] = None, back: Field = ""
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         adopted = forks.adopt(session, post.actor, ticket, fork_id, revision)

@@ -88,9 +88,8 @@ def get_timeline(services: Services, _: Viewer, ticket: TicketId) -> Timeline:
 @router.post("/forks", status_code=202)
 def start_fork(services: Services, actor: Reviewer, ticket: TicketId, wanted: ForkIn) -> Accepted:
     """Runs again from a checkpoint, on a thread of its own. A fork sends nothing."""
-    with services.database.transaction() as session:
+    with services.transaction(then=Task.RUN_FORKS) as session:
         fork = forks.start_fork(session, actor, ticket, wanted.checkpoint, wanted.values, wanted.articles)
-    services.tasks.send(Task.RUN_FORKS)
     return Accepted(id=fork.id)
 
 
@@ -118,16 +117,12 @@ def adopt_fork(
 
     A recall's correction can be adopted at any later time, and is first drafted again if its articles have changed.
     """
-    with services.database.transaction() as session:
-        adopted = forks.adopt(session, actor, ticket, fork_id, revision)
-    services.tasks.send(Task.RUN_DECISIONS)
-    return Recorded.model_validate(adopted)
+    with services.transaction(then=Task.RUN_DECISIONS) as session:
+        return Recorded.model_validate(forks.adopt(session, actor, ticket, fork_id, revision))
 
 
 @router.post("/forks/{fork_id}/dismiss", status_code=202)
 def dismiss_correction(services: Services, actor: Reviewer, ticket: TicketId, fork_id: UUID) -> Recorded:
     """Says that the customer is not to get this correction of a recall. If it is in review, it leaves review."""
-    with services.database.transaction() as session:
-        dismissed = forks.dismiss(session, actor, ticket, fork_id)
-    services.tasks.send(Task.RUN_DECISIONS)
-    return Recorded.model_validate(dismissed)
+    with services.transaction(then=Task.RUN_DECISIONS) as session:
+        return Recorded.model_validate(forks.dismiss(session, actor, ticket, fork_id))

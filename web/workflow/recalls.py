@@ -13,7 +13,7 @@ from ticket_agent.workflow.replay.recalls import recalls
 from ticket_agent.workflow.replay.recalls.affected import EXPOSURES, find_affected
 from ticket_agent.workflow.replay.recalls.corrections import PREFACE, RETRACTION
 from ticket_agent.workflow.replay.recalls.states import list_corrections, owed_corrections
-from web.base.forms import Field, QueryText, RowId, Shown
+from web.base.forms import Field, QueryText, Repeated, RowId, Shown
 from web.base.posts import AdminPost
 from web.base.rendering import AdminPage, ViewerPage
 from web.review.selection import PageNumber
@@ -21,7 +21,6 @@ from web.review.selection import PageNumber
 router = APIRouter()
 
 PAGE_SIZE = 100
-Tickets = Annotated[list[UUID], Form(default_factory=list)]
 
 
 @router.get("/recalls/new")
@@ -47,8 +46,8 @@ def start(
     afterwards: BackgroundTasks,
     shown: Shown,
     version: Annotated[int, Form(ge=1, lt=2**31)],
-    leave_out: Tickets,
-    include: Tickets,
+    leave_out: Repeated[UUID],
+    include: Repeated[UUID],
     article: Field = "",
     preface: Field = "",
 ) -> Response:

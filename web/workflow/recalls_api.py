@@ -91,10 +91,9 @@ def list_replies(
 @router.post("/recalls", status_code=202)
 def start_recall(services: Services, actor: Admin, wanted: RecallIn, afterwards: BackgroundTasks) -> RecallOut:
     """Drafts a correction for each reply that passed on the mistake, and puts it in review."""
-    with services.database.transaction() as session:
+    with services.transaction(then=Task.RUN_FORKS) as session:
         recall = recalls.start_recall(session, actor, **dict(wanted))
     afterwards.add_task(recalls.refresh_drafts, services.database, actor, recall)
-    services.tasks.send(Task.RUN_FORKS)
     return _read(services, recall.id)
 
 
