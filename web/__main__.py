@@ -12,7 +12,7 @@ from ticket_agent.base.settings import load_settings
 from ticket_agent.channels.registry import all_secrets, check_settings
 from ticket_agent.operations.health.extensions import log_extension_warnings
 from web.app import create_app
-from web.base.protocol import LimitedProtocol
+from web.base.middleware import LimitedProtocol
 
 parser = argparse.ArgumentParser(description="The web process. `ticket-agent web` and `ticket-agent up` start it.")
 parser.add_argument("--host", required=True)

@@ -3,8 +3,8 @@
 A channel declares its own routes. Routers are matched in the order in which they are listed.
 """
 
-from web.accounts import audit_log, people, sign_in, tokens
-from web.assistant import autonomy, autonomy_api, guidance, incidents, rules, tools, tools_api
+from web.accounts import access, audit_log, sign_in
+from web.assistant import autonomy, autonomy_api, instructions, tools, tools_api
 from web.base import posts
 from web.channels import intake, mail, settings
 from web.knowledge import articles, categories, categories_api
@@ -45,15 +45,12 @@ CONSOLE = (
     # Settings and the guided set-up
     categories.router,
     autonomy.router,
-    guidance.router,
+    instructions.router,
     saved_replies.router,
-    rules.router,
     deadlines.router,
-    incidents.router,
     shadow.router,
     settings.router,
-    people.router,
-    tokens.router,
+    access.router,
     data.router,
     audit_log.router,
     setup.router,

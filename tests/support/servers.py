@@ -8,9 +8,8 @@ import psycopg
 import redis
 
 from ticket_agent.base.settings import Settings
-from ticket_agent.operations.stack.processes import stop_processes
+from ticket_agent.operations.stack.processes import Supervisor, stop_processes
 from ticket_agent.operations.stack.servers import start_servers
-from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.migrations import migrate
 

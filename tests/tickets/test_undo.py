@@ -7,7 +7,7 @@ import pytest
 from tests.support.console import Console
 from tests.support.mails import mail
 from tests.support.shop import REFUND
-from web.tickets.reply_wording import OUT_OF_SCOPE
+from web.base.wording import OUT_OF_SCOPE
 
 ACTS = {
     "approve": ("send", {"text": "My own words"}),

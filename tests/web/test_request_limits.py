@@ -11,7 +11,7 @@ import uvicorn
 
 from tests.support.waiting import wait_for
 from web.app import create_app
-from web.base.protocol import LimitedProtocol
+from web.base.middleware import LimitedProtocol
 
 POST = b"POST /webhooks/tickets HTTP/1.1\r\nhost: x\r\n"
 

@@ -84,11 +84,11 @@ def migrate() -> None:
 
 
 def _settings_with_servers() -> Settings:
-    from ticket_agent.base.settings import PREFIX, load_settings
+    from ticket_agent.base.settings import load_settings, variable_name
 
     settings = load_settings()
     missing = [
-        PREFIX + name.upper() for name in ("database_url", "redis_url", "chroma_url") if not getattr(settings, name)
+        variable_name(name) for name in ("database_url", "redis_url", "chroma_url") if not getattr(settings, name)
     ]
     if missing:
         raise Refusal(f"Set {', '.join(missing)}, or run `ticket-agent up`, which starts servers of its own.")

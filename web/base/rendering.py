@@ -27,10 +27,9 @@ from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.tickets import name_of
 from ticket_agent.tickets.queries import unsent_replies
 from ticket_agent.workflow.replay.recalls.states import has_recalls
+from web.base import wording
 from web.base.console_auth import Staff, StaffRequest, signed_in_as
-from web.base.event_wording import describe_event
 from web.base.services import services_of
-from web.tickets import reply_wording
 
 TOAST_COOKIE = "ticket_agent_toast"
 
@@ -75,17 +74,17 @@ templates.filters |= {
     "count": "{:,}".format,
     "without_password": without_password,
     "call_in_words": describe_call,
-    "in_words": describe_event,
+    "in_words": wording.describe_event,
     "explain": explain,
     "name_of": name_of,
-    "apart_from": reply_wording.apart_from,
-    "as_form_values": reply_wording.as_form_values,
-    "delivery_in_words": reply_wording.delivery_in_words,
-    "origin_of": reply_wording.origin_of,
-    "file_name": reply_wording.file_name,
-    "unsent_in_words": reply_wording.unsent_in_words,
+    "apart_from": wording.apart_from,
+    "as_form_values": wording.as_form_values,
+    "delivery_in_words": wording.delivery_in_words,
+    "origin_of": wording.origin_of,
+    "file_name": wording.file_name,
+    "unsent_in_words": wording.unsent_in_words,
 }
-templates.globals |= {"with_query": with_query, "differences": differences, "OUT_OF_SCOPE": reply_wording.OUT_OF_SCOPE}
+templates.globals |= {"with_query": with_query, "differences": differences, "OUT_OF_SCOPE": wording.OUT_OF_SCOPE}
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

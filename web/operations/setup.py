@@ -31,7 +31,7 @@ from web.base.console_auth import Admin
 from web.base.forms import Field, Posted, RowId, Shown, WholeForm
 from web.base.posts import AdminPost, ReviewerPost
 from web.base.rendering import AdminPage, ReviewerPage, redirect, templates, with_query, without_password
-from web.tickets.reply_wording import OUT_OF_SCOPE
+from web.base.wording import OUT_OF_SCOPE
 
 router = APIRouter(prefix="/setup")
 

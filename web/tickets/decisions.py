@@ -23,8 +23,8 @@ from web.assistant.tools import wanted_action
 from web.base.forms import Field, Posted, Repeated, Revision, RowId, WholeForm
 from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
+from web.base.wording import OUT_OF_SCOPE
 from web.review.selection import Here
-from web.tickets.reply_wording import OUT_OF_SCOPE
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 

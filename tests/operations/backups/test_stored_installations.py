@@ -29,8 +29,8 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.operations.backups.archive import load_dump, open_archive
 from ticket_agent.operations.backups.restore import restore
 from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.operations.stack.processes import Supervisor
 from ticket_agent.operations.stack.servers import start_servers
-from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.storage.database import Database
 
 STORED = Path(__file__).with_name("stored")

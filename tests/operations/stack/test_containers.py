@@ -16,10 +16,10 @@ from tests.support.paths import CHECKOUT
 from tests.support.programs import need_program
 from tests.support.waiting import wait_for
 from ticket_agent.base.settings import Settings
-from ticket_agent.operations.stack.download import SERVERS, fetch_programs
 from ticket_agent.operations.stack.environment import child_environment
 from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
 from ticket_agent.operations.stack.postgres import OPTIONS
+from ticket_agent.operations.stack.servers import SERVERS, fetch_programs
 
 
 def compose_config(folder, env_file):

@@ -13,10 +13,9 @@ from tests.support.programs import need_program
 from tests.support.servers import running_servers
 from ticket_agent.base.errors import Refusal
 from ticket_agent.base.settings import Settings
-from ticket_agent.operations.stack.download import fetch_programs
 from ticket_agent.operations.stack.home import HOME_PATH_BYTES
-from ticket_agent.operations.stack.servers import start_servers
-from ticket_agent.operations.stack.supervisor import Supervisor
+from ticket_agent.operations.stack.processes import Supervisor
+from ticket_agent.operations.stack.servers import fetch_programs, start_servers
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root needs another user for Postgres")
 

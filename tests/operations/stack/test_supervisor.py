@@ -10,8 +10,7 @@ import pytest
 from tests.support.waiting import wait_for
 from ticket_agent.base.errors import Refusal
 from ticket_agent.operations.stack import processes
-from ticket_agent.operations.stack.processes import Program, is_alive, stop_leftovers, stop_processes
-from ticket_agent.operations.stack.supervisor import Supervisor
+from ticket_agent.operations.stack.processes import Program, Supervisor, is_alive, stop_leftovers, stop_processes
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ from sqlalchemy import make_url
 from ticket_agent.base.config_files import LARGEST_CONFIG
 from ticket_agent.base.errors import Conflict, InvalidInput, Refusal, TooLarge
 from ticket_agent.base.settings import SETTINGS_FILE, TOOLS_FILE, Settings
-from ticket_agent.operations.stack.download import SERVERS, fetch_programs
 from ticket_agent.operations.stack.environment import server_environment
+from ticket_agent.operations.stack.servers import SERVERS, fetch_programs
 from ticket_agent.storage.schema import refuse_newer
 
 FORMAT = 1

@@ -36,8 +36,7 @@ def back_up_before_migrating(settings: Settings, database: Database) -> Path | N
 
 
 def back_up_if_night_has_passed(settings: Settings, database: Database, now: datetime) -> Path | None:
-    """Make the nightly backup if it is due or was missed. Old backups are deleted only after the new one is
-    complete."""
+    """Make the nightly backup if it is due or was missed. Old backups are deleted only once it is complete."""
     night = now.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)
     night -= timedelta(days=night > now)
     with database.reading() as session:

@@ -15,8 +15,8 @@ from ticket_agent.channels.registry import dropping_repeats
 from ticket_agent.operations.backups.archive import Manifest, load_dump, new_private_file, open_archive
 from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, write_settings
+from ticket_agent.operations.stack.processes import Supervisor
 from ticket_agent.operations.stack.servers import start_servers
-from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.review.going_live import mark_unanswered
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import COMMAND_LINE

@@ -13,8 +13,7 @@ from ticket_agent.base.settings import TOOLS_FILE, Settings
 from ticket_agent.base.tables import read_table
 from ticket_agent.operations.stack.environment import server_environment
 from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
-from ticket_agent.operations.stack.processes import Program
-from ticket_agent.operations.stack.supervisor import Supervisor
+from ticket_agent.operations.stack.processes import Program, Supervisor
 from ticket_agent.storage.accounts.roles import COMMAND_LINE
 from ticket_agent.storage.accounts.users import add_user
 from ticket_agent.storage.database import Database

@@ -9,16 +9,15 @@ import redis
 
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.errors import Refusal
-from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings
+from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings, variable_name
 from ticket_agent.base.text.encoder import load_encoder
 from ticket_agent.channels.connection_test import probe_address
 from ticket_agent.channels.registry import channels, check_settings
 from ticket_agent.channels.status import statuses
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
 from ticket_agent.operations.health import probes
-from ticket_agent.operations.health.disk import DatabaseDisk, can_write
 from ticket_agent.operations.health.extensions import all_extensions, extension_warnings
-from ticket_agent.operations.health.problems import NO_WORKER, find_problems, full_disk
+from ticket_agent.operations.health.problems import NO_WORKER, DatabaseDisk, can_write, find_problems, full_disk
 from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
@@ -36,16 +35,16 @@ class CheckResult:
 
 def run_checks(settings: Settings) -> Iterator[CheckResult]:
     check_settings(settings)
-    yield _tried("Secret files", partial(_check_files, settings), "")
+    yield _tried("Secret files", partial(_check_files, settings))
     for kind, extensions in all_extensions().items():
         yield from (CheckResult("ok", f"The {kind} {name}", package) for name, package in extensions.packages.items())
     yield from (CheckResult("FAIL", "Extensions", warning) for warning in extension_warnings())
     try:
         with open_database(settings) as database:
             yield CheckResult("ok", "Postgres")
-            yield (migrations := _tried("Migrations", partial(require_current, database), ""))
+            yield (migrations := _tried("Migrations", partial(require_current, database)))
             if migrations.status == "ok":
-                yield _tried("Postgres's disk", partial(_check_disk, settings, database), "")
+                yield _tried("Postgres's disk", partial(_check_disk, settings, database))
                 yield from _services(settings, database)
                 yield from _state(settings, database)
     except Refusal as refusal:
@@ -53,20 +52,15 @@ def run_checks(settings: Settings) -> Iterator[CheckResult]:
 
 
 def _services(settings: Settings, database: Database) -> Iterator[CheckResult]:
-    """Each with the probe, and the settings that it depends on."""
-    checks: list[tuple[str, object, Callable[[], object], str]] = [
-        ("Redis", True, partial(_check_redis, settings), "REDIS_URL"),
-        ("Chroma", True, partial(_check_chroma, settings), "CHROMA_URL"),
-        ("Encoder", True, lambda: load_encoder(settings).encode(["Hello"]), "ENCODER"),
-        ("Chat model", settings.model, partial(probes.probe_model, settings), "MODEL MODEL_BASE_URL MODEL_API_KEY"),
-    ]
+    yield _tried("Redis", partial(_check_redis, settings), "redis_url")
+    yield _tried("Chroma", partial(_check_chroma, settings), "chroma_url")
+    yield _tried("Encoder", lambda: load_encoder(settings).encode(["Hello"]), "encoder")
+    if settings.model:
+        yield _tried("Chat model", partial(probes.probe_model, settings), "model", "model_base_url", "model_api_key")
     for probe in (probe for channel in channels().values() for probe in channel.probes):
-        first, names = settings.text(probe.settings[0]), " ".join(probe.settings).upper()
-        checks.append((probe.subject, first, partial(probe.run, settings, database), names))
-    for subject, is_set_up, run, names in checks:
-        if is_set_up:
-            yield _tried(subject, run, f"Check {', '.join(PREFIX + name for name in names.split())}, and the server.")
-    yield _tried("Tools", partial(_check_tools, settings), "")
+        if settings.text(probe.settings[0]):
+            yield _tried(probe.subject, partial(probe.run, settings, database), *probe.settings)
+    yield _tried("Tools", partial(_check_tools, settings))
 
 
 def _state(settings: Settings, database: Database) -> Iterator[CheckResult]:
@@ -82,28 +76,25 @@ def _state(settings: Settings, database: Database) -> Iterator[CheckResult]:
         yield CheckResult("ok", "Workers")
     for problem in problems:
         # The model was just probed above. Its problem is only a note, since it lasts until the next ticket succeeds.
-        yield CheckResult(
-            "note" if problem.name == MODEL else "FAIL", problem.name.capitalize(), f"{problem.text} {problem.remedy}"
-        )
-    notes = {
-        "It is held back since a restore. `ticket-agent release` lets it go on.": ("Sending", row.held),
-        "Shadow mode is on, so nothing is sent.": ("Sending", row.shadow),
-        f"Nobody is told of problems. Set {PREFIX}SLACK_URL, {PREFIX}ALERT_URL or {PREFIX}SMTP_URL.": (
-            "Alerts",
-            not (alert_channels(settings) or known["email"].can_send),
-        ),
-        "This database is your own, so schedule `ticket-agent backup` or its own backups.": (
-            "Backups",
-            not settings.private_database,
-        ),
-    }
-    yield from (CheckResult("note", subject, text) for text, (subject, applies) in notes.items() if applies)
+        yield CheckResult("note" if problem.name == MODEL else "FAIL", problem.name.capitalize(), str(problem))
+    if row.held:
+        yield CheckResult("note", "Sending", "It is held back since a restore. `ticket-agent release` lets it go on.")
+    if row.shadow:
+        yield CheckResult("note", "Sending", "Shadow mode is on, so nothing is sent.")
+    if not (alert_channels(settings) or known["email"].can_send):
+        remedy = f"Set {PREFIX}SLACK_URL, {PREFIX}ALERT_URL or {PREFIX}SMTP_URL."
+        yield CheckResult("note", "Alerts", f"Nobody is told of problems. {remedy}")
+    if not settings.private_database:
+        remedy = "schedule `ticket-agent backup` or its own backups."
+        yield CheckResult("note", "Backups", f"This database is your own, so {remedy}")
 
 
-def _tried(subject: str, probe: Callable[[], object], remedy: str) -> CheckResult:
+def _tried(subject: str, probe: Callable[[], object], *setting_names: str) -> CheckResult:
+    """Run the probe. If it fails, the result advises checking these settings."""
     try:
         probe()
     except Refusal as refusal:
+        remedy = f"Check {', '.join(map(variable_name, setting_names))}, and the server." if setting_names else ""
         return CheckResult("FAIL", subject, f"{refusal} {remedy}".strip())
     return CheckResult("ok", subject)
 
@@ -116,8 +107,7 @@ def _check_files(settings: Settings) -> None:
 
 def _check_disk(settings: Settings, database: Database) -> None:
     if DatabaseDisk(settings, database).is_full() or not can_write(database):
-        problem = full_disk(settings)
-        raise Refusal(f"{problem.text} {problem.remedy}")
+        raise Refusal(str(full_disk(settings)))
 
 
 def _check_redis(settings: Settings) -> None:

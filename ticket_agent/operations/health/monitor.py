@@ -20,8 +20,7 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.channels.delivery import create_senders
 from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.status import can_send
-from ticket_agent.operations.health.disk import DatabaseDisk
-from ticket_agent.operations.health.problems import NO_DATABASE, Problem, find_problems, full_disk
+from ticket_agent.operations.health.problems import NO_DATABASE, DatabaseDisk, Problem, find_problems, full_disk
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.accounts import User
 from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Sender
@@ -105,7 +104,7 @@ class Monitor:
     async def _alert_if_due(self, problem: Problem, recipient: Recipient) -> None:
         key = problem.name, recipient
         if time.monotonic() >= self._next_alert.get(key, 0):
-            if sent := await self._send(recipient, "health.trouble", problem.name, f"{problem.text} {problem.remedy}"):
+            if sent := await self._send(recipient, "health.trouble", problem.name, str(problem)):
                 self._alerted[key] = problem
             retry = RETRY_CHECKS * self._current_settings().watch_seconds
             self._next_alert[key] = time.monotonic() + (REMIND_SECONDS if sent else retry)

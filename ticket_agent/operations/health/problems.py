@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.disk import is_full
+from ticket_agent.base.disk import is_disk_full_error, is_full
+from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.settings import Settings, variable_name
 from ticket_agent.channels.declaration import Inbound, Poll
 from ticket_agent.channels.status import statuses
 from ticket_agent.operations.dispatch.due_work import read_backlogs
 from ticket_agent.operations.dispatch.presence import queues_without_worker, worker_is_alive
+from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.service_health import MODEL, read_health
@@ -22,6 +25,8 @@ STALLED_AFTER = timedelta(minutes=10)
 OLD_BACKUP = timedelta(hours=36)
 # A disk is low only below both limits: a small disk may be half empty at 5 GB, and a large one has room at 10%.
 LOW_BYTES, LOW_SHARE = 5 * 10**9, 0.1
+# This writes about 1 MB, more than the free space that tables may still have inside their files.
+_TEST_WRITE = text("CREATE TEMPORARY TABLE test_write AS SELECT generate_series(1, 30000)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class Problem:
     name: str
     text: str
     remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.remedy}"
 
 
 NO_WORKER = Problem(
@@ -125,3 +133,45 @@ def _storage(settings: Settings, row: Installation, now: datetime) -> Iterator[P
             f"The last backup is from {row.backed_up_at:%d %B %Y}." if row.backed_up_at else "There is no backup.",
             "Run `ticket-agent backup FILE`, which says what is in the way.",
         )
+
+
+def can_write(database: Database) -> bool:
+    """Postgres does not report its free space, so this writes a temporary table and rolls it back."""
+    try:
+        with database.reading() as session:
+            session.execute(_TEST_WRITE)
+    except OperationalError as error:
+        if not is_disk_full_error(error):
+            raise
+        return False
+    return True
+
+
+class DatabaseDisk:
+    """A private Postgres's disk is measured. An external one's is known to be full only after a write has failed."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._folder = settings.home / "postgres" if settings.private_database else None
+        self._database = database
+        self._write_failed = False
+
+    def explains(self, error: BaseException) -> bool:
+        """Whether a full disk caused this database error. If Postgres says so, that is remembered for `is_full`."""
+        if is_disk_full_error(error):
+            self._write_failed = True
+        return self._write_failed or self._measures_full()
+
+    def is_full(self) -> bool:
+        if self._measures_full():
+            return True
+        if self._write_failed:
+            try:
+                self._write_failed = not can_write(self._database)
+            except DATABASE_UNREACHABLE:
+                # If Postgres is unreachable for another reason, the disk is no longer blamed.
+                self._write_failed = False
+                raise
+        return self._write_failed
+
+    def _measures_full(self) -> bool:
+        return self._folder is not None and is_full(self._folder)

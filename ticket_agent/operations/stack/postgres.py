@@ -13,8 +13,7 @@ import psutil
 from ticket_agent.base.errors import Refusal
 from ticket_agent.operations.stack.environment import server_environment
 from ticket_agent.operations.stack.network import LOOPBACK, free_port
-from ticket_agent.operations.stack.processes import Program, stop_processes
-from ticket_agent.operations.stack.supervisor import Supervisor
+from ticket_agent.operations.stack.processes import Program, Supervisor, stop_processes
 
 USER = "ticket_agent"
 SOCKET_PATH_BYTES = 100

@@ -16,9 +16,8 @@ from ticket_agent.base.settings import PREFIX, Settings, load_settings
 from ticket_agent.operations.stack.environment import WORKER, child_environment, web_command
 from ticket_agent.operations.stack.home import RESTORING_FILE, claim_home, publish_settings
 from ticket_agent.operations.stack.network import LOOPBACK, reserve, responds_ok
-from ticket_agent.operations.stack.processes import Program
+from ticket_agent.operations.stack.processes import Program, Supervisor
 from ticket_agent.operations.stack.servers import start_servers
-from ticket_agent.operations.stack.supervisor import Supervisor
 from ticket_agent.operations.stack.terminal import Terminal
 
 TICK_SECONDS = 0.1
@@ -140,8 +139,7 @@ class Up:
         self._supervisor.wait_until_ready(*programs)
 
     def _reconnect(self) -> None:
-        """Apply a model or channel that the console has saved. The web process has it already, so only workers
-        restart."""
+        """Restart the workers with a model or channel that the console saved. The web process has it already."""
         from ticket_agent.channels.registry import check_settings
         from ticket_agent.operations.setup.connections import all_connections
 
