@@ -1,17 +1,19 @@
-"""The threads of a worker besides Celery's own: the event loop that does the work, and the schedule."""
+"""The threads of a worker besides Celery's own: the event loop that does the work, the schedule, and the stop."""
 
 import asyncio
 import logging
 import os
 import threading
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import uvloop
-from celery import Celery, beat
+from celery import Celery, beat, schedules
 
 from ticket_agent.base.garbage_collection import tune_garbage_collector
 from ticket_agent.base.logs import log_failure
@@ -26,53 +28,45 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SWEEP, SWEEP_SECONDS = "sweep", 1
-STOP_SECONDS = 10
+# How long a stop waits for the work, and then for Celery. Together they stay below a supervisor's 15 s.
+WORK_STOP_SECONDS, CELERY_STOP_SECONDS = 10, 2
 
 
 class Process:
     def __init__(self, settings: Settings, app: Celery) -> None:
         self._settings, self._app = settings, app
+        # Done once the models are loaded. A stop that comes first cancels it.
         self._runtime: Future[Runtime] = Future()
-        self._running: set[Future[int | None]] = set()
+        self._stop_requests: SimpleQueue[int] = SimpleQueue()
+        self.work_stopped = threading.Event()
         self.is_connected = False
 
     def start(self, queues: Collection[Queue]) -> None:
         """Returns at once, so that Celery's main thread goes on to watch Redis and signals."""
         self._queues, self._sender = queues, TaskSender(self._app, unsent=self._run_without_redis)
         self._loop = uvloop.new_event_loop()
-        threading.Thread(target=self._serve, name="event loop", daemon=True).start()
+        _start_thread("event loop", self._serve)
+        _start_thread("stop", self._stop_when_asked)
 
     def run(self, task: Task) -> int | None:
         """Runs a task on the event loop, while Celery's thread waits for it."""
-        self._running.add(running := asyncio.run_coroutine_threadsafe(self._runtime.result().run(task), self._loop))
         try:
-            return running.result()
+            return self._submit(task).result()
         except CancelledError:
             raise TaskFailed("its worker stopped") from None
-        finally:
-            self._running.discard(running)
 
-    def stop(self) -> None:
-        if not self._runtime.cancel():
-            self._schedule.stop()
-            with suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(self._runtime.result().stop(), self._loop).result(STOP_SECONDS)
-        # Celery waits for its threads next. A chore such as training is safe to cut short, and may take minutes.
-        for running in [*self._running]:
-            running.cancel()
+    def ask_to_stop(self, exit_code: int) -> None:
+        """Is safe to call from a signal handler, and more than once."""
+        self._stop_requests.put(exit_code)
 
     def _serve(self) -> None:
-        try:
-            runtime = self._loop.run_until_complete(self._load())
-            self._schedule = self._make_schedule(runtime)
+        runtime = self._loop.run_until_complete(self._load())
+        if self._runtime.set_running_or_notify_cancel():
+            periods = {task: chore.every_seconds for task, chore in runtime.chores.items()}
+            self._schedule = chore_schedule(self._app, periods, self._send)
             self._runtime.set_result(runtime)
-            threading.Thread(target=self._schedule.start, name="schedule", daemon=True).start()
+            _start_thread("schedule", self._schedule.start)
             self._loop.run_forever()
-        except BaseException as error:
-            # A worker without its loop would look healthy and do nothing. Let the supervisor start another.
-            log_failure(log, "The worker cannot go on", error)
-            os._exit(1)
 
     async def _load(self) -> Runtime:
         # Imported here, so that `celery inspect` and Flower do not load the graph and its libraries.
@@ -87,28 +81,17 @@ class Process:
         tune_garbage_collector()
         return runtime
 
-    def _make_schedule(self, runtime: Runtime) -> beat.Service:
-        """Celery's beat, with this worker's chores and a sweep that sends a task wherever rows are due."""
-        send = self._send
-
-        class Scheduler(beat.Scheduler):  # type: ignore[misc]
-            # Celery's own producer would block the schedule for as long as Redis is away.
-            producer = None
-
-            def setup_schedule(self) -> None:
-                periods = {SWEEP: SWEEP_SECONDS} | {task: one.every_seconds for task, one in runtime.chores.items()}
-                # Each is due at once. A worker that restarts often would otherwise never reach an hourly chore.
-                never = datetime.fromtimestamp(0, UTC)
-                for name, seconds in periods.items():
-                    self.add(name=name, task=name, schedule=float(seconds), last_run_at=never)
-
-            def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
-                try:
-                    runtime.send_for_due_rows() if entry.task == SWEEP else send(entry.task)
-                except Exception as error:
-                    log_failure(log, "Could not look for work", error)
-
-        return beat.Service(self._app, max_interval=SWEEP_SECONDS, scheduler_cls=Scheduler, remote_control=False)
+    def _stop_when_asked(self) -> None:
+        exit_code = self._stop_requests.get()
+        if not self._runtime.cancel():
+            runtime = self._runtime.result()
+            self._schedule.stop()
+            with suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(runtime.stop(), self._loop).result(WORK_STOP_SECONDS)
+        self.work_stopped.set()
+        # Celery normally ends the process now. It would wait without limit for a frozen Redis, or for a task's thread.
+        time.sleep(CELERY_STOP_SECONDS)
+        os._exit(exit_code)
 
     def _send(self, task: Task) -> None:
         if self.is_connected or task.queue not in self._queues:
@@ -119,4 +102,42 @@ class Process:
     def _run_without_redis(self, task: Task) -> None:
         """While Redis is away, a worker starts the tasks of its own queues itself, so that no customer waits for it."""
         if task.queue in self._queues:
-            asyncio.run_coroutine_threadsafe(self._runtime.result().run(task), self._loop)
+            self._submit(task)
+
+    def _submit(self, task: Task) -> Future[int | None]:
+        return asyncio.run_coroutine_threadsafe(self._runtime.result().run(task), self._loop)
+
+
+def chore_schedule(app: Celery, periods: Mapping[Task, float], send: Callable[[Task], None]) -> beat.Service:
+    """Celery's beat, which sends each task at once and then after each period, given in seconds."""
+
+    def now() -> datetime:
+        # With the wall clock, setting the host's time back by an hour would stop every chore for an hour.
+        return datetime.fromtimestamp(time.monotonic(), UTC)
+
+    class Scheduler(beat.Scheduler):  # type: ignore[misc]
+        # Celery's own producer would block the schedule for as long as Redis is away.
+        producer = None
+
+        def setup_schedule(self) -> None:
+            for task, seconds in periods.items():
+                every = schedules.schedule(seconds, nowfun=now)
+                # Each is due at once. A worker that restarts often would otherwise never reach an hourly chore.
+                self.add(name=task, task=task, schedule=every, last_run_at=now() - timedelta(seconds=seconds))
+
+        def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+            send(entry.task)
+
+    return beat.Service(app, max_interval=1, scheduler_cls=Scheduler, remote_control=False)
+
+
+def _start_thread(name: str, target: Callable[[], None]) -> None:
+    def run() -> None:
+        try:
+            target()
+        except BaseException as error:
+            # A worker without one of these threads would look healthy and not work. Let the supervisor start another.
+            log_failure(log, "The worker cannot go on", error)
+            os._exit(1)
+
+    threading.Thread(target=run, name=name, daemon=True).start()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from celery import Celery, bootsteps, signals
+from celery.worker.control import Panel, nok
 
 from ticket_agent.base.logs import configure_logging
 from ticket_agent.base.settings import QUEUES, Settings
@@ -32,7 +33,8 @@ def create_app(settings: Settings) -> Celery:
             process.start([queue for queue in QUEUES if QUEUE_PREFIX + queue in app.amqp.queues.consume_from])
 
         def stop(self, worker: Any) -> None:
-            process.stop()
+            process.ask_to_stop(worker.exitcode or 0)
+            process.work_stopped.wait()
 
     class WatchConnection(bootsteps.StartStopStep):  # type: ignore[misc]
         """Celery stops this step when it loses Redis, and starts it again once it is back."""
@@ -55,5 +57,10 @@ def create_app(settings: Settings) -> Celery:
         register(task)
     app.steps["worker"].add(RunProcess)
     app.steps["consumer"].add(WatchConnection)
+    # The stop begins in the signal's handler, because a frozen Redis can keep Celery from ever reaching its steps.
+    signals.worker_shutting_down.connect(lambda exitcode, **_: process.ask_to_stop(exitcode), weak=False)
+    # A worker loads what its queues need, and reports them to the health checks, only when it starts.
+    for command in ("add_consumer", "cancel_consumer"):
+        Panel.data[command] = lambda *_, **__: nok("To change a worker's queues, start it again with --queues.")
     signals.setup_logging.connect(lambda **_: configure_logging(settings.secrets), weak=False)
     return app

@@ -5,10 +5,15 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from sqlalchemy import text
 
 from tests.support.chat_model import Reply
 from tests.support.cli import TICKET_AGENT
@@ -16,9 +21,13 @@ from tests.support.live import live_installation
 from tests.support.shop import SHIPPING, load_shop
 from tests.support.waiting import wait_for
 from ticket_agent.base.settings import QUEUES
-from ticket_agent.operations.dispatch.broker import celery_app
+from ticket_agent.operations.dispatch.broker import PATIENCE_SECONDS, TaskSender, celery_app
 from ticket_agent.operations.dispatch.presence import queues_without_worker
+from ticket_agent.operations.dispatch.tasks import Task
+from ticket_agent.operations.stack.environment import settings_variables
 from ticket_agent.operations.stack.network import LOOPBACK, free_port, responds_ok
+from ticket_agent.operations.stack.processes import STOP_SECONDS
+from worker.process import chore_schedule
 
 CELERY = [sys.executable, "-P", "-m", "celery", "--app", "worker.app"]
 
@@ -97,6 +106,11 @@ def test_a_worker_takes_only_its_queues_and_a_queue_with_no_worker_is_reported(s
             wait_for(lambda: live.status(ticket) == "answered")
             assert untaken(database) == ["mail", "background"]
 
+        # This would leave a queue that the health checks count as taken, and whose work nobody does.
+        control = celery_app(live.up.settings).control
+        [answer] = control.cancel_consumer("ticket-agent.tickets", reply=True, limit=1, timeout=10)
+        assert "start it again with --queues" in str(answer)
+
         refused = live.up.cli("worker", "--queues", "backtests")
         assert refused.returncode == 1
         assert f"--queues must be one or more of {', '.join(QUEUES)}" in refused.stderr
@@ -135,3 +149,61 @@ def test_work_goes_on_while_redis_is_frozen_and_returns_to_it_after_a_restart(sh
         before = wait_for(tasks_taken)
         wait_for(lambda: tasks_taken() > before)
         assert live.up.stop(signal.SIGTERM) == 0
+
+
+@contextmanager
+def lone_worker(settings, database, queue):
+    variables = os.environ | settings_variables(settings)
+    with subprocess.Popen([TICKET_AGENT, "worker", "--queues", queue], env=variables, cwd="/") as worker:
+        try:
+            wait_for(lambda: queue not in untaken(database) and celery_app(settings).control.ping())
+            yield worker
+        finally:
+            worker.kill()
+
+
+@pytest.mark.parametrize("server", ["valkey", "postgres"])
+def test_a_worker_stops_in_time_although_a_server_is_frozen(server, settings, database, servers):
+    with lone_worker(settings, database, "delivery") as worker, servers.frozen(server):
+        worker.terminate()
+        assert worker.wait(STOP_SECONDS) == 0
+    assert "delivery" in untaken(database) or server == "postgres"
+
+
+def test_a_stop_does_not_wait_for_training(settings, database):
+    with lone_worker(settings, database, "background") as worker, database.transaction() as session:
+        session.execute(text("LOCK TABLE classifier_versions"))
+        wait_for(lambda: session.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")))
+        worker.terminate()
+        assert worker.wait(STOP_SECONDS / 2) == 0
+    assert "background" in untaken(database)
+
+
+def test_no_task_waits_behind_one_that_a_frozen_redis_does_not_answer():
+    thawed, published, unsent = threading.Event(), [], []
+    redis = SimpleNamespace(send_task=lambda name: (published.append(name), thawed.wait()))
+    sender = TaskSender(redis, unsent.append)
+    sender.send(Task.DELIVER)
+    wait_for(lambda: published)
+    time.sleep(PATIENCE_SECONDS)
+    sender.send(Task.RUN_TICKETS)
+    assert unsent == [Task.RUN_TICKETS]
+
+    thawed.set()
+    wait_for(lambda: Task.RUN_TICKETS in published)
+    sender.send(Task.RUN_FORKS)
+    assert unsent == [Task.RUN_TICKETS]
+
+
+def test_chores_keep_their_periods_when_the_clock_is_set_back(settings, monkeypatch):
+    app, sent = celery_app(settings), []
+    scheduler = chore_schedule(app, {Task.ENFORCE_DEADLINES: 0.05, Task.PRUNE_TICKETS: 3600}, sent.append).scheduler
+
+    def has_sent(count):
+        scheduler.tick()
+        return len(sent) >= count
+
+    wait_for(lambda: has_sent(2))
+    monkeypatch.setattr(app, "now", lambda: datetime.now(UTC) - timedelta(hours=1))
+    wait_for(lambda: has_sent(5))
+    assert sent.count(Task.PRUNE_TICKETS) == 1

@@ -1,6 +1,7 @@
 """The connection to Redis, and sending tasks through it."""
 
 import logging
+import math
 import socket
 import threading
 import time
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 # One task finds every row that was committed before it started, so a busy process needs to send only a few.
 PAUSE_SECONDS = 0.025
 RETRY_SECONDS = 5
+# Redis counts as away once it has not answered for this long, which is well before its connection times out.
+PATIENCE_SECONDS = 0.5
 # macOS has its own name for this option.
 _KEEP_IDLE = getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE", None)
 
@@ -36,6 +39,7 @@ def celery_app(settings: Settings) -> Celery:
         },
         broker_connection_max_retries=None,
         task_queues={QUEUE_PREFIX + queue: {"routing_key": QUEUE_PREFIX + queue} for queue in QUEUES},
+        task_default_exchange="ticket-agent",
         task_default_queue=QUEUE_PREFIX + "background",
         task_routes={task.value: {"queue": QUEUE_PREFIX + task.queue} for task in Task},
         task_ignore_result=True,
@@ -47,17 +51,21 @@ def celery_app(settings: Settings) -> Celery:
 class TaskSender:
     """Sends tasks from a thread of its own, so that a slow or absent Redis never delays the caller.
 
-    A task that cannot be sent goes to `unsent`. The web process drops it, because the workers' schedule finds the rows.
+    A task that cannot be sent goes to `unsent`. The web process drops it, because each worker looks for due rows.
     """
 
     def __init__(self, app: Celery, unsent: Callable[[Task], None] = lambda _: None) -> None:
         self._app, self._unsent = app, unsent
         self._waiting: set[Task] = set()
         self._wanted = threading.Event()
-        self._failed_until = 0.0
+        # Redis counts as away from this time on. Each task that it accepts moves the time back to infinity.
+        self._away_from = math.inf
         threading.Thread(target=self._send_waiting, name="task sender", daemon=True).start()
 
     def send(self, task: Task) -> None:
+        if time.monotonic() > self._away_from:
+            self._unsent(task)
+        # It is sent even then, to find out when Redis is back. A task that runs twice does no harm.
         self._waiting.add(task)
         self._wanted.set()
 
@@ -65,17 +73,16 @@ class TaskSender:
         while self._wanted.wait():
             self._wanted.clear()
             while self._waiting:
-                if not self._publish(task := self._waiting.pop()):
-                    self._unsent(task)
+                self._publish(self._waiting.pop())
             time.sleep(PAUSE_SECONDS)
 
-    def _publish(self, task: Task) -> bool:
-        if time.monotonic() < self._failed_until:
-            return False
+    def _publish(self, task: Task) -> None:
+        self._away_from = min(self._away_from, time.monotonic() + PATIENCE_SECONDS)
         try:
             self._app.send_task(task.value)
+            self._away_from = math.inf
         except Exception as error:
             log.warning("Redis is away (%s), so workers start their tasks without it", type(error).__name__)
-            self._failed_until = time.monotonic() + RETRY_SECONDS
-            return False
-        return True
+            self._away_from = 0
+            self._unsent(task)
+            time.sleep(RETRY_SECONDS)

@@ -43,6 +43,7 @@ from ticket_agent.workflow.runs.runner import Runner
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 8
+SWEEP_SECONDS = 1
 # A call that has taken this long may be hanging.
 SLOW_MODEL_SECONDS, SLOW_RECEIVER_SECONDS = 10, 2
 
@@ -72,7 +73,8 @@ class Runtime:
         if self._resources:
             await self._resources.at_least(0)
         # These keep this very process sound, so they cannot be tasks, which any worker may take.
-        self._upkeep = [
+        self._repeating = [
+            asyncio.create_task(_repeat(self._sweep, SWEEP_SECONDS)),
             asyncio.create_task(_repeat(self._renew_leases, min(self._settings.lease_seconds / 4, 5))),
             asyncio.create_task(_repeat(self._database.end_stalled_sessions, 3)),
             # The collector counts objects, not bytes, and one small cycle can hold an old snapshot of every article.
@@ -96,13 +98,6 @@ class Runtime:
         # Raised out here so that Celery cannot reach the original error, whose message may quote a customer.
         raise TaskFailed(cause)
 
-    def send_for_due_rows(self) -> None:
-        """Finds work that no task was sent for: retries, the rows of a dead worker, and those of a lost message."""
-        with self._database.reading() as session:
-            for task in tasks_with_due_rows(session):
-                if task in self._batches:
-                    self._send(task)
-
     async def stop(self) -> None:
         """Lets claimed rows finish for a few seconds, and gives unfinished runs back for another worker."""
         for batches in self._batches.values():
@@ -110,7 +105,8 @@ class Runtime:
         if working := [one for batches in self._batches.values() for one in batches.in_flight.values()]:
             await asyncio.wait(working, timeout=DRAIN_SECONDS)
         runs = [lease for task, its in self._batches.items() if ROWS[task].table is Run for lease in its.in_flight]
-        for one in (*working, *self._upkeep):
+        # This includes the chores. One such as training is safe to cut short, and may take minutes.
+        for one in asyncio.all_tasks() - {asyncio.current_task()}:
             one.cancel()
         try:
             with self._database.transaction() as session:
@@ -173,6 +169,13 @@ class Runtime:
             self._send(task)
             self._send(Task.RUN_DECISIONS)
         return deliveries
+
+    def _sweep(self) -> None:
+        """Finds work that no task was sent for: retries, the rows of a dead worker, and those of a lost message."""
+        with self._database.reading() as session:
+            for task in tasks_with_due_rows(session):
+                if task in self._batches:
+                    self._send(task)
 
     def _renew_leases(self) -> None:
         with self._database.transaction() as session:
