@@ -207,3 +207,12 @@ def test_chores_keep_their_periods_when_the_clock_is_set_back(settings, monkeypa
     monkeypatch.setattr(app, "now", lambda: datetime.now(UTC) - timedelta(hours=1))
     wait_for(lambda: has_sent(5))
     assert sent.count(Task.PRUNE_TICKETS) == 1
+
+
+def test_celerys_own_command_traces_nothing_whatever_it_inherits():
+    def traces(module):
+        code = f"import {module}, langsmith.utils as utils; print(utils.tracing_is_enabled())"
+        inherited = os.environ | {"LANGSMITH_TRACING": "true"}
+        return subprocess.check_output([sys.executable, "-c", code], env=inherited, text=True).strip()
+
+    assert (traces("os"), traces("worker")) == ("True", "False")
