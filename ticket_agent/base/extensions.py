@@ -44,6 +44,11 @@ class Extensions[Kind]:
     # The name and version of the package behind each loaded extension.
     packages: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def names(self) -> list[str]:
+        """All that are installed, whether or not they loaded."""
+        return sorted({*self.loaded, *(failure.name for failure in self.failures)})
+
 
 def load_extensions[Kind](group: str, kind: type[Kind], *, built_in: Collection[str] = ()) -> Extensions[Kind]:
     """Import every entry point of the group. Each must name an instance of `kind`.

@@ -64,6 +64,16 @@ def release() -> None:
 
 
 @commands.command()
+def forget_check(name: str) -> None:
+    """Stop requiring an extension's check that you have uninstalled."""
+    from ticket_agent.assistant.checks import extensions
+
+    with transaction() as session:
+        extensions.forget_check(session, COMMAND_LINE, name)
+    say(f"Drafts no longer need the check {name}.")
+
+
+@commands.command()
 def shadow(
     state: Literal["on", "off"],
     close: Annotated[bool, typer.Option("--close", help="With `off`: close the tickets in review.")] = False,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from fastapi import Depends, Request
 from sqlalchemy.orm import Session
 
+from ticket_agent.assistant.checks.extensions import require_installed_checks
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.settings import Settings
 from ticket_agent.operations.dispatch.broker import TaskSender, celery_app
@@ -29,6 +30,7 @@ class AppServices:
         self.settings = settings
         self.database = Database(settings, ANSWER_SECONDS)
         wait_until_usable(self.database)
+        require_installed_checks(self.database)
         self.monitor = Monitor(self.database, lambda: self.settings)
         self.tasks = TaskSender(celery_app(settings))
         self.intake = Intake(self.database)

@@ -73,6 +73,7 @@ SENTENCES = {
     "disconnected": "removed the {what} connection",
     "customer_exported": "exported a customer (tickets: {count})",
     "customer_erased": "erased a customer (tickets: {count})",
+    "check_forgotten": "stopped requiring the check {name}",
     "test_sent": "sent a test by {channel}",
     "rule_added": "added a rule: {action}, for the {field} “{pattern}”",
     "rule_removed": "removed the rule for the {field} “{pattern}”",

@@ -1,14 +1,22 @@
 """Runs the checks that extensions add. Such a check can hold a draft for review, and can never release one."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, islice
 
+from sqlalchemy.orm import Session
+
 from ticket_agent.assistant.drafting.request import DraftRequest, DraftResult
+from ticket_agent.base.errors import Conflict, NotFound
 from ticket_agent.base.extensions import ExtensionFailed, Extensions, call_extension, load_extensions, one_line
 from ticket_agent.base.reasons import Why, combine_reasons
+from ticket_agent.storage import audit
+from ticket_agent.storage.accounts.roles import Actor
+from ticket_agent.storage.database import Database
+from ticket_agent.storage.installation import announce_change
+from ticket_agent.storage.models.installation import Installation
 from ticket_agent.storage.types import Finding
 
 MOST_FINDINGS_PER_CHECK = 12
@@ -63,12 +71,41 @@ def check_versions() -> list[tuple[str, str]]:
     return [(name, check.version) for name, check in check_extensions().loaded.items()]
 
 
+def require_installed_checks(database: Database) -> None:
+    """Each process calls this at its start, so that a worker on another host knows which checks it lacks."""
+    if installed := check_extensions().names:
+        with database.transaction() as session:
+            row = session.get_one(Installation, 1, with_for_update=True)
+            if added := [name for name in installed if name not in row.required_checks]:
+                row.required_checks = [*row.required_checks, *added]
+                announce_change(session)
+
+
+def forget_check(session: Session, actor: Actor, name: str) -> None:
+    actor.require("admin")
+    row = session.get_one(Installation, 1, with_for_update=True)
+    if name not in row.required_checks:
+        raise NotFound(f"No check called {name} is required. Required: {', '.join(row.required_checks) or 'none'}.")
+    if name in check_extensions().names:
+        raise Conflict(f"The check {name} is still installed. Uninstall it on every host first.")
+    row.required_checks = [other for other in row.required_checks if other != name]
+    audit.record(session, "check_forgotten", actor=actor.name, name=name)
+    announce_change(session)
+
+
+def missing_checks(required: Iterable[str]) -> dict[str, str]:
+    """The checks that this process cannot run, each with the cause."""
+    checks, cause = check_extensions(), "is not installed for this worker (see `ticket-agent doctor`)"
+    absent = {name: cause for name in required if name not in checks.loaded}
+    return absent | {failure.name: "failed to load" for failure in checks.failures}
+
+
 async def apply_extension_checks(
-    result: DraftResult, request: DraftRequest, customer_text: str, category: str | None
+    result: DraftResult, request: DraftRequest, customer_text: str, category: str | None, missing: Mapping[str, str]
 ) -> DraftResult:
-    """Add what the installed checks find to the draft, and to its reason for review."""
+    """Add what the installed checks find to the draft, and to its reason for review. A missing check holds it too."""
     checks, draft = check_extensions(), result.draft
-    if not (checks.loaded or checks.failures) or draft is None or not draft["text"]:
+    if not (checks.loaded or missing) or draft is None or not draft["text"]:
         return result
     hits = {hit.article: hit for hit in request.hits}
     articles = [hits[source["article"]] for source in draft["sources"]]
@@ -79,7 +116,7 @@ async def apply_extension_checks(
     view = DraftToCheck(draft["text"], customer_text, request.language, category, sources)
     findings = [
         *chain(*await asyncio.gather(*(_run(name, check, view) for name, check in checks.loaded.items()))),
-        *(_not_checked(failure.name, "failed to load") for failure in checks.failures),
+        *(_not_checked(name, cause) for name, cause in missing.items()),
     ]
     if not findings:
         return result

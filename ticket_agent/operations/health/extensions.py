@@ -25,7 +25,7 @@ def extension_warnings() -> list[str]:
     """Return a message for each extension that failed to load, with what follows from that."""
     return [
         f"{failure} {'Every draft is held for review' if kind == 'check' else 'It is left out'} "
-        "until you mend or uninstall it, and restart."
+        "until you mend or remove it, and restart."
         for kind, extensions in all_extensions().items()
         for failure in extensions.failures
     ]

@@ -4,7 +4,8 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, CheckConstraint
+from sqlalchemy import BigInteger, CheckConstraint, Text
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ticket_agent.storage.models.base import Base, Flag, Timestamp
@@ -32,6 +33,8 @@ class Installation(Base):
     erasures: Mapped[int] = mapped_column(server_default="0")
     autonomy: Mapped[dict[str, Any]] = mapped_column("trust", default=dict)
     sla: Mapped[dict[str, Any]] = mapped_column("commitments", default=dict)
+    # The extensions' checks that any process has had. A worker that lacks one holds every draft for review.
+    required_checks: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
     # These secrets are used if the settings name none. They are stored so that all processes have the same ones.
     webhook_secret: Mapped[str]
     reply_secret: Mapped[str]

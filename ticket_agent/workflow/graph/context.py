@@ -11,6 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy.certificate import setup_of
+from ticket_agent.assistant.checks.extensions import missing_checks
 from ticket_agent.assistant.drafting.citations import without_citations
 from ticket_agent.assistant.drafting.drafter import Drafter
 from ticket_agent.assistant.drafting.prompt import PROMPT_VERSION
@@ -76,6 +77,7 @@ class Resources:
     settings: Settings
     policies: Policies
     guidance: str
+    missing_checks: dict[str, str]
     rules: list[Rule]
     classifier: Classifier
     snapshot: Snapshot
@@ -127,6 +129,7 @@ class ResourceCache:
             settings=self._settings,
             policies=policies,
             guidance=current.guidance,
+            missing_checks=missing_checks(current.required_checks),
             rules=rules,
             classifier=load_classifier(self._database, self._encoder, previous.classifier if previous else None),
             snapshot=load_snapshot(self._database, self._encoder, previous.snapshot if previous else None),

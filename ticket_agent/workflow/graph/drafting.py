@@ -62,7 +62,7 @@ async def write_draft(
         drafted = await resources.drafter.draft(request, context.show_text if context.progress else None, tools)
     else:
         drafted = DraftResult(staff_draft(request.notice, []) if request.notice else None, Why.NO_ARTICLE(), [])
-    drafted = await apply_extension_checks(drafted, request, text, category)
+    drafted = await apply_extension_checks(drafted, request, text, category, resources.missing_checks)
     if tools.proposal:
         # The proposed action is kept even if the model then failed, and left a quoted article or no draft at all.
         drafted = replace(drafted, draft={**(drafted.draft or staff_draft("", [])), "action": tools.proposal})
