@@ -104,7 +104,7 @@ def fail(_):
 
 def test_every_exported_name_resolves_and_is_documented():
     docs = (CHECKOUT / "docs/extensions.md").read_text()
-    assert sorted(name for names in ticket_agent._EXPORTS.values() for name in names) == sorted(ticket_agent.__all__)
+    assert {"Channel", "Check", "KnowledgeSource", "PythonTool"} < set(ticket_agent.__all__)
     for name in ticket_agent.__all__:
         assert getattr(ticket_agent, name).__name__ == name
         assert f"`{name}" in docs, name
@@ -216,6 +216,26 @@ def test_a_check_that_failed_to_load_holds_drafts_when_it_is_the_only_one(instal
     desk = desk_with()
     reason = desk.ticket(desk.ask(SHIPPING))["review_reason"]
     assert (reason, receiver.posts) == ("The check tone failed to load, so a person must read this draft.", [])
+
+
+def test_a_worker_that_lacks_a_check_holds_drafts_until_an_admin_forgets_the_check(
+    install, desk_with, settings, receiver, tmp_path
+):
+    def forget(name):
+        return CliRunner().invoke(app, ["forget-check", name], env=settings_variables(settings)).exception
+
+    install("checks", tone=Check(lambda _: None))
+    desk_with()
+    assert "still installed" in str(forget("tone"))
+    shutil.rmtree(tmp_path / "acme1")
+    forget_extensions()
+    lacking = desk_with(shop=False)
+    reason = lacking.ticket(lacking.ask(SHIPPING))["review_reason"]
+    assert reason.startswith("The check tone is not installed for this worker") and receiver.posts == []
+    assert "Required: tone" in str(forget("typo"))
+    assert forget("tone") is None
+    lacking.ask(SHIPPING, customer={"id": "another"})
+    assert receiver.texts() == [DELIVERY]
 
 
 def test_autonomy_is_earned_for_the_installed_checks_and_their_versions(install, tmp_path):

@@ -7,6 +7,7 @@ from celery.worker.control import Panel, nok
 
 from ticket_agent.base.logs import configure_logging
 from ticket_agent.base.settings import QUEUES, Settings
+from ticket_agent.channels.registry import all_secrets
 from ticket_agent.operations.dispatch.broker import celery_app
 from ticket_agent.operations.dispatch.tasks import QUEUE_PREFIX, Task, TaskFailed
 from worker.process import Process
@@ -62,5 +63,5 @@ def create_app(settings: Settings) -> Celery:
     # A worker loads what its queues need, and reports them to the health checks, only when it starts.
     for command in ("add_consumer", "cancel_consumer"):
         Panel.data[command] = lambda *_, **__: nok("To change a worker's queues, start it again with --queues.")
-    signals.setup_logging.connect(lambda **_: configure_logging(settings.secrets), weak=False)
+    signals.setup_logging.connect(lambda **_: configure_logging(all_secrets(settings)), weak=False)
     return app

@@ -20,7 +20,7 @@ from tests.support.mails import (
 from tests.support.orders import REFUND_40
 from tests.support.shop import REFUND, SHIPPING
 from ticket_agent.base.mail.parsing import parse_mail
-from ticket_agent.channels.email.sent import receive_sent
+from ticket_agent.channels.email.intake import receive_sent
 from ticket_agent.review.deadlines import enforce_deadlines
 
 A1, NOREPLY, LEAD = "<a1@example.com>", "no-reply@forms.example.net", "lead@example.org"

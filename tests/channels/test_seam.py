@@ -13,14 +13,15 @@ from pydantic import BaseModel, SecretStr
 from tests.support.console import Console
 from ticket_agent.base.errors import InvalidInput, Refusal
 from ticket_agent.base.settings import ChannelSettings, HttpUrl, load_settings
-from ticket_agent.channels.declaration import Channel, ChannelTest, Inbound, Outbound, Poll, Setup, SetupField
+from ticket_agent.channels.declaration import Channel, ChannelTest, Inbound, Outbound, Poll, Probe, Setup, SetupField
 from ticket_agent.channels.registry import all_secrets, channel_extensions, channels, check_settings
 from ticket_agent.operations.dispatch.chores import Chore, Polls, chores_of
 from ticket_agent.operations.dispatch.due_work import tasks_with_due_rows
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.operations.stack.environment import settings_variables
+from ticket_agent.operations.health.doctor import run_checks
+from ticket_agent.operations.stack.environment import child_environment, settings_variables
 from ticket_agent.tickets.incoming import Customer, IncomingMessage
-from ticket_agent.tickets.intake import accept
+from ticket_agent.tickets.outbox.attempts import DeliveryFailure
 
 NUMBER, QUESTION, TOKEN = "+15550100", "Do you sell gift cards in Paris?", "a-long-gateway-token"
 
@@ -188,16 +189,100 @@ def test_it_sends_on_the_queue_that_it_declares(install, desk, uses_mail_queue, 
         assert tasks_with_due_rows(session) == [task]
 
 
-def test_its_poll_runs_on_the_mail_queue(install, desk):
-    def start(settings, database):
-        return lambda: accept(database, [submission_of(Sms(id="1", text=QUESTION))])
+def polls_of(desk):
+    return chores_of(["mail"], desk.settings, desk.database, None, None)[Task.POLL_CHANNELS]
 
-    poll = Poll(title="Fetching texts", name="texts", source="gateway", seconds=lambda _: 30, start=start)
-    install(sms=replace(SMS, poll=poll))
-    polls = chores_of(["mail"], desk.settings, desk.database, None, None)[Task.POLL_CHANNELS]
-    desk.wait(polls.run())
-    assert (polls.every_seconds, desk.count("tickets")) == (30, 1)
-    assert desk.count("channel_health WHERE name = 'texts in' AND worked_at IS NOT NULL") == 1
+
+def test_its_poll_runs_on_the_mail_queue_and_goes_on_only_once_a_message_is_stored(install, desk):
+    stored = []
+
+    def read():
+        yield submission_of(Sms(id="1", text=QUESTION))
+        stored.append(desk.count("tickets"))
+
+    install(sms=replace(SMS, poll=Poll(title="Fetching texts", seconds=lambda _: 30, start=lambda *_: read)))
+    desk.wait((polls := polls_of(desk)).run())
+    assert (polls.every_seconds, stored) == (30, [1])
+    assert desk.count("channel_health WHERE name = 'sms poll' AND worked_at IS NOT NULL") == 1
+
+
+def broken(*_):
+    raise ValueError(TOKEN)
+
+
+def test_a_poll_that_fails_to_start_is_named_and_tried_again(install, desk, caplog):
+    starts = [broken, broken, lambda: lambda: [submission_of(Sms(id="1", text=QUESTION))]]
+    install(sms=replace(SMS, poll=Poll(title="Fetching texts", start=lambda *_: starts.pop(0)())))
+    desk.wait((polls := polls_of(desk)).run())
+    assert 'channel "sms" failed to start' in caplog.text and TOKEN not in caplog.text
+    assert desk.count("channel_health WHERE name = 'sms poll' AND error = 'ValueError'") == 1
+    for _ in range(2):
+        desk.wait(polls.run())
+    assert desk.count("tickets") == desk.count("channel_health WHERE name = 'sms poll' AND failing_since IS NULL") == 1
+
+
+def test_routes_that_fail_to_start_are_named_and_left_out(install, desk_with, caplog):
+    def add_some(router, endpoint):
+        add_routes(router, endpoint)
+        broken()
+
+    install(sms=replace(SMS, inbound=replace(SMS.inbound, add_routes=add_some)))
+    desk = desk_with(shop=False)
+    assert text_in(desk).status_code == 404 and desk.write(QUESTION)
+    assert 'extension "sms" failed to start' in caplog.text and TOKEN not in caplog.text
+    assert "its routes failed to start (ValueError)" in Console(desk).get("/settings/channels").text
+
+
+def sender_that(send):
+    return lambda *_: SimpleNamespace(send=send)
+
+
+async def exits(_):
+    sys.exit(TOKEN)
+
+
+@pytest.mark.parametrize(
+    ("sender", "cause"),
+    [
+        (broken, "the sender of sms failed to start (ValueError)"),
+        (sender_that(lambda _: asyncio.sleep(0, True)), "the sender returned a bool"),
+        (sender_that(lambda _: asyncio.sleep(0, DeliveryFailure("no\0 credit", permanent=True))), " credit"),
+        (sender_that(lambda _: asyncio.sleep(60)), "TimeoutError"),
+        (sender_that(exits), "SystemExit"),
+    ],
+)
+def test_a_faulty_sender_fails_its_own_replies_visibly(install, desk_with, receiver, monkeypatch, sender, cause):
+    monkeypatch.setattr("ticket_agent.channels.delivery.EXTENSION_SECONDS", 0.1)
+    install(sms=replace(SMS, outbound=replace(SMS.outbound, sender=sender)))
+    desk = desk_with(shop=False, sms_url=receiver.url)
+    other = desk.ask(QUESTION)
+    ticket = approve_a_reply(desk)
+    desk.decide(other, text="Soon.")
+    desk.work()
+    assert (desk.status(ticket), receiver.texts()) == ("review", ["Soon."])
+    assert cause in desk.ticket(ticket)["review_reason"]
+
+
+def test_a_probe_that_raises_is_a_failure_in_doctor(install, desk):
+    install(sms=replace(SMS, probes=(Probe("Gateway", ("sms_url",), broken),)))
+    [result] = [result for result in run_checks(desk.settings) if result.subject == "Gateway"]
+    assert (result.status, result.text) == ("FAIL", "ValueError Check TICKET_AGENT_SMS_URL, and the server.")
+
+
+def test_only_declared_variables_are_passed_on_and_a_removed_value_is_gone(install, tmp_path, monkeypatch):
+    monkeypatch.setenv("TICKET_AGENT_UNKNOWN_PASSWORD", "another-programs-secret")
+    monkeypatch.setenv("TICKET_AGENT_SMS_TOKEN", TOKEN)
+    settings = check_settings(load_settings(tmp_path))
+    assert child_environment(settings)["TICKET_AGENT_SMS_TOKEN"] == TOKEN
+    assert "TICKET_AGENT_UNKNOWN_PASSWORD" not in child_environment(settings)
+    assert SmsSettings.of(settings).sms_token == SecretStr(TOKEN)
+    removed = settings.changed({"sms_token": ""})
+    assert SmsSettings.of(removed).sms_token is None and "TICKET_AGENT_SMS_TOKEN" not in child_environment(removed)
+
+
+def test_a_channel_may_name_only_settings_that_it_declares():
+    with pytest.raises(InvalidInput, match="sms_uri is not a field"):
+        replace(SMS, outbound=replace(SMS.outbound, needs=("sms_uri",)))
 
 
 def test_polls_that_share_the_task_keep_their_own_periods():

@@ -76,4 +76,4 @@ def reading_from(imap):
 
 
 def mailbox_poller(database, settings):
-    return Poller(database, settings, MAIL.poll)
+    return Poller(database, settings, MAIL)

@@ -1,7 +1,7 @@
 """What a channel declares. The rest of the engine knows a channel only through its `Channel`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ticket_agent.channels.posting import Poster
     from ticket_agent.storage.database import Database
     from ticket_agent.tickets.outbox.attempts import Sender
+
+POLL_SECONDS = 15.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +50,13 @@ class Inbound(Direction):
 class Poll(Direction):
     """Fetching messages periodically, on the `mail` queue. Only one process polls a source at a time."""
 
-    # Its health is recorded as "<name> in".
-    name: str
-    # What is read, as a noun such as "mailbox". It also names the lock.
-    source: str
-    seconds: Callable[[Settings], float]
-    # Called when a worker starts. Returns the function that polls once, and that raises if the poll fails.
-    start: Callable[[Settings, Database], Callable[[], None]]
+    # Called when a worker starts, and before each poll until it has worked. Returns the function that polls once.
+    # That function yields submissions, and each is committed before the function goes on.
+    start: Callable[[Settings, Database], Callable[[], Iterable[Submission] | None]]
+    seconds: Callable[[Settings], float] = lambda _: POLL_SECONDS
+    # These default to the channel's name. Mail sets them, because its health and its lock have names of their own.
+    name: str = ""
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Probe:
     # The settings to look at if it fails. It runs only if the first is set.
     settings: tuple[str, ...]
     # Raises a Refusal that gives the cause.
-    run: Callable[[Settings, Database], None]
+    run: Callable[[Settings, Database], object]
 
 
 @dataclass(frozen=True)
@@ -145,18 +147,26 @@ class Channel:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_-]*", self.name):
             raise InvalidInput("A channel's name may hold only lower-case letters, digits, _ and -.")
-        for one in self.setup.fields if self.setup else ():
-            setting = self.settings.model_fields.get(one.name)
-            if setting and SecretStr in (setting.annotation, *get_args(setting.annotation)) and not one.secret_for:
+        declared, fields = Settings.model_fields | self.settings.model_fields, self.setup.fields if self.setup else ()
+        named = [name for direction in self.directions.values() for name in direction.needs]
+        named += [name for probe in self.probes for name in probe.settings]
+        named += [name for one in fields for name in (one.name, one.secret_for) if name]
+        if unknown := [name for name in named if name not in declared]:
+            raise InvalidInput(f"{unknown[0]} is not a field of the channel's `settings`.")
+        for one in fields:
+            annotation = declared[one.name].annotation
+            if SecretStr in (annotation, *get_args(annotation)) and not one.secret_for:
                 raise InvalidInput(f"{one.name} is a secret, so its set-up field needs `secret_for`.")
 
     @property
     def directions(self) -> dict[str, Direction]:
         """By the names under which their health is recorded."""
-        found: dict[str, Direction] = {f"{self.poll.name} in": self.poll} if self.poll else {}
-        if self.inbound:
-            found[f"{self.name} in"] = self.inbound
-        return found | {f"{self.name} out": self.outbound}
+        found = {self.poll_name: self.poll, f"{self.name} in": self.inbound, f"{self.name} out": self.outbound}
+        return {name: direction for name, direction in found.items() if direction}
+
+    @property
+    def poll_name(self) -> str:
+        return f"{self.poll.name} in" if self.poll and self.poll.name else f"{self.name} poll"
 
     def submission(
         self, message: IncomingMessage, *, key: str, route: dict[str, Any] | None = None, verified_by: str | None = None

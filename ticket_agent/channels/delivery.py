@@ -4,6 +4,8 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from copy import replace
 from functools import partial
 from uuid import UUID
 
@@ -11,14 +13,14 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import undefer
 
 from ticket_agent.assistant.tools.declarations import load_tools
-from ticket_agent.base.errors import Conflict
+from ticket_agent.base.errors import Conflict, Refusal
+from ticket_agent.base.extensions import one_line
 from ticket_agent.base.logs import describe_error, log_event, log_failure
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.actions import ActionSender
 from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.registry import INTERNAL, destinations
+from ticket_agent.channels.registry import BUILT_IN, INTERNAL, channel_extensions, destinations
 from ticket_agent.channels.status import can_send
-from ticket_agent.channels.webhook.sender import ReadableInApi
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.leases import seconds_from_now
@@ -32,15 +34,52 @@ log = logging.getLogger(__name__)
 
 # Once this many tickets are refused in a row, the channel counts as failing, and not only their messages.
 REFUSALS = 3
+EXTENSION_SECONDS = 120
 
 
-def create_senders(settings: Settings, database: Database, poster: Poster) -> dict[str, Sender]:
-    """A sender for each destination that is set up, by the name that outbox items give it."""
-    senders: dict[str, Sender] = {"polling": ReadableInApi(), "tools": ActionSender(load_tools(settings))}
-    for name, channel in destinations().items():
-        if can_send(settings, name):
-            senders[name] = channel.outbound.sender(settings, database, poster)
-    return senders
+def built_in_senders(settings: Settings, database: Database, poster: Poster) -> dict[str, Sender]:
+    """A sender for each built-in destination that is set up, by the name that outbox items give it."""
+    return {
+        name: channel.outbound.sender(settings, database, poster)
+        for name, channel in destinations().items()
+        if channel in BUILT_IN and can_send(settings, name)
+    }
+
+
+class ReadableInApi:
+    """Sends nothing. A caller with no address for replies reads the reply from the API once it is recorded."""
+
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
+        return None
+
+
+class ExtensionSender:
+    """Keeps an extension's faults to its own deliveries. A sender that cannot be created is tried at each attempt."""
+
+    def __init__(self, name: str, create: Callable[[], Sender]) -> None:
+        self._name, self._create = name, create
+        self._sender = self._try_to_create()
+
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
+        if isinstance(self._sender, DeliveryFailure):
+            self._sender = self._try_to_create()
+        if isinstance(self._sender, DeliveryFailure):
+            return self._sender
+        # The worker renews the lease for as long as it waits, so without a limit the reply could wait for ever.
+        async with asyncio.timeout(EXTENSION_SECONDS):
+            failure = await self._sender.send(attempt)
+        # Outcomes are recorded in batches, so a value that cannot be stored would lose those of other channels.
+        if not isinstance(failure, DeliveryFailure | None):
+            raise Refusal(f"the sender returned a {type(failure).__name__}, and must return None or a DeliveryFailure")
+        attempt.result = one_line(str(attempt.result))
+        return failure and replace(failure, cause=one_line(failure.cause), retry_after=float(failure.retry_after))
+
+    def _try_to_create(self) -> Sender | DeliveryFailure:
+        try:
+            return self._create()
+        except (Exception, SystemExit) as error:
+            log_failure(log, f'The sender of the extension "{self._name}" failed to start', error)
+            return DeliveryFailure(f"the sender of {self._name} failed to start ({one_line(describe_error(error))})")
 
 
 class Deliverer:
@@ -49,7 +88,12 @@ class Deliverer:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._lease_seconds = database, settings.lease_seconds
         self._channels, self._poster = destinations(), Poster()
-        self._senders = create_senders(settings, database, self._poster)
+        self._senders = built_in_senders(settings, database, self._poster)
+        self._senders |= {"polling": ReadableInApi(), "tools": ActionSender(load_tools(settings))}
+        for name, channel in channel_extensions().loaded.items():
+            if can_send(settings, name):
+                create = partial(channel.outbound.sender, settings, database, self._poster)
+                self._senders[name] = ExtensionSender(name, create)
         self._health = HealthLog(database)
         # By channel, the tickets whose deliveries have failed since the last success.
         self._refused: dict[str, set[UUID | None]] = defaultdict(set)
@@ -67,7 +111,7 @@ class Deliverer:
         except Conflict:
             log_event(log, "delivery taken over", ticket=delivery.ticket_id)
             return False
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             log_failure(log, f"Sending outbox item {delivery.item_id} failed", error, ticket=delivery.ticket_id)
             failure = DeliveryFailure(describe_error(error), may_have_arrived=True)
         await self._record((attempt, failure))
@@ -98,7 +142,7 @@ class Deliverer:
         return await sender.send(attempt)
 
     async def close(self) -> None:
-        await self._poster.close()
+        await self._poster.aclose()
 
     async def _record_health(self, delivery: Delivery, failure: DeliveryFailure | None) -> None:
         """When a channel works again, the items that wait for it are also retried early."""

@@ -8,8 +8,10 @@ from typing import Any
 
 import aiohttp
 
-from ticket_agent.channels.signing import signed_headers
-from ticket_agent.tickets.outbox.attempts import Delivery, DeliveryFailure
+from ticket_agent.base.settings import Settings
+from ticket_agent.channels.signing import load_secrets, signed_headers
+from ticket_agent.storage.database import Database
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
 
 TIMEOUT_SECONDS = 15
 LONGEST_ANSWER = 1024 * 1024
@@ -25,14 +27,6 @@ class Poster:
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS / 2),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-
-    async def post_event(
-        self, url: str, secret: str, delivery: Delivery, event: str, data: Any
-    ) -> DeliveryFailure | None:
-        """Posts an event signed as Standard Webhooks. Its id is the same on every attempt."""
-        content = {"type": event, "timestamp": delivery.created_at.isoformat(), "data": data}
-        body = json.dumps(content, ensure_ascii=False).encode()
-        return await self.post(url, body, signed_headers(secret, f"msg_{delivery.delivery_id.hex}", body))
 
     async def post(
         self,
@@ -61,8 +55,26 @@ class Poster:
                 f"the connection to the receiver broke ({type(error).__name__})", may_have_arrived=True
             )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.close()
+
+
+class EventSender:
+    """Posts events signed as Standard Webhooks. An event's id is the same on every attempt."""
+
+    def __init__(self, url: str | None, settings: Settings, database: Database, poster: Poster) -> None:
+        self._poster, self._url, self._secret = poster, str(url), load_secrets(settings, database).reply
+
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
+        delivery, (event, data) = attempt.delivery, self.event_of(attempt)
+        content = {"type": event, "timestamp": delivery.created_at.isoformat(), "data": data}
+        body = json.dumps(content, ensure_ascii=False).encode()
+        headers = signed_headers(self._secret, f"msg_{delivery.delivery_id.hex}", body)
+        return await self._poster.post(self._url, body, headers)
+
+    def event_of(self, attempt: Attempt) -> tuple[str, Any]:
+        """The event's type and data. An alert and a test hold both in their payload."""
+        return attempt.delivery.payload["type"], attempt.delivery.payload["data"]
 
 
 async def _read_answer(response: aiohttp.ClientResponse, read: Callable[[bytes], None]) -> None:

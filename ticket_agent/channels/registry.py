@@ -49,10 +49,12 @@ def on_mail_queue() -> list[str]:
 
 
 def check_settings(settings: Settings) -> Settings:
-    """Raises InvalidInput for a wrong setting of any channel. Called at the start, so that no worker meets it later."""
-    for channel in channels().values():
-        channel.settings.of(settings)
-    return settings
+    """Raises InvalidInput for a wrong setting of any channel. Called at the start, so that no worker meets it later.
+
+    Returns the settings without the variables that no channel declares, which must not be passed on or written down.
+    """
+    declared = {name for channel in channels().values() for name, _ in channel.settings.of(settings)}
+    return Settings(**{name: value for name, value in settings if name in declared or name in Settings.model_fields})
 
 
 def all_secrets(settings: Settings) -> set[str]:

@@ -1,19 +1,24 @@
 """The routes by which messages arrive: the API's, and those that the channels declare."""
 
+import logging
 from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Request, Response
 
+from ticket_agent.base.logs import describe_error, log_failure
 from ticket_agent.channels.endpoint import Endpoint
 from ticket_agent.channels.openapi import Accepted
-from ticket_agent.channels.registry import channels
+from ticket_agent.channels.registry import BUILT_IN, channels
 from ticket_agent.channels.webhook.routes import LONGEST_KEY, MESSAGE_BODY, answer_for
+from ticket_agent.storage.service_health import HealthLog
 from ticket_agent.tickets.incoming import Submission, parse_message
 from web.base.api_auth import Submitter
 from web.base.schemas import ERRORS
 from web.base.services import AppServices, Services
+
+log = logging.getLogger(__name__)
 
 WEBHOOKS = "/webhooks"
 
@@ -37,12 +42,19 @@ async def submit_message(
 
 def channel_routers(services: AppServices) -> Iterator[APIRouter]:
     for channel in channels().values():
-        if channel.inbound:
-            add_routes = channel.inbound.add_routes
-            if isinstance(add_routes, str):
-                add_routes = resolve_name(add_routes)
-            its_router = APIRouter(prefix=WEBHOOKS, tags=["channels"], responses=ERRORS)
-            add_routes(its_router, Endpoint(channel.name, services))
+        if not channel.inbound:
+            continue
+        add_routes, endpoint = channel.inbound.add_routes, Endpoint(channel.name, services)
+        its_router = APIRouter(prefix=WEBHOOKS, tags=["channels"], responses=ERRORS)
+        try:
+            (resolve_name(add_routes) if isinstance(add_routes, str) else add_routes)(its_router, endpoint)
+        except (Exception, SystemExit) as error:
+            if channel in BUILT_IN:
+                raise
+            log_failure(log, f'The routes of the extension "{channel.name}" failed to start, and are left out', error)
+            cause = f"its routes failed to start ({describe_error(error)})"
+            HealthLog(services.database).record(f"{channel.name} in", cause)
+        else:
             yield its_router
 
 

@@ -6,7 +6,7 @@ from tests.knowledge.test_commands import run
 from tests.support.console import Console
 from tests.support.mails import ANA, BEN, mail
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.channels.email.past_staff import Envelope, possible_staff
+from ticket_agent.channels.email.history import Envelope, possible_staff
 
 DESK, RITA, ROB = "help@shop.example", "rita@shop.example", "rob@shop.example"
 

@@ -6,7 +6,7 @@ from tests.support.shop import ARTICLES, REFUND, SHIPPING, UNANSWERABLE
 from tests.support.smtp_server import SmtpServer
 from tests.workflow.replay.test_backtests import backtest, decided
 from ticket_agent.base.mail.parsing import parse_mail
-from ticket_agent.channels.email.sent import receive_sent
+from ticket_agent.channels.email.intake import receive_sent
 from ticket_agent.review.going_live import set_shadow, undecided
 from ticket_agent.review.insights.figures import read_figures
 from ticket_agent.storage.accounts.roles import COMMAND_LINE

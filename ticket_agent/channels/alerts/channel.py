@@ -11,19 +11,9 @@ from typing import Any
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.connection_test import EVENT_TEST, address_probe
 from ticket_agent.channels.declaration import Channel, Outbound
-from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.signing import load_secrets
+from ticket_agent.channels.posting import EventSender, Poster
 from ticket_agent.storage.database import Database
 from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
-
-
-class AlertWebhook:
-    def __init__(self, settings: Settings, database: Database, poster: Poster) -> None:
-        self._poster, self._url, self._secret = poster, str(settings.alert_url), load_secrets(settings, database).reply
-
-    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
-        delivery, alert = attempt.delivery, attempt.delivery.payload
-        return await self._poster.post_event(self._url, self._secret, delivery, alert["type"], alert["data"])
 
 
 class Slack:
@@ -65,7 +55,7 @@ ALERT_WEBHOOK = Channel(
     outbound=Outbound(
         title="Alerts by webhook",
         needs=("alert_url",),
-        sender=AlertWebhook,
+        sender=lambda settings, database, poster: EventSender(settings.alert_url, settings, database, poster),
         marks_point_of_no_return=True,
         test=EVENT_TEST,
     ),

@@ -1,14 +1,78 @@
-"""Declares the Chatwoot channel."""
+"""Declares the Chatwoot channel, with its settings and its sender of replies, private notes and handovers."""
 
+import json
 import re
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+import aiohttp
+from pydantic import SecretStr, ValidationError
 
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.base.settings import Settings
-from ticket_agent.channels.chatwoot.sender import ChatwootSender
-from ticket_agent.channels.chatwoot.settings import ChatwootSettings
+from ticket_agent.base.settings import ChannelSettings, HttpUrl, Settings, plain
+from ticket_agent.channels.chatwoot.events import Numbered
 from ticket_agent.channels.connection_test import address_probe
 from ticket_agent.channels.declaration import Channel, ChannelTest, Inbound, Outbound
+from ticket_agent.channels.posting import Poster
+from ticket_agent.storage.database import Database
+from ticket_agent.tickets.outbox.attempts import Attempt, DeliveryFailure
+
+# Chatwoot runs outgoing text through Liquid, where {{contact.email}} would be filled in.
+LIQUID = re.compile(r"\{(?=[{%])")
+
+
+class ChatwootSettings(ChannelSettings):
+    chatwoot_url: HttpUrl | None = None
+    chatwoot_token: SecretStr | None = None
+    chatwoot_secret: SecretStr | None = None
+    chatwoot_mode: Literal["reply", "notes"] = "reply"
+
+
+class ChatwootSender:
+    def __init__(self, settings: Settings, _: Database, poster: Poster) -> None:
+        own = ChatwootSettings.of(settings)
+        self._poster, self._url = poster, str(own.chatwoot_url).rstrip("/")
+        self._token, self._notes_only = plain(own.chatwoot_token), own.chatwoot_mode == "notes"
+
+    async def send(self, attempt: Attempt) -> DeliveryFailure | None:
+        delivery = attempt.delivery
+        route = delivery.payload["route"]
+        base = f"{self._url}/api/v1/accounts/{route['account']}/conversations/{route['conversation']}"
+        if delivery.kind in ("reply", "notice"):
+            if self._notes_only:
+                return DeliveryFailure("Chatwoot is in notes mode, in which nothing reaches a customer", permanent=True)
+            # Chatwoot takes no idempotency key, and a bot may not list messages to see what arrived.
+            await attempt.point_of_no_return()
+            return await self._post_message(base, attempt, private=False)
+        # Anything else is a private note. A repeated note harms nobody, so it has no point of no return.
+        if delivery.text and (failure := await self._post_message(base, attempt, private=True)):
+            return failure
+        # The status must be named, or this route would toggle the conversation's present status.
+        return await self._post(f"{base}/toggle_status", {"status": "open"}) if delivery.kind == "handover" else None
+
+    async def _post_message(self, base: str, attempt: Attempt, *, private: bool) -> DeliveryFailure | None:
+        content = LIQUID.sub("{\u200b", attempt.delivery.text)
+        url, read = f"{base}/messages", partial(_keep_id, attempt)
+        if not attempt.files:
+            return await self._post(url, {"content": content, "message_type": "outgoing", "private": private}, read)
+        form = aiohttp.FormData({"content": content, "message_type": "outgoing", "private": json.dumps(private)})
+        for file in attempt.files:
+            form.add_field("attachments[]", file.content, filename=file.name, content_type=file.content_type)
+        return await self._poster.post(url, form, {"api_access_token": self._token}, read)
+
+    async def _post(
+        self, url: str, body: dict[str, object], read: Callable[[bytes], None] | None = None
+    ) -> DeliveryFailure | None:
+        headers = {"api_access_token": self._token, "content-type": "application/json"}
+        return await self._poster.post(url, json.dumps(body).encode(), headers, read)
+
+
+def _keep_id(attempt: Attempt, answer: bytes) -> None:
+    """If the message fails later, Chatwoot's report names it by this id."""
+    with suppress(ValidationError):
+        attempt.result = str(Numbered.model_validate_json(answer).id)
 
 
 def _test_payload(_: Settings, target: str) -> dict[str, Any]:
@@ -29,7 +93,7 @@ CHATWOOT = Channel(
     outbound=Outbound(
         title="Replies in Chatwoot",
         needs=("chatwoot_url", "chatwoot_token"),
-        sender=lambda settings, _, poster: ChatwootSender(ChatwootSettings.of(settings), poster),
+        sender=ChatwootSender,
         marks_point_of_no_return=True,
         test=ChannelTest(_test_payload, asks_for="Account/conversation"),
     ),

@@ -1,5 +1,6 @@
 """Applying Chatwoot's events to tickets: a customer's message, an agent's answer, a failure or a resolution."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select
@@ -7,12 +8,13 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import validated
 from ticket_agent.base.reasons import Why
-from ticket_agent.channels.chatwoot.delivery_reports import apply_delivery_report, record_agent_failure
 from ticket_agent.channels.chatwoot.events import MessageCreated, Resolved, is_thread, thread_name
 from ticket_agent.channels.chatwoot.identity import identify
+from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake, transitions
 from ticket_agent.tickets.incoming import IncomingMessage, Submission, read_json
+from ticket_agent.tickets.outbox.undelivered import record_bounce, record_late_arrival
 
 
 def receive_event(session: Session, body: bytes, *, notes_only: bool) -> None:
@@ -29,10 +31,10 @@ def receive_event(session: Session, body: bytes, *, notes_only: bool) -> None:
             for ticket in transitions.lock_tickets(session, is_thread(message.thread)):
                 _agent_answered(session, ticket, message)
                 if message.error:
-                    record_agent_failure(session, ticket, message)
+                    _record_agent_failure(session, ticket, message)
         elif message.message_type == "outgoing" and not message.is_from_an_agent and (message.error or not is_new):
             for ticket in transitions.lock_tickets(session, is_thread(message.thread)):
-                apply_delivery_report(session, ticket, message)
+                _apply_delivery_report(session, ticket, message)
     elif name in ("conversation_resolved", "conversation_status_changed") and event.get("status") == "resolved":
         _resolved(session, event)
 
@@ -88,3 +90,58 @@ def _resolved(session: Session, event: dict[str, Any]) -> None:
     for account in accounts:
         for ticket in transitions.lock_tickets(session, is_thread(thread_name(account, resolved.id))):
             external_activity.staff_closed(session, ticket, "an agent in Chatwoot")
+
+
+def _apply_delivery_report(session: Session, ticket: Ticket, message: MessageCreated) -> None:
+    """Chatwoot passes a message to its platform, such as WhatsApp, only later, and updates it if that fails."""
+    if (item := _item_of(session, ticket, message)) is None or _is_outdated(ticket, message):
+        return
+    if message.error:
+        record_bounce(session, ticket, item.id, message.error)
+    elif item.kind == "reply" and Why.BOUNCED.is_in(item.reason) and not message.attribute("deleted"):
+        # An agent pressed Retry, which clears the error. If the retry fails too, another update follows.
+        record_late_arrival(session, ticket, item)
+    else:
+        return
+    item.result = str(message.id)
+    if message.updated_at:
+        ticket.route = (ticket.route or {}) | {"reported_at": message.updated_at.isoformat()}
+
+
+def _record_agent_failure(session: Session, ticket: Ticket, message: MessageCreated) -> None:
+    """The stored message is marked, so that a repeat of the report changes nothing."""
+    latest = session.scalars(
+        select(Message)
+        .filter_by(ticket_id=ticket.id, kind="message")
+        .where(Message.author != "customer")
+        .order_by(Message.id.desc())
+    ).first()
+    failed = session.scalars(select(Message).filter_by(ticket_id=ticket.id, delivery_key=message.key)).one()
+    if failed.caution is None:
+        failed.caution = Why.BOUNCED(kind="reply", cause=message.error)
+        if failed is latest:
+            record_bounce(session, ticket, None, message.error)
+
+
+def _item_of(session: Session, ticket: Ticket, message: MessageCreated) -> OutboxItem | None:
+    ours = select(OutboxItem).filter_by(ticket_id=ticket.id).where(OutboxItem.kind.in_(("reply", "notice")))
+    items = session.scalars(ours.order_by(OutboxItem.id.desc()).with_for_update()).all()
+    by_id = (item for item in items if item.result == str(message.id))
+    # A report can arrive before the message's id is recorded here. Then the text is compared, by its letters alone,
+    # because Chatwoot may have changed the markup for its platform.
+    by_text = (
+        item
+        for item in items
+        if item.result is None and item.may_have_left and _letters(item.text) == _letters(message.content or "")
+    )
+    return next(by_id, None) or next(by_text, None)
+
+
+def _is_outdated(ticket: Ticket, message: MessageCreated) -> bool:
+    """Updates may arrive in any order, and an update from before a failure looks just like a retry."""
+    last = (ticket.route or {}).get("reported_at")
+    return bool(last and message.updated_at and message.updated_at <= datetime.fromisoformat(last))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request
 
 from ticket_agent.base.errors import NotAuthenticated
 from ticket_agent.base.settings import plain
+from ticket_agent.channels.chatwoot.channel import ChatwootSettings
 from ticket_agent.channels.chatwoot.events import MessageCreated, Resolved
 from ticket_agent.channels.chatwoot.intake import receive_event
-from ticket_agent.channels.chatwoot.settings import ChatwootSettings
 from ticket_agent.channels.endpoint import Endpoint
 from ticket_agent.channels.openapi import Schema, request_body, schema_of
 

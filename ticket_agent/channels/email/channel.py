@@ -13,22 +13,20 @@ from ticket_agent.base.mail.sending import sign_in
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.connection_test import PROBE_SECONDS, TEST_TEXT
 from ticket_agent.channels.declaration import Channel, ChannelTest, Inbound, Outbound, Poll, Probe, Setup, SetupField
-from ticket_agent.channels.email import positions
-from ticket_agent.channels.email.accounts import imap_server, smtp_server
-from ticket_agent.channels.email.polling import MailboxReader
+from ticket_agent.channels.email.polling import MailboxReader, is_same_mailbox, record_connected, record_disconnected
 from ticket_agent.channels.email.sender import MailSender
-from ticket_agent.channels.email.settings import MailSettings
+from ticket_agent.channels.email.settings import MailSettings, mail_server
 from ticket_agent.storage.database import Database
 
 
 def _probe_mailbox(settings: Settings, database: Database) -> None:
-    if server := imap_server(settings, database):
+    if server := mail_server("imap", settings, database):
         with Mailbox(server, timeout=PROBE_SECONDS) as mailbox:
             mailbox.open(server.folder)
 
 
 def _probe_smtp(settings: Settings, database: Database) -> None:
-    if server := smtp_server(settings, database):
+    if server := mail_server("smtp", settings, database):
         asyncio.run(sign_in(server, PROBE_SECONDS))
 
 
@@ -43,13 +41,13 @@ def _test_servers(settings: Settings, database: Database) -> str:
 
 def _switch_mailbox(session: Session, database: Database, old: Settings, new: Settings) -> None:
     """Records where the new mailbox ends now, so that exactly the mail that arrives after the save is read."""
-    before, server = imap_server(old, database), imap_server(new, database)
+    before, server = mail_server("imap", old, database), mail_server("imap", new, database)
     if server:
         with Mailbox(server, timeout=PROBE_SECONDS) as mailbox:
             present = {folder: mailbox.present_position(folder) for folder in mailbox.folders()}
-        positions.record_connected(session, server, present)
-    if before and not (server and positions.is_same_mailbox(before, server)):
-        positions.record_disconnected(session, before)
+        record_connected(session, server, present)
+    if before and not (server and is_same_mailbox(before, server)):
+        record_disconnected(session, before)
 
 
 MAIL = Channel(
@@ -59,10 +57,10 @@ MAIL = Channel(
     poll=Poll(
         title="Mailbox (IMAP)",
         needs=("imap_url",),
-        name="imap",
-        source="mailbox",
         seconds=lambda settings: MailSettings.of(settings).mail_poll_seconds,
         start=lambda settings, database: MailboxReader(settings, database).read,
+        name="imap",
+        source="mailbox",
     ),
     inbound=Inbound(
         title="Mail by webhook",
@@ -75,7 +73,7 @@ MAIL = Channel(
     outbound=Outbound(
         title="Replies by mail (SMTP)",
         needs=("smtp_url",),
-        sender=lambda settings, database, _: MailSender(settings, database),
+        sender=MailSender,
         marks_point_of_no_return=True,
         uses_mail_queue=True,
         test=ChannelTest(

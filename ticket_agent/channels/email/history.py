@@ -1,7 +1,7 @@
 """Importing past mail. It makes closed tickets, runs nothing and sends nothing."""
 
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -14,14 +14,12 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.base.mail.archives import read_archive
+from ticket_agent.base.mail.message import Mail
 from ticket_agent.base.mail.parsing import parse_mail
 from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email import intake, threads
-from ticket_agent.channels.email.accounts import own_address
-from ticket_agent.channels.email.past_staff import Envelope, envelope_of, is_staff, possible_staff
-from ticket_agent.channels.email.quoting import compare_with_ticket
-from ticket_agent.channels.email.sent import find_answered
+from ticket_agent.channels.email.settings import own_address
 from ticket_agent.channels.email.writers import names_another_writer, writer_of
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -33,6 +31,8 @@ from ticket_agent.tickets import external_activity
 # The lock that is held while mail is imported, or while an import is taken back.
 IMPORTING = "importing mail"
 ADDRESSES_SHOWN = 15
+# This is enough to tell who answers whom, and it bounds the memory that each mail takes.
+RECIPIENTS_KEPT = 20
 
 
 class UnnamedStaff(InvalidInput):
@@ -123,11 +123,11 @@ def _store(settings: Settings, raw: bytes, staff: Collection[str], import_id: in
             return f"from staff, but here as a customer's (take back import {earlier}, and import again)"
         return "already here"
     if staff_writer:
-        if (found := find_answered(session, mail)) is None:
+        if (found := intake.find_answered(session, mail)) is None:
             return "from staff, answering no customer's mail"
     else:
         found = threads.find_thread(session, threads.parents_of(session, mail), writer)
-    text = compare_with_ticket(session, settings, found, mail).text
+    text = threads.compare_with_ticket(session, settings, found, mail).text
     ticket = found or intake.create_closed_ticket(session, mail, writer, mail.date)
     # Imported mail must not change where the replies of a ticket that has been live go.
     is_latest = ticket.checkpoint_id is None and ticket.status == "closed" and mail.kind == "message"
@@ -154,3 +154,56 @@ def _store(settings: Settings, raw: bytes, staff: Collection[str], import_id: in
 def _imported_as_a_customers(session: Session, stored: StoredMail) -> int | None:
     imported = select(ImportedMessage.import_id).join(Message)
     return session.scalar(imported.where(Message.id == stored.message_id, Message.author == "customer"))
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    id: str | None
+    parent: str | None
+    is_reply: bool
+    writer: str
+    recipients: tuple[str, ...]
+
+
+def envelope_of(mail: Mail, writer: str) -> Envelope:
+    recipients = tuple(one.email for one in (*mail.to, *mail.cc)[:RECIPIENTS_KEPT] if one.email != writer)
+    is_reply = bool(mail.parents) or mail.subject.lower().startswith("re:")
+    return Envelope(mail.message_id, next(iter(mail.parents), None), is_reply, writer, recipients)
+
+
+def is_staff(address: str, staff: Collection[str]) -> bool:
+    """`staff` are addresses, or domains as "@example.org"."""
+    return address in staff or f"@{address.rpartition('@')[2]}" in staff
+
+
+def possible_staff(envelopes: Sequence[Envelope], staff: Collection[str]) -> Counter[str]:
+    """Counts the mails of each address that may be staff's, although nobody named it. `envelopes` are oldest first.
+
+    Every conversation in a support mailbox has staff on one side. So where one unnamed address replies to another, one
+    of the two is probably staff. Headers cannot settle it, since a customer's colleague replies too: a person must say.
+    """
+    writers = {one.id: one.writer for one in envelopes if one.id}
+    unnamed = [one for one in envelopes if not is_staff(one.writer, staff)]
+    replies: set[tuple[str, str]] = set()
+    partners: dict[str, set[str]] = defaultdict(set)
+    asked_staff: set[str] = set()
+    for mail in unnamed:
+        to_staff = any(is_staff(address, staff) for address in mail.recipients)
+        if to_staff and not mail.is_reply:
+            asked_staff.add(mail.writer)
+        answered = writers.get(mail.parent or "")
+        other = answered if answered in mail.recipients else None if to_staff else next(iter(mail.recipients), None)
+        if other and not is_staff(other, staff):
+            partners[mail.writer].add(other)
+            partners[other].add(mail.writer)
+            if mail.is_reply:
+                replies.add((mail.writer, other))
+
+    first_wrote = {mail.writer: place for place, mail in reversed(list(enumerate(unnamed)))}
+
+    def staff_likeness(address: str) -> tuple[bool, int, int]:
+        # Staff do not write to the support address, they correspond with more people, and they write later.
+        return address not in asked_staff, len(partners[address]), first_wrote.get(address, -1)
+
+    suspects = {max(pair, key=staff_likeness) for pair in replies}
+    return Counter(mail.writer for mail in unnamed if mail.writer in suspects)

@@ -1,4 +1,4 @@
-"""Storing an incoming mail, which opens a ticket or joins one. `receive_mail` has the steps."""
+"""Storing a customer's mail, in `receive_mail`, or a reply from staff's own mail program, in `receive_sent`."""
 
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -10,14 +10,13 @@ from ticket_agent.base.mail.message import Address, Mail
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.email import bounces, threads
-from ticket_agent.channels.email.quoting import compare_with_ticket
-from ticket_agent.channels.email.sent import receive_sent
-from ticket_agent.channels.email.writers import Writer, writer_of
+from ticket_agent.channels.email.writers import Writer, names_another_writer, writer_of
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
+from ticket_agent.tickets.requester import addresses_of
 
 # If one domain has sent the same text this often in a day, the next such mail is taken for a mail loop.
 REPEATS = 3
@@ -37,7 +36,7 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
         ticket = threads.lock_thread(session, parents, lambda _: True)
     else:
         ticket = threads.find_thread(session, parents, writer)
-    mail = compare_with_ticket(session, settings, ticket, mail)
+    mail = threads.compare_with_ticket(session, settings, ticket, mail)
     if mail.kind == "message":
         message = _customer_wrote(session, mail, ticket, writer, answers_another=bool(parents and not ticket))
     else:
@@ -133,3 +132,31 @@ def _repeats(session: Session, mail: Mail, writer: Address) -> bool:
 def _without_ids(text: SQLColumnExpression[str] | str) -> ColumnElement[str]:
     """Removes words with digits, because a machine's mails often differ only by a case number or a time."""
     return func.regexp_replace(func.left(text, 2000), r"\w*\d\w*", "", "g")
+
+
+def find_answered(session: Session, mail: Mail) -> Ticket | None:
+    """The requester must be a recipient, because a forward to a supplier also names the customer's mail."""
+    recipients = {address.email for address in (*mail.to, *mail.cc)}
+    parents = threads.parents_of(session, mail)
+    return threads.lock_thread(
+        session, parents, lambda ticket: any(one.lower() in recipients for one in addresses_of(ticket))
+    )
+
+
+def receive_sent(session: Session, settings: Settings, mail: Mail, raw: bytes) -> UUID | None:
+    """Returns the ticket that the mail answers. A sent mail that answers no ticket is not stored."""
+    if mail.kind != "message" or names_another_writer(mail) or threads.known_mail(session, mail, raw):
+        return None
+    if (ticket := find_answered(session, mail)) is None:
+        return None
+    latest = session.scalars(
+        select(Message).filter_by(ticket_id=ticket.id, author="customer", kind="message").order_by(Message.id.desc())
+    ).first()
+    answers_latest = latest is None or any(
+        stored.message_id == latest.id for stored, _ in threads.parents_of(session, mail)
+    )
+    actor = f"{mail.sender.email if mail.sender else 'staff'} by mail"
+    text = threads.compare_with_ticket(session, settings, ticket, mail).text
+    message = external_activity.staff_replied(session, ticket, actor, text, answers=answers_latest)
+    bounces.apply_early_bounce(session, ticket, threads.keep_original(session, message, mail, raw))
+    return ticket.id

@@ -11,16 +11,15 @@ from ticket_agent.base.mail.message import Address, File
 from ticket_agent.base.mail.sending import send
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.email.accounts import own_address, smtp_server
-from ticket_agent.channels.email.settings import MailSettings
+from ticket_agent.channels.email.settings import MailSettings, mail_server, own_address
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.channels import StoredMail
 from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, DeliveryFailure
 
 
 class MailSender:
-    def __init__(self, settings: Settings, database: Database) -> None:
-        server = smtp_server(settings, database)
+    def __init__(self, settings: Settings, database: Database, _: object) -> None:
+        server = mail_server("smtp", settings, database)
         assert server, "A sender is made only once SMTP is set up."
         self._server, self._database = server, database
         self._sender, self._signature = own_address(settings) or Address(""), MailSettings.of(settings).mail_signature

@@ -6,8 +6,7 @@ from typing import Literal
 from ticket_agent.base.mail.automated import takes_no_mail
 from ticket_agent.base.mail.message import Address, Mail
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.email.accounts import own_address
-from ticket_agent.channels.email.settings import MailSettings
+from ticket_agent.channels.email.settings import MailSettings, own_address
 from ticket_agent.tickets.incoming import Customer
 
 LONGEST_ADDRESS = 254

@@ -54,11 +54,9 @@ class Polls:
 
 
 def _polls_of(settings: Settings, database: Database) -> list[Chore]:
-    return [
-        Chore(Poller(database, settings, poll).poll, poll.seconds(settings))
-        for status in statuses(settings).values()
-        if (poll := status.channel.poll) and status.is_on(poll)
-    ]
+    polling = [status.channel for status in statuses(settings).values() if status.is_on(status.channel.poll)]
+    pollers = [Poller(database, settings, channel) for channel in polling]
+    return [Chore(poller.poll, poller.seconds) for poller in pollers]
 
 
 def chores_of(

@@ -17,12 +17,13 @@ from uuid import uuid4
 
 from sqlalchemy import ColumnElement
 
+from ticket_agent.assistant.checks.extensions import require_installed_checks
 from ticket_agent.assistant.drafting.drafter import Drafter
-from ticket_agent.base.logs import describe_error, hide_secrets, log_failure
+from ticket_agent.base.logs import describe_error, log_failure
 from ticket_agent.base.settings import Queue, Settings
 from ticket_agent.base.text.encoder import Encoder, load_encoder
 from ticket_agent.channels.delivery import Deliverer
-from ticket_agent.channels.registry import all_secrets, dropping_repeats, on_mail_queue
+from ticket_agent.channels.registry import dropping_repeats, on_mail_queue
 from ticket_agent.knowledge.search.index import ChromaIndex
 from ticket_agent.operations.dispatch import presence
 from ticket_agent.operations.dispatch.batches import Batches, Capacity, Claimed, Finished
@@ -56,7 +57,7 @@ class Runtime:
     ) -> None:
         self._id, self._loop = uuid4(), asyncio.get_running_loop()
         self._settings, self._database, self._queues, self._send = settings, database, queues, send
-        hide_secrets(all_secrets(settings))
+        require_installed_checks(database)
         self._mail_channels = on_mail_queue()
         self._clients = AsyncExitStack()
         self._resources: ResourceCache | None = None

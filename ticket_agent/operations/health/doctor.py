@@ -7,17 +7,19 @@ from typing import Literal
 
 import redis
 
+from ticket_agent.assistant.checks.extensions import missing_checks
 from ticket_agent.assistant.tools.declarations import load_tools
 from ticket_agent.base.errors import Refusal
+from ticket_agent.base.logs import describe_error
 from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings, variable_name
 from ticket_agent.base.text.encoder import load_encoder
 from ticket_agent.channels.connection_test import probe_address
 from ticket_agent.channels.registry import channels, check_settings
 from ticket_agent.channels.status import statuses
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
-from ticket_agent.operations.health import probes
 from ticket_agent.operations.health.extensions import all_extensions, extension_warnings
 from ticket_agent.operations.health.problems import NO_WORKER, DatabaseDisk, can_write, find_problems, full_disk
+from ticket_agent.operations.setup.connections import MODEL_SETUP
 from ticket_agent.operations.stack.connect import open_database
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.installation import installation
@@ -56,9 +58,10 @@ def _services(settings: Settings, database: Database) -> Iterator[CheckResult]:
     yield _tried("Chroma", partial(_check_chroma, settings), "chroma_url")
     yield _tried("Encoder", lambda: load_encoder(settings).encode(["Hello"]), "encoder")
     if settings.model:
-        yield _tried("Chat model", partial(probes.probe_model, settings), "model", "model_base_url", "model_api_key")
+        names = [field.name for field in MODEL_SETUP.fields]
+        yield _tried("Chat model", partial(MODEL_SETUP.test, settings, database), *names)
     for probe in (probe for channel in channels().values() for probe in channel.probes):
-        if settings.text(probe.settings[0]):
+        if not probe.settings or settings.text(probe.settings[0]):
             yield _tried(probe.subject, partial(probe.run, settings, database), *probe.settings)
     yield _tried("Tools", partial(_check_tools, settings))
 
@@ -72,6 +75,9 @@ def _state(settings: Settings, database: Database) -> Iterator[CheckResult]:
             # It may only be waiting for its first message. SMTP alone, for one, is right for alerts or with a provider.
             is_ready = status.can_send and status.is_on(status.channel.inbound)
             yield CheckResult("note" if is_ready else "FAIL", status.channel.title, status.problem)
+    for name in missing_checks(row.required_checks):
+        remedy = f"Install its package, or run `ticket-agent forget-check {name}`."
+        yield CheckResult("FAIL", f"The check {name}", f"This host lacks it, so its workers hold every draft. {remedy}")
     if NO_WORKER not in problems:
         yield CheckResult("ok", "Workers")
     for problem in problems:
@@ -93,9 +99,9 @@ def _tried(subject: str, probe: Callable[[], object], *setting_names: str) -> Ch
     """Run the probe. If it fails, the result advises checking these settings."""
     try:
         probe()
-    except Refusal as refusal:
+    except Exception as error:
         remedy = f"Check {', '.join(map(variable_name, setting_names))}, and the server." if setting_names else ""
-        return CheckResult("FAIL", subject, f"{refusal} {remedy}".strip())
+        return CheckResult("FAIL", subject, f"{describe_error(error)} {remedy}".strip())
     return CheckResult("ok", subject)
 
 

@@ -8,22 +8,20 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import UTC, datetime
-from uuid import uuid4
+from contextlib import aclosing, suppress
 
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from ticket_agent.base.logs import log_failure
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.delivery import create_senders
+from ticket_agent.channels.delivery import built_in_senders
 from ticket_agent.channels.posting import Poster
 from ticket_agent.channels.status import can_send
 from ticket_agent.operations.health.problems import NO_DATABASE, DatabaseDisk, Problem, find_problems, full_disk
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.accounts import User
-from ticket_agent.tickets.outbox.attempts import Attempt, Delivery, Sender
+from ticket_agent.tickets.outbox.attempts import Attempt, Sender
 from ticket_agent.tickets.outbox.enqueue import alert_channels
 
 log = logging.getLogger(__name__)
@@ -51,8 +49,7 @@ class Monitor:
         self._recipients: list[Recipient] = []
 
     async def run(self) -> None:
-        poster = Poster()
-        try:
+        async with aclosing(Poster()) as poster:
             with suppress(SQLAlchemyError):
                 await asyncio.to_thread(self._find_recipients, poster)
             while True:
@@ -61,8 +58,6 @@ class Monitor:
                     await self._check(poster)
                 except Exception as error:
                     log_failure(log, "The health check failed", error)
-        finally:
-            await poster.close()
 
     async def _check(self, poster: Poster) -> None:
         try:
@@ -95,7 +90,7 @@ class Monitor:
     def _find_recipients(self, poster: Poster) -> None:
         settings = self._current_settings()
         if settings is not self._senders[0]:
-            self._senders = settings, create_senders(settings, self._database, poster)
+            self._senders = settings, built_in_senders(settings, self._database, poster)
         with self._database.reading() as session:
             admins = session.scalars(select(User.email).filter_by(role="admin", active=True)).all()
         self._recipients = [(channel, "") for channel in alert_channels(settings)]
@@ -113,12 +108,10 @@ class Monitor:
         (channel, address), url = recipient, self._current_settings().link("/settings/channels")
         payload = {"type": event, "data": {"text": text, "url": url, "trouble": name}}
         payload |= {"customer": {"email": address}, "subject": f"ticket-agent: {text.partition('. ')[0][:150]}"}
-        alert = Delivery(
-            0, uuid4(), uuid4(), "alert", channel, None, payload, f"{text}\n\n{url}", True, [], datetime.now(UTC)
-        )
+        alert = Attempt.without_outbox("alert", channel, payload, f"{text}\n\n{url}")
         sender = self._senders[1].get(channel)
         # A repeated alert is better than a lost one, so nothing is recorded before it is sent.
-        if sender is None or await sender.send(Attempt(alert, lambda: asyncio.sleep(0))):
+        if sender is None or await sender.send(alert):
             log.warning("An alert could not be sent by %s", channel)
             return False
         return True

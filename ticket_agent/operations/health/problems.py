@@ -113,7 +113,7 @@ def _failures(session: Session, settings: Settings, now: datetime, working: bool
             last = state.failed_at if state.is_failing else state.worked_at
             if last and now - last > STALLED_AFTER + timedelta(seconds=2 * poll.seconds(settings)):
                 when = f"{last.astimezone(UTC):%d %B at %H:%M} UTC"
-                yield Problem(name, f"The {poll.source} was last read on {when}.", remedy)
+                yield Problem(name, f"The {poll.source or 'channel ' + poll.title} was last read on {when}.", remedy)
 
 
 def _storage(settings: Settings, row: Installation, now: datetime) -> Iterator[Problem]:

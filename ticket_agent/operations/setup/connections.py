@@ -1,5 +1,6 @@
 """Connecting a model or a channel from the console. The new settings are tested before they are saved."""
 
+import asyncio
 import os
 import signal
 from collections.abc import Mapping
@@ -7,12 +8,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete
 
-from ticket_agent.base.errors import Conflict, InvalidInput
+from ticket_agent.base.errors import Conflict, InvalidInput, Refusal
 from ticket_agent.base.logs import hide_secrets
 from ticket_agent.base.settings import SETTINGS_FILE, Settings, variable_name
 from ticket_agent.channels.declaration import Inbound, Setup, SetupField
 from ticket_agent.channels.registry import all_secrets, channels, check_settings
-from ticket_agent.operations.health.probes import probe_model
 from ticket_agent.operations.stack.home import write_settings
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -51,7 +51,18 @@ class Connection:
 
 
 def _test_model(settings: Settings, _: Database) -> str:
-    probe_model(settings)
+    """Asks the model and the backup model for one word each."""
+    from ticket_agent.assistant.drafting.drafter import Drafter
+
+    async def ask() -> list[str]:
+        drafter = Drafter(settings)
+        try:
+            return await drafter.try_each_model()
+        finally:
+            await drafter.close()
+
+    if failures := asyncio.run(ask()):
+        raise Refusal(" ".join(failures))
     return "The model answered"
 
 

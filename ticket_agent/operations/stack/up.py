@@ -103,8 +103,9 @@ class Up:
         from ticket_agent.storage.migrations import migrate
 
         load_tools(self._settings)
+        # A wrong setting is refused before the wait for the servers. The second call drops unknown variables.
         check_settings(self._settings)
-        settings = servers.result()
+        settings = check_settings(servers.result())
         with open_database(settings) as database:
             fetch_encoder(settings)
             if saved := back_up_before_migrating(settings, database):

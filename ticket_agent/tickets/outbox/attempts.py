@@ -1,11 +1,12 @@
 """What the outbox hands to a channel for one attempt, and what the channel reports back."""
 
+import asyncio
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Protocol
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from ticket_agent.base.reasons import Reason
 from ticket_agent.storage.models.outbox import OutboxKind
@@ -55,6 +56,12 @@ class Attempt:
     warnings: list[Reason] = field(default_factory=list)
     # What an action's service answered, or the channel's own id for the message.
     result: str = ""
+
+    @classmethod
+    def without_outbox(cls, kind: OutboxKind, channel: str, payload: dict[str, Any], text: str) -> Attempt:
+        """An attempt at a test or an alert, of which nothing is recorded."""
+        delivery = Delivery(0, uuid4(), uuid4(), kind, channel, None, payload, text, True, [], datetime.now(UTC))
+        return cls(delivery, point_of_no_return=lambda: asyncio.sleep(0))
 
 
 class Sender(Protocol):
