@@ -55,7 +55,7 @@ class SmsSender:
 
     async def send(self, attempt):
         body = {"to": attempt.delivery.payload["route"]["number"], "text": attempt.delivery.text}
-        return await self._poster.post(self._url, json.dumps(body).encode(), {})
+        return await self._poster.post(self._url, body)
 
 
 def check_token(settings, database):
@@ -124,6 +124,7 @@ def test_a_message_arrives_once_on_its_route_and_its_reply_is_sent(desk, receive
     assert text_in(desk).json() == ticket
     desk.work()
     assert [json.loads(post.body) for post in receiver.posts] == [{"to": NUMBER, "text": "Not yet."}]
+    assert "application/json" in receiver.posts[0].headers.values()
     assert (desk.status(ticket), desk.ticket(ticket)["channel"], desk.count("messages")) == ("answered", "sms", 2)
     assert desk.count("tickets WHERE verified") == 0
     assert "/webhooks/sms" in desk.http.get("/openapi.json").json()["paths"]

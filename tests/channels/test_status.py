@@ -4,7 +4,7 @@ from pydantic import SecretStr
 from tests.support.console import Console
 from tests.support.mails import mail, sending_through
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.status import statuses
+from ticket_agent.channels.registry import statuses
 from ticket_agent.operations.stack.welcome import welcome
 
 CHATWOOT = {"chatwoot_url": "http://127.0.0.1:1", "chatwoot_token": SecretStr("t"), "chatwoot_secret": SecretStr("s")}

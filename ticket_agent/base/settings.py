@@ -129,11 +129,6 @@ class Settings(BaseSettings):
     from_environment: str = ""
     private_database: bool = False
 
-    @property
-    def secrets(self) -> set[str]:
-        """What must not be logged, apart from the channels' secrets. Slack's address is a secret as a whole."""
-        return _secrets_of(self) | ({self.slack_url} if self.slack_url else set())
-
     def text(self, name: str) -> str:
         """A setting's value as its variable would hold it, or "" if it has none. It may be a channel's setting."""
         value = getattr(self, name) if name in Settings.model_fields else (self.model_extra or {}).get(name)
@@ -168,17 +163,13 @@ class ChannelSettings(BaseModel):
         """Raises InvalidInput, which names the variable, if a value is wrong."""
         return cast(Self, _channel_settings(cls, settings))
 
-    @property
-    def secrets(self) -> set[str]:
-        return _secrets_of(self)
-
 
 @lru_cache
 def _channel_settings(model: type[ChannelSettings], settings: Settings) -> ChannelSettings:
     return validate_settings(model, {name: text for name in model.model_fields if (text := settings.text(name))})
 
 
-def _secrets_of(settings: BaseModel) -> set[str]:
+def secrets_of(settings: Settings | ChannelSettings) -> set[str]:
     found = {plain(value) for _, value in settings if isinstance(value, SecretStr)}
     urls = [str(value) for name, value in settings if name.endswith("_url") and value]
     found |= {password for url in urls for password in re.findall(r"://[^:/]*:([^/]+)@", url)}

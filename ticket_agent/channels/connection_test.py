@@ -8,7 +8,6 @@ from uuid import uuid4
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import Refusal
-from ticket_agent.base.settings import Settings
 from ticket_agent.channels.declaration import ChannelTest, Probe
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -34,10 +33,7 @@ EVENT_TEST = ChannelTest(
 
 
 def address_probe(subject: str, setting: str) -> Probe:
-    def run(settings: Settings, _: object) -> None:
-        probe_address(settings.text(setting))
-
-    return Probe(subject, (setting,), run)
+    return Probe(subject, (setting,), lambda settings, _: probe_address(settings.text(setting)))
 
 
 def probe_address(url: str) -> None:

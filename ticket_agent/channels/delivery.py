@@ -19,8 +19,7 @@ from ticket_agent.base.logs import describe_error, log_event, log_failure
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.actions import ActionSender
 from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.registry import BUILT_IN, INTERNAL, channel_extensions, destinations
-from ticket_agent.channels.status import can_send
+from ticket_agent.channels.registry import BUILT_IN, INTERNAL, can_send, channel_extensions, destinations
 from ticket_agent.storage.batching import Batcher
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.leases import seconds_from_now

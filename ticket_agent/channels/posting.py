@@ -31,13 +31,14 @@ class Poster:
     async def post(
         self,
         url: str,
-        body: bytes | aiohttp.FormData,
-        headers: dict[str, str],
+        body: dict[str, Any] | bytes | aiohttp.FormData,
+        headers: dict[str, str] | None = None,
         read: Callable[[bytes], None] | None = None,
     ) -> DeliveryFailure | None:
-        """Returns None for a 2xx answer. `read` then gets the answer's body, if that is complete and at most 1 MiB."""
+        """Posts a dict as JSON. Returns None for a 2xx, and gives `read` its body if that is whole and up to 1 MiB."""
+        data = aiohttp.JsonPayload(body) if isinstance(body, dict) else body
         try:
-            async with self._http.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            async with self._http.post(url, data=data, headers=headers, allow_redirects=False) as response:
                 if not 200 <= response.status < 300:
                     return _refusal(response)
                 if read:

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from ticket_agent.base.errors import InvalidInput
 from ticket_agent.channels.connection_test import queue_test
-from ticket_agent.channels.status import statuses
+from ticket_agent.channels.registry import statuses
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.service_health import read_health
 from web.base.forms import Field

@@ -16,8 +16,8 @@ from ticket_agent.base.settings import Settings
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.base.text.plurals import counted
 from ticket_agent.channels.email import history
+from ticket_agent.channels.registry import channel_warnings, statuses
 from ticket_agent.channels.signing import load_secrets
-from ticket_agent.channels.status import channel_warnings, statuses
 from ticket_agent.knowledge.articles import count_articles
 from ticket_agent.knowledge.importing import report
 from ticket_agent.operations.dispatch.presence import PRESUMED_DEAD_AFTER

@@ -7,7 +7,7 @@ from pydantic import StringConstraints
 
 from ticket_agent.base.errors import validated
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.status import can_send
+from ticket_agent.channels.registry import can_send
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.installation import Installation

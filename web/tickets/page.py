@@ -8,8 +8,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.policy import load_policies
 from ticket_agent.base.errors import NotFound
-from ticket_agent.channels.registry import destinations
-from ticket_agent.channels.status import can_send
+from ticket_agent.channels.registry import can_send, destinations
 from ticket_agent.knowledge.articles import NO_LONGER_PUBLIC
 from ticket_agent.review.draft_sources import highlight_articles
 from ticket_agent.review.queue import holder_of, other_tickets, release_reservation, reserve

@@ -1,7 +1,6 @@
 """A channel that takes the private messages to a Telegram bot as tickets, and replies in the same chat."""
 
 import hmac
-import json
 from typing import Annotated
 
 import httpx2
@@ -84,7 +83,7 @@ class TelegramSender:
         if attempt.files:
             return DeliveryFailure("this channel cannot send attachments", permanent=True)
         message = {"chat_id": attempt.delivery.payload["route"]["chat_id"], "text": attempt.delivery.text}
-        return await self._poster.post(self._url, json.dumps(message).encode(), {"content-type": "application/json"})
+        return await self._poster.post(self._url, message)
 
 
 def try_token(settings: Settings, database: Database) -> str:

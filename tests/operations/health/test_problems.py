@@ -17,6 +17,7 @@ from tests.support.smtp_server import SmtpServer
 from tests.support.waiting import wait_for
 from ticket_agent.base.logs import JsonLines
 from ticket_agent.base.settings import QUEUES
+from ticket_agent.channels.registry import all_secrets
 
 
 @pytest.fixture
@@ -176,7 +177,7 @@ def test_the_full_disk_of_another_host_is_named_until_it_has_room(monitored, ale
 
 
 def test_a_log_line_hides_secrets_and_an_errors_message(settings):
-    secrets = settings.model_copy(update={"model_api_key": SecretStr("sk-very-secret")}).secrets
+    secrets = all_secrets(settings.model_copy(update={"model_api_key": SecretStr("sk-very-secret")}))
     error = ValueError("what the customer wrote")
     record = logging.LogRecord(
         "library", 40, "", 0, "%s\n%s", ("sk-very-secret", settings.redis_url), (None, error, None)

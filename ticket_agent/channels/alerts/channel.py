@@ -5,7 +5,6 @@ sender ever marks a point of no return, since a repeated alert is better than a 
 """
 
 import html
-import json
 from typing import Any
 
 from ticket_agent.base.settings import Settings
@@ -23,8 +22,7 @@ class Slack:
     async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         alert = attempt.delivery.payload["data"]
         lines = [_link(alert["url"], alert["text"]), *map(_ticket_line, alert.get("tickets", []))]
-        body = json.dumps({"text": "\n".join(lines)}).encode()
-        return await self._poster.post(self._url, body, {"content-type": "application/json"})
+        return await self._poster.post(self._url, {"text": "\n".join(lines)})
 
 
 def _ticket_line(ticket: dict[str, Any]) -> str:

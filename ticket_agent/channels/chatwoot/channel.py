@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
@@ -34,7 +33,7 @@ class ChatwootSender:
     def __init__(self, settings: Settings, _: Database, poster: Poster) -> None:
         own = ChatwootSettings.of(settings)
         self._poster, self._url = poster, str(own.chatwoot_url).rstrip("/")
-        self._token, self._notes_only = plain(own.chatwoot_token), own.chatwoot_mode == "notes"
+        self._headers, self._notes_only = {"api_access_token": plain(own.chatwoot_token)}, own.chatwoot_mode == "notes"
 
     async def send(self, attempt: Attempt) -> DeliveryFailure | None:
         delivery = attempt.delivery
@@ -49,24 +48,18 @@ class ChatwootSender:
         # Anything else is a private note. A repeated note harms nobody, so it has no point of no return.
         if delivery.text and (failure := await self._post_message(base, attempt, private=True)):
             return failure
+        if delivery.kind != "handover":
+            return None
         # The status must be named, or this route would toggle the conversation's present status.
-        return await self._post(f"{base}/toggle_status", {"status": "open"}) if delivery.kind == "handover" else None
+        return await self._poster.post(f"{base}/toggle_status", {"status": "open"}, self._headers)
 
     async def _post_message(self, base: str, attempt: Attempt, *, private: bool) -> DeliveryFailure | None:
-        content = LIQUID.sub("{\u200b", attempt.delivery.text)
-        url, read = f"{base}/messages", partial(_keep_id, attempt)
-        if not attempt.files:
-            return await self._post(url, {"content": content, "message_type": "outgoing", "private": private}, read)
-        form = aiohttp.FormData({"content": content, "message_type": "outgoing", "private": json.dumps(private)})
+        fields = {"content": LIQUID.sub("{\u200b", attempt.delivery.text), "message_type": "outgoing"}
+        form = aiohttp.FormData(fields | {"private": json.dumps(private)})
         for file in attempt.files:
             form.add_field("attachments[]", file.content, filename=file.name, content_type=file.content_type)
-        return await self._poster.post(url, form, {"api_access_token": self._token}, read)
-
-    async def _post(
-        self, url: str, body: dict[str, object], read: Callable[[bytes], None] | None = None
-    ) -> DeliveryFailure | None:
-        headers = {"api_access_token": self._token, "content-type": "application/json"}
-        return await self._poster.post(url, json.dumps(body).encode(), headers, read)
+        body = form if attempt.files else {**fields, "private": private}
+        return await self._poster.post(f"{base}/messages", body, self._headers, partial(_keep_id, attempt))
 
 
 def _keep_id(attempt: Attempt, answer: bytes) -> None:

@@ -1,25 +1,30 @@
-"""Storing a customer's mail, in `receive_mail`, or a reply from staff's own mail program, in `receive_sent`."""
+"""Storing mail. `receive_mail` takes a customer's mail or a bounce, and `receive_sent` a reply from the Sent folder."""
 
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, func, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, delete, func, select
 from sqlalchemy.orm import Session
 
-from ticket_agent.base.mail.message import Address, Mail
+from ticket_agent.base.mail.message import Address, Bounce, Mail
+from ticket_agent.base.mail.parsing import parse_mail
 from ticket_agent.base.reasons import Why
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.email import bounces, threads
+from ticket_agent.channels.email import threads
 from ticket_agent.channels.email.writers import Writer, names_another_writer, writer_of
 from ticket_agent.storage.installation import installation
-from ticket_agent.storage.models.channels import StoredMail
+from ticket_agent.storage.models.channels import ChannelValue, StoredMail
+from ticket_agent.storage.models.outbox import OutboxItem
 from ticket_agent.storage.models.tickets import Message, Ticket
 from ticket_agent.tickets import external_activity, intake
 from ticket_agent.tickets.incoming import Customer, IncomingMessage, Submission
+from ticket_agent.tickets.outbox.undelivered import record_bounce, record_warning
 from ticket_agent.tickets.requester import addresses_of
 
 # If one domain has sent the same text this often in a day, the next such mail is taken for a mail loop.
 REPEATS = 3
+_EARLY_PREFIX = "bounce of "
+_EARLY_KEPT_FOR = timedelta(days=7)
 
 
 def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -> UUID:
@@ -42,9 +47,9 @@ def receive_mail(session: Session, settings: Settings, mail: Mail, raw: bytes) -
     else:
         message = _machine_wrote(session, mail, ticket, writer)
         if mail.bounce and ticket:
-            bounces.apply_bounce(session, ticket, parents[0][0], mail.bounce)
+            _apply_bounce(session, ticket, parents[0][0], mail.bounce)
         elif mail.bounce:
-            bounces.remember_early_bounce(session, mail)
+            _remember_early_bounce(session, mail)
     threads.keep_original(session, message, mail, raw)
     return message.ticket_id
 
@@ -158,5 +163,52 @@ def receive_sent(session: Session, settings: Settings, mail: Mail, raw: bytes) -
     actor = f"{mail.sender.email if mail.sender else 'staff'} by mail"
     text = threads.compare_with_ticket(session, settings, ticket, mail).text
     message = external_activity.staff_replied(session, ticket, actor, text, answers=answers_latest)
-    bounces.apply_early_bounce(session, ticket, threads.keep_original(session, message, mail, raw))
+    _apply_early_bounce(session, ticket, threads.keep_original(session, message, mail, raw))
     return ticket.id
+
+
+def _apply_bounce(session: Session, ticket: Ticket, sent: StoredMail, bounce: Bounce) -> None:
+    """`sent` is the mail that bounced: a reply from the outbox, or one that staff sent from their own program."""
+    if not bounce.failed or sent.header_id not in bounce.message_ids:
+        return
+    item = session.get(OutboxItem, sent.outbox_id) if sent.outbox_id else None
+    customers, copies = _recipients(ticket, sent, item)
+    failed = set(bounce.addressed or bounce.recipients)
+    if failed and failed <= copies:
+        warning = Why.COPY_BOUNCED(address=", ".join(sorted(failed)), cause=bounce.words)
+        record_warning(session, ticket, item.actor if item else None, warning)
+    else:
+        # A bounce may name an address that a recipient forwards to. With copies, that recipient is then unknown.
+        certain = not copies or not customers.isdisjoint(bounce.recipients)
+        record_bounce(session, ticket, sent.outbox_id, bounce.words, certain=certain)
+
+
+def _remember_early_bounce(session: Session, mail: Mail) -> None:
+    """The inbox is read before the Sent folder, so a bounce can be read before the staff reply that caused it."""
+    session.execute(
+        delete(ChannelValue).where(
+            ChannelValue.name.startswith(_EARLY_PREFIX), ChannelValue.created_at < func.now() - _EARLY_KEPT_FOR
+        )
+    )
+    if mail.bounce and mail.bounce.failed and mail.bounce.message_ids:
+        session.merge(ChannelValue(name=_EARLY_PREFIX + mail.bounce.message_ids[0], value={"mail": mail.key}))
+
+
+def _apply_early_bounce(session: Session, ticket: Ticket, sent: StoredMail) -> None:
+    if early := session.get(ChannelValue, f"{_EARLY_PREFIX}{sent.header_id}"):
+        raw = session.scalar(select(StoredMail.raw).filter_by(key=early.value["mail"]))
+        session.delete(early)
+        if raw and (bounce := parse_mail(raw).bounce):
+            _apply_bounce(session, ticket, sent, bounce)
+
+
+def _recipients(ticket: Ticket, sent: StoredMail, item: OutboxItem | None) -> tuple[set[str], set[str]]:
+    """The customer's addresses and everyone else's, as they were when the mail left."""
+    if item:
+        recipients = item.payload["recipients"]
+        return {recipients["to"].lower()}, {copy.lower() for copy in recipients["cc"]}
+    mail = parse_mail(sent.raw or b"")
+    # Staff often put our own address in copy.
+    everyone = {one.email for one in (*mail.to, *mail.cc) if one.email != (mail.sender and mail.sender.email)}
+    customers = everyone & set(addresses_of(ticket))
+    return customers, everyone - customers

@@ -13,7 +13,7 @@ from functools import partial
 from ticket_agent.base.settings import Queue, Settings
 from ticket_agent.base.text.encoder import Encoder
 from ticket_agent.channels.polling import Poller
-from ticket_agent.channels.status import statuses
+from ticket_agent.channels.registry import statuses
 from ticket_agent.knowledge.search.index import ChromaIndex, maintain_index
 from ticket_agent.knowledge.triage.training import train_if_stale
 from ticket_agent.operations.dispatch.tasks import Task

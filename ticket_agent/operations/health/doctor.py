@@ -14,8 +14,7 @@ from ticket_agent.base.logs import describe_error
 from ticket_agent.base.settings import PREFIX, SETTINGS_FILE, TOOLS_FILE, Settings, variable_name
 from ticket_agent.base.text.encoder import load_encoder
 from ticket_agent.channels.connection_test import probe_address
-from ticket_agent.channels.registry import channels, check_settings
-from ticket_agent.channels.status import statuses
+from ticket_agent.channels.registry import channels, check_settings, statuses
 from ticket_agent.knowledge.search.chroma import Chroma, ChromaError, NoSuchCollection
 from ticket_agent.operations.health.extensions import all_extensions, extension_warnings
 from ticket_agent.operations.health.problems import NO_WORKER, DatabaseDisk, can_write, find_problems, full_disk

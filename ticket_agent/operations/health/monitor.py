@@ -17,7 +17,7 @@ from ticket_agent.base.logs import log_failure
 from ticket_agent.base.settings import Settings
 from ticket_agent.channels.delivery import built_in_senders
 from ticket_agent.channels.posting import Poster
-from ticket_agent.channels.status import can_send
+from ticket_agent.channels.registry import can_send
 from ticket_agent.operations.health.problems import NO_DATABASE, DatabaseDisk, Problem, find_problems, full_disk
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.models.accounts import User

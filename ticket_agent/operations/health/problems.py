@@ -13,7 +13,7 @@ from ticket_agent.base.disk import is_disk_full_error, is_full
 from ticket_agent.base.outages import DATABASE_UNREACHABLE
 from ticket_agent.base.settings import Settings, variable_name
 from ticket_agent.channels.declaration import Inbound, Poll
-from ticket_agent.channels.status import statuses
+from ticket_agent.channels.registry import statuses
 from ticket_agent.operations.dispatch.due_work import read_backlogs
 from ticket_agent.operations.dispatch.presence import queues_without_worker, worker_is_alive
 from ticket_agent.storage.database import Database

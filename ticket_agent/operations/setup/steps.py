@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.base.errors import validated
 from ticket_agent.base.settings import Settings
-from ticket_agent.channels.status import can_send, is_connected
+from ticket_agent.channels.registry import can_send, is_connected
 from ticket_agent.storage.accounts.roles import Actor
 from ticket_agent.storage.installation import installation
 from ticket_agent.storage.models.accounts import User

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from ticket_agent.assistant.autonomy.certificate import load_autonomy
 from ticket_agent.base.settings import SETTINGS_FILE, Settings
-from ticket_agent.channels.status import channel_warnings
+from ticket_agent.channels.registry import channel_warnings
 from ticket_agent.operations.demo.shop import DEMO_ADMIN
 from ticket_agent.operations.health.extensions import extension_warnings
 from ticket_agent.storage.accounts.links import has_users, issue_link
