@@ -43,7 +43,7 @@ class Handled(NamedTuple):
 
 
 class FixedThreshold:
-    """In a ledger's place: a slider, with no audits and nothing to learn."""
+    """In a calibration's place: a slider, with no audits and nothing to learn."""
 
     def certificate(self):
         return Certificate(FIXED_THRESHOLD, 0.0, False, frozenset(), 0, 0)
@@ -83,7 +83,7 @@ def main():
 
     runs = {}
     for name, taught, stream in streams(options.validation):
-        taught, stream = lessons(encoder, taught), lessons(encoder, chance.sample(stream, len(stream)))
+        taught, stream = examples_of(encoder, taught), examples_of(encoder, chance.sample(stream, len(stream)))
         runs[name] = [
             learn(encoder, taught, stream, policy, chance) for policy in (Calibration(BUDGET), FixedThreshold())
         ]
@@ -104,8 +104,8 @@ def main():
         [f"{RESHUFFLES} reshuffles", "automated", "budget broken", "bad threshold", "fixed 0.8: budget broken"],
         [[name, *map(percent, figures)] for name, (figures, _) in reshuffled.items()],
     )
-    (_, broken, _, _), ledgers = reshuffled["banking77"]
-    certified = [ledger for ledger in ledgers if ledger.certificate().threshold is not None]
+    (_, broken, _, _), calibrations = reshuffled["banking77"]
+    certified = [calibration for calibration in calibrations if calibration.certificate().threshold is not None]
     caught = report_shifts(certified, banking.drafts, chance)
     suspended = report_steady(certified[:STEADY_RUNS], banking.drafts, chance)
     report_cost(banking.drafts, chance)
@@ -130,7 +130,7 @@ def streams(validation):
         yield name, *(read_labelled(DATA / f"hint3/{name}-{part}.csv") for part in ("train", "test"))
 
 
-def lessons(encoder, rows):
+def examples_of(encoder, rows):
     return [
         TrainingExample(asked, row.category or None) for asked, row in zip(read_rows(encoder, rows), rows, strict=True)
     ]
@@ -139,9 +139,9 @@ def lessons(encoder, rows):
 def learn(encoder, taught, stream, policy, chance):
     """Each ticket is scored before anything is learned from it, and only the reviewed ones teach."""
     known, handled = list(taught), []
-    categories = dict.fromkeys(sorted({lesson.category for lesson in taught if lesson.category}), "")
+    categories = dict.fromkeys(sorted({example.category for example in taught if example.category}), "")
     for tickets in batches(stream, RETRAIN_EVERY):
-        turns = round_robin([lesson.category for lesson in known])
+        turns = round_robin([example.category for example in known])
         classifier = Classifier(fit(encoder, categories, [known[place] for place in turns]))
         guesses = classifier.classify([ticket.question for ticket in tickets])
         # These sets have no articles and so no replies: the category is all that can be wrong.
@@ -180,17 +180,17 @@ def stream_figures(run):
 def reshuffle(drafts, chance):
     """A threshold is bad if more than the budget of all recorded drafts at or above it are wrong."""
     good = {None, *within_budget(drafts)}
-    ledgers, outcomes = [Calibration(BUDGET) for _ in range(RESHUFFLES)], []
-    for ledger in ledgers:
+    calibrations, outcomes = [Calibration(BUDGET) for _ in range(RESHUFFLES)], []
+    for calibration in calibrations:
         order = chance.sample(drafts, len(drafts))
-        run, fixed = play(order, ledger, chance), play(order, FixedThreshold(), chance)
+        run, fixed = play(order, calibration, chance), play(order, FixedThreshold(), chance)
         bad = any(one.threshold not in good for one in run.handled)
         outcomes.append((run.share("send"), run.wrong > BUDGET, bad, fixed.wrong > BUDGET))
-    return [mean(column) for column in zip(*outcomes, strict=True)], ledgers
+    return [mean(column) for column in zip(*outcomes, strict=True)], calibrations
 
 
-def report_shifts(ledgers, drafts, chance):
-    shifts = [shift(copy(ledger), drafts, chance) for ledger in ledgers for _ in range(SHIFTS_A_RUN)]
+def report_shifts(calibrations, drafts, chance):
+    shifts = [shift(copy(calibration), drafts, chance) for calibration in calibrations for _ in range(SHIFTS_A_RUN)]
     audits = [sum(one.way == "audit" for one in handled) for handled in shifts]
     escaped = [sum(one.way == "send" and one.draft.wrong for one in handled) for handled in shifts]
     caught = mean(count <= MOST_AUDITS for count in audits)
@@ -203,26 +203,26 @@ def report_shifts(ledgers, drafts, chance):
     return caught
 
 
-def shift(ledger, drafts, chance):
+def shift(calibration, drafts, chance):
     """The tickets from the shift until everything is suspended, or until it is clear that it will not be."""
-    handled, certificate = [], ledger.certificate()
+    handled, certificate = [], calibration.certificate()
     while certificate.threshold is not None and len(handled) < len(drafts):
         [draft] = spoiled([chance.choice(drafts)], SHIFTED_RATE, chance)
         # Nothing below the threshold gives the shift away.
         if draft.score < certificate.threshold:
             draft = draft._replace(wrong=False)
-        handled.append(handle(draft, certificate, ledger, chance))
+        handled.append(handle(draft, certificate, calibration, chance))
         if handled[-1].way != "send":
-            certificate = ledger.certificate()
+            certificate = calibration.certificate()
     return handled
 
 
-def report_steady(ledgers, drafts, chance):
+def report_steady(calibrations, drafts, chance):
     """A ticket counts as suspended if everything is, or its category."""
     shares = []
-    for ledger in ledgers:
+    for calibration in calibrations:
         steady = spoiled(chance.choices(drafts, k=STEADY_TICKETS), STEADY_RATE, chance)
-        shares.append(mean(one.threshold is None for one in play(steady, copy(ledger), chance).handled))
+        shares.append(mean(one.threshold is None for one in play(steady, copy(calibration), chance).handled))
     fixed = play(steady, FixedThreshold(), chance)
     print(
         f"{len(shares)} runs of {STEADY_TICKETS:,} tickets at a steady {STEADY_RATE:.1%} wrong: suspended for",
@@ -234,8 +234,8 @@ def report_steady(ledgers, drafts, chance):
 
 def report_cost(drafts, chance):
     observations = [Observation(*draft) for draft in chance.choices(drafts, k=100_000)]
-    ledger, started = Calibration(BUDGET), time.process_time()
-    ledger.add(observations)
+    calibration, started = Calibration(BUDGET), time.process_time()
+    calibration.add(observations)
     print(f"CPU time: {time.process_time() - started:.1f} s to read {len(observations):,} decisions.")
 
 
@@ -253,9 +253,9 @@ def spoiled(drafts, rate, chance):
     return [Draft(draft.score, draft.category, chance.random() < rate) for draft in drafts]
 
 
-def copy(ledger):
+def copy(calibration):
     # Observations never change, so the copies can share them.
-    return deepcopy(ledger, {id(decided): list(decided) for decided in ledger.pool.decided.values()})
+    return deepcopy(calibration, {id(decided): list(decided) for decided in calibration.pool.decided.values()})
 
 
 def batches(items, size):

@@ -137,7 +137,7 @@ def test_thresholds_hold_for_an_encoder_whose_similarities_are_all_high(shop, as
     squeezed = snapshot_of(watched(squeeze=0.8), [entry.article for entry in shop.entries])
     assert ask(squeezed, "Are you hiring?").hits == []
     found, usual = (ask(snapshot, "Can I use PayPal?").hits[0] for snapshot in (squeezed, shop))
-    assert (found.article, found.score) == (usual.article, pytest.approx(usual.score, abs=0.02))
+    assert (found.article, found.fit) == (usual.article, pytest.approx(usual.fit, abs=0.02))
 
 
 def test_the_validation_sets_score_no_worse_than_they_did(encoder, shop):

@@ -46,7 +46,7 @@ class Desk(Api):
         self.runner = Runner(self.database, self.settings, self.resources)
         self.forks = ForkRunner(self.database, self.settings, self.resources)
         self.backtests = BacktestRunner(self.database, self.settings, self.resources)
-        self.courier = Deliverer(self.database, self.settings)
+        self.deliverer = Deliverer(self.database, self.settings)
 
     def claim(self):
         with self.database.transaction() as session:
@@ -60,9 +60,9 @@ class Desk(Api):
             return claim_deliveries(session, true(), 100, 60, dropping_repeats())[0]
 
     def deliver(self, deliveries=None):
-        self._together(self.courier.deliver, self.claim_deliveries() if deliveries is None else deliveries)
+        self._together(self.deliverer.deliver, self.claim_deliveries() if deliveries is None else deliveries)
 
-    def rehearse(self):
+    def run_dry_runs(self):
         for runner in (self.forks, self.backtests):
             self._together(runner.run, runner.claim(100))
 
@@ -78,7 +78,7 @@ class Desk(Api):
             self.pass_time()
             self.run()
             self.deliver()
-            self.rehearse()
+            self.run_dry_runs()
             if not self.count("runs") and not self.count("outbox WHERE state = 'pending'"):
                 return
         raise AssertionError("The work does not end.")
@@ -128,6 +128,6 @@ def open_desk(settings, database, encoder):
             yield desk
         finally:
             loop.run(desk.drafter.close())
-            loop.run(desk.courier.close())
+            loop.run(desk.deliverer.close())
             loop.run(desk.backtests.close())
             app.state.services.database.close()

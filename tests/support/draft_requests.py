@@ -18,7 +18,7 @@ SHOP = CHECKOUT / "kb_data"
 
 def hit(text, title="Help", article="help", **more):
     return Hit(
-        **{"article": article, "version": 1, "title": title, "text": text, "passage": text, "score": 0.9, **more}
+        **{"article": article, "version": 1, "title": title, "text": text, "passage": text, "fit": 0.9, **more}
     )
 
 

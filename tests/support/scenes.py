@@ -169,7 +169,7 @@ def checkpoints(desk):
 def fork(desk):
     ticket = new_customers(desk)
     made = desk.call("POST", f"/tickets/{ticket}/forks", {"checkpoint": desk.checkpoints(ticket)[-1]["id"]})
-    desk.rehearse()
+    desk.run_dry_runs()
     return {"path": {"ticket_id": ticket, "fork_id": made.json()["id"]}}
 
 
@@ -200,7 +200,7 @@ def planned_backtest(desk):
 def finished_backtest(desk):
     real = planned_backtest(desk)
     desk.call("POST", f"/backtests/{real['path']['number']}/start")
-    desk.rehearse()
+    desk.run_dry_runs()
     return real
 
 

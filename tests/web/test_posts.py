@@ -10,7 +10,7 @@ from fastapi import APIRouter
 
 from tests.support.console import Console
 from ticket_agent.base.errors import InvalidInput
-from ticket_agent.operations.privacy.erasure import prune
+from ticket_agent.operations.privacy.retention import prune
 from ticket_agent.storage import audit
 from web.base.forms import Field
 from web.base.posts import AdminPost, ConsolePost

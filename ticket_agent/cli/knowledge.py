@@ -160,7 +160,7 @@ def evaluate(
 
 
 def _describe_hit(hit: Hit) -> str:
-    return f"{hit.score:.2f}  {hit.article} v{hit.version}: {hit.title}\n      {' '.join(hit.passage.split())[:200]}"
+    return f"{hit.fit:.2f}  {hit.article} v{hit.version}: {hit.title}\n      {' '.join(hit.passage.split())[:200]}"
 
 
 def _section(heading: str, lines: Sequence[str]) -> None:

@@ -152,7 +152,7 @@ def recall(
     for affected in found:
         act = "correct" if affected.ticket_id in chosen else "skip   "
         text = shorten(affected.excerpt or affected.reply.text, 100)
-        say(f"{act}  #{affected.number}  {affected.reply.created_at:%Y-%m-%d}  {EXPOSURES[affected.finding]}: {text}")
+        say(f"{act}  #{affected.number}  {affected.reply.created_at:%Y-%m-%d}  {EXPOSURES[affected.exposure]}: {text}")
     if not yes:
         print("To choose otherwise, answer no and use --leave-out or --include.")
         typer.confirm(f"Draft {counted(len(chosen), 'correction')}? Nothing is sent without review.", abort=True)

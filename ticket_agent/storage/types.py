@@ -6,7 +6,7 @@ from ticket_agent.base.reasons import Reason
 
 Purpose = Literal["triage", "draft", "rewrite", "summary"]
 
-Action = Literal["approve", "redraft", "close"]
+DecisionKind = Literal["approve", "redraft", "close"]
 
 
 class Call(TypedDict):
@@ -107,7 +107,7 @@ class ApprovedCall(TypedDict):
 
 class Decision(TypedDict):
     revision: int
-    action: Action
+    action: DecisionKind
     actor: str
     # What was approved, word for word.
     draft: Draft | None
@@ -115,7 +115,7 @@ class Decision(TypedDict):
     category: str | None
     # The versions of the cited articles that the reviewer knew of.
     cited: list[Source]
-    # With `approve`: set if the reviewer was told that the reply goes to the reply URL. Nothing else may deliver it.
+    # With `approve`: a reply URL was set at the time, so only a post to that URL counts as delivery.
     for_receiver: NotRequired[bool]
     undo_seconds: NotRequired[float]
     approved_call: NotRequired[ApprovedCall]
@@ -148,5 +148,5 @@ class Hold(TypedDict):
     state: NotRequired[dict[str, Any]]
 
 
-def new_decision(actor: str, revision: int, action: Action) -> Decision:
+def new_decision(actor: str, revision: int, action: DecisionKind) -> Decision:
     return Decision(revision=revision, action=action, actor=actor, draft=None, category=None, cited=[])

@@ -14,7 +14,7 @@ from ticket_agent.storage.models.runs import Run
 from ticket_agent.storage.models.statuses import TicketMove
 from ticket_agent.storage.models.tickets import Ticket
 from ticket_agent.storage.models.triage import Category
-from ticket_agent.storage.types import Action, Decision, Draft, new_decision
+from ticket_agent.storage.types import Decision, DecisionKind, Draft, new_decision
 from ticket_agent.tickets import transitions
 from ticket_agent.tickets.actions.approval import refuse_while_acting, with_pending_action
 from ticket_agent.tickets.effects import Effects, clear_spam, learn_from_decisions, mark_as_spam
@@ -33,7 +33,7 @@ def decide(
     ticket_id: UUID,
     *,
     revision: int,
-    action: Action,
+    action: DecisionKind,
     text: str | None = None,
     category: str | None = None,
     sending: SendOptions | None = None,
@@ -97,7 +97,7 @@ def close_many(session: Session, actor: Actor, revisions: Mapping[UUID, int], *,
     return len(closing)
 
 
-def _refuse_unused_input(action: Action, text: str | None, sending: SendOptions) -> None:
+def _refuse_unused_input(action: DecisionKind, text: str | None, sending: SendOptions) -> None:
     if action == "close" and text and text.strip():
         raise InvalidInput("`close` sends nothing, so it takes no text. To send the text, use `approve`.")
     if action != "approve" and sending.action:

@@ -22,7 +22,7 @@ from ticket_agent.tickets.queries import TicketRecord
 from web.base.forms import Posted, Revision, RowId, WholeForm
 from web.base.posts import AdminPost, ReviewerPost
 from web.base.schemas import TicketId
-from web.review.selection import Here
+from web.review.selection import FromQueue
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -110,7 +110,7 @@ def wanted_action(tools: Tools, form: FormData) -> RequestedAction | None:
 
 
 @router.post("/lookups")
-def look_up(post: ReviewerPost, ticket: TicketId, here: Here, form: WholeForm) -> Response:
+def look_up(post: ReviewerPost, ticket: TicketId, here: FromQueue, form: WholeForm) -> Response:
     tool = post.services.tools.lookup(str(form.get("tool", "")))
     with post.slow_work():
         approval.run_lookup(post.database, post.actor, ticket, tool, _arguments(tool, form))
@@ -118,7 +118,7 @@ def look_up(post: ReviewerPost, ticket: TicketId, here: Here, form: WholeForm) -
 
 
 @router.post("/actions")
-def run_action(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, form: WholeForm) -> Response:
+def run_action(post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision, form: WholeForm) -> Response:
     if (wanted := wanted_action(post.services.tools, form)) is None:
         raise InvalidInput("Choose an action first.")
     with post.transaction(then=Task.DELIVER) as session:
@@ -127,14 +127,14 @@ def run_action(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revis
 
 
 @router.post("/actions/{action_id}")
-def settle(post: AdminPost, ticket: TicketId, here: Here, action_id: RowId, happened: Posted[bool]) -> Response:
+def settle(post: AdminPost, ticket: TicketId, here: FromQueue, action_id: RowId, happened: Posted[bool]) -> Response:
     with post.transaction() as session:
         approval.settle_unknown(session, post.actor, action_id, happened=happened)
         return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/memories/{message_id}/forget")
-def forget(post: ReviewerPost, ticket: TicketId, here: Here, message_id: RowId) -> Response:
+def forget(post: ReviewerPost, ticket: TicketId, here: FromQueue, message_id: RowId) -> Response:
     with post.transaction() as session:
         forget_past_message(session, post.actor, ticket, message_id)
         return post.redirect(here.ticket_url(ticket), "Forgotten. Redraft if this draft used it.")

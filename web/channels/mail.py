@@ -19,7 +19,7 @@ from web.base.forms import Field, Revision, RowId
 from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
 from web.base.services import Services
-from web.review.selection import Here
+from web.review.selection import FromQueue
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -45,7 +45,7 @@ def photo(services: Services, _: Viewer, ticket: TicketId, file_id: RowId) -> Re
 
 @router.post("/recipients")
 def change_recipients(
-    post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, requester: Field = "", cc: Field = ""
+    post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision, requester: Field = "", cc: Field = ""
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         copies = list(filter(None, re.split(r"[\s,;]+", cc)))

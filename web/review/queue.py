@@ -17,13 +17,13 @@ from web.base.forms import Posted, RowId
 from web.base.posts import ReviewerPost
 from web.base.rendering import ViewerPage, redirect
 from web.base.services import Services
-from web.review.selection import Here, PageNumber
+from web.review.selection import FromQueue, PageNumber
 
 router = APIRouter()
 
 
 @router.get("/")
-def queue_page(page: ViewerPage, here: Here, page_number: PageNumber = 0) -> Response:
+def queue_page(page: ViewerPage, here: FromQueue, page_number: PageNumber = 0) -> Response:
     rows, more = list_queue(page.session, page.user, here.selection, page_number)
     menus = {"categories": load_policies(page.session).categories, "users": list_users(page.session)}
     is_new = not rows and not has_tickets(page.session)
@@ -31,7 +31,7 @@ def queue_page(page: ViewerPage, here: Here, page_number: PageNumber = 0) -> Res
 
 
 @router.get("/review")
-def serve_next(services: Services, staff: Reviewer, here: Here, after: UUID | None = None) -> Response:
+def serve_next(services: Services, staff: Reviewer, here: FromQueue, after: UUID | None = None) -> Response:
     with services.transaction() as session:
         passed_over = session.get(Ticket, after) if after else None
         ticket_id = reserve_next(session, staff.user, here.selection, passed_over)
@@ -41,7 +41,7 @@ def serve_next(services: Services, staff: Reviewer, here: Here, after: UUID | No
 @router.post("/bulk/{act}")
 def bulk_action(
     post: ReviewerPost,
-    here: Here,
+    here: FromQueue,
     act: BulkAct,
     picked: Annotated[list[str], Form(default_factory=list, max_length=PAGE_SIZE)],
     assign_to: Posted[RowId] = 0,

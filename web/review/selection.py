@@ -50,4 +50,4 @@ async def _from_query(
     return QueueContext(Selection(view, search.strip(), category, priority, status, assignee, recall), reviewing)
 
 
-Here = Annotated[QueueContext, Depends(_from_query)]
+FromQueue = Annotated[QueueContext, Depends(_from_query)]

@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool, StrictInt
 from ticket_agent.channels.email.recipients import MOST_COPIES, set_recipients
 from ticket_agent.operations.dispatch.tasks import Task
 from ticket_agent.storage.models.statuses import Status
-from ticket_agent.storage.types import Action
+from ticket_agent.storage.types import DecisionKind
 from ticket_agent.tickets import decisions, queries
 from ticket_agent.tickets.handling import confirm_identity
 from ticket_agent.tickets.incoming import NOT_BLANK, CleanText
@@ -43,7 +43,7 @@ class TicketPage(Output):
 
 class DecisionIn(Input):
     revision: StrictInt
-    action: Action
+    action: DecisionKind
     text: ReplyText | None = Field(None, description="With `approve`: send this instead of the draft.")
     call: ActionIn | None = Field(None, description="With `approve`: an action that must succeed before it is sent.")
     category: str | None = Field(None, description="Corrects the category, which the classifier then learns.")

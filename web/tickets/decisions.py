@@ -24,7 +24,7 @@ from web.base.forms import Field, Posted, Repeated, Revision, RowId, WholeForm
 from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
 from web.base.wording import OUT_OF_SCOPE
-from web.review.selection import Here
+from web.review.selection import FromQueue
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -38,7 +38,7 @@ REOPEN_SECONDS = 10
 def send(
     post: ReviewerPost,
     ticket: TicketId,
-    here: Here,
+    here: FromQueue,
     revision: Revision,
     form: WholeForm,
     files: Repeated[RowId],
@@ -84,7 +84,7 @@ def send(
 
 
 @router.post("/close")
-def close(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, category: Field = "") -> Response:
+def close(post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision, category: Field = "") -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.decide(
             session, post.actor, ticket, revision=revision, action="close", **_category_options(category)
@@ -94,7 +94,9 @@ def close(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, 
 
 
 @router.post("/spam")
-def spam(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, block: Posted[bool] = False) -> Response:
+def spam(
+    post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision, block: Posted[bool] = False
+) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         closed = decisions.mark_spam(session, post.actor, ticket, revision=revision, block=block)
         toast = f"#{closed.number} marked as spam" + (", and its sender blocked" if block else "")
@@ -105,7 +107,7 @@ def spam(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, b
 def redraft(
     post: ReviewerPost,
     ticket: TicketId,
-    here: Here,
+    here: FromQueue,
     revision: Revision,
     articles: Repeated[str],
     category: Field = "",
@@ -126,7 +128,7 @@ def redraft(
 
 
 @router.post("/undo")
-def undo(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision) -> Response:
+def undo(post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.undo(session, post.actor, ticket, revision)
         return post.redirect(here.ticket_url(ticket), "Back in review. Nothing was sent.")
@@ -134,7 +136,7 @@ def undo(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision) -
 
 @router.post("/withdraw")
 def withdraw(
-    post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision, though_left: Posted[bool] = False
+    post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision, though_left: Posted[bool] = False
 ) -> Response:
     with post.transaction(then=Task.RUN_DECISIONS) as session:
         undoing.withdraw(session, post.actor, ticket, revision, though_left=though_left)

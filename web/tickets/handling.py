@@ -16,7 +16,7 @@ from web.accounts.sign_in import local_path
 from web.base.forms import Field, Posted, Revision, RowId, Shown
 from web.base.posts import ReviewerPost
 from web.base.schemas import TicketId
-from web.review.selection import Here
+from web.review.selection import FromQueue
 from web.tickets.decisions import REOPEN_SECONDS
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
@@ -32,7 +32,7 @@ def dismiss(post: ReviewerPost, ticket: TicketId) -> Response:
 
 
 @router.post("/verify")
-def verify(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision) -> Response:
+def verify(post: ReviewerPost, ticket: TicketId, here: FromQueue, revision: Revision) -> Response:
     with post.transaction() as session:
         confirm_identity(session, post.actor, ticket, revision=revision)
         return post.redirect(
@@ -41,14 +41,14 @@ def verify(post: ReviewerPost, ticket: TicketId, here: Here, revision: Revision)
 
 
 @router.post("/notes")
-def add_note(post: ReviewerPost, ticket: TicketId, here: Here, note: Field = "") -> Response:
+def add_note(post: ReviewerPost, ticket: TicketId, here: FromQueue, note: Field = "") -> Response:
     with post.transaction() as session:
         handling.add_note(session, post.actor, ticket, note)
         return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/assign")
-def assign(post: ReviewerPost, ticket: TicketId, here: Here, shown: Shown, to: Posted[RowId] = 0) -> Response:
+def assign(post: ReviewerPost, ticket: TicketId, here: FromQueue, shown: Shown, to: Posted[RowId] = 0) -> Response:
     with post.transaction() as session:
         assignee = lock_ticket(session, ticket).assignee_id or 0
         if assignee != to and shown.differs("to", assignee):
@@ -59,7 +59,7 @@ def assign(post: ReviewerPost, ticket: TicketId, here: Here, shown: Shown, to: P
 
 @router.post("/snooze")
 def snooze(
-    post: ReviewerPost, ticket: TicketId, here: Here, until: Field = "", revision: Posted[int | None] = None
+    post: ReviewerPost, ticket: TicketId, here: FromQueue, until: Field = "", revision: Posted[int | None] = None
 ) -> Response:
     with post.transaction() as session:
         end = _snooze_end(until, ZoneInfo(load_sla(session).hours.zone)) if until else None
@@ -72,14 +72,14 @@ def snooze(
 
 
 @router.post("/take-over")
-def take_over(post: ReviewerPost, ticket: TicketId, here: Here, taken: Posted[bool] = False) -> Response:
+def take_over(post: ReviewerPost, ticket: TicketId, here: FromQueue, taken: Posted[bool] = False) -> Response:
     with post.transaction() as session:
         handling.take_over(session, post.actor, ticket, taken)
         return post.redirect(here.ticket_url(ticket))
 
 
 @router.post("/files")
-def attach(post: ReviewerPost, ticket: TicketId, here: Here, uploads: list[UploadFile]) -> Response:
+def attach(post: ReviewerPost, ticket: TicketId, here: FromQueue, uploads: list[UploadFile]) -> Response:
     with post.transaction() as session:
         for file in uploads:
             attachments.attach(
@@ -89,7 +89,7 @@ def attach(post: ReviewerPost, ticket: TicketId, here: Here, uploads: list[Uploa
 
 
 @router.post("/files/{file_id}/remove")
-def detach(post: ReviewerPost, ticket: TicketId, here: Here, file_id: RowId) -> Response:
+def detach(post: ReviewerPost, ticket: TicketId, here: FromQueue, file_id: RowId) -> Response:
     with post.transaction() as session:
         attachments.detach(session, post.actor, ticket, file_id)
         return post.redirect(here.ticket_url(ticket))

@@ -32,7 +32,7 @@ from web.base.forms import RowId
 from web.base.rendering import ViewerPage
 from web.base.schemas import TicketId
 from web.base.services import AppServices, Services
-from web.review.selection import Here
+from web.review.selection import FromQueue
 
 router = APIRouter(prefix="/tickets/{ticket_id}")
 
@@ -41,7 +41,7 @@ UNLISTED_EVENTS = {"review", "file_attached", "file_removed"}
 
 
 @router.get("")
-def ticket_page(page: ViewerPage, ticket: TicketId, here: Here) -> Response:
+def ticket_page(page: ViewerPage, ticket: TicketId, here: FromQueue) -> Response:
     if "x-live" not in page.request.headers:
         with page.database.transaction() as session:
             _reserve_if_open(session, page.staff, queries.find_ticket(session, ticket))

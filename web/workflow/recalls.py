@@ -34,7 +34,7 @@ def preview(page: AdminPage, article: QueryText, version: Annotated[int, Query(g
         earlier=earlier,
         # Replies that staff wrote or edited most need the admin's judgement, so they come first.
         misled=sorted((one for one in found if one.is_misled), key=lambda one: not one.reply.by_hand),
-        others=sorted((one for one in found if not one.is_misled), key=lambda one: one.finding != "similar"),
+        others=sorted((one for one in found if not one.is_misled), key=lambda one: one.exposure != "similar"),
         findings=EXPOSURES,
         preface=PREFACE if scope.current.status == "published" else RETRACTION,
     )

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from uuid import UUID
 
 from fastapi import APIRouter, BackgroundTasks, Query
-from pydantic import AfterValidator, AliasPath, Field
+from pydantic import AfterValidator, AliasChoices, AliasPath, Field
 
 from ticket_agent.base.text.cleaning import storable
 from ticket_agent.operations.dispatch.tasks import Task
@@ -36,7 +36,7 @@ class AffectedOut(Output):
     ticket_id: UUID
     text: str = Field(validation_alias=AliasPath("reply", "text"))
     sent_at: datetime = Field(validation_alias=AliasPath("reply", "created_at"))
-    finding: Exposure
+    finding: Exposure = Field(validation_alias=AliasChoices("exposure", "finding"))
     excerpt: str = Field(description="The sentence that the finding rests on, if there is one.")
 
 

@@ -13,7 +13,7 @@ from tests.support.smtp_server import SmtpServer
 from tests.support.stores import tables_holding
 from ticket_agent.knowledge.triage import training
 from ticket_agent.knowledge.triage.training import train_if_stale
-from ticket_agent.operations.privacy.erasure import prune
+from ticket_agent.operations.privacy.retention import prune
 
 MARKER = "xylofrob"
 

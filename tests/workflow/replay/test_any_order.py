@@ -40,7 +40,7 @@ class Walk:
             self.forks.append(
                 f"/tickets/{ticket}/forks/{self.desk.call('POST', f'/tickets/{ticket}/forks', body).json()['id']}"
             )
-            self.desk.rehearse()
+            self.desk.run_dry_runs()
 
     def adopt(self, _):
         if self.forks:

@@ -14,7 +14,7 @@ class Hit:
     text: str
     passage: str
     # From 0 to 1: how well the article fits the question.
-    score: float
+    fit: float
     language: str | None = None
     url: str | None = None
 

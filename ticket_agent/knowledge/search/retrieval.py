@@ -122,7 +122,7 @@ def _hit(snapshot: Snapshot, ranked: Ranked, question: Question) -> Hit:
         title=article.title,
         text=article.text,
         passage=best_passage(snapshot, ranked.entry, question),
-        score=ranked.fit,
+        fit=ranked.fit,
         language=article.language,
         url=article.url,
     )

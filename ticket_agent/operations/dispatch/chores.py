@@ -17,7 +17,7 @@ from ticket_agent.channels.registry import statuses
 from ticket_agent.knowledge.search.index import ChromaIndex, maintain_index
 from ticket_agent.knowledge.triage.training import train_if_stale
 from ticket_agent.operations.dispatch.tasks import Task
-from ticket_agent.operations.privacy.erasure import prune
+from ticket_agent.operations.privacy.retention import prune
 from ticket_agent.review.autonomy import Certifier
 from ticket_agent.review.deadlines import enforce_deadlines
 from ticket_agent.review.insights.gaps import GapFinder

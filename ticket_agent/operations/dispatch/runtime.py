@@ -172,7 +172,7 @@ class Runtime:
         return deliveries
 
     def _sweep(self) -> None:
-        """Finds work that no task was sent for: retries, the rows of a dead worker, and those of a lost message."""
+        """Sends a task wherever rows are due: replies whose wait has ended, retries, and work that was left behind."""
         with self._database.reading() as session:
             for task in tasks_with_due_rows(session):
                 if task in self._batches:

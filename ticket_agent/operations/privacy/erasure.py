@@ -1,20 +1,18 @@
-"""Deleting tickets for good: one customer's, or those past the retention time.
+"""Deleting a customer's tickets for good.
 
 An erased customer's address is also removed from other customers' mail tickets, on which it was a recipient.
 """
 
 import re
 from collections.abc import Collection, Sequence
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import column, delete, exists, func, select, table, update
+from sqlalchemy import column, delete, func, select, table, update
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
 from ticket_agent.base.reasons import Why
-from ticket_agent.base.settings import Settings
 from ticket_agent.operations.privacy.customers import CustomerData, find_customer_data, mentions_any, was_recipient
 from ticket_agent.storage import audit
 from ticket_agent.storage.accounts.roles import Actor
@@ -40,9 +38,6 @@ from ticket_agent.tickets.search import index_texts
 from ticket_agent.workflow.graph.checkpoints import SERIALIZER
 
 CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
-PRUNED_AT_ONCE = 200
-# A browser may ask about an unanswered console post for a week, so its receipt is kept a day longer.
-RECEIPT_LIFETIME = timedelta(days=8)
 # These fields hold other people's words and identities, so they are kept even if they name the address.
 KEPT_FIELDS = {"text", "customer", "writer"}
 
@@ -81,30 +76,6 @@ def erase(session: Session, actor: Actor, customer: Customer) -> CustomerData:
     audit.record(session, "customer_erased", actor=actor.name, count=len(found.tickets))
     announce_change(session)
     return found
-
-
-def prune(database: Database, settings: Settings) -> None:
-    """Delete old receipts, and finished tickets on which nothing has happened for the retention time."""
-    with database.transaction() as session:
-        session.execute(delete(Receipt).where(Receipt.created_at < func.now() - RECEIPT_LIFETIME))
-    if settings.retention_days is None:
-        return
-    limit = func.now() - timedelta(days=settings.retention_days)
-    unsettled = (OutboxItem.state == "pending") | (OutboxItem.in_doubt & (OutboxItem.kind == "action"))
-    old = select(Ticket.id).where(
-        Ticket.status.in_(("answered", "closed")),
-        Ticket.created_at < limit,
-        ~exists().where(Message.ticket_id == Ticket.id, Message.created_at >= limit),
-        ~exists().where(AuditEvent.ticket_id == Ticket.id, AuditEvent.created_at >= limit),
-        ~exists().where(OutboxItem.ticket_id == Ticket.id, unsettled),
-    )
-    with database.exclusively("pruning", wait=False) as more:
-        while more:
-            with database.transaction() as session:
-                ids = session.scalars(old.limit(PRUNED_AT_ONCE).with_for_update(of=Ticket, skip_locked=True)).all()
-                # The condition is checked again under the lock, in case a message has just arrived.
-                delete_tickets(session, session.scalars(old.where(Ticket.id.in_(ids))).all())
-            more = len(ids) == PRUNED_AT_ONCE
 
 
 def delete_tickets(session: Session, ids: Sequence[UUID]) -> None:

@@ -17,7 +17,7 @@ class Installation(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     demo: Mapped[bool]
-    # Every change to what workers cache raises this counter: articles, the classifier, categories and guidance.
+    # `announce_change` raises this counter whenever something that workers cache changes, such as an article.
     generation: Mapped[int] = mapped_column(BigInteger, default=0)
     guidance: Mapped[str] = mapped_column(default="")
     auto_send_stopped: Mapped[bool] = mapped_column(default=False)

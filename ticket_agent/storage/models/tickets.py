@@ -97,8 +97,9 @@ class Ticket(StateMachine, Base):
     due_at: Mapped[datetime | None]
     escalated: Mapped[bool] = mapped_column(default=False)
     told_to_wait: Mapped[bool] = mapped_column(default=False)
-    # These fields are kept for the insights page.
+    # Set once the ticket has been in review or decided on. Rules no longer apply to it.
     seen_by_staff: Mapped[bool] = mapped_column(default=False)
+    # These fields are kept for the insights page.
     was_late: Mapped[bool] = mapped_column(default=False)
     was_reopened: Mapped[bool] = mapped_column(default=False)
     first_reply_at: Mapped[datetime | None]

@@ -28,7 +28,7 @@ class Delivery:
     automatic: bool
     attachment_ids: list[int]
     created_at: datetime
-    # The lease certainly holds until this `time.time()`. No attempt may start later.
+    # The lease certainly holds until this `time.time()`. After that, it must be renewed before sending.
     safe_until: float = math.inf
     # An earlier attempt may have arrived, whatever becomes of this attempt.
     left_before: bool = False

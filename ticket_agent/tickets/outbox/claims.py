@@ -70,7 +70,7 @@ def claim_deliveries(
             continue
         item.move(OutboxMove.ATTEMPT)
         item.lease, item.due_at, item.attempts = uuid4(), now + timedelta(seconds=lease_seconds), item.attempts + 1
-        # A channel whose receiver drops repeats has no point of no return, at which the others record this.
+        # Senders set `may_have_left` just before sending. Those whose receiver drops repeats don't, so set it now.
         left_before, item.may_have_left = item.may_have_left, item.may_have_left or item.channel in dropping_repeats
         deliveries.append(
             Delivery(

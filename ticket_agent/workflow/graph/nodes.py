@@ -85,6 +85,7 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         update["review_reason"] = reason
     elif state.get("rehearsal"):
         update["review_reason"] = Why.WOULD_SEND()
+    # Shadow mode and the hold after a restore both keep an automatic reply from leaving.
     elif (policies.shadow or policies.held) and not context.is_test:
         update["review_reason"] = Why.WOULD_HAVE_LEFT() if policies.shadow else Why.RESTORED()
     return update
@@ -185,7 +186,7 @@ def _asked(state: TicketState) -> RawQuestion:
 def _best_fit(retrieval: Retrieval, drafted: DraftResult) -> float:
     cited = {source["article"] for source in drafted.draft["sources"]} if drafted.draft else set()
     return max(
-        (hit.score for hit in retrieval.hits if hit.article in cited), default=GOOD_FIT * bool(drafted.cited_records)
+        (hit.fit for hit in retrieval.hits if hit.article in cited), default=GOOD_FIT * bool(drafted.cited_records)
     )
 
 
@@ -201,7 +202,7 @@ def _why_never_automatic(state: TicketState) -> Reason | None:
 
 def _matches(retrieval: Retrieval) -> list[Match]:
     return [
-        Match(article=hit.article, version=hit.version, score=round(hit.score, 3), internal=internal)
+        Match(article=hit.article, version=hit.version, score=round(hit.fit, 3), internal=internal)
         for internal, hits in ((False, retrieval.hits), (True, retrieval.internal))
         for hit in hits
     ]

@@ -69,7 +69,8 @@ class Runner:
             return RunResult(error=describe_error(error))
 
     async def _load_thread(self, claim: Claim) -> Thread:
-        # If even giving up has failed twice, the checkpoint is at fault, so the thread restarts from the transcript.
+        # The two attempts after ATTEMPTS only put the ticket in review. If both fail, the checkpoint is at fault, so
+        # the thread restarts from the transcript.
         use_head = claim.ticket.checkpoint_id and claim.attempts <= ATTEMPTS + 2
         thread = Thread(claim, await self._load_head(claim) if use_head else None)
         has_gap = len(claim.window) == WINDOW_MESSAGES and thread.summary["facts_through"] < int(claim.window[0].id)

@@ -1,7 +1,7 @@
 // The reply box. Its text area is never replaced by an update, so typing, the caret and an input method go undisturbed.
 
 import { announce, element, find, findAll, listen, on } from "./dom.js";
-import { forget, keep, recall } from "./kept.js";
+import { forget, keep, readKept } from "./kept.js";
 import { request } from "./pages.js";
 import { box, drafted, read, write } from "./reply.js";
 
@@ -81,9 +81,9 @@ function putAsideFor(parts) {
 
 /** The reply saved in this browser. An earlier release saved the text and the action under separate names. */
 function keptReply() {
-  const kept = recall(ticket().id) ?? { own: {}, setAside: [] };
+  const kept = readKept(ticket().id) ?? { own: {}, setAside: [] };
   if (kept.own) return kept;
-  const { values } = recall(`action ${ticket().id}`) ?? {};
+  const { values } = readKept(`action ${ticket().id}`) ?? {};
   const whole = (text) => ({ text, files: drafted().files, action: values?.tool ? values : {} });
   return { ...kept, own: kept.text === null ? {} : whole(kept.text), setAside: kept.setAside ? [whole(kept.setAside)] : [] };
 }

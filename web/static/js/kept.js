@@ -8,7 +8,7 @@ const WEEK = 7 * 24 * 3600 * 1000;
 const storageKey = (name) => `kept ${find("#app").dataset.user} ${name}`;
 const storageKeys = () => Object.keys(localStorage).filter((key) => key.startsWith("kept "));
 
-export const recall = (name) => JSON.parse(localStorage.getItem(storageKey(name)));
+export const readKept = (name) => JSON.parse(localStorage.getItem(storageKey(name)));
 export const keep = (name, value) => localStorage.setItem(storageKey(name), JSON.stringify({ ...value, at: Date.now() }));
 export const forget = (name) => localStorage.removeItem(storageKey(name));
 
@@ -59,7 +59,7 @@ on("input", "[data-keep]:not(form)", (field) => keep(field.dataset.keep, { text:
 
 listen("arrived", () => {
   for (const part of findAll("[data-keep]")) {
-    const kept = recall(part.dataset.keep);
+    const kept = readKept(part.dataset.keep);
     if (kept && part.matches("form")) restoreForm(part, kept);
     else if (kept) part.value = kept.text;
   }

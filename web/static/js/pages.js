@@ -1,7 +1,7 @@
 // Navigation and live updates. Forms are posted by script, so that a refusal leaves the page and typed text alone.
 
 import { announce, element, find, findAll, listen, on } from "./dom.js";
-import { forget, keep, recall } from "./kept.js";
+import { forget, keep, readKept } from "./kept.js";
 import { offerChoice } from "./shown.js";
 import { complain, show } from "./toasts.js";
 
@@ -32,7 +32,8 @@ export async function request(url, options = {}) {
 
 const parse = (text) => new DOMParser().parseFromString(text, "text/html");
 
-/** Replaces the live parts of the page with those of `fresh`, and leaves alone those that have not changed. */
+/** Replaces the live parts of the page with those of `fresh`, and leaves alone those that have not changed.
+ * `own` is true if the change comes from this user's own decision. */
 export function patch(fresh, own = false) {
   announce("patching", { fresh, own });
   for (const part of findAll("[data-live]")) {
@@ -66,7 +67,7 @@ export function arrive() {
   for (const part of findAll("[data-live]")) shownAs.set(part, part.outerHTML);
   // At phone width the navigation scrolls sideways.
   for (const link of findAll(".links [aria-current], .tabs [aria-current]")) link.closest(".links, .tabs").scrollLeft = link.offsetLeft - 80;
-  unanswered = recallUnanswered();
+  unanswered = readUnanswered();
   announce("arrived");
   if (unanswered) setTimeout(resume);
 }
@@ -189,8 +190,8 @@ const openingTag = (part) => part?.cloneNode().outerHTML;
 const keptPostName = () => `post ${location.pathname}`;
 
 /** The post that was unanswered when this page was last left. Copies stand in for a form or button that is gone. */
-function recallUnanswered() {
-  const kept = recall(keptPostName());
+function readUnanswered() {
+  const kept = readKept(keptPostName());
   if (!kept) return null;
   const [copy, button] = [kept.form, kept.button].map((tag) => (tag ? parse(tag).body.firstElementChild : null));
   const form = findAll("form").find((one) => (copy.getAttribute("id") ? one.getAttribute("id") === copy.getAttribute("id") : openingTag(one) === kept.form));

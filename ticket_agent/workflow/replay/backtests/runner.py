@@ -175,7 +175,7 @@ class CachingDrafter(Drafter):
         self, request: DraftRequest, on_text: OnText | None = None, tools: ToolSession | None = None
     ) -> DraftResult:
         # Scores are left out of the key: a change to any article moves them all, and the model never sees them.
-        key = repr(replace(request, hits=[replace(hit, score=0) for hit in request.hits]))
+        key = repr(replace(request, hits=[replace(hit, fit=0) for hit in request.hits]))
         if key in self._drafts:
             drafted, used = self._drafts[key]
             if tools:

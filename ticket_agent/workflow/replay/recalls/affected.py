@@ -49,13 +49,13 @@ class AffectedReply:
     reply: SentReply
     # The checkpoint from which the correction is drafted.
     checkpoint_id: str
-    finding: Exposure
-    # The reply's sentence that the finding rests on, if there is one.
+    exposure: Exposure
+    # The reply's sentence that the exposure rests on, if there is one.
     excerpt: str
 
     @property
     def is_misled(self) -> bool:
-        return self.finding in ("repeats", "unclear")
+        return self.exposure in ("repeats", "unclear")
 
 
 @dataclass(frozen=True)
@@ -114,10 +114,10 @@ def find_affected(session: Session, scope: RecallScope) -> list[AffectedReply]:
             one for one in sent[ticket.id] if ticket.id not in recalled_at or one.created_at > recalled_at[ticket.id]
         ]
         if judged := judge.worst_reply(replies):
-            reply, finding, excerpt = judged
+            reply, exposure, excerpt = judged
             on_ticket = ticket.id, ticket.number, ticket.revision, name_of(ticket.customer)
             found.append(
-                AffectedReply(*on_ticket, reply, reply.checkpoint_id or ticket.checkpoint_id, finding, excerpt)
+                AffectedReply(*on_ticket, reply, reply.checkpoint_id or ticket.checkpoint_id, exposure, excerpt)
             )
     return found
 
@@ -156,14 +156,14 @@ class _Judge:
             if found and uncorrected and uncorrected <= comparison.corrected:
                 found = found[0], "corrected", found[2]
             uncorrected -= comparison.corrected
-            finding, excerpt = self._finding(reply, comparison)
-            if finding in ("repeats", "unclear"):
+            exposure, excerpt = self._exposure(reply, comparison)
+            if exposure in ("repeats", "unclear"):
                 uncorrected |= comparison.wrong.keys() or set(self._scope.mistake.changes)
-            if finding and (found is None or list(EXPOSURES).index(finding) <= list(EXPOSURES).index(found[1])):
-                found = reply, finding, excerpt
+            if exposure and (found is None or list(EXPOSURES).index(exposure) <= list(EXPOSURES).index(found[1])):
+                found = reply, exposure, excerpt
         return found
 
-    def _finding(self, reply: SentReply, comparison: Comparison) -> tuple[Exposure | None, str]:
+    def _exposure(self, reply: SentReply, comparison: Comparison) -> tuple[Exposure | None, str]:
         mistake, matches = self._scope.mistake, list(comparison.wrong.values())
         if not any(source in self._wrong_sources for source in reply.sources):
             if not (reply.by_hand and matches and reply.created_at >= self._scope.versions[0].created_at):

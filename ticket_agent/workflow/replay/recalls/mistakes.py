@@ -208,6 +208,7 @@ def _leaning(sentence: Tokenized, wrong: Tokenized, right: Tokenized) -> float:
         features = [frozenset(pairwise(one.tokens)) for one in (sentence, wrong, right)]
     given, wrongs, rights = features
     # If one version only lacks some words of the other, a reply follows it unless it has at least half of those words.
+    # That is why the version with no words of its own gets a share just under a half.
     wrong_share, right_share = (
         len(given & own) / len(own) if own else 0.49 for own in (wrongs - rights, rights - wrongs)
     )
