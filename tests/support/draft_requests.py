@@ -17,9 +17,7 @@ SHOP = CHECKOUT / "kb_data"
 
 
 def hit(text, title="Help", article="help", **more):
-    return Hit(
-        **{"article": article, "version": 1, "title": title, "text": text, "passage": text, "fit": 0.9, **more}
-    )
+    return Hit(**{"article": article, "version": 1, "title": title, "text": text, "passage": text, "fit": 0.9, **more})
 
 
 def draft_request(question, *hits, language=None, guidance="", earlier=(), subject=""):

@@ -149,7 +149,9 @@ class Deliverer:
         direction, cause = f"{names[0]} out", failure.cause if failure else None
         refused = {*list(self._refused[direction])[:REFUSALS], delivery.ticket_id} if failure else set()
         self._refused[direction] = refused
-        one_message = failure is not None and (failure.permanent or failure.of_one) and len(refused) < REFUSALS
+        one_message = (
+            failure is not None and (failure.permanent or failure.only_this_message) and len(refused) < REFUSALS
+        )
         if self._health.should_record(direction, cause) or delivery.kind == "test" or len(refused) == REFUSALS:
             await asyncio.to_thread(self._health.record, direction, cause, one_message=one_message)
             if failure is None:

@@ -17,7 +17,7 @@ from ticket_agent.storage.accounts.tokens import token_holder
 from ticket_agent.storage.database import Database
 from ticket_agent.storage.service_health import HealthLog
 from ticket_agent.tickets.incoming import Submission
-from ticket_agent.tickets.intake import Intake, Receipt
+from ticket_agent.tickets.intake import Intake, IntakeResult
 
 
 class WebProcess(Protocol):
@@ -48,11 +48,11 @@ class Endpoint:
     def database(self) -> Database:
         return self._process.database
 
-    async def accept(self, submission: Submission) -> Receipt:
+    async def accept(self, submission: Submission) -> IntakeResult:
         """Commits a customer's message, and has a worker answer it."""
-        receipt = await self._process.intake(submission)
+        result = await self._process.intake(submission)
         self._process.start_runs()
-        return receipt
+        return result
 
     async def store[Result](self, work: Callable[[Session], Result]) -> Result:
         """For an event that needs more than `accept`: commits `work`, which is repeated if it meets a conflict."""

@@ -3,20 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from pkgutil import resolve_name
 from typing import Literal
 
 from ticket_agent.base.extensions import Extensions, LoadFailure, load_extensions
 from ticket_agent.base.settings import Settings, secrets_of, variable_name
-from ticket_agent.channels.alerts.channel import ALERT_WEBHOOK, SLACK
-from ticket_agent.channels.chatwoot.channel import CHATWOOT
 from ticket_agent.channels.declaration import Channel, Direction
-from ticket_agent.channels.email.channel import MAIL
-from ticket_agent.channels.webhook.channel import WEBHOOK
 from ticket_agent.storage.models.channels import ChannelHealth
 from ticket_agent.storage.models.outbox import TO_REPLY_URL
 
-# Register a new channel here. Pages list the channels in this order.
-BUILT_IN = (MAIL, WEBHOOK, CHATWOOT, SLACK, ALERT_WEBHOOK)
+# Register a new channel with one line here, written as an entry point is. Pages list the channels in this order.
+BUILT_IN: list[Channel] = [
+    resolve_name("ticket_agent.channels.email.channel:MAIL"),
+    resolve_name("ticket_agent.channels.webhook.channel:WEBHOOK"),
+    resolve_name("ticket_agent.channels.chatwoot.channel:CHATWOOT"),
+    resolve_name("ticket_agent.channels.alerts.channel:SLACK"),
+    resolve_name("ticket_agent.channels.alerts.channel:ALERT_WEBHOOK"),
+]
 
 GROUP = "ticket_agent.channels"
 # These stand where a channel's name does, in tickets and in the outbox, but they declare nothing.
@@ -43,7 +46,8 @@ def channels() -> dict[str, Channel]:
 
 def destinations() -> dict[str, Channel]:
     """The channel that sends an outbox item, by the item's `channel`. The webhook sends the API's replies too."""
-    return channels() | dict.fromkeys(TO_REPLY_URL, WEBHOOK)
+    known = channels()
+    return known | dict.fromkeys(TO_REPLY_URL, known["webhook"])
 
 
 def dropping_repeats() -> list[str]:

@@ -25,19 +25,19 @@ from ticket_agent.tickets.search import adding_words, packed_words
 log = logging.getLogger(__name__)
 
 
-def accept(database: Database, submissions: Sequence[Submission], *, wait_for_locks: bool = True) -> list[Receipt]:
-    """Commits a batch of messages with the runs that will answer them, and returns a receipt for each message."""
+def accept(database: Database, submissions: Sequence[Submission], *, wait_for_locks: bool = True) -> list[IntakeResult]:
+    """Commits a batch of messages with the runs that will answer them, and returns a result for each message."""
     # Usually every message opens a new ticket. One statement then stores the batch, without locks.
-    receipts = _store_if_all_new(database, submissions)
-    if receipts is None:
+    results = _store_if_all_new(database, submissions)
+    if results is None:
         # Some message is a repeat or continues a conversation, and that takes a transaction.
-        receipts = database.retrying(partial(store, submissions=submissions, wait_for_locks=wait_for_locks))
-    for receipt, submission in zip(receipts, submissions, strict=True):
-        log_event(log, "message accepted", ticket=receipt.ticket_id, channel=submission.channel)
-    return receipts
+        results = database.retrying(partial(store, submissions=submissions, wait_for_locks=wait_for_locks))
+    for result, submission in zip(results, submissions, strict=True):
+        log_event(log, "message accepted", ticket=result.ticket_id, channel=submission.channel)
+    return results
 
 
-def store(session: Session, submissions: Sequence[Submission], *, wait_for_locks: bool = True) -> list[Receipt]:
+def store(session: Session, submissions: Sequence[Submission], *, wait_for_locks: bool = True) -> list[IntakeResult]:
     """Stores messages in the caller's transaction. Each is a repeat, continues a ticket, or opens one."""
     with nullcontext() if wait_for_locks else short_lock_timeout(session):
         tickets = _lock_conversations(session, submissions)
@@ -51,11 +51,11 @@ def store(session: Session, submissions: Sequence[Submission], *, wait_for_locks
             else:
                 batch.open_ticket(submission)
         session.connection().execute(_STORE, batch.packed() | _keys_of([]))
-    return batch.receipts
+    return batch.results
 
 
 @dataclass(frozen=True)
-class Receipt:
+class IntakeResult:
     ticket_id: UUID
     # The delivery key had been used for a different message, so this message was not stored.
     key_reused: bool = False
@@ -68,14 +68,14 @@ class Intake:
         self._at_once = Batcher(partial(accept, database, wait_for_locks=False))
         self._when_free = Batcher(partial(accept, database))
 
-    async def __call__(self, submission: Submission) -> Receipt:
+    async def __call__(self, submission: Submission) -> IntakeResult:
         try:
             return await self._at_once(submission)
         except RowsLocked:
             return await self._when_free(submission)
 
 
-def _store_if_all_new(database: Database, submissions: Sequence[Submission]) -> list[Receipt] | None:
+def _store_if_all_new(database: Database, submissions: Sequence[Submission]) -> list[IntakeResult] | None:
     """Stores nothing, and returns None, if the database already has one of the delivery keys or conversations."""
     batch = _Batch({})
     for submission in submissions:
@@ -94,8 +94,8 @@ def _store_if_all_new(database: Database, submissions: Sequence[Submission]) -> 
         with suppress(IntegrityError):
             attempt()
         with database.reading() as session:
-            stored = session.get(Ticket, batch.receipts[0].ticket_id) is not None
-    return batch.receipts if stored else None
+            stored = session.get(Ticket, batch.results[0].ticket_id) is not None
+    return batch.results if stored else None
 
 
 def _lock_conversations(session: Session, submissions: Sequence[Submission]) -> dict[ConversationKey, Ticket]:
@@ -121,10 +121,10 @@ def _continue_ticket(session: Session, ticket: Ticket, submission: Submission) -
 
 
 class _Batch:
-    """Collects the rows that `_STORE` inserts, and a receipt for each submission."""
+    """Collects the rows that `_STORE` inserts, and a result for each submission."""
 
     def __init__(self, earlier: EarlierMessages) -> None:
-        self.receipts: list[Receipt] = []
+        self.results: list[IntakeResult] = []
         self._earlier = earlier
         self._opened: dict[ConversationKey, UUID] = {}
         self._tickets: list[dict[str, Any]] = []
@@ -132,10 +132,10 @@ class _Batch:
         self._texts: list[tuple[UUID, str]] = []
 
     def acknowledge_repeat(self, submission: Submission) -> bool:
-        """Returns whether the delivery key was seen before. If so, the receipt names the earlier message's ticket."""
+        """Returns whether the delivery key was seen before. If so, the result names the earlier message's ticket."""
         key = submission.delivery_key
         if earlier := self._earlier.get((submission.submitter, key)) or self._earlier.get(("", key)):
-            self.receipts.append(Receipt(earlier.ticket_id, key_reused=not submission.repeats(earlier)))
+            self.results.append(IntakeResult(earlier.ticket_id, key_reused=not submission.repeats(earlier)))
         return earlier is not None
 
     def open_ticket(self, submission: Submission) -> None:
@@ -153,7 +153,7 @@ class _Batch:
         if (key := submission.delivery_key) is not None:
             earlier = EarlierMessage(ticket_id, submission.fingerprint, submission.content)
             self._earlier[submission.submitter, key] = earlier
-        self.receipts.append(Receipt(ticket_id))
+        self.results.append(IntakeResult(ticket_id))
 
     def packed(self) -> dict[str, str]:
         runs = [{"ticket_id": ticket["id"], "revision": 1, "queue": "tickets"} for ticket in self._tickets]

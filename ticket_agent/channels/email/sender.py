@@ -57,7 +57,7 @@ class MailSender:
             outcome.cause,
             permanent=outcome.state == "permanent",
             may_have_arrived=outcome.state == "unknown",
-            of_one=outcome.recipient_refused,
+            only_this_message=outcome.recipient_refused,
         )
 
     async def _before_data(self, attempt: Attempt, message_id: str) -> None:

@@ -8,7 +8,7 @@ from ticket_agent.channels import signing
 from ticket_agent.channels.endpoint import Endpoint
 from ticket_agent.channels.openapi import Accepted, request_body, schema_of
 from ticket_agent.tickets.incoming import IncomingMessage, Submission, parse_message
-from ticket_agent.tickets.intake import Receipt
+from ticket_agent.tickets.intake import IntakeResult
 
 LONGEST_KEY = 255
 MESSAGE_BODY = request_body(
@@ -34,11 +34,11 @@ def add_routes(router: APIRouter, endpoint: Endpoint) -> None:
             if len(webhook_id := request.headers["webhook-id"]) > LONGEST_KEY:
                 raise InvalidInput(f"webhook-id is longer than {LONGEST_KEY} characters.")
             message, ignored = parse_message(body)
-            receipt = await endpoint.accept(Submission(message, "webhook", f"webhook:{webhook_id}"))
-            return answer_for(receipt, ignored, "webhook-id")
+            result = await endpoint.accept(Submission(message, "webhook", f"webhook:{webhook_id}"))
+            return answer_for(result, ignored, "webhook-id")
 
 
-def answer_for(receipt: Receipt, ignored: list[str], key_header: str) -> Response:
-    if receipt.key_reused:
+def answer_for(result: IntakeResult, ignored: list[str], key_header: str) -> Response:
+    if result.key_reused:
         raise InvalidInput(f"This {key_header} was already used for another message. Nothing was stored.")
-    return JSONResponse({"id": str(receipt.ticket_id)} | ({"ignored": ignored} if ignored else {}), 202)
+    return JSONResponse({"id": str(result.ticket_id)} | ({"ignored": ignored} if ignored else {}), 202)

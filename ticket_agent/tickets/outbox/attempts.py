@@ -42,7 +42,7 @@ class DeliveryFailure:
     retry_after: float = 0
     may_have_arrived: bool = False
     # The fault may lie with this message alone, as with a full mailbox, and not with the channel.
-    of_one: bool = False
+    only_this_message: bool = False
 
 
 @dataclass

@@ -114,7 +114,7 @@ def _record_failure(session: Session, ticket: Ticket | None, item: OutboxItem, f
         return
     delay = max(RETRY_DELAYS[item.attempts - 1] * random.uniform(0.8, 1.2), min(failure.retry_after, RETRY_DELAYS[-1]))
     item.lease, item.due_at = None, seconds_from_now(delay)
-    if failure.retry_after or failure.of_one:
+    if failure.retry_after or failure.only_this_message:
         item.early_tries = 0
     if ticket and item.kind == "reply":
         ticket.failure = Why.NOT_DELIVERED_YET(cause=failure.cause)
