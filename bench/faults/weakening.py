@@ -10,7 +10,7 @@ REMOVABLE = {
     "decision-revision": [_LISTED["if ticket.revision == revision:"]],
     # The policy is asked twice, and either check alone stops the reply.
     "review-policy": [
-        ("ticket_agent/workflow/graph/nodes.py", "policies.why_review(category, confidence, route)", "None"),
+        ("ticket_agent/workflow/graph/nodes.py", "policies.why_review(category, confidence, autonomy)", "None"),
         _LISTED["if item.actor is None:"],
     ],
 }

@@ -46,7 +46,11 @@ _FREE_TICKETS = select(Ticket).with_for_update(key_share=True, skip_locked=True)
 def claim_deliveries(
     session: Session, which: ColumnElement[bool], limit: int, lease_seconds: float, dropping_repeats: Collection[str]
 ) -> tuple[list[Delivery], bool]:
-    """Returns the leased deliveries, and whether any item was stopped, in which case more may be due behind it."""
+    """Returns the leased deliveries, and whether any item was stopped, in which case more may be due behind it.
+
+    `which` selects mail or everything else. `dropping_repeats` names the channels whose receivers ignore a repeat. An
+    item is `in_doubt` if another attempt might send it twice.
+    """
     started = time.time()
     rows = session.execute(_due.where(which).limit(limit)).all()
     if not rows:

@@ -49,15 +49,16 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
     question = context.question or (await resources.understand(_asked(state)))[0]
     retrieval = await resources.search(Query(question, category, picked))
     written = await write_draft(state, context, question, retrieval, category)
-    drafted, notice = written.drafted, policies.notice(category)
+    drafted, incident = written.drafted, policies.notice(category)
     context.calls += drafted.calls
 
+    # Both force a review. The reviewer is shown a failure before the policy's own reason, and a doubt only after it.
     failure = state["turn"]["caution"] or drafted.failure
     doubt = _why_never_automatic(state) or written.doubt
-    score = reply_score(confidence, _best_fit(retrieval, drafted), not (failure or doubt or notice))
+    score = reply_score(confidence, _best_fit(retrieval, drafted), not (failure or doubt or incident))
     # A dry run or a test chat shows whether the draft qualifies for sending, so it is never drawn for an audit.
     draw = 1 if state.get("rehearsal") or context.is_test else random.random()
-    route = policies.route(category, resources.setup, score, draw)
+    autonomy = policies.route(category, resources.setup, score, draw)
     research = Research(
         matches=_matches(retrieval),
         calls=drafted.calls,
@@ -66,8 +67,8 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
         generation=resources.generation,
         setup=resources.setup,
         score=score,
-        threshold=route.threshold,
-        audit_share=route.audit_share,
+        threshold=autonomy.threshold,
+        audit_share=autonomy.audit_share,
         **written.research,
     )
     draft, replaced = drafted.draft, state.get("draft")
@@ -81,7 +82,7 @@ async def rag(state: TicketState, runtime: Runtime[RunContext]) -> TicketState:
 
     # A turn that has already been in review can only leave through review.
     redrafted = Why.REDRAFTED() if state.get("review_reason") or triage is None else None
-    if reason := failure or redrafted or policies.why_review(category, confidence, route) or doubt:
+    if reason := failure or redrafted or policies.why_review(category, confidence, autonomy) or doubt:
         update["review_reason"] = reason
     elif state.get("rehearsal"):
         update["review_reason"] = Why.WOULD_SEND()

@@ -31,12 +31,14 @@ def commit_runs(session: Session, threads: Sequence[Thread], settings: Settings)
     """Returns whether each run was committed. A run whose revision or lease no longer holds leaves no trace."""
     tickets = transitions.lock_by_id(session, [thread.claim.ticket_id for thread in threads])
     leases = [thread.claim.lease for thread in threads if _revision_holds(thread, tickets.get(thread.claim.ticket_id))]
+    # Deleting a run's row finishes the run, and proves that this worker still had its lease.
     held = set(session.connection().scalars(delete(Run).where(Run.lease.in_(leases)).returning(Run.lease)))
     current = [thread for thread in threads if thread.claim.lease in held]
     with checkpoints.writer(session) as saver:
         for thread in current:
             thread.checkpoints.save(saver)
     sla = cache(partial(load_sla, session))
+    # Each ticket goes where its thread ended: into review, to the outbox with a reply, or closed.
     for thread in current:
         _apply(session, tickets[thread.claim.ticket_id], thread, settings, sla)
     return [thread.claim.lease in held for thread in threads]

@@ -61,6 +61,7 @@ class Runner:
                         await thread.carry_out(claim.decision, context)
                     else:
                         await thread.answer(context)
+            # This calls `commit_runs`, in one batch with the other runs that end now.
             committed = await self._commit(thread)
             return await self._report(thread, committed)
         except Exception as error:
