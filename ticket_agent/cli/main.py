@@ -1,5 +1,6 @@
 """The `ticket-agent` command. Register a new group of subcommands here."""
 
+import gc
 import sys
 
 import typer
@@ -41,3 +42,6 @@ def main() -> None:
             raise
         whose = "A disk" if isinstance(error, OSError) else "The database's disk"
         sys.exit(f"{whose} is full. Make room, and run this again.")
+    finally:
+        # Python would otherwise search the loaded libraries for garbage as it exits, which takes half a second.
+        gc.freeze()

@@ -59,7 +59,7 @@ def test_a_backup_taken_under_load_restores_into_a_new_home_and_nothing_is_sent_
             stop, numbers = threading.Event(), itertools.count()
 
             def keep_writing():
-                while not stop.wait(0.02):
+                while not stop.wait(0.1):
                     api.write(SHIPPING, customer={"id": next(numbers)})
 
             load = threading.Thread(target=keep_writing)

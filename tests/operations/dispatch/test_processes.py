@@ -26,13 +26,16 @@ def settled(live):
 
 @pytest.mark.skipif(not BANKING.is_dir(), reason="the banking77 data is not beside this checkout")
 def test_a_thousand_real_tickets_survive_a_killed_worker_and_an_emptied_broker(
-    settings, database, encoder, receiver, model
+    settings, database, encoder, receiver, model, tmp_path
 ):
     model.default = Reply(delay=0.5)
     with (BANKING / "test.csv").open(encoding="utf-8") as file:
         texts = [row["text"] for row in csv.DictReader(file)][::3][:1000]
+    # A tenth of the examples is enough for both outcomes. Embedding all of them would take most of this test's time.
+    with (BANKING / "train.csv").open(encoding="utf-8") as whole, (tmp_path / "train.csv").open("w") as tenth:
+        csv.writer(tenth).writerows([*csv.reader(whole)][::10])
     with live_installation(settings, database, receiver, model, lease_seconds=4) as live:
-        assert live.up.cli("examples", "import", BANKING / "train.csv").returncode == 0
+        assert live.up.cli("examples", "import", tmp_path / "train.csv").returncode == 0
         with database.transaction() as session:
             topics = {name: name.replace("_", " ") for name in load_policies(session).categories}
             for name in topics:
