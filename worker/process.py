@@ -42,11 +42,13 @@ class Process:
         self.is_connected = False
 
     def start(self, queues: Collection[Queue]) -> None:
-        """Returns at once, so that Celery's main thread goes on to watch Redis and signals."""
+        """Returns once the models are loaded. Until then Celery must not take tasks that a ready worker could do."""
         self._queues, self._sender = queues, TaskSender(self._app, unsent=self._run_without_redis)
         self._loop = uvloop.new_event_loop()
         _start_thread("event loop", self._serve)
         _start_thread("stop", self._stop_when_asked)
+        with suppress(CancelledError):
+            self._runtime.result()
 
     def run(self, task: Task) -> int | None:
         """Runs a task on the event loop, while Celery's thread waits for it."""
