@@ -115,6 +115,8 @@ def recipe(servers, stand_in_url, articles, *, workers=True):
             "REDIS_URL": settings.redis_url,
             "CHROMA_PORT": str(chroma_port),
             "STUB_URL": stand_in_url,
+            # The recipe asks the hub for its encoder, and httpcore2 overflows if an inherited timeout is weeks long.
+            "HF_HUB_ETAG_TIMEOUT": "300",
         }
         with _python("stock_app.py", **options) as setup:
             assert setup.wait() == 0

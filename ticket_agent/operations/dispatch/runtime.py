@@ -73,7 +73,7 @@ class Runtime:
         self._loop.set_default_executor(ThreadPoolExecutor(32))
         if self._resources:
             await self._resources.at_least(0)
-        # These keep this very process sound, so they cannot be tasks, which any worker may take.
+        # These are not Celery tasks, because they must run in every worker, and go on while Redis is away.
         self._repeating = [
             asyncio.create_task(_repeat(self._sweep, SWEEP_SECONDS)),
             asyncio.create_task(_repeat(self._renew_leases, min(self._settings.lease_seconds / 4, 5))),
